@@ -1,5 +1,7 @@
 //! The steps that a backend computes. Each is a whole fused step, so that a backend is free to fuse inside it.
 
+pub mod cpu;
+
 use std::borrow::BorrowMut;
 
 use crate::error::Result;
