@@ -1,0 +1,19 @@
+//! The `emulator` feature: the kernels, compiled for the host.
+
+use anyhow::Result;
+
+use super::Workspace;
+use super::project::Project;
+use super::workspace::watch;
+
+pub fn build(workspace: &Workspace) -> Result<()> {
+    watch(&workspace.root.join("kernels"));
+    if !workspace.root.join("kernels/emulator").exists() {
+        return Ok(());
+    }
+    let mut project = Project::open(workspace, "emulator", ())?;
+    project.build();
+    project.link("sealjet_emulator")?;
+    println!("cargo::rustc-link-lib=stdc++");
+    Ok(())
+}

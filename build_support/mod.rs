@@ -1,0 +1,12 @@
+//! The modules of the build script.
+
+pub mod emulator;
+pub mod kernels;
+mod mirror;
+mod patch;
+mod project;
+pub mod seal;
+mod seal_source;
+mod workspace;
+
+pub use workspace::Workspace;

@@ -1,0 +1,91 @@
+//! The `seal` feature: patched SEAL, the adapter and the C++ half of the bridge, in one archive.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::mirror::{self, Tree};
+use super::project::Project;
+use super::workspace::{setting, watch};
+use super::{Workspace, seal_source};
+
+const BRIDGE: &str = "src/bridge/mod.rs";
+
+pub fn build(workspace: &Workspace) -> Result<()> {
+    watch(&workspace.root.join("cpp"));
+    watch(&workspace.root.join("seal_patch"));
+    let own_tree = setting("SEAL_DIR");
+    let source = own_tree.as_ref().map_or_else(|| workspace.fetched("seal"), |tree| Ok(workspace.root.join(tree)))?;
+    let patched = seal_source::patched(&source, &workspace.root.join("seal_patch/hooks.toml"))?;
+    let options = setting("SEALJET_SEAL_OPTIONS").unwrap_or_default();
+
+    let mut project = Project::open(workspace, "seal", (own_tree, &options))?;
+    mirror::write(&patched, &project.directory.join("source"))?;
+    mirror::write(&third_party_headers(workspace)?, &project.directory.join("third_party"))?;
+    mirror::write(&bridge(workspace)?, &project.directory.join("bridge"))?;
+    project.cmake.define("SEALJET_INPUTS", &project.directory);
+    for option in options.split_whitespace() {
+        let definition = option.strip_prefix("-D").and_then(|definition| definition.split_once('='));
+        let (name, value) = definition.with_context(|| format!("SEAL option `{option}` is not -DNAME=VALUE"))?;
+        project.cmake.define(name, value);
+    }
+    let build = project.build();
+
+    project.link("sealjet_seal")?;
+    // No Rust code names these two crates, so rustc would leave their archives out.
+    for (root, folder, library) in [("DEP_Z_ROOT", "lib", "z"), ("DEP_ZSTD_ROOT", "", "zstd")] {
+        println!("cargo::rustc-link-search=native={}", exported(root)?.join(folder).display());
+        println!("cargo::rustc-link-lib=static={library}");
+    }
+    mirror::write(&package_inputs(workspace, &project.directory, &build)?, &workspace.out.join("package"))
+}
+
+/// Copies, because the originals' paths vary with the profile, and a new include path rebuilds all of SEAL.
+fn third_party_headers(workspace: &Workspace) -> Result<Tree> {
+    let mut tree = Tree::new();
+    mirror::read(&mut tree, &workspace.fetched("gsl/include/gsl")?, "gsl")?;
+    for (root, header) in [
+        ("DEP_Z_ROOT", "zlib.h"),
+        ("DEP_Z_ROOT", "zconf.h"),
+        ("DEP_ZSTD_ROOT", "zstd.h"),
+        ("DEP_ZSTD_ROOT", "zstd_errors.h"),
+    ] {
+        mirror::read(&mut tree, &exported(root)?.join("include").join(header), header)?;
+    }
+    Ok(tree)
+}
+
+/// The C++ that cxx generates for the bridge.
+fn bridge(workspace: &Workspace) -> Result<Tree> {
+    let mut tree = Tree::new();
+    watch(&workspace.root.join("src/bridge"));
+    if !workspace.root.join(BRIDGE).exists() {
+        return Ok(tree);
+    }
+    // CMake compiles the generated source with the adapter, so the compiler set-up that cxx returns goes unused.
+    let _ = cxx_build::bridge(BRIDGE);
+    let generated = workspace.out.join("cxxbridge");
+    for header in ["rust/cxx.h", &format!("sealjet/{BRIDGE}.h")] {
+        mirror::read(&mut tree, &generated.join("include").join(header), header)?;
+    }
+    mirror::read(&mut tree, &generated.join(format!("sources/sealjet/{BRIDGE}.cc")), "bridge.cc")?;
+    Ok(tree)
+}
+
+/// What `scripts/install.py` needs besides the staticlib.
+fn package_inputs(workspace: &Workspace, inputs: &Path, build: &Path) -> Result<Tree> {
+    let mut tree = Tree::new();
+    mirror::read(&mut tree, &inputs.join("source/native/src/seal"), "include/seal")?;
+    tree.retain(|path, _| path.extension().is_some_and(|extension| extension == "h"));
+    mirror::read(&mut tree, &build.join("seal/native/src/seal/util/config.h"), "include/seal/util/config.h")?;
+    mirror::read(&mut tree, &inputs.join("third_party/gsl"), "include/gsl")?;
+    mirror::read(&mut tree, &workspace.root.join("cpp/include"), "include")?;
+    mirror::read(&mut tree, &build.join("package"), "")?;
+    Ok(tree)
+}
+
+/// A directory that a dependency's build script announced.
+fn exported(variable: &str) -> Result<PathBuf> {
+    env::var_os(variable).map(PathBuf::from).with_context(|| format!("{variable} is unset: was a system library used?"))
+}

@@ -1,0 +1,15 @@
+# The kernels as host code. Driven by build_support/emulator.rs.
+cmake_minimum_required(VERSION 3.22)
+project(sealjet_emulator LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE -O2)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+file(GLOB sources "${SEALJET_ROOT}/kernels/emulator/*.cpp")
+add_library(sealjet_emulator STATIC ${sources})
+target_include_directories(sealjet_emulator PRIVATE "${SEALJET_ROOT}/kernels")
+target_compile_definitions(sealjet_emulator PRIVATE SEALJET_EMULATOR)
+# As on the device: no fused roundings, and shared memory may be viewed as several types.
+target_compile_options(sealjet_emulator PRIVATE -ffp-contract=off -fno-strict-aliasing)

@@ -1,0 +1,27 @@
+# Patched SEAL, built by its own CMake files, with the adapter added to its archive.
+# Driven by build_support/seal.rs, which lays out source/, third_party/ and bridge/ under SEALJET_INPUTS.
+cmake_minimum_required(VERSION 3.22)
+project(sealjet_seal LANGUAGES CXX C)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include(dependencies.cmake)
+
+add_subdirectory("${SEALJET_INPUTS}/source" seal)
+target_include_directories(seal PUBLIC "$<BUILD_INTERFACE:${SEALJET_ROOT}/cpp/include>")
+
+# SEAL and the adapter call each other, so they share an archive.
+file(GLOB sources "${SEALJET_ROOT}/cpp/src/*.cpp" "${SEALJET_INPUTS}/bridge/bridge.cc")
+if(sources)
+add_library(adapter OBJECT ${sources})
+target_compile_features(adapter PRIVATE cxx_std_17)
+target_include_directories(adapter PRIVATE "${SEALJET_ROOT}/cpp/include" "${SEALJET_ROOT}/cpp/src")
+target_include_directories(adapter SYSTEM PRIVATE
+    "${SEALJET_INPUTS}/bridge"
+    "${SEALJET_INPUTS}/source/native/src"
+    "${PROJECT_BINARY_DIR}/seal/native/src"
+    "${SEALJET_INPUTS}/third_party")
+target_sources(seal PRIVATE $<TARGET_OBJECTS:adapter>)
+endif()
+set_target_properties(seal PROPERTIES OUTPUT_NAME sealjet_seal ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+include(../package/describe.cmake)
