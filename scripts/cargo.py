@@ -1,0 +1,29 @@
+"""Runs cargo and reports where this crate's outputs are."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass
+class Outputs:
+    out_dir: Path
+    """What the build script wrote."""
+    artifacts: list[Path]
+
+
+def run(command: str, *arguments: str) -> Outputs:
+    result = subprocess.run(
+        ["cargo", command, "--message-format=json-render-diagnostics", *arguments], cwd=ROOT, stdout=subprocess.PIPE
+    )
+    if result.returncode != 0:
+        sys.exit(result.returncode)
+    messages = [json.loads(line) for line in result.stdout.splitlines()]
+    # Every dependency comes from a registry.
+    ours = [message for message in messages if message.get("package_id", "").startswith("path+")]
+    [out_dir] = {message["out_dir"] for message in ours if "out_dir" in message}
+    return Outputs(Path(out_dir), [Path(name) for message in ours for name in message.get("filenames", [])])
