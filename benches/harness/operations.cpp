@@ -1,0 +1,72 @@
+#include "operations.h"
+
+namespace bench {
+
+using fixtures::Rig;
+
+namespace {
+
+constexpr double encoding_scale = 0x1p30;
+
+void multiply_and_relinearize(const Rig &rig, const Inputs &in, Outputs &out) {
+    rig.evaluator.multiply(in.a, in.b, out.cipher);
+    rig.evaluator.relinearize_inplace(out.cipher, rig.relin_keys());
+}
+
+std::vector<Operation> shared_operations() {
+    return {
+        {"add", [](const Rig &rig, const Inputs &in, Outputs &out) { rig.evaluator.add(in.a, in.b, out.cipher); }},
+        {"mul", [](const Rig &rig, const Inputs &in, Outputs &out) { rig.evaluator.multiply(in.a, in.b, out.cipher); }},
+        {"mul_relin", multiply_and_relinearize},
+        {"rotate",
+         [](const Rig &rig, const Inputs &in, Outputs &out) { rig.rotate(in.a, 1, rig.rotation_key(), out.cipher); }},
+        {"ntt",
+         [](const Rig &rig, const Inputs &in, Outputs &out) { rig.evaluator.transform_to_ntt(in.a, out.cipher); },
+         false},
+        {"intt",
+         [](const Rig &rig, const Inputs &in, Outputs &out) { rig.evaluator.transform_from_ntt(in.a, out.cipher); },
+         true},
+        {"multiply_plain", [](const Rig &rig, const Inputs &in,
+                              Outputs &out) { rig.evaluator.multiply_plain(in.a, in.plain, out.cipher); }},
+        {"encrypt",
+         [](const Rig &rig, const Inputs &in, Outputs &out) { rig.encryptor().encrypt(in.plain, out.cipher); }},
+    };
+}
+
+std::vector<Operation> ckks_operations() {
+    std::vector<Operation> all = {
+        {"mul_relin_rescale",
+         [](const Rig &rig, const Inputs &in, Outputs &out) {
+             multiply_and_relinearize(rig, in, out);
+             rig.evaluator.rescale_to_next_inplace(out.cipher);
+         }},
+        {"rescale",
+         [](const Rig &rig, const Inputs &in, Outputs &out) { rig.evaluator.rescale_to_next(in.a, out.cipher); }},
+        {"encode", [](const Rig &rig, const Inputs &in,
+                      Outputs &out) { rig.encoder().encode(in.values, encoding_scale, out.plain); }},
+        {"decode", [](const Rig &rig, const Inputs &in, Outputs &out) { rig.encoder().decode(in.plain, out.values); }},
+    };
+    const auto shared = shared_operations();
+    all.insert(all.begin(), shared.begin(), shared.end());
+    return all;
+}
+
+} // namespace
+
+const std::vector<Operation> &operations(seal::scheme_type scheme) {
+    static const auto shared = shared_operations();
+    static const auto ckks = ckks_operations();
+    return scheme == seal::scheme_type::ckks ? ckks : shared;
+}
+
+Inputs make_inputs(Rig &rig) {
+    Inputs inputs{rig.ciphertext(rig.top()), rig.ciphertext(rig.top()), rig.plaintext(rig.top()), {}};
+    if (rig.is(seal::scheme_type::ckks)) {
+        // Random words would decode to infinities under a long modulus.
+        inputs.values = rig.slot_values();
+        rig.encoder().encode(inputs.values, encoding_scale, inputs.plain);
+    }
+    return inputs;
+}
+
+} // namespace bench

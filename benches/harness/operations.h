@@ -1,0 +1,39 @@
+// The operations that are timed, each as an out-of-place use of SEAL's API.
+#pragma once
+
+#include "fixtures/rig.h"
+
+#include <complex>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+struct Inputs {
+    seal::Ciphertext a;
+    seal::Ciphertext b;
+    seal::Plaintext plain;
+    std::vector<std::complex<double>> values;
+};
+
+/// An operation writes one of these.
+struct Outputs {
+    seal::Ciphertext cipher;
+    seal::Plaintext plain;
+    std::vector<std::complex<double>> values;
+};
+
+struct Operation {
+    std::string name;
+    void (*run)(const fixtures::Rig &, const Inputs &, Outputs &);
+    /// Set for a transform: whether its operand is in NTT form.
+    std::optional<bool> operand_ntt_form = std::nullopt;
+};
+
+const std::vector<Operation> &operations(seal::scheme_type scheme);
+
+/// Operands of two polynomials at the top level, which serve every operation.
+Inputs make_inputs(fixtures::Rig &rig);
+
+} // namespace bench
