@@ -1,0 +1,97 @@
+// Calls that a backend may leave to SEAL's code. They must find their operands intact, wherever those were.
+#include "support/backends.h"
+#include "support/calls.h"
+
+namespace tests {
+namespace {
+
+using fixtures::schemes;
+
+BACKEND_SUITE(Fallback, every_backend());
+
+Parameters parameters(scheme_type scheme) {
+    return {scheme, 1024, {50, 40, 55}};
+}
+
+TEST_P(Fallback, RelinearizingLargeCiphertexts) {
+    for (const auto scheme : schemes) {
+        Rig rig(parameters(scheme));
+        const auto &ev = rig.evaluator;
+        const seal::RelinKeys keys = rig.make_relin_keys(5, 1);
+        Calls calls = expecting(Expect::returns, {
+            CALL(ev.multiply(s.a, s.product, s.out); ev.relinearize_inplace(s.out, keys); ev.negate_inplace(s.out)),
+                CALL(ev.square_inplace(s.product); ev.relinearize(s.product, keys, s.out)),
+        });
+        calls.push_back(CALL(ev.relinearize(s.product, keys, s.out)));
+        expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
+    }
+}
+
+TEST_P(Fallback, CiphertextsOfSizeZero) {
+    for (const auto scheme : schemes) {
+        Rig rig(parameters(scheme));
+        const auto &ev = rig.evaluator;
+        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::nothing_more, {
+                                 CALL(s.a.resize(0); ev.add_inplace(s.a, s.b)),
+                                     CALL(s.a.resize(0); ev.sub_inplace(s.a, s.product)),
+                                     CALL(s.b.resize(0); ev.add_inplace(s.a, s.b)),
+                                     CALL(s.a.resize(0); ev.negate_inplace(s.a)),
+                                     CALL(s.a.resize(0); ev.multiply_inplace(s.a, s.b)),
+                                     CALL(s.a.resize(0); ev.relinearize_inplace(s.a, rig.relin_keys())),
+                                     CALL(s.a.resize(0); ev.mod_switch_to_next(s.a, s.b)),
+                             }));
+    }
+}
+
+TEST_P(Fallback, MorePrimesThanABackendTakes) {
+    const std::vector<std::pair<scheme_type, std::size_t>> cases = {
+        {scheme_type::ckks, 65}, {scheme_type::bfv, 66}, {scheme_type::bgv, 66}};
+    for (const auto &[scheme, primes] : cases) {
+        Parameters many(scheme, 1024, std::vector<int>(primes, 60));
+        many.lower_levels = false;
+        Rig rig(many, Fill::largest);
+        check_computations(rig, rig.top(), Fill::random, Start::on_host);
+    }
+}
+
+/// SEAL does not check the words of these operands, and its results for them follow no rule but its own code.
+void check_unreduced_words(std::uint64_t excess) {
+    for (const auto scheme : schemes) {
+        Rig rig(parameters(scheme));
+        const std::uint64_t prime = rig.primes(rig.top()).back().value();
+        const auto with_unreduced_word = [&](auto object, std::uint64_t modulus) {
+            object[object.dyn_array().size() - 5] = modulus + excess;
+            return object;
+        };
+        const Calls calls = expecting(Expect::nothing_more, computations(rig, rig.top()));
+
+        State state = make_state(rig, rig.top());
+        state.a = with_unreduced_word(state.a, prime);
+        state.product = with_unreduced_word(state.product, prime);
+        expect_same_as_stock(rig, state, calls, Start::on_host);
+
+        state = make_state(rig, rig.top());
+        state.b = with_unreduced_word(state.b, prime);
+        state.plain =
+            with_unreduced_word(state.plain, rig.is(scheme_type::ckks) ? prime : rig.parameters.plain_modulus);
+        expect_same_as_stock(rig, state, calls, Start::on_host);
+
+        state = make_state(rig, rig.top());
+        seal::RelinKeys keys = rig.relin_keys();
+        Ciphertext &component = keys.data()[0][0].data();
+        component = with_unreduced_word(component, rig.parameters.primes.back().value());
+        expect_same_as_stock(rig, state,
+                             expecting(Expect::returns, {CALL(rig.evaluator.relinearize_inplace(s.product, keys))}));
+    }
+}
+
+TEST_P(Fallback, AWordEqualToItsModulus) {
+    check_unreduced_words(0);
+}
+
+TEST_P(Fallback, AWordFarAboveItsModulus) {
+    check_unreduced_words(0xdead'beef'0123'4567);
+}
+
+} // namespace
+} // namespace tests

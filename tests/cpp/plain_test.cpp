@@ -1,0 +1,131 @@
+// Operations with plaintexts, for which SEAL has several paths that give different words.
+#include "support/backends.h"
+#include "support/calls.h"
+
+namespace tests {
+namespace {
+
+BACKEND_SUITE(Plain, every_backend());
+
+constexpr std::size_t degree = 1024;
+
+/// BFV and BGV, with a plain modulus below every prime and with one above some.
+std::vector<Parameters> both_lifts() {
+    std::vector<Parameters> all;
+    for (const auto scheme : {scheme_type::bfv, scheme_type::bgv}) {
+        for (const std::uint64_t t : {fixtures::batching_modulus, std::uint64_t{1} << 44}) {
+            all.emplace_back(scheme, degree, std::vector{50, 30, 60, 55}, t);
+        }
+    }
+    return all;
+}
+
+Calls sums_and_transforms(const Rig &rig) {
+    const auto &ev = rig.evaluator;
+    return {
+        CALL(ev.add_plain(s.a, s.plain, s.out)),
+        CALL(ev.sub_plain(s.product, s.plain, s.out)),
+        CALL(ev.transform_to_ntt_inplace(s.plain, s.a.parms_id())),
+        CALL(rig.encryptor().encrypt(s.plain, s.out)),
+    };
+}
+
+Calls products(const Rig &rig) {
+    const auto &ev = rig.evaluator;
+    return {
+        CALL(ev.multiply_plain(s.product, s.plain, s.out)),
+            CALL(transform(rig, s.a); ev.multiply_plain_inplace(s.a, s.plain)),
+    };
+}
+
+TEST_P(Plain, Monomials) {
+    for (const Parameters &parameters : both_lifts()) {
+        Rig rig(parameters);
+        const std::uint64_t t = parameters.plain_modulus;
+        // From (t + 1) / 2 on, a coefficient stands for a negative number, except in SEAL's path for monomials.
+        for (const std::uint64_t coefficient : {std::uint64_t{1}, (t + 1) / 2 - 1, (t + 1) / 2, t - 1}) {
+            for (const std::size_t exponent : {std::size_t{0}, std::size_t{37}, degree - 1}) {
+                SCOPED_TRACE(testing::Message() << coefficient << " x^" << exponent);
+                State state = make_state(rig, rig.top());
+                state.plain = Plaintext(exponent == 37 ? degree : exponent + 1);
+                state.plain[exponent] = coefficient;
+                expect_same_as_stock(rig, state, products(rig), Start::on_device);
+            }
+        }
+    }
+}
+
+TEST_P(Plain, ShortPlaintexts) {
+    for (const Parameters &parameters : both_lifts()) {
+        Rig rig(parameters);
+        for (const std::size_t length : {std::size_t{1}, std::size_t{2}, std::size_t{33}, degree - 1}) {
+            SCOPED_TRACE(testing::Message() << length << " coefficients");
+            for (const auto &level : {rig.top(), rig.levels().back()}) {
+                State state = make_state(rig, level);
+                state.plain = rig.coefficient_plaintext(length);
+                Calls calls = sums_and_transforms(rig);
+                append(calls, products(rig));
+                // The words beyond the new length stay in the buffer and must not count.
+                calls.push_back(CALL(rig.evaluator.add_plain_inplace(s.a, s.plain); s.plain.resize(1);
+                                     rig.evaluator.multiply_plain_inplace(s.a, s.plain)));
+                expect_same_as_stock(rig, state, calls, Start::on_host);
+            }
+        }
+    }
+}
+
+TEST_P(Plain, EmptyAndZeroPlaintexts) {
+    for (const Parameters &parameters : both_lifts()) {
+        Rig rig(parameters);
+        for (const std::size_t length : {std::size_t{0}, std::size_t{1}, degree}) {
+            SCOPED_TRACE(testing::Message() << length << " zeros");
+            State state = make_state(rig, rig.top());
+            state.plain = Plaintext(length);
+            Calls calls = sums_and_transforms(rig);
+            append(calls, expecting(Expect::throws, products(rig)));
+            expect_same_as_stock(rig, state, calls);
+        }
+    }
+}
+
+TEST_P(Plain, ProductsInEveryPairOfForms) {
+    for (const Parameters &parameters : both_lifts()) {
+        Rig rig(parameters);
+        for (const auto &level : rig.levels()) {
+            State state = make_state(rig, level);
+            expect_same_as_stock(rig, state, products(rig));
+            state.plain = rig.ntt_plaintext(level);
+            SCOPED_TRACE("plaintext in NTT form");
+            expect_same_as_stock(rig, state, products(rig));
+        }
+    }
+}
+
+TEST_P(Plain, LevelChanges) {
+    for (const auto scheme : fixtures::schemes) {
+        Rig rig({scheme, degree, {50, 30, 60, 55}});
+        const auto &ev = rig.evaluator;
+        const auto last = rig.context.last_parms_id();
+        State state = make_state(rig, rig.top());
+        state.plain = rig.ntt_plaintext(rig.top());
+        expect_same_as_stock(rig, state, {
+            CALL(ev.mod_switch_to_next(s.plain, s.plain_out)), CALL(ev.mod_switch_to_inplace(s.plain, last)),
+                // The first product leaves the plaintext on the device with all its limbs.
+                CALL(ev.multiply_plain_inplace(s.a, s.plain); ev.mod_switch_to_inplace(s.a, last);
+                     ev.mod_switch_to(s.plain, last, s.plain_out); ev.multiply_plain_inplace(s.a, s.plain_out);
+                     ev.multiply_plain_inplace(s.b, s.plain)),
+        });
+    }
+}
+
+TEST_P(Plain, TransformToTheKeyLevel) {
+    for (const Parameters &parameters : both_lifts()) {
+        Rig rig(parameters);
+        expect_same_as_stock(rig, make_state(rig, rig.top()),
+                             {CALL(rig.evaluator.transform_to_ntt_inplace(s.plain, rig.context.key_parms_id()))},
+                             Start::on_host);
+    }
+}
+
+} // namespace
+} // namespace tests

@@ -1,0 +1,64 @@
+// Seeded random programs, which find the orders of calls, copies and raw accesses that nobody thought of.
+#include "support/backends.h"
+#include "support/random_program.h"
+
+namespace tests {
+namespace {
+
+BACKEND_SUITE(RandomProgram, every_backend());
+
+constexpr std::uint64_t seeds = 8;
+constexpr std::size_t steps = 250;
+
+Parameters parameters(scheme_type scheme, std::uint64_t seed) {
+    switch (seed % 3) {
+    case 0:
+        return {scheme, 1024, {60, 40, 40, 60}};
+    case 1:
+        return {scheme, 1024, {36, 50, 25, 51, 45}};
+    default:
+        // A batching prime above two of the others, so that there is no fast plain lift.
+        return {scheme, 2048, {55, 30, 30, 50}, seal::PlainModulus::Batching(2048, 35).value()};
+    }
+}
+
+void check_programs(scheme_type scheme) {
+    for (std::uint64_t seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) {
+        Rig rig(parameters(scheme, seed));
+        const bool stable = seed % 4 != 3;
+        const fixtures::ScopedSetting pointers("SEALJET_POINTERS", stable ? "stable" : "transient");
+        for (const bool observe_each_step : {true, false}) {
+            SCOPED_TRACE(testing::Message() << describe(rig.parameters) << ", seed " << seed << ", "
+                                            << sealjet::setting("SEALJET_POINTERS") << " pointers");
+            const ProgramOptions options{seed, steps, observe_each_step, stable};
+            const ProgramTrace stock = [&] {
+                const auto off = fixtures::stock_seal();
+                return run_random_program(rig, options);
+            }();
+            EXPECT_GT(stock.exceptions, 0U);
+            EXPECT_LT(stock.exceptions, steps / 2) << "the program does too little";
+
+            sealjet::reset_statistics();
+            const ProgramTrace actual = run_random_program(rig, options);
+            const std::string difference = first_difference(stock.observations, actual.observations);
+            ASSERT_TRUE(difference.empty()) << difference;
+            EXPECT_EQ(actual.declined_steps, std::vector<std::string>());
+            EXPECT_GT(sealjet::statistics().accelerated_calls, 0U);
+        }
+    }
+}
+
+TEST_P(RandomProgram, Bfv) {
+    check_programs(scheme_type::bfv);
+}
+
+TEST_P(RandomProgram, Bgv) {
+    check_programs(scheme_type::bgv);
+}
+
+TEST_P(RandomProgram, Ckks) {
+    check_programs(scheme_type::ckks);
+}
+
+} // namespace
+} // namespace tests

@@ -1,0 +1,52 @@
+#include "support/backends.h"
+
+#include <stdexcept>
+
+namespace tests {
+
+std::vector<Configuration> every_backend() {
+    auto all = device_backends();
+    all.insert(all.begin(), {"cpu", "cpu", {}});
+    return all;
+}
+
+std::vector<Configuration> device_backends() {
+    return {{"emulated", "emulated", {}}, {"cuda", "cuda", {}}};
+}
+
+std::vector<Configuration> arithmetic_of(const std::string &backend) {
+    if (backend == "cpu") {
+        return {{"cpu_scalar", backend, {{"SEALJET_SIMD", "scalar"}}},
+                {"cpu_avx2", backend, {{"SEALJET_SIMD", "avx2"}}},
+                {"cpu_avx512", backend, {{"SEALJET_SIMD", "avx512"}}},
+                {"cpu_avx512ifma", backend, {{"SEALJET_SIMD", "avx512ifma"}}}};
+    }
+    return {{backend + "_performance", backend, {{"SEALJET_TWIDDLES", "performance"}}},
+            {backend + "_memory", backend, {{"SEALJET_TWIDDLES", "memory"}}},
+            {backend + "_integer", backend, {{"SEALJET_FP64", "off"}}}};
+}
+
+std::vector<Configuration> every_arithmetic() {
+    std::vector<Configuration> all;
+    for (const auto &configuration : every_backend()) {
+        const auto variants = arithmetic_of(configuration.backend);
+        all.insert(all.end(), variants.begin(), variants.end());
+    }
+    return all;
+}
+
+void BackendTest::SetUp() {
+    try {
+        settings_.emplace_back("SEALJET_BACKEND", GetParam().backend);
+        // Tests keep raw pointers, whatever the environment says.
+        settings_.emplace_back("SEALJET_POINTERS", "stable");
+        for (const auto &[name, value] : GetParam().settings) {
+            settings_.emplace_back(name, value);
+        }
+    } catch (const std::runtime_error &error) {
+        GTEST_SKIP() << error.what();
+    }
+    sealjet::reset_statistics();
+}
+
+} // namespace tests

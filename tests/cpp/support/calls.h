@@ -1,0 +1,30 @@
+// Lists of calls that several suites run.
+#pragma once
+
+#include "support/differential.h"
+
+/// A call that is named by its own source text, in which `s` is the State.
+#define CALL(...)                                                                                                      \
+    tests::Call {                                                                                                      \
+        #__VA_ARGS__, [&](tests::State &s) { __VA_ARGS__; }                                                            \
+    }
+
+namespace tests {
+
+/// One call for each distinct computation that a backend does, for a State made at `level`.
+Calls computations(const Rig &rig, const seal::parms_id_type &level);
+
+/// Runs computations() on operands of one fill.
+void check_computations(Rig &rig, const seal::parms_id_type &level, Fill fill, Start start);
+
+void append(Calls &calls, const Calls &more);
+
+/// Moves a ciphertext to the other side of the NTT.
+void transform(const Rig &rig, Ciphertext &operand);
+
+bool has_next_level(const Rig &rig, const seal::parms_id_type &level);
+
+/// The largest usual CKKS scale that leaves room for values up to 4 at a level.
+double encoding_scale(const Rig &rig, const seal::parms_id_type &level);
+
+} // namespace tests

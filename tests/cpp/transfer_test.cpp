@@ -1,0 +1,284 @@
+// What crosses the bus, to the byte.
+#include "support/backends.h"
+#include "support/calls.h"
+
+namespace tests {
+namespace {
+
+using fixtures::schemes;
+using fixtures::ScopedSetting;
+
+BACKEND_SUITE(Transfers, device_backends());
+
+Parameters parameters(scheme_type scheme = scheme_type::bgv) {
+    return {scheme, 2048, {60, 40, 40, 50, 55}};
+}
+
+template <typename T>
+std::uint64_t bytes(const T &object) {
+    return object.dyn_array().size() * sizeof(std::uint64_t);
+}
+
+std::uint64_t bytes(const std::vector<seal::PublicKey> &key) {
+    return key.size() * bytes(key.front().data());
+}
+
+struct Moved {
+    std::uint64_t up = 0;
+    std::uint64_t down = 0;
+    std::uint64_t for_coherence = 0;
+
+    bool operator==(const Moved &other) const {
+        return up == other.up && down == other.down && for_coherence == other.for_coherence;
+    }
+};
+
+std::ostream &operator<<(std::ostream &stream, const Moved &moved) {
+    return stream << moved.up << " bytes up, " << moved.down << " down, " << moved.for_coherence << " for coherence";
+}
+
+Moved up(std::uint64_t count) {
+    return {count, 0, 0};
+}
+
+Moved down(std::uint64_t count) {
+    return {0, count, 0};
+}
+
+constexpr Moved nothing;
+
+/// Since the last call, or the start of the test.
+Moved moved() {
+    const sealjet::Statistics counts = sealjet::statistics();
+    sealjet::reset_statistics();
+    return {counts.bytes_uploaded, counts.bytes_downloaded, counts.coherence_bytes};
+}
+
+/// A result that is on the device alone, with the counts cleared.
+Ciphertext resident(Rig &rig) {
+    Ciphertext result = rig.ciphertext(rig.top());
+    rig.evaluator.negate_inplace(result);
+    sealjet::reset_statistics();
+    return result;
+}
+
+TEST_P(Transfers, OperandsGoUpOnceAndResultsComeDownWhenRead) {
+    for (const auto scheme : schemes) {
+        SCOPED_TRACE(fixtures::scheme_name(scheme));
+        Rig rig(parameters(scheme));
+        State s = make_state(rig, rig.top());
+
+        rig.evaluator.multiply(s.a, s.b, s.out);
+        EXPECT_EQ(moved(), up(bytes(s.a) + bytes(s.b)));
+        rig.evaluator.multiply(s.a, s.b, s.out);
+        rig.evaluator.multiply(s.b, s.a, s.out);
+        EXPECT_EQ(moved(), nothing);
+
+        rig.evaluator.multiply_plain_inplace(s.out, s.plain);
+        EXPECT_EQ(moved(), up(bytes(s.plain)));
+        rig.evaluator.multiply_plain_inplace(s.out, s.plain);
+        EXPECT_EQ(moved(), nothing);
+
+        saved(s.out);
+        EXPECT_EQ(moved(), down(bytes(s.out)));
+        saved(s.out);
+        saved(s.a);
+        EXPECT_EQ(moved(), nothing);
+    }
+}
+
+TEST_P(Transfers, CopiesShareTheirWordsUntilWritten) {
+    Rig rig(parameters());
+    const Ciphertext original = resident(rig);
+    const std::uint64_t peak = sealjet::statistics().peak_device_bytes;
+
+    std::vector<Ciphertext> copies(200, original);
+    copies[0] = copies[1];
+    std::swap(copies[2], copies[3]);
+    EXPECT_EQ(sealjet::statistics().peak_device_bytes, peak);
+    rig.evaluator.add_inplace(copies[0], copies[2]);
+    EXPECT_EQ(moved(), nothing);
+
+    copies[4][0] = 1;
+    EXPECT_EQ(moved(), down(bytes(original)));
+    rig.evaluator.add_inplace(copies[5], original);
+    EXPECT_EQ(moved(), nothing);
+}
+
+TEST_P(Transfers, MetadataAndTheTransparencyCheckMoveNothing) {
+    Rig rig(parameters());
+    Ciphertext operand = resident(rig);
+    operand.correction_factor() = 3;
+    EXPECT_TRUE(seal::is_metadata_valid_for(operand, rig.context) && seal::is_buffer_valid(operand));
+    EXPECT_FALSE(operand.is_transparent());
+    rig.evaluator.square_inplace(operand);
+    EXPECT_EQ(moved(), nothing);
+}
+
+TEST_P(Transfers, AnExposedBufferStaysCoherentUntilItIsReallocated) {
+    Rig rig(parameters());
+    Ciphertext operand = resident(rig);
+    const std::uint64_t size = bytes(operand);
+    EXPECT_NE(operand.data(), nullptr);
+    EXPECT_EQ(moved(), down(size));
+
+    rig.evaluator.negate_inplace(operand);
+    const Moved first = moved();
+    EXPECT_EQ(first.up, size);
+    EXPECT_EQ(first.down, size);
+    rig.evaluator.negate_inplace(operand);
+    EXPECT_EQ(moved(), (Moved{size, size, 2 * size}));
+
+    operand.reserve(4);
+    rig.evaluator.negate_inplace(operand);
+    EXPECT_EQ(moved().down, 0U);
+    rig.evaluator.negate_inplace(operand);
+    EXPECT_EQ(moved(), nothing);
+}
+
+TEST_P(Transfers, ACopyOfAnExposedBufferIsNotExposed) {
+    Rig rig(parameters());
+    Ciphertext exposed = rig.ciphertext(rig.top());
+    exposed[0] = 1;
+    Ciphertext copy = exposed;
+    rig.evaluator.negate_inplace(copy);
+    rig.evaluator.negate_inplace(copy);
+    EXPECT_EQ(sealjet::statistics().bytes_uploaded, bytes(copy));
+    EXPECT_EQ(sealjet::statistics().bytes_downloaded, 0U);
+}
+
+TEST_P(Transfers, TransientPointersCostOneTripEach) {
+    const ScopedSetting pointers("SEALJET_POINTERS", "transient");
+    Rig rig(parameters());
+    Ciphertext operand = resident(rig);
+    operand[0] = 1;
+    EXPECT_EQ(moved(), down(bytes(operand)));
+    rig.evaluator.negate_inplace(operand);
+    rig.evaluator.negate_inplace(operand);
+    EXPECT_EQ(moved(), up(bytes(operand)));
+}
+
+TEST_P(Transfers, SavingAndDecryptingExposeNothingAndSecretsStayOnTheHost) {
+    Rig rig(parameters());
+    Ciphertext operand = resident(rig);
+    const seal::KeyGenerator generator(rig.context);
+    Plaintext plain;
+    seal::Decryptor(rig.context, generator.secret_key()).decrypt(operand, plain);
+    saved(operand);
+    Ciphertext symmetric;
+    seal::Encryptor(rig.context, generator.secret_key()).encrypt_symmetric(plain, symmetric);
+    EXPECT_EQ(moved(), down(bytes(operand)));
+
+    rig.evaluator.negate_inplace(operand);
+    rig.evaluator.negate_inplace(operand);
+    EXPECT_EQ(moved(), nothing);
+    rig.evaluator.negate_inplace(symmetric);
+    rig.evaluator.negate_inplace(symmetric);
+    EXPECT_EQ(moved(), up(bytes(symmetric)));
+}
+
+TEST_P(Transfers, AGaloisKeyGoesUpWhenFirstUsedAndAfterItChanges) {
+    Rig rig(parameters());
+    seal::GaloisKeys keys;
+    seal::KeyGenerator(rig.context).create_galois_keys(std::vector{1, 2, 4, 8}, keys);
+    const std::uint64_t one_key = bytes(keys.key(Rig::rotation_element));
+    Ciphertext operand = resident(rig);
+
+    rig.rotate(operand, 1, keys, operand);
+    EXPECT_EQ(moved(), up(one_key));
+    rig.rotate(operand, 5, keys, operand);
+    EXPECT_EQ(moved(), up(one_key));
+    Ciphertext lower;
+    rig.evaluator.mod_switch_to_next(operand, lower);
+    rig.rotate(lower, 5, keys, lower);
+    EXPECT_EQ(moved(), nothing);
+
+    load(keys, rig, saved(keys));
+    rig.rotate(operand, 1, keys, operand);
+    rig.rotate(operand, 1, keys, operand);
+    EXPECT_EQ(moved(), up(one_key));
+}
+
+/// Ten operations that leave `a` at its level, size and scale.
+void mixed_round(const Rig &rig, State &s) {
+    const auto &ev = rig.evaluator;
+    Ciphertext work;
+    ev.multiply(s.a, s.b, work);
+    ev.relinearize_inplace(work, rig.relin_keys());
+    rig.rotate(work, 1, rig.rotation_key(), s.out);
+    ev.sub_inplace(work, s.out);
+    ev.multiply_plain_inplace(work, s.plain);
+    work.scale() = s.a.scale();
+    ev.add_plain_inplace(work, s.plain);
+    transform(rig, work);
+    ev.negate_inplace(work);
+    transform(rig, work);
+    ev.add_inplace(s.a, work);
+}
+
+void mixed_chain(const Rig &rig, State &s) {
+    for (int round = 0; round < 10; ++round) {
+        mixed_round(rig, s);
+    }
+    if (rig.is(scheme_type::ckks)) {
+        rig.evaluator.rescale_to_next_inplace(s.a);
+    } else {
+        rig.evaluator.exponentiate_inplace(s.a, 3, rig.relin_keys());
+    }
+    rig.evaluator.mod_switch_to_next(s.a, s.out);
+}
+
+TEST_P(Transfers, AChainOfAHundredOperationsMovesOnlyItsInputsKeysAndResult) {
+    for (const auto scheme : schemes) {
+        SCOPED_TRACE(fixtures::scheme_name(scheme));
+        Rig rig(parameters(scheme));
+        const State initial = make_state(rig, rig.top());
+        const std::uint64_t inputs = bytes(initial.a) + bytes(initial.b) + bytes(initial.plain);
+        const std::uint64_t keys =
+            bytes(rig.relin_keys().key(2)) + bytes(rig.rotation_key().key(Rig::rotation_element));
+
+        State s = initial;
+        sealjet::reset_statistics();
+        mixed_chain(rig, s);
+        saved(s.out);
+        expect_accelerated();
+        EXPECT_GE(sealjet::statistics().accelerated_calls, 100U);
+        EXPECT_EQ(moved(), (Moved{inputs + keys, bytes(s.out), 0}));
+
+        expect_same_as_stock(rig, initial, {CALL(mixed_chain(rig, s))}, Start::on_host);
+    }
+}
+
+TEST_P(Transfers, EncodedAndEncryptedResultsStayOnTheDevice) {
+    Rig rig(parameters(scheme_type::ckks));
+    const auto values = rig.slot_values();
+    Plaintext plain;
+    Ciphertext encrypted;
+    rig.encoder().encode(values, Rig::scale, plain);
+    rig.encryptor().encrypt(plain, encrypted);
+    EXPECT_EQ(moved().down, 0U);
+    rig.evaluator.multiply_plain_inplace(encrypted, plain);
+    EXPECT_EQ(moved(), nothing);
+}
+
+TEST_P(Transfers, MemoryTwiddlesShrinkTheTables) {
+    // Each mode gets primes of its own, and both contexts stay alive, so that no table is reused or freed.
+    const auto tables_for = [](const char *mode, Rig &rig) {
+        const ScopedSetting twiddles("SEALJET_TWIDDLES", mode);
+        Ciphertext operand = rig.ciphertext(rig.top());
+        const std::uint64_t before = sealjet::statistics().table_bytes;
+        transform(rig, operand);
+        transform(rig, operand);
+        return sealjet::statistics().table_bytes - before;
+    };
+    Rig first({scheme_type::ckks, 65536, {46, 57}});
+    Rig second({scheme_type::ckks, 65536, {47, 58}});
+    const std::uint64_t performance = tables_for("performance", first);
+    const std::uint64_t memory = tables_for("memory", second);
+    EXPECT_GE(performance, 65536 * sizeof(std::uint64_t));
+    EXPECT_GT(memory, 0U);
+    EXPECT_LT(memory, performance / 10);
+}
+
+} // namespace
+} // namespace tests
