@@ -5,4 +5,6 @@ mod backend;
 mod error;
 mod math;
 
+#[doc(hidden)]
+pub use backend::cpu::bench_support;
 pub use error::Error;

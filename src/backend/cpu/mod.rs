@@ -1,1 +1,191 @@
-//! The CPU backend.
+//! The CPU backend, in place on the caller's words. docs/cpu.md describes it.
+//!
+//! Calls go one way: `steps` (whole operations, over limbs) to `kernels` (loops over one prime's words) to
+//! `arithmetic` (lazy residues) to `simd` (lanes).
+
+mod arithmetic;
+pub mod bench_support;
+mod kernels;
+mod scratch;
+mod simd;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod transform;
+mod workers;
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, OnceLock};
+
+use self::arithmetic::NARROW_BITS;
+use self::kernels::Kernels;
+use self::scratch::Scratch;
+pub use self::simd::Simd;
+use self::simd::vectorize;
+use self::steps::Tables;
+pub use self::transform::Transform;
+use self::workers::Workers;
+use super::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
+use crate::error::Result;
+use crate::math::chain::{Chain, Form};
+use crate::math::primes::NttPrime;
+use crate::math::slots::{Complex, FftRoots};
+
+pub struct CpuBackend {
+    chain: Arc<Chain>,
+    simd: Simd,
+    workers: Workers,
+    /// [`Transform::shared`], except where a test runs the kernels on model lanes.
+    make_transform: fn(NttPrime, u32, Simd) -> Arc<Transform>,
+    /// The width of BEHZ's auxiliary primes.
+    auxiliary_bits: u32,
+    transforms: Vec<OnceLock<Arc<Transform>>>,
+    tables: Tables,
+}
+
+impl CpuBackend {
+    /// `threads` of `None` is one for each core. Tables are built when a step first needs them.
+    ///
+    /// # Panics
+    /// If the processor lacks `simd`.
+    pub fn new(chain: Arc<Chain>, simd: Simd, threads: Option<NonZeroUsize>) -> Self {
+        assert!(simd.is_supported(), "this processor lacks {simd:?}");
+        Self {
+            simd,
+            workers: Workers::new(threads),
+            make_transform: Transform::shared,
+            // One spare bit halves the guards of IFMA's transforms, for 2% more primes.
+            auxiliary_bits: if simd == Simd::Scalar { 60 } else { NARROW_BITS - 1 },
+            transforms: chain.primes.iter().map(|_| OnceLock::new()).collect(),
+            tables: Tables::new(chain.primes.len()),
+            chain,
+        }
+    }
+
+    fn degree(&self) -> usize {
+        self.chain.degree()
+    }
+
+    fn kernels(&self, limb: usize) -> &dyn Kernels {
+        &*self.transforms[limb].get_or_init(|| self.transform_of(self.chain.primes[limb])).kernels
+    }
+
+    fn transform_of(&self, prime: NttPrime) -> Arc<Transform> {
+        (self.make_transform)(prime, self.chain.log_degree, self.simd)
+    }
+
+    /// The modular products in one transform.
+    fn transform_cost(&self) -> usize {
+        self.degree() / 2 * self.chain.log_degree as usize
+    }
+}
+
+impl Backend for CpuBackend {
+    type Words = [u64];
+    type Buffer = Scratch;
+
+    fn temporary(&self, len: usize) -> Result<Scratch> {
+        Ok(Scratch::take(len))
+    }
+
+    fn import(&self, words: &[u64]) -> Result<Scratch> {
+        let mut copy = Scratch::take(words.len());
+        copy.copy_from_slice(words);
+        Ok(copy)
+    }
+
+    fn wiping<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        scratch::with_wiping(true, work)
+    }
+
+    fn negate(&self, shape: Shape, target: &mut [u64]) -> Result<()> {
+        steps::linear::negate(self, shape, target);
+        Ok(())
+    }
+
+    fn combine(&self, shape: Shape, target: &mut [u64], other: Operand<[u64]>, how: Combination) -> Result<()> {
+        steps::linear::combine(self, shape, target, other, how);
+        Ok(())
+    }
+
+    fn multiply_pointwise(&self, shape: Shape, target: &mut [u64], other: Operand<[u64]>) -> Result<()> {
+        steps::product::pointwise(self, shape, target, other);
+        Ok(())
+    }
+
+    fn multiply_polynomials(&self, shape: Shape, target: &mut [u64], other: Operand<[u64]>) -> Result<()> {
+        steps::product::polynomials(self, shape, target, other);
+        Ok(())
+    }
+
+    fn multiply_behz(&self, shape: Shape, target: &mut [u64], other: Operand<[u64]>) -> Result<()> {
+        steps::behz::multiply(self, shape, target, other);
+        Ok(())
+    }
+
+    fn multiply_monomial(&self, shape: Shape, target: &mut [u64], coefficient: i64, exponent: usize) -> Result<()> {
+        steps::product::monomial(self, shape, target, coefficient, exponent);
+        Ok(())
+    }
+
+    fn transform(&self, shape: Shape, target: &mut [u64], form: Form) -> Result<()> {
+        steps::linear::transform(self, shape, target, form);
+        Ok(())
+    }
+
+    fn lift(&self, limbs: usize, source: Option<&[u64]>, lift: Lift, target: &mut [u64]) -> Result<()> {
+        steps::plain::lift(self, limbs, source, lift, target);
+        Ok(())
+    }
+
+    fn add_scaled_plain(&self, shape: Shape, target: &mut [u64], plain: &[u64], len: usize, sign: Sign) -> Result<()> {
+        steps::plain::add_scaled(self, shape.limbs, target, &plain[..len], sign);
+        Ok(())
+    }
+
+    fn keep_limbs(&self, shape: Shape, source: Option<&[u64]>, limbs: usize, target: &mut [u64]) -> Result<()> {
+        steps::linear::keep_limbs(self, shape, source, limbs, target);
+        Ok(())
+    }
+
+    fn divide_by_last_prime(&self, shape: Shape, source: Option<&[u64]>, target: &mut [u64]) -> Result<()> {
+        steps::division::divide_by_last_prime(self, shape, source, target);
+        Ok(())
+    }
+
+    fn relinearize(&self, limbs: usize, target: &mut [u64], key: &[&[u64]]) -> Result<()> {
+        steps::key_switch::relinearize(self, limbs, target, key);
+        Ok(())
+    }
+
+    fn apply_galois(&self, limbs: usize, target: &mut [u64], element: u32, key: &[&[u64]]) -> Result<()> {
+        steps::key_switch::apply_galois(self, limbs, target, element, key);
+        Ok(())
+    }
+
+    fn fill(&self, residues: &[u64], target: &mut [u64]) -> Result<()> {
+        target.chunks_exact_mut(self.degree()).zip(residues).for_each(|(limb, &residue)| limb.fill(residue));
+        Ok(())
+    }
+
+    fn encode(&self, limbs: usize, values: SlotValues, scale: f64, roots: FftRoots, target: &mut [u64]) -> Result<()> {
+        steps::encode::encode(self, limbs, values, scale, roots.inverse, target);
+        Ok(())
+    }
+
+    fn decode(&self, limbs: usize, plain: &[u64], scale: f64, roots: FftRoots) -> Result<Vec<Complex>> {
+        Ok(steps::decode::decode(self, limbs, plain, scale, roots.forward))
+    }
+}
+
+/// Whether every word is below `bound`. The time taken depends only on the length.
+pub fn all_below(words: &[u64], bound: u64) -> bool {
+    vectorize!(Simd::best(), {
+        // The top bit of this is the borrow of `word - bound`, which needs no unsigned comparison in the lanes.
+        let mut borrows = u64::MAX;
+        for &word in words {
+            borrows &= (!word & bound) | (!(word ^ bound) & word.wrapping_sub(bound));
+        }
+        borrows >> 63 == 1
+    })
+}

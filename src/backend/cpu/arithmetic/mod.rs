@@ -1,0 +1,78 @@
+//! Lazy arithmetic modulo one prime, on vectors. The kernels are written once, over this trait.
+//!
+//! A *word* is an ordinary unsigned integer. A *value* is a residue in a policy's own encoding, whose magnitude is
+//! below the *limit*, `2^LIMIT_BITS`; all-zero bits are the value 0. Bounds are counted in multiples of q, and P is
+//! [`Arithmetic::PRODUCT`]. docs/cpu.md has the ranges side by side.
+
+pub mod float;
+pub mod multipliers;
+pub mod shoup;
+
+use super::simd::Lanes;
+use crate::math::modulus::Modulus;
+
+pub type Vector<A> = <<A as Arithmetic>::Lanes as Lanes>::Vector;
+pub type Stored<A> = <<A as Arithmetic>::Lanes as Lanes>::Stored;
+
+/// The widest prime that doubles and IFMA can serve.
+pub const NARROW_BITS: u32 = 50;
+
+pub trait Arithmetic: Copy + Send + Sync + 'static {
+    type Lanes: Lanes;
+    /// A residue that is ready to multiply by.
+    type Factor: Copy;
+    /// A double-width sum of products.
+    type Sum: Copy;
+
+    const PRIME_BITS: u32;
+    const LIMIT_BITS: u32;
+    /// A product is below this multiple of q. Twice as much is always within the limit.
+    const PRODUCT: u64;
+    /// How many of the words of [`Self::encode`] a table of twiddles must keep.
+    const PLANES: usize;
+    /// The width of the words that a sum takes.
+    const COLUMN_BITS: u32;
+    /// How many products a sum holds.
+    const TERMS: usize;
+
+    fn new(lanes: Self::Lanes, modulus: &Modulus) -> Self;
+    fn lanes(self) -> Self::Lanes;
+
+    /// A public canonical constant, for [`Self::constant`] or [`Self::twiddle`]. This may divide.
+    fn encode(self, constant: u64) -> [u64; 2];
+    fn constant(self, encoded: [u64; 2]) -> Self::Factor;
+    /// From the planes of encoded non-zero constants. The second is ignored where there is only one.
+    fn twiddle(self, planes: [Vector<Self>; 2]) -> Self::Factor;
+    /// From canonical words. This factor may only multiply canonical values.
+    fn prepare(self, word: Vector<Self>) -> Self::Factor;
+    /// As [`Self::prepare`], from any value.
+    fn prepare_value(self, x: Vector<Self>) -> Self::Factor;
+
+    /// A word below the limit, to the value of the same magnitude.
+    fn import(self, word: Vector<Self>) -> Vector<Self>;
+    /// Any word, to a value below 2q.
+    fn import_any(self, word: Vector<Self>) -> Vector<Self>;
+    /// Any value, to its canonical word.
+    fn export(self, x: Vector<Self>) -> Vector<Self>;
+    /// A value below Pq, to its canonical word.
+    fn export_product(self, x: Vector<Self>) -> Vector<Self>;
+
+    /// The bounds add.
+    fn add(self, a: Vector<Self>, b: Vector<Self>) -> Vector<Self>;
+    /// For `b` below `bound * q`. The bounds add.
+    fn sub(self, a: Vector<Self>, b: Vector<Self>, bound: u64) -> Vector<Self>;
+    /// Any value, to one below Pq.
+    fn mul(self, x: Vector<Self>, factor: Self::Factor) -> Vector<Self>;
+    /// From below `2 * bound * q` to below `bound * q`.
+    fn guard(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
+    /// From below `4 * bound * q` to below `bound * q`, for a bound of at least P.
+    fn guard_twice(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
+
+    /// A public canonical constant, for [`Self::accumulate`]. The prime has at most 60 bits.
+    fn weight(self, constant: u64) -> u64;
+    fn empty_sum(self) -> Self::Sum;
+    /// Adds the product of a word of [`Self::COLUMN_BITS`] and a weight.
+    fn accumulate(self, sum: Self::Sum, word: Vector<Self>, weight: Vector<Self>) -> Self::Sum;
+    /// A sum plus a value below Pq, as a value below Pq.
+    fn fold(self, sum: Self::Sum, x: Vector<Self>) -> Vector<Self>;
+}

@@ -1,0 +1,190 @@
+//! The three integer multipliers.
+
+use super::NARROW_BITS;
+use super::shoup::{Multiplier, Word};
+use crate::backend::cpu::simd::{IfmaLanes, WideLanes, scalar::Scalar};
+
+/// The processor's 64 by 64 bit product.
+#[derive(Clone, Copy)]
+pub struct Native;
+
+impl Multiplier for Native {
+    type Lanes = Scalar;
+    type Sum = u128;
+
+    const BITS: u32 = 64;
+    const PRIME_BITS: u32 = 61;
+    const SHORTFALL: u64 = 1;
+    const CHEAP_PRODUCTS: bool = false;
+    const COLUMN_BITS: u32 = 60;
+    /// Each is below 2^120.
+    const TERMS: usize = 256;
+    const SUM_RADIX_BITS: u32 = 64;
+
+    fn new(_: Scalar) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> Scalar {
+        Scalar
+    }
+
+    #[inline(always)]
+    fn high(self, a: u64, b: u64) -> u64 {
+        (self.accumulate(0, a, b) >> 64) as u64
+    }
+
+    #[inline(always)]
+    fn add_low(self, sum: u64, a: u64, b: u64) -> u64 {
+        sum.wrapping_add(a.wrapping_mul(b))
+    }
+
+    #[inline(always)]
+    fn empty_sum(self) -> u128 {
+        0
+    }
+
+    #[inline(always)]
+    fn accumulate(self, sum: u128, a: u64, b: u64) -> u128 {
+        sum.wrapping_add(u128::from(a).wrapping_mul(u128::from(b)))
+    }
+
+    #[inline(always)]
+    fn split(self, sum: u128) -> (u64, u64) {
+        ((sum >> 64) as u64, sum as u64)
+    }
+}
+
+/// 64-bit products from 32-bit ones, for primes above 2^50.
+#[derive(Clone, Copy)]
+pub struct Wide<L>(L);
+
+impl<L: WideLanes> Multiplier for Wide<L> {
+    type Lanes = L;
+    /// The four products of 30-bit halves: low by low, the two mixed ones, and high by high.
+    type Sum = [L::Vector; 4];
+
+    const BITS: u32 = 64;
+    const PRIME_BITS: u32 = 61;
+    const SHORTFALL: u64 = 3;
+    const CHEAP_PRODUCTS: bool = false;
+    const COLUMN_BITS: u32 = 60;
+    /// Each part gains less than 2^60 from a term, and the low one twice that in `split`.
+    const TERMS: usize = 14;
+    const SUM_RADIX_BITS: u32 = 60;
+
+    fn new(lanes: L) -> Self {
+        Self(lanes)
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> L {
+        self.0
+    }
+
+    /// Drops the product of the low halves and the fractions of the two mixed products: less than 1 each.
+    #[inline(always)]
+    fn high(self, a: Word<Self>, b: Word<Self>) -> Word<Self> {
+        let l = self.0;
+        let (a_high, b_high) = (l.shift_right(a, 32), l.shift_right(b, 32));
+        let mixed = l.add(l.shift_right(l.mul_halves(a_high, b), 32), l.shift_right(l.mul_halves(a, b_high), 32));
+        l.add(l.mul_halves(a_high, b_high), mixed)
+    }
+
+    #[inline(always)]
+    fn add_low(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self> {
+        self.0.add(sum, self.0.mul_low(a, b))
+    }
+
+    fn reciprocal(q: u64) -> u64 {
+        assert!(q > 1 << NARROW_BITS, "the reciprocal of {q} does not fit in half a word");
+        ((1u128 << (32 + NARROW_BITS)) / u128::from(q)) as u64
+    }
+
+    /// The low half of `x` and the rounding of the reciprocal cost less than 2^-18 each, and the last shift 1.
+    #[inline(always)]
+    fn quotient(self, x: Word<Self>, reciprocal: Word<Self>) -> Word<Self> {
+        let l = self.0;
+        l.shift_right(l.mul_halves(l.shift_right(x, 32), reciprocal), NARROW_BITS)
+    }
+
+    #[inline(always)]
+    fn empty_sum(self) -> Self::Sum {
+        [self.0.splat(0); 4]
+    }
+
+    #[inline(always)]
+    fn accumulate(self, sum: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum {
+        let l = self.0;
+        let (a_low, a_high) = (l.low_bits(a, 30), l.shift_right(a, 30));
+        let (b_low, b_high) = (l.low_bits(b, 30), l.shift_right(b, 30));
+        [
+            l.add(sum[0], l.mul_halves(a_low, b_low)),
+            l.add(sum[1], l.mul_halves(a_low, b_high)),
+            l.add(sum[2], l.mul_halves(a_high, b_low)),
+            l.add(sum[3], l.mul_halves(a_high, b_high)),
+        ]
+    }
+
+    #[inline(always)]
+    fn split(self, [low, first, second, high]: Self::Sum) -> (Word<Self>, Word<Self>) {
+        let l = self.0;
+        let above = l.add(l.shift_right(first, 30), l.shift_right(second, 30));
+        let below = l.add(l.low_bits(first, 30), l.low_bits(second, 30));
+        (l.add(high, above), l.add(low, l.shift_left(below, 30)))
+    }
+}
+
+/// 52-bit products. What gathers in the top 12 bits of a lane is cleared only before a comparison.
+#[derive(Clone, Copy)]
+pub struct Ifma<L>(L);
+
+impl<L: IfmaLanes> Multiplier for Ifma<L> {
+    type Lanes = L;
+    /// The sums of the high halves and of the low halves.
+    type Sum = [L::Vector; 2];
+
+    const BITS: u32 = 52;
+    const PRIME_BITS: u32 = NARROW_BITS;
+    const SHORTFALL: u64 = 1;
+    const CHEAP_PRODUCTS: bool = true;
+    const COLUMN_BITS: u32 = NARROW_BITS;
+    /// Each is below 2^100, so the high part is below 2^52.
+    const TERMS: usize = 16;
+    const SUM_RADIX_BITS: u32 = 52;
+
+    fn new(lanes: L) -> Self {
+        Self(lanes)
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> L {
+        self.0
+    }
+
+    #[inline(always)]
+    fn high(self, a: Word<Self>, b: Word<Self>) -> Word<Self> {
+        self.0.add_high_product(self.0.splat(0), a, b)
+    }
+
+    #[inline(always)]
+    fn add_low(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self> {
+        self.0.add_low_product(sum, a, b)
+    }
+
+    #[inline(always)]
+    fn empty_sum(self) -> Self::Sum {
+        [self.0.splat(0); 2]
+    }
+
+    #[inline(always)]
+    fn accumulate(self, [high, low]: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum {
+        [self.0.add_high_product(high, a, b), self.0.add_low_product(low, a, b)]
+    }
+
+    #[inline(always)]
+    fn split(self, [high, low]: Self::Sum) -> (Word<Self>, Word<Self>) {
+        (self.0.add(high, self.0.shift_right(low, 52)), low)
+    }
+}

@@ -1,0 +1,219 @@
+//! Unsigned values and Shoup's multiplication, modulo 2^B for a multiplier of B bits.
+//!
+//! With `w' = w * 2^B / q - d`, the estimate `x * w' / 2^B` is short of `x * w / q` by `x * d / 2^B`. That is below 1
+//! for a constant (`d < 1`, any `x`) and for a prepared factor (`d < P`, `x < q <= 2^B / 2P`). The multiplier loses
+//! less than `P - 1` more, so `x * w - estimate * q` is in `[0, Pq)`, and its low B bits are all of it.
+
+use super::{Arithmetic, Vector};
+use crate::backend::cpu::simd::Lanes;
+use crate::math::modulus::Modulus;
+
+pub type Word<M> = <<M as Multiplier>::Lanes as Lanes>::Vector;
+
+/// Products of B-bit integers. The bits of a lane above B are ignored, and unspecified in results.
+pub trait Multiplier: Copy + Send + Sync + 'static {
+    type Lanes: Lanes;
+    type Sum: Copy;
+
+    /// B.
+    const BITS: u32;
+    const PRIME_BITS: u32;
+    /// [`Self::high`] is short of the real quotient by less than this, which is `P - 1`.
+    const SHORTFALL: u64;
+    /// Whether one more product costs less than the cache that a second table would take.
+    const CHEAP_PRODUCTS: bool;
+    const COLUMN_BITS: u32;
+    const TERMS: usize;
+    /// The weight of the high part of a sum, as a power of two.
+    const SUM_RADIX_BITS: u32;
+
+    fn new(lanes: Self::Lanes) -> Self;
+    fn lanes(self) -> Self::Lanes;
+
+    /// `a * b / 2^B`, never over.
+    fn high(self, a: Word<Self>, b: Word<Self>) -> Word<Self>;
+    /// `sum + a * b` modulo 2^B.
+    fn add_low(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self>;
+
+    fn reciprocal(q: u64) -> u64 {
+        ((1u128 << Self::BITS) / u128::from(q)) as u64
+    }
+
+    /// `x / q`, never over and short by less than 2.
+    #[inline(always)]
+    fn quotient(self, x: Word<Self>, reciprocal: Word<Self>) -> Word<Self> {
+        self.high(x, reciprocal)
+    }
+
+    fn empty_sum(self) -> Self::Sum;
+    fn accumulate(self, sum: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum;
+    /// The high and low parts, of B bits each.
+    fn split(self, sum: Self::Sum) -> (Word<Self>, Word<Self>);
+}
+
+#[derive(Clone, Copy)]
+pub struct Shoup<M> {
+    multiplier: M,
+    q: u64,
+    /// `-q`. Stored, so that the compiler keeps the addition that it was negated for.
+    negated: u64,
+    reciprocal: u64,
+    /// `floor(2^2B / q)`, high digit first.
+    ratio: [u64; 2],
+    half_word: [u64; 2],
+    sum_radix: [u64; 2],
+}
+
+#[derive(Clone, Copy)]
+pub struct Factor<V> {
+    residue: V,
+    companion: V,
+}
+
+impl<M: Multiplier> Shoup<M> {
+    /// Any value, to one below 2q.
+    #[inline(always)]
+    fn reduce(self, x: Word<M>) -> Word<M> {
+        let (m, l) = (self.multiplier, self.lanes());
+        m.add_low(x, m.quotient(x, l.splat(self.reciprocal)), l.splat(self.negated))
+    }
+}
+
+impl<M: Multiplier> Arithmetic for Shoup<M> {
+    type Lanes = M::Lanes;
+    type Factor = Factor<Word<M>>;
+    type Sum = M::Sum;
+
+    const PRIME_BITS: u32 = M::PRIME_BITS;
+    const LIMIT_BITS: u32 = M::BITS;
+    const PRODUCT: u64 = M::SHORTFALL + 1;
+    const PLANES: usize = if M::CHEAP_PRODUCTS { 1 } else { 2 };
+    const COLUMN_BITS: u32 = M::COLUMN_BITS;
+    const TERMS: usize = M::TERMS;
+
+    fn new(lanes: M::Lanes, modulus: &Modulus) -> Self {
+        let (q, ratio) = (modulus.value(), modulus.ratio() >> (128 - 2 * M::BITS));
+        let partial = Self {
+            multiplier: M::new(lanes),
+            q,
+            negated: q.wrapping_neg(),
+            reciprocal: M::reciprocal(q),
+            ratio: [(ratio >> M::BITS) as u64, ratio as u64],
+            half_word: [0; 2],
+            sum_radix: [0; 2],
+        };
+        let power = |bits: u32| partial.encode(modulus.reduce_wide(1 << bits));
+        Self { half_word: power(32), sum_radix: power(M::SUM_RADIX_BITS), ..partial }
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> M::Lanes {
+        self.multiplier.lanes()
+    }
+
+    fn encode(self, constant: u64) -> [u64; 2] {
+        [((u128::from(constant) << M::BITS) / u128::from(self.q)) as u64, constant]
+    }
+
+    #[inline(always)]
+    fn constant(self, [companion, residue]: [u64; 2]) -> Self::Factor {
+        Factor { residue: self.lanes().splat(residue), companion: self.lanes().splat(companion) }
+    }
+
+    #[inline(always)]
+    fn twiddle(self, [companion, residue]: [Vector<Self>; 2]) -> Self::Factor {
+        if Self::PLANES == 2 {
+            return Factor { residue, companion };
+        }
+        // w' * q = w * 2^B - r with 0 < r < q, since the prime divides neither w nor 2^B. Its high half is w - 1.
+        let l = self.lanes();
+        Factor { residue: l.add(self.multiplier.high(companion, l.splat(self.q)), l.splat(1)), companion }
+    }
+
+    #[inline(always)]
+    fn prepare(self, word: Vector<Self>) -> Self::Factor {
+        let (m, l) = (self.multiplier, self.lanes());
+        // Short of w * 2^B / q by less than w / 2^B for the rounded ratio, plus the multiplier's shortfall.
+        let companion = m.add_low(m.high(word, l.splat(self.ratio[1])), word, l.splat(self.ratio[0]));
+        Factor { residue: word, companion }
+    }
+
+    #[inline(always)]
+    fn prepare_value(self, x: Vector<Self>) -> Self::Factor {
+        self.prepare(self.export(x))
+    }
+
+    #[inline(always)]
+    fn import(self, word: Vector<Self>) -> Vector<Self> {
+        word
+    }
+
+    #[inline(always)]
+    fn import_any(self, word: Vector<Self>) -> Vector<Self> {
+        if M::BITS == 64 {
+            return self.reduce(word);
+        }
+        let l = self.lanes();
+        self.reduce(l.add(self.mul(l.shift_right(word, 32), self.constant(self.half_word)), l.low_bits(word, 32)))
+    }
+
+    #[inline(always)]
+    fn export(self, x: Vector<Self>) -> Vector<Self> {
+        self.guard(self.reduce(x), 1)
+    }
+
+    #[inline(always)]
+    fn export_product(self, x: Vector<Self>) -> Vector<Self> {
+        const { assert!(Self::PRODUCT <= 4) };
+        self.guard(if Self::PRODUCT > 2 { self.guard(x, 2) } else { x }, 1)
+    }
+
+    #[inline(always)]
+    fn add(self, a: Vector<Self>, b: Vector<Self>) -> Vector<Self> {
+        self.lanes().add(a, b)
+    }
+
+    #[inline(always)]
+    fn sub(self, a: Vector<Self>, b: Vector<Self>, bound: u64) -> Vector<Self> {
+        let l = self.lanes();
+        l.sub(l.add(a, l.splat(bound.wrapping_mul(self.q))), b)
+    }
+
+    #[inline(always)]
+    fn mul(self, x: Vector<Self>, factor: Self::Factor) -> Vector<Self> {
+        let (m, l) = (self.multiplier, self.lanes());
+        m.add_low(m.add_low(l.splat(0), x, factor.residue), m.high(x, factor.companion), l.splat(self.negated))
+    }
+
+    #[inline(always)]
+    fn guard(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
+        let l = self.lanes();
+        l.subtract_if_at_least(l.low_bits(x, M::BITS), l.splat(bound.wrapping_mul(self.q)))
+    }
+
+    #[inline(always)]
+    fn guard_twice(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
+        if M::CHEAP_PRODUCTS { self.reduce(x) } else { self.guard(self.guard(x, 2 * bound), bound) }
+    }
+
+    fn weight(self, constant: u64) -> u64 {
+        constant
+    }
+
+    #[inline(always)]
+    fn empty_sum(self) -> M::Sum {
+        self.multiplier.empty_sum()
+    }
+
+    #[inline(always)]
+    fn accumulate(self, sum: M::Sum, word: Vector<Self>, weight: Vector<Self>) -> M::Sum {
+        self.multiplier.accumulate(sum, word, weight)
+    }
+
+    #[inline(always)]
+    fn fold(self, sum: M::Sum, x: Vector<Self>) -> Vector<Self> {
+        let (high, low) = self.multiplier.split(sum);
+        let folded = self.add(self.mul(high, self.constant(self.sum_radix)), self.reduce(low));
+        self.guard(self.add(self.guard(folded, Self::PRODUCT), x), Self::PRODUCT)
+    }
+}

@@ -1,0 +1,99 @@
+//! The heart of a key switch: each block of a digit meets the key as soon as it is transformed.
+
+use super::{Plan, Source, pointwise, room, vectors, vectors_mut};
+use crate::backend::cpu::arithmetic::Arithmetic;
+use crate::backend::cpu::simd::{Lanes, enter};
+use crate::math::chain::Form;
+
+pub struct Digit<'a> {
+    pub source: Source<'a>,
+    /// Where this is `Ntt`, the source is already transformed modulo this prime.
+    pub form: Form,
+    /// This prime's limb of each of the two polynomials of the digit's key.
+    pub keys: [&'a [u64]; 2],
+}
+
+impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
+    pub(super) fn sum_digits(&self, mut sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]) {
+        let a = self.arithmetic;
+        // Each digit adds P to the bound of a sum.
+        let guarded = digits.len() as u64 * A::PRODUCT > room::<A>(&self.prime.modulus);
+        for (index, digit) in digits.iter().enumerate() {
+            let mut finish = |start: usize, block: &mut [u64], ahead| {
+                let mut sums = sums.each_mut().map(|sum| &mut sum[start..][..block.len()]);
+                let keys = digit.keys.map(|key| &key[start..][..block.len()]);
+                if index == 0 {
+                    sums.iter_mut().for_each(|sum| sum.fill(0));
+                }
+                let accumulate = if guarded { accumulate::<A, true> } else { accumulate::<A, false> };
+                accumulate(a, &mut sums, block, keys, ahead);
+                if index + 1 == digits.len() {
+                    sums.into_iter().for_each(|sum| pointwise::export(a, sum));
+                }
+            };
+            match digit.form {
+                Form::Coefficient => self.forward_by_blocks(work, Some(digit.source), Some(digit.keys), &mut finish),
+                Form::Ntt => self.import_by_blocks(work, digit.source, Some(digit.keys), &mut finish),
+            }
+        }
+    }
+}
+
+/// Adds any values times canonical keys to the sums. Guarded sums stay below Pq.
+fn accumulate<A: Arithmetic, const GUARDED: bool>(
+    a: A,
+    [first, second]: &mut [&mut [u64]; 2],
+    values: &[u64],
+    keys: [&[u64]; 2],
+    ahead: Lookahead,
+) {
+    let (l, first, second) = (a.lanes(), &mut **first, &mut **second);
+    enter!(l, {
+        let (mut ahead, values) = (ahead, vectors::<A>(values));
+        let len = values.len();
+        let (first, second) = (&mut vectors_mut::<A>(first)[..len], &mut vectors_mut::<A>(second)[..len]);
+        let keys = [&vectors::<A>(keys[0])[..len], &vectors::<A>(keys[1])[..len]];
+        for i in 0..len {
+            ahead.advance(l, 3);
+            // The digit is the factor, since both keys share it and no table of companions exists for them.
+            let factor = a.prepare_value(l.load(&values[i]));
+            let x = a.add(l.load(&first[i]), a.mul(a.import(l.load(&keys[0][i])), factor));
+            let y = a.add(l.load(&second[i]), a.mul(a.import(l.load(&keys[1][i])), factor));
+            l.store(&mut first[i], if GUARDED { a.guard(x, A::PRODUCT) } else { x });
+            l.store(&mut second[i], if GUARDED { a.guard(y, A::PRODUCT) } else { y });
+        }
+    })
+}
+
+/// A cursor that prefetches the keys at an even pace, so that they stream from memory while the butterflies run.
+///
+/// A block's passes move it one block on: an eighth in each of about three passes of two stages, a quarter in the close
+/// stages, and three eighths in the accumulation. It starts that much ahead, so it has covered a block before its use.
+#[derive(Clone, Copy)]
+pub struct Lookahead([*const u8; 2]);
+
+impl Lookahead {
+    const LINE_BYTES: usize = 64;
+
+    /// Without keys it idles over the block itself, which is cheaper than a second copy of every loop.
+    pub fn new(keys: Option<[&[u64]; 2]>, start: usize, block: &[u64]) -> Self {
+        Self(match keys {
+            Some(keys) => keys.map(|key| key.as_ptr().wrapping_add(start + block.len() * 3 / 8).cast()),
+            None => [block.as_ptr().cast(); 2],
+        })
+    }
+
+    /// Moves on by some eighths of a vector.
+    #[inline(always)]
+    pub fn advance<L: Lanes>(&mut self, lanes: L, eighths: usize) {
+        if L::WIDTH > 1 {
+            let bytes = eighths * L::WIDTH;
+            for stream in &mut self.0 {
+                for line in 0..bytes.div_ceil(Self::LINE_BYTES) {
+                    lanes.prefetch(stream.wrapping_add(line * Self::LINE_BYTES).cast());
+                }
+                *stream = stream.wrapping_add(bytes);
+            }
+        }
+    }
+}

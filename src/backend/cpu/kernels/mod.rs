@@ -1,0 +1,212 @@
+//! The loops over one prime's words. The steps reach them through [`Kernels`], with one dynamic call for each limb or tile.
+
+mod dot;
+mod forward;
+mod inner_product;
+mod inverse;
+mod pointwise;
+mod twiddles;
+
+use std::sync::OnceLock;
+
+pub use self::dot::{Column, Row};
+pub use self::inner_product::Digit;
+use self::twiddles::Twiddles;
+use super::arithmetic::{Arithmetic, Stored};
+use super::simd::Lanes;
+use crate::math::{chain::Form, modulus::Modulus, primes::NttPrime};
+
+/// Vector kernels take lengths that are multiples of this, so a smaller degree runs on the scalar ones.
+pub const GRANULE: usize = 64;
+
+/// A transform finishes a block of at most this many words before it starts the next, within the first-level cache.
+const BLOCK: usize = 2048;
+
+/// Integers that are not yet reduced modulo the prime: each word, which is below `bound`, plus a canonical `offset`.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub words: &'a [u64],
+    pub bound: u64,
+    pub offset: u64,
+}
+
+/// Words are canonical unless stated otherwise. A `source` or `dividend` of `None` means the target itself.
+pub trait Kernels: Send + Sync {
+    /// Writes the transform of N integers. Where they are the target's, they are below 4q.
+    fn forward(&self, target: &mut [u64], source: Option<Source>);
+
+    /// Writes a public `factor` times the inverse transform of N words below 2q.
+    fn inverse(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64);
+
+    fn reduce(&self, target: &mut [u64], source: Source);
+
+    fn scale(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64);
+
+    /// Overwrites `slots` with the tensor product of its first `polys` and `other`, word by word.
+    fn tensor(&self, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>);
+
+    /// The linear form `constant + sum(column * weight)`, with public canonical coefficients.
+    fn row(&self, terms: &[(Column, u64)], constant: u64) -> Row;
+
+    /// Evaluates one of this prime's rows at each position.
+    fn dot(&self, target: &mut [u64], columns: &[&[u64]], row: &Row);
+
+    /// Writes the two sums of the digits' transforms times their keys. `work` has N words.
+    fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]);
+
+    /// Writes `(dividend - remainder) * inverse`. The remainder is in coefficient form, and the rest in `form`.
+    fn divide(&self, target: &mut [u64], dividend: Option<&[u64]>, by: Divisor, work: &mut [u64]);
+}
+
+#[derive(Clone, Copy)]
+pub struct Divisor<'a> {
+    pub remainder: Source<'a>,
+    pub inverse: u64,
+    pub form: Form,
+}
+
+/// The kernels of one prime in the arithmetic `A`, with as few guards as its spare bits allow.
+pub fn plan<A: Arithmetic>(lanes: A::Lanes, prime: NttPrime, log_degree: u32) -> Box<dyn Kernels> {
+    assert!(prime.modulus.bits() <= A::PRIME_BITS, "prime {} is too wide", prime.modulus.value());
+    let room = room::<A>(&prime.modulus);
+    if room >= (4 + unguarded_growth::<A>(log_degree)).max(8 * A::PRODUCT) {
+        Box::new(Plan::<A, UNGUARDED>::new(lanes, prime, log_degree))
+    } else if const { 1 << (A::LIMIT_BITS - A::PRIME_BITS) >= 4 * A::PRODUCT } || room >= 4 * A::PRODUCT {
+        Box::new(Plan::<A, 2>::new(lanes, prime, log_degree))
+    } else {
+        Box::new(Plan::<A, 1>::new(lanes, prime, log_degree))
+    }
+}
+
+/// The limit, in multiples of q.
+fn room<A: Arithmetic>(modulus: &Modulus) -> u64 {
+    ((1u128 << A::LIMIT_BITS) / u128::from(modulus.value())) as u64
+}
+
+/// What a forward transform with no guards adds to its input's bound, with 1 to spare for a division's subtraction.
+fn unguarded_growth<A: Arithmetic>(log_degree: u32) -> u64 {
+    u64::from(log_degree) * A::PRODUCT + 1
+}
+
+const UNGUARDED: u64 = 0;
+
+/// `SPACING` is the number of forward stages from one guard to the next: 1, 2 or [`UNGUARDED`].
+struct Plan<A, const SPACING: u64> {
+    arithmetic: A,
+    prime: NttPrime,
+    log_degree: u32,
+    /// Words up to this can enter the forward transform unreduced. It is at least 4q.
+    input_bound: u64,
+    degree_inverse: u64,
+    forward_twiddles: OnceLock<Twiddles>,
+    /// With the twiddle of node 1 as a plain word.
+    inverse_twiddles: OnceLock<(Twiddles, u64)>,
+}
+
+impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
+    /// The stages that pair words at most a vector apart. They run in registers, on two vectors at a time.
+    const CLOSE_STAGES: u32 = A::Lanes::WIDTH.ilog2() + 1;
+    /// How many such pairs of vectors are in flight, to hide the latency of their chains of products.
+    const PAIRS: usize = if A::Lanes::WIDTH == 1 { 1 } else { 4 };
+
+    fn new(lanes: A::Lanes, prime: NttPrime, log_degree: u32) -> Self {
+        let q = &prime.modulus;
+        let input_room = match SPACING {
+            UNGUARDED => room::<A>(q) - unguarded_growth::<A>(log_degree),
+            _ => 2 * SPACING * A::PRODUCT,
+        };
+        Self {
+            arithmetic: A::new(lanes, q),
+            prime,
+            log_degree,
+            input_bound: q.value().saturating_mul(input_room),
+            degree_inverse: q.inverse(1 << log_degree).expect("the prime is odd"),
+            forward_twiddles: OnceLock::new(),
+            inverse_twiddles: OnceLock::new(),
+        }
+    }
+
+    fn degree(&self) -> usize {
+        1 << self.log_degree
+    }
+
+    /// Whether the quarters of a limb are whole blocks, so that its widest pass can also convert the words.
+    fn fuses_outer_pass(&self) -> bool {
+        self.degree() >= 4 * GRANULE
+    }
+}
+
+impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
+    fn forward(&self, target: &mut [u64], source: Option<Source>) {
+        self.forward_by_blocks(target, source, None, &mut |_, block, _| pointwise::export(self.arithmetic, block));
+    }
+
+    fn inverse(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64) {
+        self.inverse_scaled(target, source, self.prime.modulus.mul(factor, self.degree_inverse));
+    }
+
+    fn reduce(&self, target: &mut [u64], source: Source) {
+        for (start, block) in (0..).step_by(BLOCK).zip(target.chunks_mut(BLOCK)) {
+            self.import(block, Some(source.starting_at(start)));
+            pointwise::export(self.arithmetic, block);
+        }
+    }
+
+    fn scale(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64) {
+        pointwise::scale(self.arithmetic, target, source, factor);
+    }
+
+    fn tensor(&self, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>) {
+        pointwise::tensor(self.arithmetic, slots, polys, other);
+    }
+
+    fn row(&self, terms: &[(Column, u64)], constant: u64) -> Row {
+        Row::new(self.arithmetic, &self.prime.modulus, terms, constant)
+    }
+
+    fn dot(&self, target: &mut [u64], columns: &[&[u64]], row: &Row) {
+        row.evaluate(self.arithmetic, target, columns);
+    }
+
+    fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]) {
+        self.sum_digits(sums, digits, work);
+    }
+
+    fn divide(&self, target: &mut [u64], dividend: Option<&[u64]>, by: Divisor, work: &mut [u64]) {
+        let factor = self.arithmetic.encode(self.prime.modulus.neg(by.inverse));
+        let mut finish = |start: usize, remainder: &mut [u64], _| {
+            let dividend = dividend.map(|words| &words[start..]);
+            pointwise::divide::<A, SPACING>(self.arithmetic, &mut target[start..], dividend, remainder, factor);
+        };
+        match by.form {
+            Form::Ntt => self.forward_by_blocks(work, Some(by.remainder), None, &mut finish),
+            Form::Coefficient => self.import_by_blocks(work, by.remainder, None, &mut finish),
+        }
+    }
+}
+
+impl Source<'_> {
+    fn starting_at(self, start: usize) -> Self {
+        Self { words: &self.words[start..], ..self }
+    }
+}
+
+#[inline(always)]
+fn vectors<A: Arithmetic>(words: &[u64]) -> &[Stored<A>] {
+    bytemuck::cast_slice(words)
+}
+
+#[inline(always)]
+fn vectors_mut<A: Arithmetic>(words: &mut [u64]) -> &mut [Stored<A>] {
+    bytemuck::cast_slice_mut(words)
+}
+
+/// Four parts whose lengths the compiler knows to be equal, so that one index needs no checks.
+#[inline(always)]
+fn quarters<T>(items: &mut [T]) -> [&mut [T]; 4] {
+    let len = items.len() / 4;
+    let (first, rest) = items.split_at_mut(len);
+    let (second, rest) = rest.split_at_mut(len);
+    let (third, rest) = rest.split_at_mut(len);
+    [first, second, third, &mut rest[..len]]
+}

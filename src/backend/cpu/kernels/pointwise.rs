@@ -1,0 +1,106 @@
+//! Kernels that treat every position alike.
+
+use super::{UNGUARDED, vectors, vectors_mut};
+use crate::backend::cpu::arithmetic::Arithmetic;
+use crate::backend::cpu::simd::{Lanes, enter};
+
+/// The most polynomials in a ciphertext.
+const MOST_POLYS: usize = 16;
+
+/// Any values, to canonical words.
+pub fn export<A: Arithmetic>(a: A, values: &mut [u64]) {
+    let l = a.lanes();
+    enter!(l, {
+        for x in vectors_mut::<A>(values) {
+            l.store(x, a.export(l.load(x)));
+        }
+    })
+}
+
+/// The factor may be secret.
+pub fn scale<A: Arithmetic>(a: A, target: &mut [u64], source: Option<&[u64]>, factor: u64) {
+    let l = a.lanes();
+    enter!(l, {
+        let factor = a.prepare(l.splat(factor));
+        for (i, stored) in vectors_mut::<A>(target).iter_mut().enumerate() {
+            let word = l.load(source.map_or(&*stored, |source| &vectors::<A>(source)[i]));
+            l.store(stored, a.export_product(a.mul(a.import(word), factor)));
+        }
+    })
+}
+
+/// Writes `(remainder - dividend) * factor` for as many words as `remainder` has values, which a forward transform left.
+pub fn divide<A: Arithmetic, const SPACING: u64>(
+    a: A,
+    target: &mut [u64],
+    dividend: Option<&[u64]>,
+    remainder: &[u64],
+    factor: [u64; 2],
+) {
+    let l = a.lanes();
+    enter!(l, {
+        let factor = a.constant(factor);
+        for (i, (stored, value)) in vectors_mut::<A>(target).iter_mut().zip(vectors::<A>(remainder)).enumerate() {
+            let word = l.load(dividend.map_or(&*stored, |dividend| &vectors::<A>(dividend)[i]));
+            let value = if SPACING == UNGUARDED { l.load(value) } else { a.guard(l.load(value), SPACING * A::PRODUCT) };
+            l.store(stored, a.export_product(a.mul(a.sub(value, a.import(word), 1), factor)));
+        }
+    })
+}
+
+pub fn tensor<A: Arithmetic>(a: A, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>) {
+    match (&mut *slots, polys, other) {
+        ([x0, x1, x2], 2, Some(&[y0, y1])) => two_by_two(a, [x0, x1, x2], Some([y0, y1])),
+        ([x0, x1, x2], 2, None) => two_by_two(a, [x0, x1, x2], None),
+        ([x0, x1], 2, Some(&[y])) => two_by_one(a, [x0, x1], y),
+        _ => any_sizes(a, slots, polys, other),
+    }
+}
+
+fn two_by_two<A: Arithmetic>(a: A, [x0, x1, x2]: [&mut [u64]; 3], other: Option<[&[u64]; 2]>) {
+    let l = a.lanes();
+    enter!(l, {
+        let slots = vectors_mut::<A>(x0).iter_mut().zip(vectors_mut::<A>(x1)).zip(vectors_mut::<A>(x2));
+        for (i, ((x0, x1), x2)) in slots.enumerate() {
+            let [y0, y1] = other.map_or([&*x0, &*x1], |[y0, y1]| [&vectors::<A>(y0)[i], &vectors::<A>(y1)[i]]);
+            let (y0, y1) = (a.prepare(l.load(y0)), a.prepare(l.load(y1)));
+            let (first, second) = (a.import(l.load(x0)), a.import(l.load(x1)));
+            l.store(x0, a.export_product(a.mul(first, y0)));
+            l.store(x1, a.export_product(a.guard(a.add(a.mul(first, y1), a.mul(second, y0)), A::PRODUCT)));
+            l.store(x2, a.export_product(a.mul(second, y1)));
+        }
+    })
+}
+
+fn two_by_one<A: Arithmetic>(a: A, [x0, x1]: [&mut [u64]; 2], other: &[u64]) {
+    let l = a.lanes();
+    enter!(l, {
+        for ((x0, x1), y) in vectors_mut::<A>(x0).iter_mut().zip(vectors_mut::<A>(x1)).zip(vectors::<A>(other)) {
+            let factor = a.prepare(l.load(y));
+            l.store(x0, a.export_product(a.mul(a.import(l.load(x0)), factor)));
+            l.store(x1, a.export_product(a.mul(a.import(l.load(x1)), factor)));
+        }
+    })
+}
+
+fn any_sizes<A: Arithmetic>(a: A, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>) {
+    let l = a.lanes();
+    enter!(l, {
+        let mut factors = [a.prepare(l.splat(0)); MOST_POLYS];
+        let factors = &mut factors[..other.map_or(polys, <[_]>::len)];
+        for i in 0..vectors::<A>(slots[0]).len() {
+            for (j, factor) in factors.iter_mut().enumerate() {
+                *factor = a.prepare(l.load(&vectors::<A>(other.map_or(&*slots[j], |other| other[j]))[i]));
+            }
+            // Output k needs inputs up to k, so going down overwrites none that is still needed.
+            for k in (0..slots.len()).rev() {
+                let mut sum = l.splat(0);
+                for j in (k + 1).saturating_sub(factors.len())..polys.min(k + 1) {
+                    let product = a.mul(a.import(l.load(&vectors::<A>(slots[j])[i])), factors[k - j]);
+                    sum = a.guard(a.add(sum, product), A::PRODUCT);
+                }
+                l.store(&mut vectors_mut::<A>(slots[k])[i], a.export_product(sum));
+            }
+        }
+    })
+}

@@ -1,0 +1,54 @@
+//! The twiddles of one direction, in a policy's encoding.
+//!
+//! The stages of a transform form a binary tree. Node 1 spans the whole limb, nodes `2k` and `2k + 1` span the halves
+//! of node `k`, and the butterflies between those halves use twiddle `k`.
+
+use crate::backend::cpu::arithmetic::Arithmetic;
+use crate::backend::cpu::scratch::Aligned;
+use crate::backend::cpu::simd::Lanes;
+use crate::math::primes::NttPrime;
+
+pub struct Twiddles(Aligned);
+
+/// Consecutive twiddles: the same stretch of each plane.
+#[derive(Clone, Copy)]
+pub struct Run<'a>([&'a [u64]; 2]);
+
+impl Twiddles {
+    pub fn new<A: Arithmetic>(arithmetic: A, prime: NttPrime, log_degree: u32) -> Self {
+        let mut table = Aligned::zeroed(A::PLANES << log_degree);
+        for (node, twiddle) in prime.twiddles(log_degree).into_iter().enumerate() {
+            for (plane, word) in arithmetic.encode(twiddle).into_iter().enumerate().take(A::PLANES) {
+                table[(plane << log_degree) + node] = word;
+            }
+        }
+        Self(table)
+    }
+
+    pub fn all<A: Arithmetic>(&self) -> Run<'_> {
+        let degree = self.0.len() / A::PLANES;
+        Run([&self.0[..degree], &self.0[self.0.len() - degree..]])
+    }
+}
+
+impl Run<'_> {
+    #[inline(always)]
+    pub fn cut<A: Arithmetic>(self, start: usize, len: usize) -> Self {
+        let first = &self.0[0][start..][..len];
+        Self([first, if A::PLANES == 1 { first } else { &self.0[1][..self.0[0].len()][start..][..len] }])
+    }
+
+    /// `len` twiddles, repeated across the lanes.
+    #[inline(always)]
+    pub fn repeat<A: Arithmetic>(self, a: A, start: usize, len: usize) -> A::Factor {
+        let Self([first, second]) = self.cut::<A>(start, len);
+        a.twiddle([a.lanes().repeat(first), a.lanes().repeat(second)])
+    }
+
+    /// The twiddles of a node and of its two children, in every lane.
+    #[inline(always)]
+    pub fn family<A: Arithmetic>(self, a: A, node: usize) -> [A::Factor; 3] {
+        let children = self.cut::<A>(2 * node, 2);
+        [self.repeat(a, node, 1), children.repeat(a, 0, 1), children.repeat(a, 1, 1)]
+    }
+}

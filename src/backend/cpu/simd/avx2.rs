@@ -1,0 +1,109 @@
+//! Four lanes, with AVX2 and FMA.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+
+use super::{FloatLanes, Lanes};
+
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+    }
+}
+
+/// Defines methods whose bodies use registers only.
+macro_rules! methods {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: $type),*) -> $result {
+            // SAFETY: `self` comes from `detect`, which found the instructions, and no memory is touched.
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Applies an intrinsic for doubles to integer vectors.
+macro_rules! as_doubles {
+    ($intrinsic:ident($($argument:expr),*)) => {
+        _mm256_castpd_si256($intrinsic($(_mm256_castsi256_pd($argument)),*))
+    };
+}
+
+impl Lanes for Avx2 {
+    type Vector = __m256i;
+    type Stored = [u64; 4];
+    const WIDTH: usize = 4;
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma")]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `self` comes from `detect`, which found the instructions.
+        unsafe { with_avx2(work) }
+    }
+
+    #[inline(always)]
+    fn load(self, stored: &[u64; 4]) -> __m256i {
+        // SAFETY: `self` proves the instruction, which reads the 32 bytes of `stored` at any alignment.
+        unsafe { _mm256_loadu_si256(stored.as_ptr().cast()) }
+    }
+
+    #[inline(always)]
+    fn store(self, stored: &mut [u64; 4], x: __m256i) {
+        // SAFETY: `self` proves the instruction, which writes the 32 bytes of `stored` at any alignment.
+        unsafe { _mm256_storeu_si256(stored.as_mut_ptr().cast(), x) }
+    }
+
+    #[inline(always)]
+    fn repeat(self, words: &[u64]) -> __m256i {
+        // SAFETY: `self` proves the instructions, and each arm reads as many words as the slice has.
+        unsafe {
+            match words.len() {
+                4 => _mm256_loadu_si256(words.as_ptr().cast()),
+                2 => _mm256_broadcastsi128_si256(_mm_loadu_si128(words.as_ptr().cast())),
+                _ => self.splat(words[0]),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const u64) {
+        // SAFETY: a prefetch has no effect on the program, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+    }
+
+    methods! {
+        fn splat(word: u64) -> __m256i { _mm256_set1_epi64x(word as i64) }
+        fn add(a: __m256i, b: __m256i) -> __m256i { _mm256_add_epi64(a, b) }
+        fn sub(a: __m256i, b: __m256i) -> __m256i { _mm256_sub_epi64(a, b) }
+        fn and(a: __m256i, b: __m256i) -> __m256i { _mm256_and_si256(a, b) }
+        fn shift_right(x: __m256i, bits: u32) -> __m256i { _mm256_srlv_epi64(x, _mm256_set1_epi64x(bits.into())) }
+        fn subtract_if_at_least(x: __m256i, bound: __m256i) -> __m256i {
+            let difference = _mm256_sub_epi64(x, bound);
+            as_doubles!(_mm256_blendv_pd(difference, x, difference))
+        }
+        fn zip(a: __m256i, b: __m256i) -> (__m256i, __m256i) {
+            let (even, odd) = (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
+            (_mm256_permute2x128_si256::<0x20>(even, odd), _mm256_permute2x128_si256::<0x31>(even, odd))
+        }
+        fn unzip(a: __m256i, b: __m256i) -> (__m256i, __m256i) {
+            let (even, odd) = (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b));
+            (_mm256_unpacklo_epi64(even, odd), _mm256_unpackhi_epi64(even, odd))
+        }
+    }
+}
+
+impl FloatLanes for Avx2 {
+    methods! {
+        fn float_add(a: __m256i, b: __m256i) -> __m256i { as_doubles!(_mm256_add_pd(a, b)) }
+        fn float_sub(a: __m256i, b: __m256i) -> __m256i { as_doubles!(_mm256_sub_pd(a, b)) }
+        fn float_mul(a: __m256i, b: __m256i) -> __m256i { as_doubles!(_mm256_mul_pd(a, b)) }
+        fn float_mul_add(a: __m256i, b: __m256i, c: __m256i) -> __m256i { as_doubles!(_mm256_fmadd_pd(a, b, c)) }
+        fn float_mul_sub(a: __m256i, b: __m256i, c: __m256i) -> __m256i { as_doubles!(_mm256_fmsub_pd(a, b, c)) }
+    }
+}

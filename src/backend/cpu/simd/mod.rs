@@ -1,0 +1,147 @@
+//! The instruction sets, each as a few operations on vectors of 64-bit lanes.
+//!
+//! A value of a lane type is proof that the processor has its instructions. Its operations compile to them only when
+//! they are inlined into [`Lanes::enter`], which is why everything on the way is `#[inline(always)]`.
+
+#[cfg(target_arch = "x86_64")]
+pub mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub mod avx512;
+#[cfg(test)]
+pub mod model;
+pub mod scalar;
+
+use bytemuck::Pod;
+
+/// A level of vector instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Simd {
+    Scalar,
+    /// AVX2 and FMA.
+    Avx2,
+    /// AVX-512 F and DQ.
+    Avx512,
+    /// AVX-512 F, DQ and IFMA.
+    Avx512Ifma,
+}
+
+impl Simd {
+    /// The fastest level that this processor has.
+    pub fn best() -> Self {
+        [Self::Avx512Ifma, Self::Avx512, Self::Avx2]
+            .into_iter()
+            .find(|simd| simd.is_supported())
+            .unwrap_or(Self::Scalar)
+    }
+
+    pub fn is_supported(self) -> bool {
+        match self {
+            Self::Scalar => true,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => avx2::Avx2::detect().is_some(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => avx512::Avx512::<false>::detect().is_some(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Ifma => avx512::Avx512::<true>::detect().is_some(),
+            #[cfg(not(target_arch = "x86_64"))]
+            _ => false,
+        }
+    }
+
+    /// Runs a plain loop that the compiler may vectorise at this level. The closure must be `#[inline(always)]`.
+    pub(super) fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if let (Self::Avx512 | Self::Avx512Ifma, Some(lanes)) = (self, avx512::Avx512::<false>::detect()) {
+            return lanes.enter(work);
+        } else if let (Self::Avx2, Some(lanes)) = (self, avx2::Avx2::detect()) {
+            return lanes.enter(work);
+        }
+        work()
+    }
+}
+
+/// Runs a block with the instructions of some [`Lanes`].
+macro_rules! enter {
+    ($lanes:expr, $body:block) => {
+        $lanes.enter(
+            #[inline(always)]
+            move || $body,
+        )
+    };
+}
+
+/// Runs a block through [`Simd::vectorize`].
+macro_rules! vectorize {
+    ($simd:expr, $body:block) => {
+        $simd.vectorize(
+            #[inline(always)]
+            move || $body,
+        )
+    };
+}
+
+pub(super) use {enter, vectorize};
+
+/// Wrapping integer operations, lane by lane.
+pub trait Lanes: Copy + Send + Sync + 'static {
+    type Vector: Copy;
+    /// A vector in memory, aligned like a word.
+    type Stored: Pod;
+    const WIDTH: usize;
+
+    /// Calls `work` from a function that is compiled for these instructions.
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R;
+
+    fn load(self, stored: &Self::Stored) -> Self::Vector;
+    fn store(self, stored: &mut Self::Stored, x: Self::Vector);
+    fn splat(self, word: u64) -> Self::Vector;
+    /// Lane `i` is `words[i % words.len()]`, for a power of two of words up to the width.
+    fn repeat(self, words: &[u64]) -> Self::Vector;
+    /// Asks for a line to be brought into the second-level cache. Any address will do.
+    fn prefetch(self, address: *const u64);
+
+    fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn and(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn shift_right(self, x: Self::Vector, bits: u32) -> Self::Vector;
+    /// `[0, 2 * bound)` to `[0, bound)`, for a bound up to 2^63.
+    fn subtract_if_at_least(self, x: Self::Vector, bound: Self::Vector) -> Self::Vector;
+
+    /// The sequence `a0, b0, a1, b1, ..`, cut in two.
+    fn zip(self, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
+    /// The inverse of [`Self::zip`].
+    fn unzip(self, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
+
+    #[inline(always)]
+    fn low_bits(self, x: Self::Vector, bits: u32) -> Self::Vector {
+        self.and(x, self.splat(u64::MAX >> (64 - bits)))
+    }
+}
+
+/// Operations on lanes that hold the bits of doubles. Each rounds once, to nearest.
+pub trait FloatLanes: Lanes {
+    fn float_add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn float_sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn float_mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `a * b + c`.
+    fn float_mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+    /// `a * b - c`.
+    fn float_mul_sub(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+}
+
+/// The integer products of AVX-512 F and DQ.
+pub trait WideLanes: Lanes {
+    fn shift_left(self, x: Self::Vector, bits: u32) -> Self::Vector;
+    /// The whole product of the low 32 bits of each operand.
+    fn mul_halves(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// The product modulo 2^64.
+    fn mul_low(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+}
+
+/// The products of AVX-512 IFMA, which see only the low 52 bits of `a` and `b`.
+pub trait IfmaLanes: Lanes {
+    /// `sum + a * b mod 2^52`.
+    fn add_low_product(self, sum: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `sum + floor(a * b / 2^52)`.
+    fn add_high_product(self, sum: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+}

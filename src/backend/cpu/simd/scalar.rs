@@ -1,0 +1,77 @@
+//! One lane, for every processor.
+
+use super::Lanes;
+use crate::math::modulus::subtract_if_at_least;
+
+#[derive(Clone, Copy)]
+pub struct Scalar;
+
+impl Lanes for Scalar {
+    type Vector = u64;
+    type Stored = u64;
+    const WIDTH: usize = 1;
+
+    // Each loop gets all the registers when it is a function of its own.
+    #[inline(never)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    fn load(self, stored: &u64) -> u64 {
+        *stored
+    }
+
+    #[inline(always)]
+    fn store(self, stored: &mut u64, x: u64) {
+        *stored = x;
+    }
+
+    #[inline(always)]
+    fn splat(self, word: u64) -> u64 {
+        word
+    }
+
+    #[inline(always)]
+    fn repeat(self, words: &[u64]) -> u64 {
+        words[0]
+    }
+
+    #[inline(always)]
+    fn prefetch(self, _: *const u64) {}
+
+    #[inline(always)]
+    fn add(self, a: u64, b: u64) -> u64 {
+        a.wrapping_add(b)
+    }
+
+    #[inline(always)]
+    fn sub(self, a: u64, b: u64) -> u64 {
+        a.wrapping_sub(b)
+    }
+
+    #[inline(always)]
+    fn and(self, a: u64, b: u64) -> u64 {
+        a & b
+    }
+
+    #[inline(always)]
+    fn shift_right(self, x: u64, bits: u32) -> u64 {
+        x >> bits
+    }
+
+    #[inline(always)]
+    fn subtract_if_at_least(self, x: u64, bound: u64) -> u64 {
+        subtract_if_at_least(x, bound)
+    }
+
+    #[inline(always)]
+    fn zip(self, a: u64, b: u64) -> (u64, u64) {
+        (a, b)
+    }
+
+    #[inline(always)]
+    fn unzip(self, a: u64, b: u64) -> (u64, u64) {
+        (a, b)
+    }
+}

@@ -1,0 +1,217 @@
+//! BFV multiplication, in the four stages of [`crate::math::behz`].
+//!
+//! The conversions between the bases work on tiles: a stretch of coefficients from every limb, side by side in the
+//! first-level cache.
+
+use std::sync::Arc;
+
+use super::product::{convolve, operands, transform_copies};
+use super::{Limbs, deal};
+use crate::backend::cpu::kernels::{Column, GRANULE, Kernels, Row};
+use crate::backend::cpu::scratch::Scratch;
+use crate::backend::cpu::simd::vectorize;
+use crate::backend::cpu::{CpuBackend, Transform};
+use crate::backend::{Operand, Shape};
+use crate::math::behz::{Behz, auxiliary_base};
+use crate::math::modulus::Modulus;
+use crate::math::primes::{NttPrime, ntt_primes};
+
+/// The most words in a tile, unless that would make its stretch shorter than a granule.
+const TILE_WORDS: usize = 4096;
+/// The most coefficients in one task of a conversion.
+const TASK_LEN: usize = 2048;
+/// The Montgomery remainder `r` is kept with this added, so that it is a word.
+const MONTGOMERY_BIAS: u64 = 1 << 31;
+/// `v` is estimated from this many leading bits of each `u_j`.
+const ESTIMATE_BITS: u32 = 32;
+
+pub struct Auxiliary {
+    prime: NttPrime,
+    transform: Arc<Transform>,
+}
+
+/// The constants of [`Behz`], with the matrices encoded for the kernels.
+pub struct Conversions {
+    extend_factors: Vec<u64>,
+    montgomery_weights: Vec<u32>,
+    extend_rows: Vec<Row>,
+    floor_factors: Vec<u64>,
+    floor_rows: Vec<Row>,
+    return_rows: Vec<Row>,
+}
+
+pub fn multiply(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Operand<[u64]>) {
+    let level = Level::new(cpu, shape.limbs);
+    let (degree, extra) = (cpu.degree(), level.auxiliary.len());
+    let (poly_words, extra_words) = (shape.limbs * degree, extra * degree);
+    let (task_len, result_polys) = (degree.min(TASK_LEN), shape.polys + other.polys - 1);
+    let conversion_cost = shape.limbs * extra * task_len;
+
+    // Both operands modulo the auxiliary primes, and then the product over them.
+    let mut extended = Scratch::take((result_polys + usize::from(other.words.is_some())) * extra_words);
+    let inputs = target[..shape.words(degree)]
+        .chunks_exact(poly_words)
+        .chain(other.words.into_iter().flat_map(|words| words[..other.polys * poly_words].chunks_exact(poly_words)));
+    let tasks = inputs.zip(extended.chunks_exact_mut(extra_words)).flat_map(|(input, output)| {
+        let stretches = stretches(output, degree, task_len).into_iter().enumerate();
+        stretches.map(move |(index, output)| (&input[index * task_len..], output))
+    });
+    cpu.workers.for_each(Vec::from_iter(tasks), conversion_cost, |(input, output)| level.extend(input, output));
+
+    let auxiliary = deal(extended.chunks_exact_mut(degree), extra).into_iter().enumerate();
+    let tasks = (operands(cpu, shape, target, &other).map(|(limb, slots, other)| (Base::Chain(limb, other), slots)))
+        .chain(auxiliary.map(|(index, slots)| (Base::Auxiliary(index), slots)));
+    cpu.workers.for_each(Vec::from_iter(tasks), 2 * result_polys * cpu.transform_cost(), |(base, mut slots)| {
+        let (kernels, transformed, factor) = match base {
+            Base::Chain(limb, other) => {
+                let kernels = cpu.kernels(limb);
+                let transformed = other.map(|other| transform_copies(kernels, cpu.chain.modulus(limb), &other));
+                (kernels, transformed, level.conversions.floor_factors[limb])
+            }
+            Base::Auxiliary(index) => {
+                let (kernels, b) = (level.auxiliary[index].kernels(), &level.auxiliary[index].prime.modulus);
+                (kernels, other.words.map(|_| transform_copies(kernels, b, &slots[shape.polys..])), 1)
+            }
+        };
+        convolve(kernels, &mut slots[..result_polys], shape.polys, transformed.as_deref(), factor);
+    });
+
+    let outputs = target[..result_polys * poly_words].chunks_exact_mut(poly_words);
+    let tasks = extended.chunks_exact(extra_words).zip(outputs).flat_map(|(input, output)| {
+        let stretches = stretches(output, degree, task_len).into_iter().enumerate();
+        stretches.map(move |(index, output)| (&input[index * task_len..], output))
+    });
+    cpu.workers.for_each(Vec::from_iter(tasks), 2 * conversion_cost, |(input, output)| level.floor(input, output));
+}
+
+/// A prime of either base. One of the chain comes with its limbs of the other operand.
+enum Base<'a> {
+    Chain(usize, Option<Limbs<&'a [u64]>>),
+    Auxiliary(usize),
+}
+
+/// Cuts a polynomial into stretches of `len` coefficients, each with its part of every limb.
+fn stretches(poly: &mut [u64], degree: usize, len: usize) -> Vec<Limbs<&mut [u64]>> {
+    deal(poly.chunks_exact_mut(len), degree / len)
+}
+
+struct Level<'a> {
+    cpu: &'a CpuBackend,
+    auxiliary: &'a [Auxiliary],
+    conversions: &'a Conversions,
+}
+
+impl<'a> Level<'a> {
+    fn new(cpu: &'a CpuBackend, limbs: usize) -> Self {
+        let chain = &cpu.chain;
+        let auxiliary = cpu.tables.auxiliary.get_or_init(|| {
+            let base = auxiliary_base(chain, chain.primes.len(), ntt_primes(cpu.auxiliary_bits, chain.log_degree));
+            base.into_iter().map(|prime| Auxiliary { prime, transform: cpu.transform_of(prime) }).collect()
+        });
+        let conversions = cpu.tables.level(limbs).conversions.get_or_init(|| Conversions::new(cpu, limbs, auxiliary));
+        Self { cpu, auxiliary: &auxiliary[..conversions.extend_rows.len()], conversions }
+    }
+
+    /// The length of a stretch in a tile with a column for each auxiliary prime, or about that many.
+    fn tile_len(&self) -> usize {
+        let columns = self.auxiliary.len().max(self.conversions.return_rows.len()) + 1;
+        (TILE_WORDS / columns.next_power_of_two()).max(GRANULE).min(self.cpu.degree())
+    }
+
+    /// Stage 1. `input` starts at the stretch's first coefficient in the first limb.
+    fn extend(&self, input: &[u64], mut output: Limbs<&mut [u64]>) {
+        let (cpu, conversions, len) = (self.cpu, self.conversions, self.tile_len());
+        let limbs = conversions.extend_factors.len();
+        let mut tile = Scratch::take((limbs + 1) * len);
+        for start in (0..output[0].len()).step_by(len) {
+            let (y, r) = tile.split_at_mut(limbs * len);
+            for (limb, y) in y.chunks_exact_mut(len).enumerate() {
+                let x = &input[limb * cpu.degree() + start..][..len];
+                cpu.kernels(limb).scale(y, Some(x), conversions.extend_factors[limb]);
+            }
+            vectorize!(cpu.simd, {
+                r.fill(MONTGOMERY_BIAS);
+                for (y, &weight) in y.chunks_exact(len).zip(&conversions.montgomery_weights) {
+                    for (r, &y) in r.iter_mut().zip(y) {
+                        *r = r.wrapping_add(u64::from(y as u32) * u64::from(weight)) & u64::from(u32::MAX);
+                    }
+                }
+            });
+            let columns: Vec<&[u64]> = tile.chunks_exact(len).collect();
+            for ((b, row), output) in self.auxiliary.iter().zip(&conversions.extend_rows).zip(&mut output) {
+                b.kernels().dot(&mut output[start..][..len], &columns, row);
+            }
+        }
+    }
+
+    /// Stages 3 and 4. `z` starts at the stretch's first coefficient in the first auxiliary limb. `limbs` holds the
+    /// `y_i`, and gets the result.
+    fn floor(&self, z: &[u64], mut limbs: Limbs<&mut [u64]>) {
+        let (cpu, conversions, len) = (self.cpu, self.conversions, self.tile_len());
+        let (mut y, mut tile) = (Scratch::take(limbs.len() * len), Scratch::take((self.auxiliary.len() + 1) * len));
+        for start in (0..limbs[0].len()).step_by(len) {
+            // Limbs lie a power of two apart, so in place they would all compete for the same cache sets.
+            y.chunks_exact_mut(len).zip(&limbs).for_each(|(y, limb)| y.copy_from_slice(&limb[start..][..len]));
+            let (u, v) = tile.split_at_mut(self.auxiliary.len() * len);
+            let mut columns: Vec<&[u64]> = y.chunks_exact(len).chain([&[][..]]).collect();
+            for (index, u) in u.chunks_exact_mut(len).enumerate() {
+                columns[limbs.len()] = &z[index * cpu.degree() + start..][..len];
+                self.auxiliary[index].kernels().dot(u, &columns, &conversions.floor_rows[index]);
+            }
+            // Each b_j is a hair under a power of two, which `Conversions::new` checks, so u_j / b_j is a shift.
+            let shift = cpu.auxiliary_bits - ESTIMATE_BITS;
+            vectorize!(cpu.simd, {
+                v.fill(1 << (ESTIMATE_BITS - 1));
+                for u in u.chunks_exact(len) {
+                    v.iter_mut().zip(u).for_each(|(v, u)| *v = v.wrapping_add(u >> shift));
+                }
+                v.iter_mut().for_each(|v| *v >>= ESTIMATE_BITS);
+            });
+            let columns: Vec<&[u64]> = tile.chunks_exact(len).collect();
+            for (limb, words) in limbs.iter_mut().enumerate() {
+                cpu.kernels(limb).dot(&mut words[start..][..len], &columns, &conversions.return_rows[limb]);
+            }
+        }
+    }
+}
+
+impl Auxiliary {
+    fn kernels(&self) -> &dyn Kernels {
+        &*self.transform.kernels
+    }
+}
+
+impl Conversions {
+    fn new(cpu: &CpuBackend, limbs: usize, auxiliary: &[Auxiliary]) -> Self {
+        let base = auxiliary_base(&cpu.chain, limbs, auxiliary.iter().map(|b| b.prime));
+        let gaps: u64 = base.iter().map(|b| (1 << cpu.auxiliary_bits) - b.modulus.value()).sum();
+        assert!(gaps < 1 << (cpu.auxiliary_bits - 3), "the estimate of v may be off by an eighth at most");
+
+        let behz = Behz::new(&cpu.chain, limbs, &base);
+        let chain_bounds = || cpu.chain.moduli(limbs).map(Modulus::value);
+        let extend_row = |(b, weights): (&Auxiliary, &Vec<u64>)| {
+            let unbias = b.prime.modulus.neg(b.prime.modulus.mul(weights[limbs], MONTGOMERY_BIAS));
+            row(b.kernels(), chain_bounds().chain([2 * MONTGOMERY_BIAS]), weights, unbias)
+        };
+        let floor_row = |(b, weights): (&Auxiliary, &Vec<u64>)| {
+            row(b.kernels(), chain_bounds().chain([b.prime.modulus.value()]), weights, 0)
+        };
+        let return_row = |(limb, weights): (usize, &Vec<u64>)| {
+            let bounds = base.iter().map(|b| b.modulus.value()).chain([base.len() as u64 + 1]);
+            row(cpu.kernels(limb), bounds, weights, 0)
+        };
+        Self {
+            extend_rows: auxiliary.iter().zip(&behz.extend_matrix).map(extend_row).collect(),
+            floor_rows: auxiliary.iter().zip(&behz.floor_matrix).map(floor_row).collect(),
+            return_rows: behz.return_matrix.iter().enumerate().map(return_row).collect(),
+            extend_factors: behz.extend_factors,
+            montgomery_weights: behz.montgomery_weights,
+            floor_factors: behz.floor_factors,
+        }
+    }
+}
+
+fn row(kernels: &dyn Kernels, bounds: impl Iterator<Item = u64>, weights: &[u64], constant: u64) -> Row {
+    let columns = bounds.enumerate().map(|(index, bound)| Column::Given { index, bound });
+    kernels.row(&columns.zip(weights.iter().copied()).collect::<Vec<_>>(), constant)
+}

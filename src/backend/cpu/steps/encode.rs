@@ -1,0 +1,71 @@
+//! CKKS encoding.
+
+use super::fft;
+use super::linear::for_each_limb;
+use crate::backend::cpu::CpuBackend;
+use crate::backend::cpu::kernels::Column;
+use crate::backend::cpu::scratch::Scratch;
+use crate::backend::cpu::simd::vectorize;
+use crate::backend::{Shape, SlotValues};
+use crate::math::slots::{Complex, slot_positions};
+
+/// A coefficient, which is below 2^126 in magnitude, is cut into three signed pieces this many bits apart.
+const PIECE_BITS: u32 = 42;
+/// A piece is kept with this added, so that it is a word.
+const PIECE_BIAS: u64 = 2 << PIECE_BITS;
+
+pub fn encode(cpu: &CpuBackend, limbs: usize, values: SlotValues, scale: f64, roots: &[Complex], target: &mut [u64]) {
+    let degree = cpu.degree();
+    let mut points = Scratch::take(2 * degree);
+    points.fill(0);
+    let points: &mut [Complex] = bytemuck::cast_slice_mut(&mut points);
+    let positions = cpu.tables.slot_positions.get_or_init(|| slot_positions(cpu.chain.log_degree));
+    let mut place = |([re, im], &position): (Complex, &u32)| {
+        points[position as usize] = [re, im];
+        points[degree - 1 - position as usize] = [re, -im];
+    };
+    match values {
+        SlotValues::Real(values) => values.iter().map(|&re| [re, 0.0]).zip(positions).for_each(&mut place),
+        SlotValues::Complex(values) => values.iter().copied().zip(positions).for_each(&mut place),
+    }
+    fft::inverse(cpu.simd, points, roots, scale / degree as f64);
+
+    let mut pieces = Scratch::take(3 * degree);
+    let (low, rest) = pieces.split_at_mut(degree);
+    let (middle, high) = rest.split_at_mut(degree);
+    vectorize!(cpu.simd, {
+        for (((point, low), middle), high) in points.iter().zip(low).zip(middle).zip(high) {
+            [*low, *middle, *high] = round_to_pieces(point[0]);
+        }
+    });
+
+    let columns: Vec<&[u64]> = pieces.chunks_exact(degree).collect();
+    for_each_limb(cpu, Shape { polys: 1, limbs }, target, cpu.transform_cost(), |limb, words| {
+        let (q, kernels) = (cpu.chain.modulus(limb), cpu.kernels(limb));
+        let terms = [0, 1, 2].map(|index| {
+            (Column::Given { index, bound: 2 * PIECE_BIAS }, q.reduce_wide(1 << (PIECE_BITS as usize * index)))
+        });
+        let bias = q.mul(terms.iter().map(|(_, weight)| weight).sum(), PIECE_BIAS);
+        kernels.dot(words, &columns, &kernels.row(&terms, q.neg(bias)));
+        kernels.forward(words, None);
+    });
+}
+
+/// The biased pieces of the nearest integer, lowest first, with ties away from zero. A cast to `i128` would branch.
+#[inline(always)]
+fn round_to_pieces(x: f64) -> [u64; 3] {
+    let (high, rest) = take_multiples(x, 2 * PIECE_BITS);
+    let (middle, rest) = take_multiples(rest, PIECE_BITS);
+    let (low, fraction) = take_multiples(rest, 0);
+    let (up, down) = ((fraction == 0.5) & (x > 0.0), (fraction == -0.5) & (x < 0.0));
+    [low.wrapping_add(up.into()).wrapping_sub(down.into()), middle, high]
+}
+
+/// The biased count of `2^bits` that is nearest to `x`, and the exact rest. The count is at most 2^42 in magnitude.
+#[inline(always)]
+fn take_multiples(x: f64, bits: u32) -> (u64, f64) {
+    // The sum's last place has the weight 2^bits.
+    let rounder = (3u128 << bits) as f64 * (1u64 << 51) as f64;
+    let sum = x + rounder;
+    (sum.to_bits().wrapping_sub(rounder.to_bits() - PIECE_BIAS), x - (sum - rounder))
+}

@@ -1,0 +1,105 @@
+//! The steps that take each limb by itself and multiply no two operands.
+
+use crate::backend::cpu::kernels::Column;
+use crate::backend::cpu::simd::vectorize;
+use crate::backend::cpu::{CpuBackend, Simd};
+use crate::backend::{Combination, Operand, Shape, Sign};
+use crate::math::chain::Form;
+use crate::math::modulus::Modulus;
+
+/// Streaming a word through memory takes about as long as this many modular products.
+pub const STREAMING_COST: usize = 2;
+
+pub fn negate(cpu: &CpuBackend, shape: Shape, target: &mut [u64]) {
+    for_each_limb(cpu, shape, target, STREAMING_COST * cpu.degree(), |index, words| {
+        negate_words(cpu.simd, cpu.chain.modulus(index % shape.limbs), words);
+    });
+}
+
+pub fn combine(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Operand<[u64]>, how: Combination) {
+    let (degree, result) = (cpu.degree(), Shape { polys: shape.polys.max(other.polys), ..shape });
+    for_each_limb(cpu, result, target, STREAMING_COST * degree, |index, words| {
+        let (poly, limb) = (index / shape.limbs, index % shape.limbs);
+        let (q, kernels) = (cpu.chain.modulus(limb), cpu.kernels(limb));
+        let [own, magnitude] = how.factors.map(|factor| q.reduce(factor));
+        let theirs = if how.sign == Sign::Plus { magnitude } else { q.neg(magnitude) };
+        let Some(other_words) = other.words else {
+            return kernels.scale(words, None, q.add(own, theirs));
+        };
+        if poly >= other.polys {
+            if own != 1 {
+                kernels.scale(words, None, own);
+            }
+            return;
+        }
+        let operand = &other_words[index * degree..][..degree];
+        match (poly < shape.polys, own, magnitude) {
+            (true, 1, 1) => add_words(cpu.simd, q, words, operand, how.sign),
+            (true, ..) => {
+                let terms = [(Column::Target, own), (Column::Given { index: 0, bound: q.value() }, theirs)];
+                kernels.dot(words, &[operand], &kernels.row(&terms, 0));
+            }
+            (false, ..) if theirs == 1 => words.copy_from_slice(operand),
+            (false, ..) => kernels.scale(words, Some(operand), theirs),
+        }
+    });
+}
+
+pub fn transform(cpu: &CpuBackend, shape: Shape, target: &mut [u64], form: Form) {
+    for_each_limb(cpu, shape, target, cpu.transform_cost(), |index, words| match form {
+        Form::Ntt => cpu.kernels(index % shape.limbs).forward(words, None),
+        Form::Coefficient => cpu.kernels(index % shape.limbs).inverse(words, None, 1),
+    });
+}
+
+pub fn keep_limbs(cpu: &CpuBackend, shape: Shape, source: Option<&[u64]>, limbs: usize, target: &mut [u64]) {
+    let degree = cpu.degree();
+    match source {
+        Some(source) => for_each_limb(cpu, Shape { limbs, ..shape }, target, degree, |index, words| {
+            words.copy_from_slice(&source[(index / limbs * shape.limbs + index % limbs) * degree..][..degree]);
+        }),
+        None if limbs == shape.limbs => {}
+        None => {
+            for poly in 1..shape.polys {
+                let start = poly * shape.limbs * degree;
+                target.copy_within(start..start + limbs * degree, poly * limbs * degree);
+            }
+        }
+    }
+}
+
+/// Calls `run` with each limb of each polynomial, and its number among them all.
+pub fn for_each_limb(
+    cpu: &CpuBackend,
+    shape: Shape,
+    target: &mut [u64],
+    products: usize,
+    run: impl Fn(usize, &mut [u64]) + Sync,
+) {
+    let limbs = target[..shape.words(cpu.degree())].chunks_exact_mut(cpu.degree());
+    cpu.workers.for_each(limbs.enumerate(), products, |(index, words)| run(index, words));
+}
+
+pub fn add_words(simd: Simd, q: &Modulus, target: &mut [u64], operand: &[u64], sign: Sign) {
+    let q = q.value();
+    vectorize!(simd, {
+        let pairs = target.iter_mut().zip(operand);
+        match sign {
+            Sign::Plus => pairs.for_each(|(x, &y)| *x = add_if_negative(x.wrapping_add(y).wrapping_sub(q), q)),
+            Sign::Minus => pairs.for_each(|(x, &y)| *x = add_if_negative(x.wrapping_sub(y), q)),
+        }
+    })
+}
+
+pub fn negate_words(simd: Simd, q: &Modulus, target: &mut [u64]) {
+    let q = q.value();
+    vectorize!(simd, {
+        target.iter_mut().for_each(|x| *x = add_if_negative(x.wrapping_neg(), q));
+    })
+}
+
+/// `[-q, q)` to `[0, q)`. A test of the sign vectorises at every level, which an unsigned comparison does not.
+#[inline(always)]
+pub fn add_if_negative(x: u64, q: u64) -> u64 {
+    std::hint::select_unpredictable((x as i64) < 0, x.wrapping_add(q), x)
+}

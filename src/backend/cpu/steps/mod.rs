@@ -1,0 +1,64 @@
+//! The fused steps, written once over the kernels of each prime.
+
+mod automorphism;
+pub mod behz;
+pub mod decode;
+pub mod division;
+pub mod encode;
+mod fft;
+pub mod key_switch;
+pub mod linear;
+pub mod plain;
+pub mod product;
+
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+
+use crate::math::chain::{Division, PlainScaling};
+use crate::math::slots::Composition;
+
+/// The constants of the steps, each built on first use.
+pub struct Tables {
+    bit_reversal: OnceLock<Vec<u32>>,
+    slot_positions: OnceLock<Vec<u32>>,
+    auxiliary: OnceLock<Vec<behz::Auxiliary>>,
+    levels: Vec<Level>,
+}
+
+#[derive(Default)]
+struct Level {
+    /// By this level's last prime.
+    division: OnceLock<Division>,
+    plain_scaling: OnceLock<PlainScaling>,
+    conversions: OnceLock<behz::Conversions>,
+    composition: OnceLock<Composition>,
+}
+
+impl Tables {
+    pub fn new(primes: usize) -> Self {
+        let levels = (0..primes).map(|_| Level::default()).collect();
+        Self { bit_reversal: OnceLock::new(), slot_positions: OnceLock::new(), auxiliary: OnceLock::new(), levels }
+    }
+
+    fn level(&self, limbs: usize) -> &Level {
+        &self.levels[limbs - 1]
+    }
+}
+
+/// One prime's limb of each polynomial.
+type Limbs<T> = SmallVec<[T; 4]>;
+
+/// Deals out `items` in turn to `hands` lists.
+fn deal<T>(items: impl IntoIterator<Item = T>, hands: usize) -> Vec<Limbs<T>> {
+    let mut dealt: Vec<Limbs<T>> = (0..hands).map(|_| Limbs::new()).collect();
+    for (hand, item) in (0..hands).cycle().zip(items) {
+        dealt[hand].push(item);
+    }
+    dealt
+}
+
+/// Limb number `limb` of each of the polynomials that make up `words`.
+fn limb_of_each(words: &[u64], limbs: usize, degree: usize, limb: usize) -> Limbs<&[u64]> {
+    words.chunks_exact(degree).skip(limb).step_by(limbs).collect()
+}

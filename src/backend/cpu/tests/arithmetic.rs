@@ -1,0 +1,56 @@
+//! The contract of each arithmetic, at the ends of its ranges, which the data of a transform rarely reaches.
+
+use super::{Inputs, PATTERNS, oracle};
+use crate::backend::cpu::arithmetic::multipliers::{Ifma, Native, Wide};
+use crate::backend::cpu::arithmetic::{Arithmetic, NARROW_BITS, Vector, float::Float, shoup::Shoup};
+use crate::backend::cpu::simd::{Lanes, model::Model, scalar::Scalar};
+use crate::math::primes::ntt_primes;
+
+fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
+    let word = |x: Vector<A>| {
+        let mut stored = bytemuck::Zeroable::zeroed();
+        lanes.store(&mut stored, x);
+        bytemuck::cast_slice::<_, u64>(&[stored])[0]
+    };
+    for (bits, pattern) in (least_bits..=A::PRIME_BITS).flat_map(|bits| PATTERNS.map(|pattern| (bits, pattern))) {
+        let modulus = ntt_primes(bits, 6).next().unwrap().modulus;
+        let (a, q, mut inputs) = (A::new(lanes, &modulus), modulus.value(), Inputs::new(pattern));
+        let (lazy, any) = (inputs.words(200, u64::MAX >> (64 - A::LIMIT_BITS)), inputs.words(200, u64::MAX));
+        for (((x, any), w), y) in lazy.into_iter().zip(any).zip(inputs.words(200, q)).zip(inputs.words(200, q)) {
+            let (value, canonical) = (a.import(lanes.splat(x)), a.import(lanes.splat(y)));
+            // `export_product` is right only below Pq, so these check the bound too.
+            let product = |value, factor| word(a.export_product(a.mul(value, factor)));
+            assert_eq!(product(value, a.constant(a.encode(w))), oracle::mul(x, w, q), "{x} * {w} mod {q}");
+            assert_eq!(product(canonical, a.prepare(lanes.splat(w))), oracle::mul(y, w, q), "{y} * {w} mod {q}");
+            assert_eq!(product(canonical, a.prepare_value(value)), oracle::mul(y, x, q), "{y} * {x} mod {q}");
+            assert_eq!(word(a.export(value)), x % q);
+            assert_eq!(word(a.export_product(a.import_any(lanes.splat(any)))), any % q);
+            if bits <= 60 {
+                let (column, weight) = (any >> (64 - A::COLUMN_BITS), lanes.splat(a.weight(w)));
+                let sum = (0..A::TERMS).fold(a.empty_sum(), |sum, _| a.accumulate(sum, lanes.splat(column), weight));
+                let expected = (oracle::mul(oracle::mul(column, w, q), A::TERMS as u64, q) + y) % q;
+                assert_eq!(word(a.export_product(a.fold(sum, canonical))), expected, "{column} * {w} mod {q}");
+            }
+        }
+    }
+}
+
+#[test]
+fn native() {
+    check::<Shoup<Native>>(Scalar, 9);
+}
+
+#[test]
+fn doubles_on_model_lanes() {
+    check::<Float<Model>>(Model, 9);
+}
+
+#[test]
+fn wide_on_model_lanes() {
+    check::<Shoup<Wide<Model>>>(Model, NARROW_BITS + 1);
+}
+
+#[test]
+fn ifma_on_model_lanes() {
+    check::<Shoup<Ifma<Model>>>(Model, 9);
+}
