@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Runs one example on SEAL's own code and then on sealjet, and fails unless both save the same bytes.
+#
+#   demo.sh BUILD_DIR [EXAMPLE [ARGUMENT...]]      for instance: demo.sh build/examples ckks_inference n15c
+#
+# The second run follows SEALJET_BACKEND, and leaves its report in SEALJET_STATS if that names a .json file.
+set -euo pipefail
+export LC_ALL=C
+
+if (($# == 0)); then
+    echo "usage: $0 BUILD_DIR [ckks_inference [n13c|n14c|n15c] | bfv_lookup | bgv_polynomial]" >&2
+    exit 2
+fi
+example=("$1/${2:-ckks_inference}" "${@:3}")
+if [[ ! -x ${example[0]} ]]; then
+    echo "$0: ${example[0]} is not a built example" >&2
+    exit 2
+fi
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+report=$scratch/statistics.json
+if [[ ${SEALJET_STATS:-} == *.json ]]; then
+    report=$SEALJET_STATS
+fi
+
+# The digest that a run printed, and the last of its times.
+digest() { awk '$1 == "digest:" { print $2 }' "$scratch/$1"; }
+seconds() { awk '$NF == "s" { time = $(NF - 1) } END { print time }' "$scratch/$1"; }
+
+echo "== SEAL's own code"
+SEALJET_BACKEND=off SEALJET_STATS='' "${example[@]}" | tee "$scratch/stock"
+echo
+echo "== sealjet"
+SEALJET_STATS=$report "${example[@]}" | tee "$scratch/sealjet"
+echo
+
+backend=$(awk -F '"' '{ for (i = 1; i < NF; i++) if ($i == "backend") { print $(i + 2); exit } }' "$report")
+awk -v stock="$(seconds stock)" -v ours="$(seconds sealjet)" -v backend="$backend" 'BEGIN {
+    printf "Stock SEAL: %s s. sealjet on %s: %s s, %.1f times as fast.\n", stock, backend, ours, stock / ours
+}'
+if [[ -z $(digest stock) || $(digest stock) != "$(digest sealjet)" ]]; then
+    echo "The saved results DIFFER." >&2
+    exit 1
+fi
+echo "The saved results agree bit for bit."
