@@ -81,6 +81,8 @@ fn package_inputs(workspace: &Workspace, inputs: &Path, build: &Path) -> Result<
     mirror::read(&mut tree, &build.join("seal/native/src/seal/util/config.h"), "include/seal/util/config.h")?;
     mirror::read(&mut tree, &inputs.join("third_party/gsl"), "include/gsl")?;
     mirror::read(&mut tree, &workspace.root.join("cpp/include"), "include")?;
+    mirror::read(&mut tree, &inputs.join("source/native/src/seal/c"), "c_api")?;
+    mirror::read(&mut tree, &inputs.join("source/LICENSE"), "licenses/LICENSE.SEAL")?;
     mirror::read(&mut tree, &build.join("package"), "")?;
     Ok(tree)
 }

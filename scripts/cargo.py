@@ -1,6 +1,7 @@
 """Runs cargo and reports where this crate's outputs are."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 @dataclass
 class Outputs:
+    version: str
     out_dir: Path
     """What the build script wrote."""
     artifacts: list[Path]
@@ -26,4 +28,6 @@ def run(command: str, *arguments: str) -> Outputs:
     # Every dependency comes from a registry.
     ours = [message for message in messages if message.get("package_id", "").startswith("path+")]
     [out_dir] = {message["out_dir"] for message in ours if "out_dir" in message}
-    return Outputs(Path(out_dir), [Path(name) for message in ours for name in message.get("filenames", [])])
+    # A package's identifier ends in #version or #name@version.
+    version = re.split("[#@]", ours[0]["package_id"])[-1]
+    return Outputs(version, Path(out_dir), [Path(name) for message in ours for name in message.get("filenames", [])])

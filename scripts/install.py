@@ -1,44 +1,117 @@
-"""Builds the staticlib and installs it in the layout of SEAL's own package."""
+"""Builds the staticlib and installs it in the layout of SEAL's own package.
+
+Options that are not listed here go to cargo.
+"""
 
 import argparse
 import filecmp
+import os
+import platform
 import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import cargo
 
+# SEAL's options for further libraries. These are made from the finished staticlib, so cargo never sees them.
+LIBRARY_OPTIONS = ("-DBUILD_SHARED_LIBS=", "-DSEAL_BUILD_SEAL_C=", "-DSEAL_BUILD_STATIC_SEAL_C=")
 
-def install_file(source: Path, destination: Path) -> None:
-    """Copies unless the contents are equal, so that a user's build sees only real changes."""
-    if not (destination.exists() and filecmp.cmp(source, destination, shallow=False)):
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, destination)
+Layout = dict[Path, Path]
+"""The source of each installed file, by its path under the prefix."""
 
 
-def install_tree(source: Path, destination: Path) -> None:
-    for path in source.rglob("*"):
-        if path.is_file():
-            install_file(path, destination / path.relative_to(source))
+def run(*command: str | Path) -> None:
+    if subprocess.run(command).returncode != 0:
+        sys.exit(f"error: `{' '.join(map(str, command))}` failed")
+
+
+def tree(source: Path, name: str) -> Layout:
+    return {name / path.relative_to(source): path for path in source.rglob("*") if path.is_file()}
+
+
+def take_library_options() -> list[str]:
+    options = os.environ.get("SEALJET_SEAL_OPTIONS", "").split()
+    taken = [option for option in options if option.startswith(LIBRARY_OPTIONS)]
+    os.environ["SEALJET_SEAL_OPTIONS"] = " ".join(option for option in options if option not in taken)
+    return taken
+
+
+def further_libraries(out_dir: Path, staticlib: Path, options: list[str], scratch: Path) -> Layout:
+    build, prefix = out_dir / "libraries", scratch / "libraries"
+    inputs = [f"-DSEALJET_OUT_DIR={out_dir}", f"-DSEALJET_STATICLIB={staticlib}"]
+    # The tree is reused, and must not remember an earlier choice.
+    defaults = [f"{option}OFF" for option in LIBRARY_OPTIONS]
+    run("cmake", "-S", cargo.ROOT / "cmake/libraries", "-B", build, "--log-level=WARNING", *inputs, *defaults, *options)
+    run("cmake", "--build", build)
+    run("cmake", "--install", build, "--prefix", prefix)
+    return tree(prefix, "")
+
+
+def slimmed(staticlib: Path, scratch: Path) -> Path:
+    """A copy without the bitcode and debug information of Rust's standard library, which are most of its size."""
+    copy = scratch / staticlib.name
+    run("objcopy", "--strip-debug", "--remove-section=.llvmbc", "--remove-section=.llvmcmd", staticlib, copy)
+    return copy
+
+
+def write(layout: Layout, prefix: Path) -> None:
+    """Leaves unchanged files alone, so that a user's build sees only real changes."""
+    for name, source in layout.items():
+        destination = prefix / name
+        if not (destination.exists() and filecmp.cmp(source, destination, shallow=False)):
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            # Replaced rather than overwritten: a running program may have the old library mapped.
+            destination.unlink(missing_ok=True)
+            shutil.copy(source, destination, follow_symlinks=False)
+
+
+def remove_others(layout: Layout, prefix: Path) -> None:
+    for name in tree(prefix, "").keys() - layout.keys():
+        (prefix / name).unlink()
+    for path in sorted(prefix.rglob("*"), reverse=True):
+        if path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefix", type=Path)
-    parser.add_argument("cargo_arguments", nargs=argparse.REMAINDER)
-    arguments = parser.parse_args()
-    prefix: Path = arguments.prefix.expanduser()
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--stage", action="store_true", help="for our own tests: delete all else in the destination")
+    mode.add_argument("--tarball", action="store_true", help="put an archive of the package in the destination")
+    parser.add_argument("destination", type=Path)
+    arguments, cargo_arguments = parser.parse_known_args()
+    destination: Path = arguments.destination.expanduser()
 
-    outputs = cargo.run("build", "--lib", "--release", *arguments.cargo_arguments)
+    library_options = take_library_options()
+    outputs = cargo.run("build", "--lib", "--release", *cargo_arguments)
     [staticlib] = [path for path in outputs.artifacts if path.suffix == ".a"]
     package = outputs.out_dir / "package"
     version = (package / "version").read_text()
     series = version.rpartition(".")[0]
 
-    install_file(staticlib, prefix / f"lib/libseal-{series}.a")
-    install_tree(package / "include", prefix / f"include/SEAL-{series}")
-    install_tree(package / "cmake", prefix / f"lib/cmake/SEAL-{series}")
-    install_tree(package / "pkgconfig", prefix / "lib/pkgconfig")
-    print(f"Installed SEAL {version} with sealjet in {prefix}")
+    with tempfile.TemporaryDirectory() as directory:
+        scratch = Path(directory)
+        layout = {
+            Path(f"lib/libseal-{series}.a"): staticlib if arguments.stage else slimmed(staticlib, scratch),
+            Path("share/licenses/sealjet/LICENSE"): cargo.ROOT / "LICENSE",
+            **tree(package / "licenses", "share/licenses/sealjet"),
+            **tree(package / "include", f"include/SEAL-{series}"),
+            **tree(package / "cmake", f"lib/cmake/SEAL-{series}"),
+            **tree(package / "pkgconfig", "lib/pkgconfig"),
+        }
+        if library_options:
+            layout |= further_libraries(outputs.out_dir, staticlib, library_options, scratch)
+        if arguments.stage:
+            remove_others(layout, destination)
+        if arguments.tarball:
+            name = f"sealjet-{outputs.version}-seal-{version}-linux-{platform.machine()}"
+            write(layout, scratch / name)
+            print("Packed", shutil.make_archive(str(destination.resolve() / name), "gztar", scratch, name))
+        else:
+            write(layout, destination)
+            print(f"Installed SEAL {version} with sealjet in {destination}")
 
 
 if __name__ == "__main__":

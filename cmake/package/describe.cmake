@@ -18,7 +18,10 @@ function(describe_package)
     configure_file("${templates}/SEALConfig.cmake.in" "${package}/cmake/SEALConfig.cmake" @ONLY)
     write_basic_package_version_file("${package}/cmake/SEALConfigVersion.cmake"
         VERSION ${SEAL_VERSION} COMPATIBILITY SameMinorVersion)
+    set(libraries "-lseal-${SEAL_SERIES} -pthread -ldl -Wl,--gc-sections")
     configure_file("${templates}/seal.pc.in" "${package}/pkgconfig/seal.pc" @ONLY)
+    set(libraries "-lseal -pthread")
+    configure_file("${templates}/seal.pc.in" "${package}/shared/seal_shared.pc" @ONLY)
 endfunction()
 
 describe_package()

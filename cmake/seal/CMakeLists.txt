@@ -6,8 +6,26 @@ project(sealjet_seal LANGUAGES CXX C)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include(dependencies.cmake)
 
+if(SEAL_USE_INTEL_HEXL)
+    message(FATAL_ERROR "SEAL_USE_INTEL_HEXL is not supported: sealjet's cpu backend takes its place")
+elseif(DEFINED SEAL_USE_CXX17 AND NOT SEAL_USE_CXX17)
+    message(FATAL_ERROR "SEAL_USE_CXX17=OFF is not supported: the hooks need C++17")
+elseif(BUILD_SHARED_LIBS OR SEAL_BUILD_SEAL_C)
+    message(FATAL_ERROR "The shared library and the C API come from `make install`, not from cargo alone")
+endif()
+
 add_subdirectory("${SEALJET_INPUTS}/source" seal)
 target_include_directories(seal PUBLIC "$<BUILD_INTERFACE:${SEALJET_ROOT}/cpp/include>")
+
+# Cargo would hide CMake's own warning about a misspelt option.
+get_cmake_property(names CACHE_VARIABLES)
+foreach(name IN LISTS names)
+    get_property(type CACHE "${name}" PROPERTY TYPE)
+    get_property(help CACHE "${name}" PROPERTY HELPSTRING)
+    if(name MATCHES "^SEAL_" AND type STREQUAL "UNINITIALIZED" AND help MATCHES "command line")
+        message(FATAL_ERROR "This SEAL has no option ${name}")
+    endif()
+endforeach()
 
 # SEAL and the adapter call each other, so they share an archive.
 file(GLOB sources "${SEALJET_ROOT}/cpp/src/*.cpp" "${SEALJET_INPUTS}/bridge/bridge.cc")
