@@ -1,0 +1,188 @@
+"""Builds a user's program outside the checkout, in each way that SEAL can be linked. Run through make."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+from typing import ClassVar
+
+ROOT = Path(__file__).resolve().parents[2]
+DEPS = ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+SEAL_SOURCE = ROOT / (os.environ.get("SEAL_DIR") or DEPS / "seal")
+CXX = shlex.split(os.environ.get("CXX", "c++"))
+
+
+class Outside(unittest.TestCase):
+    """Has a copy of the user's project in a directory of its own."""
+
+    home: ClassVar[Path]
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.home = Path(tempfile.mkdtemp(prefix="sealjet-package-"))
+        cls.addClassCleanup(shutil.rmtree, cls.home)
+        shutil.copytree(ROOT / "tests/package/consumer", cls.home, dirs_exist_ok=True)
+
+    @classmethod
+    def attempt(cls, *command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
+        # Through MAKEFLAGS, the outer make's variables would override those of the test.
+        environment = {**os.environ, "MAKEFLAGS": "", **variables}
+        return subprocess.run(
+            command, cwd=cls.home, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+
+    @classmethod
+    def call(cls, *command: str | Path, **variables: str) -> str:
+        result = cls.attempt(*command, **variables)
+        if result.returncode != 0:
+            raise AssertionError(f"{shlex.join(map(str, command))} exited with {result.returncode}:\n{result.stdout}")
+        return result.stdout
+
+    def failure(self, *command: str | Path, **variables: str) -> str:
+        result = self.attempt(*command, **variables)
+        self.assertNotEqual(result.returncode, 0, result.stdout)
+        return result.stdout
+
+    @classmethod
+    def cmake(cls, *options: str) -> None:
+        cls.call("cmake", "-S", ".", "-B", "build", *options)
+        cls.call("cmake", "--build", "build")
+
+    def check_program(self, program: str, **variables: str) -> str:
+        """Asserts that the program computes the right result, and does so in sealjet."""
+        report = self.home / "statistics.json"
+        report.unlink(missing_ok=True)
+        output = self.call(self.home / program, SEALJET_BACKEND="cpu", SEALJET_STATS=str(report), **variables)
+        self.assertIn("12^2 = 144", output)
+        statistics = json.loads(report.read_text())
+        self.assertEqual(statistics["backend"], "cpu")
+        self.assertGreater(statistics["accelerated_calls"], 0)
+        return output
+
+
+class Tarball(Outside):
+    """`make package`, unpacked far from where it was made."""
+
+    prefix: ClassVar[Path]
+    series: ClassVar[str]
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        output = cls.call("make", "-C", ROOT, "package", SEALJET_SEAL_OPTIONS="-DBUILD_SHARED_LIBS=ON")
+        [tarball] = [line.removeprefix("Packed ") for line in output.splitlines() if line.startswith("Packed ")]
+        cls.call("tar", "xzf", tarball)
+        [cls.prefix] = cls.home.glob("sealjet-*")
+        [include] = cls.prefix.glob("include/SEAL-*")
+        cls.series = include.name.removeprefix("SEAL-")
+        cls.cmake(f"-DCMAKE_PREFIX_PATH={cls.prefix}", f"-DSERIES={cls.series}")
+
+    def pkg_config(self, *arguments: str) -> list[str]:
+        return shlex.split(self.call("pkg-config", *arguments, PKG_CONFIG_PATH=str(self.prefix / "lib/pkgconfig")))
+
+    def link(self, program: str, *flags: str | Path) -> None:
+        self.call(*CXX, "main.cpp", "build/CMakeFiles/square.dir/square.cpp.o", "-o", program, *flags)
+
+    def test_find_package(self) -> None:
+        self.assertIn("transparent: refused", self.check_program("build/static"))
+
+    def test_needs_no_library_beyond_the_runtime(self) -> None:
+        needed = [line for line in self.call("readelf", "--dynamic", "build/static").splitlines() if "NEEDED" in line]
+        self.assertTrue(needed)
+        for line in needed:
+            self.assertRegex(line, r"\[(lib(c|m|dl|pthread|gcc_s|stdc\+\+)\.so|ld-linux)")
+
+    def test_headers_come_from_the_package(self) -> None:
+        headers = self.call(*CXX, "-M", "square.cpp", *self.pkg_config("--cflags", "seal")).split()
+        for name in ("seal/seal.h", "gsl/span", "sealjet/sealjet.h"):
+            found = {Path(header).resolve() for header in headers if header.endswith(f"/{name}")}
+            self.assertEqual(found, {(self.prefix / f"include/SEAL-{self.series}" / name).resolve()})
+
+    def test_no_text_file_names_the_checkout(self) -> None:
+        texts = [path for path in self.prefix.rglob("*") if path.suffix in (".h", ".cmake", ".pc")]
+        self.assertEqual([path for path in texts if f"{ROOT}/".encode() in path.read_bytes()], [])
+
+    def test_another_series_is_not_accepted(self) -> None:
+        options = [f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DSERIES=4.0"]
+        self.assertIn("not accepted", self.failure("cmake", "-S", ".", "-B", "other", *options))
+
+    def test_archive_in_a_shared_object(self) -> None:
+        self.check_program("build/plugin_host")
+
+    def test_archive_by_path(self) -> None:
+        self.link("by_path", self.prefix / f"lib/libseal-{self.series}.a", "-pthread", "-ldl")
+        self.check_program("by_path")
+
+    def test_pkg_config(self) -> None:
+        self.link("by_pkg_config", *self.pkg_config("--libs", "seal"))
+        self.check_program("by_pkg_config")
+
+    def test_shared_library(self) -> None:
+        self.assertIn(f"[libseal.so.{self.series}]", self.call("readelf", "--dynamic", "build/shared"))
+        self.check_program("build/shared")
+
+    def test_shared_library_by_pkg_config(self) -> None:
+        self.link("shared_by_pkg_config", *self.pkg_config("--libs", "seal_shared"))
+        self.check_program("shared_by_pkg_config", LD_LIBRARY_PATH=str(self.prefix / "lib"))
+
+
+class Subdirectory(Outside):
+    """add_subdirectory of this checkout, reusing what it has built."""
+
+    def test_add_subdirectory_and_install(self) -> None:
+        self.cmake(f"-DCHECKOUT={ROOT}", f"-DSEALJET_DEPS={DEPS}", f"-DSEALJET_TARGET_DIR={TARGET}")
+        self.check_program("build/static")
+        self.call("cmake", "--install", "build", "--prefix", "installed")
+        self.assertTrue(list(self.home.glob("installed/lib/libseal-*.a")))
+
+
+class Fetched(Outside):
+    """FetchContent of the last commit, with other options. It builds everything anew, without the kernels."""
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        commit = cls.call("git", "-C", ROOT, "rev-parse", "HEAD").strip()
+        source = [f"-DREPOSITORY={ROOT.as_uri()}", f"-DCOMMIT={commit}", f"-DSEALJET_DEPS={DEPS}", "-DSEALJET_CUDA=OFF"]
+        cls.cmake(*source, "-DSEAL_THROW_ON_TRANSPARENT_CIPHERTEXT=OFF", "-DSEAL_BUILD_SEAL_C=ON")
+
+    def test_options_reach_seal(self) -> None:
+        self.assertIn("transparent: allowed", self.check_program("build/static"))
+
+    def test_c_api_shared_and_static(self) -> None:
+        for static in (False, True):
+            self.cmake(f"-DSEAL_BUILD_STATIC_SEAL_C={'ON' if static else 'OFF'}")
+            self.assertEqual("[libsealc.so" in self.call("readelf", "--dynamic", "build/c_api"), not static)
+            self.check_program("build/c_api")
+
+
+class Refusals(Outside):
+    """What can't be built stops the build, by name."""
+
+    def error(self, **variables: str) -> str:
+        options = ["--manifest-path", str(ROOT / "Cargo.toml"), "--no-default-features", "--features", "seal"]
+        return self.failure("cargo", "check", *options, **variables)
+
+    def test_unsupported_version(self) -> None:
+        for version in ("4.0.0", "4.5.0"):
+            (self.home / "CMakeLists.txt").write_text(f"project(SEAL VERSION {version} LANGUAGES CXX)\n")
+            self.assertIn(f"SEAL {version} is not supported", self.error(SEAL_DIR=str(self.home)))
+
+    def test_missed_anchor(self) -> None:
+        fork = shutil.copytree(SEAL_SOURCE, self.home / "fork")
+        evaluator = fork / "native/src/seal/evaluator.cpp"
+        evaluator.write_text(evaluator.read_text().replace("negate_inplace", "renamed"))
+        self.assertRegex(self.error(SEAL_DIR=str(fork)), r"evaluator\.cpp: the anchor `.*negate_inplace")
+
+    def test_unknown_option(self) -> None:
+        error = self.error(SEALJET_SEAL_OPTIONS="-DSEAL_USE_ZSDT=OFF")
+        self.assertIn("has no option SEAL_USE_ZSDT", error)
+
+
+if __name__ == "__main__":
+    unittest.main()
