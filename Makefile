@@ -2,24 +2,129 @@
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+CUDA ?= on
 SEALJET_DEPS ?= .deps
+
+ifeq ($(filter on off,$(CUDA)),)
+$(error CUDA must be on or off)
+endif
 
 deps := $(abspath $(SEALJET_DEPS))
 fetch := $(PYTHON) scripts/deps.py
+cuda := $(if $(filter on,$(CUDA)),cuda)
+features = --no-default-features --features "seal $(cuda) $(1)"
+sources = $(shell find $(wildcard benches cpp examples kernels scripts tests) -type f \( $(1) \))
+cpp_sources = $(call sources,-name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 
 export SEALJET_DEPS SEAL_DIR SEALJET_CUDA_ARCHS SEALJET_SEAL_OPTIONS
 export PATH := $(deps)/bin:$(PATH)
 export CARGO_BUILD_JOBS := $(JOBS)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
+export CCACHE_BASEDIR ?= $(CURDIR)
+endif
 
-.PHONY: stage setup install
+# Each step is parallel inside, and most share cargo's lock.
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+.PHONY: stage setup install package demo bench format clean build-tests build-examples build-bench build-upstream \
+	test check-format check-python clippy tidy test-rust test-cpp test-upstream test-package test-embedding
+
+## Building
 
 stage: setup
-	$(PYTHON) scripts/install.py build/prefix --features emulator
+	$(PYTHON) scripts/install.py --stage build/prefix $(call features,emulator)
 
 setup:
-	@$(fetch) cmake seal gsl cuda
+	@$(fetch) cmake seal gsl $(cuda)
 
 install: setup
 	$(if $(PREFIX),,$(error make install needs PREFIX=DIR))
-	$(PYTHON) scripts/install.py "$(PREFIX)" --features "$(FEATURES)"
+	$(PYTHON) scripts/install.py "$(DESTDIR)$(PREFIX)" $(call features,$(FEATURES))
+
+package: setup
+	$(PYTHON) scripts/install.py --tarball build/package $(call features,$(FEATURES))
+
+clean:
+	cargo clean
+	rm -rf build
+
+# Builds the CMake project $(1) in build/$(2) against the staged package, as a user's project would be.
+define project
+cmake -S $(1) -B build/$(2) --log-level=WARNING -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+	-DCMAKE_PREFIX_PATH="$(CURDIR)/build/prefix;$(deps)/googletest;$(deps)/benchmark" $(3)
+cmake --build build/$(2)
+endef
+
+build-examples: stage
+	$(call project,examples,examples)
+
+build-tests: stage
+	@$(fetch) googletest
+	$(call project,tests/cpp,tests)
+
+build-bench: stage
+	@$(fetch) benchmark
+	$(call project,benches/harness,bench)
+
+build-upstream: stage
+	@$(fetch) googletest
+	$(call project,tests/upstream,upstream,-DSEAL_SOURCE="$(abspath $(or $(SEAL_DIR),$(deps)/seal))")
+
+## Running
+
+demo: build-examples
+	bash examples/demo.sh build/examples
+
+bench: build-bench
+	build/bench/sealjet-bench $(BENCH_ARGS)
+
+## Checking
+
+test: check-format check-python clippy test-rust test-cpp test-upstream test-package tidy
+	@echo "make test passed. Not part of it: make test-embedding."
+
+format:
+	@$(fetch) clang-format
+	cargo fmt
+	@clang-format -i $(cpp_sources)
+
+check-format:
+	@$(fetch) clang-format
+	cargo fmt --check
+	@echo "clang-format: $(words $(cpp_sources)) files"
+	@clang-format --dry-run --Werror $(cpp_sources)
+
+check-python:
+	@$(fetch) mypy
+	PYTHONPATH="$(deps)/mypy" $(PYTHON) -m mypy --strict --cache-dir build/mypy $(call sources,-name '*.py')
+
+clippy: setup
+	cargo clippy --locked --all-targets $(call features,emulator) -- -D warnings
+	cargo clippy --locked --all-targets --no-default-features -- -D warnings
+
+tidy: build-tests build-examples build-bench
+	@$(fetch) clang-tidy
+	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.cpp')) $(call features,emulator)
+
+test-rust: setup
+	cargo test --locked $(call features,emulator)
+
+test-cpp: build-tests build-examples build-bench
+	$(ctest) build/tests
+	$(ctest) build/examples
+	$(ctest) build/bench
+
+test-upstream: build-upstream
+	$(PYTHON) tests/upstream/run.py --jobs $(JOBS) --quick cpu
+	$(PYTHON) tests/upstream/run.py --jobs $(JOBS) --quick emulated
+	$(PYTHON) tests/upstream/run.py --jobs $(JOBS) --skip-if-unavailable cuda
+
+test-package: setup
+	@$(fetch) pkgconf
+	$(PYTHON) tests/package/test_package.py --verbose Tarball Subdirectory Refusals
+
+test-embedding: setup
+	$(PYTHON) tests/package/test_package.py --verbose Fetched

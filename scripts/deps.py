@@ -122,7 +122,7 @@ RECIPES: dict[str, Callable[[Path, Path], None]] = {
     "benchmark": library("benchmark", "-DBENCHMARK_ENABLE_TESTING=OFF", "-DBENCHMARK_ENABLE_WERROR=OFF"),
     # The formatter's and the linter's verdicts change between releases, so the system's are never used.
     "clang-format": wheels("clang-format==20.1.8"),
-    "clang-tidy": wheels("clang-tidy==20.1.0"),
+    "clang-tidy": wheels("clang-tidy==21.1.6"),
     "mypy": mypy,
     "pkgconf": wheels("pkgconf==2.4.3.post2"),
 }
