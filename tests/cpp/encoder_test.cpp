@@ -36,16 +36,15 @@ TEST_P(Encoder, VectorsAtEveryLevel) {
     Rig rig(parameters());
     const auto &encoder = rig.encoder();
     for (const auto &level : rig.levels()) {
-        expect_same_as_stock(
-            rig, make_state(rig, level),
-            {
-                CALL(encoder.encode(s.values, level, 0x1p40, s.plain_out)),
-                    CALL(encoder.encode(real_parts(s.values), level, 1e9 / 7, s.plain); decode_reals(rig, s)),
-                    CALL(encoder.encode(Complex(0.3, -2), level, 0x1p40, s.plain_out)),
-                    // Random words are huge values of either sign, so every word of the composed integer counts.
-                    CALL(encoder.decode(s.plain, s.values)), CALL(decode_reals(rig, s)),
-            },
-            Start::on_host);
+        const Calls calls = {
+            CALL(encoder.encode(s.values, level, 0x1p40, s.plain_out)),
+            CALL(encoder.encode(real_parts(s.values), level, 1e9 / 7, s.plain), decode_reals(rig, s)),
+            CALL(encoder.encode(Complex(0.3, -2), level, 0x1p40, s.plain_out)),
+            // Random words are huge values of either sign, so every word of the composed integer counts.
+            CALL(encoder.decode(s.plain, s.values)),
+            CALL(decode_reals(rig, s)),
+        };
+        expect_same_as_stock(rig, make_state(rig, level), calls, Start::on_host);
     }
     check(rig, {CALL(encoder.encode(s.values, rig.context.key_parms_id(), 0x1p40, s.plain_out))});
 }
@@ -54,11 +53,12 @@ TEST_P(Encoder, ShortVectors) {
     Rig rig(parameters());
     for (const std::size_t length : {0, 1, 2, 77, 511}) {
         SCOPED_TRACE(testing::Message() << length << " values");
-        check(rig, {
-            CALL(s.values.resize(length); rig.encoder().encode(s.values, 0x1p40, s.plain);
+        const Calls calls = {
+            CALL(s.values.resize(length), rig.encoder().encode(s.values, 0x1p40, s.plain),
                  rig.encoder().decode(s.plain, s.values)),
-                CALL(s.values.resize(length); rig.encoder().encode(real_parts(s.values), 0x1p40, s.plain)),
-        });
+            CALL(s.values.resize(length), rig.encoder().encode(real_parts(s.values), 0x1p40, s.plain)),
+        };
+        check(rig, calls);
     }
 }
 
@@ -69,11 +69,13 @@ TEST_P(Encoder, Magnitudes) {
     for (const int bits : {-10, 0, 3, 52, 53, 54, 62, 63, 64, 65, 67, 68, 100, 123, 126, 127, 128, 129, 133, 200}) {
         SCOPED_TRACE(testing::Message() << "scale 2^" << bits);
         const double scale = std::ldexp(1.0, bits);
-        check(rig, expecting(bits < 124 ? Expect::accelerated : Expect::returns, {
-                  CALL(encoder.encode(s.values, scale, s.plain); encoder.decode(s.plain, s.values)),
-                      CALL(encoder.encode(Complex(-1, 0), scale, s.plain)), CALL(encoder.encode(1.0, scale, s.plain)),
-                      CALL(encoder.encode(-0.7, scale, s.plain)),
-              }));
+        const Calls calls = {
+            CALL(encoder.encode(s.values, scale, s.plain), encoder.decode(s.plain, s.values)),
+            CALL(encoder.encode(Complex(-1, 0), scale, s.plain)),
+            CALL(encoder.encode(1.0, scale, s.plain)),
+            CALL(encoder.encode(-0.7, scale, s.plain)),
+        };
+        check(rig, expecting(bits < 124 ? Expect::accelerated : Expect::returns, calls));
     }
 }
 
@@ -85,10 +87,11 @@ TEST_P(Encoder, TiesAndZeros) {
          {0.0, -0.0, 0.5, -0.5, 1.5, 2.5, -2.5, std::nextafter(0.5, 0.0), -0.25, 0x1p52 - 0.5, tiny}) {
         SCOPED_TRACE(testing::Message() << std::hexfloat << value);
         // Equal slots give the constant polynomial exactly, so the tie reaches the rounding.
-        check(rig, {
-            CALL(encoder.encode(std::vector<double>(512, value), 1.0, s.plain); encoder.decode(s.plain, s.values)),
-                CALL(encoder.encode(value, 1.0, s.plain)),
-        });
+        const Calls calls = {
+            CALL(encoder.encode(std::vector<double>(512, value), 1.0, s.plain), encoder.decode(s.plain, s.values)),
+            CALL(encoder.encode(value, 1.0, s.plain)),
+        };
+        check(rig, calls);
     }
 }
 
@@ -100,7 +103,7 @@ TEST_P(Encoder, Integers) {
     for (const std::int64_t value :
          {std::int64_t{0}, std::int64_t{1}, std::int64_t{-1}, prime, -prime, -prime - 1, largest, -largest}) {
         SCOPED_TRACE(value);
-        check(rig, { CALL(rig.encoder().encode(value, s.plain); rig.encoder().decode(s.plain, s.values)) });
+        check(rig, {CALL(rig.encoder().encode(value, s.plain), rig.encoder().decode(s.plain, s.values))});
     }
 }
 
@@ -128,12 +131,14 @@ TEST_P(Encoder, NonFiniteValues) {
     Rig rig(parameters());
     const auto &encoder = rig.encoder();
     const double infinity = std::numeric_limits<double>::infinity();
-    check(rig, expecting(Expect::nothing_more, {
-              CALL(s.values[3] = std::nan(""); encoder.encode(s.values, 0x1p40, s.plain)),
-                  CALL(s.values[3].imag(-infinity); encoder.encode(s.values, 0x1p40, s.plain)),
-                  CALL(encoder.encode(std::nan(""), 0x1p40, s.plain)), CALL(encoder.encode(infinity, 0x1p40, s.plain)),
-                  CALL(s.plain.scale() = 0x1p-1000; encoder.decode(s.plain, s.values)),
-          }));
+    const Calls calls = {
+        CALL(s.values[3] = std::nan(""), encoder.encode(s.values, 0x1p40, s.plain)),
+        CALL(s.values[3].imag(-infinity), encoder.encode(s.values, 0x1p40, s.plain)),
+        CALL(encoder.encode(std::nan(""), 0x1p40, s.plain)),
+        CALL(encoder.encode(infinity, 0x1p40, s.plain)),
+        CALL(s.plain.scale() = 0x1p-1000, encoder.decode(s.plain, s.values)),
+    };
+    check(rig, expecting(Expect::nothing_more, calls));
 }
 
 /// Under a long modulus, the weights of a coefficient's upper words are infinite, but SEAL skips those that are zero.
@@ -142,28 +147,32 @@ TEST_P(Encoder, AModulusBeyondTheRangeOfDoubles) {
     long_modulus.lower_levels = false;
     Rig rig(long_modulus);
     const auto &encoder = rig.encoder();
-    check(rig, {
-        CALL(encoder.encode(s.values, 0x1p40, s.plain); encoder.decode(s.plain, s.values)),
-            CALL(encoder.encode(s.values, 0x1p100, s.plain); encoder.decode(s.plain, s.values)),
-            {"decode of random words", [&](State &s) { encoder.decode(s.plain, s.values); }, Expect::returns},
-    });
+    const Calls calls = {
+        CALL(encoder.encode(s.values, 0x1p40, s.plain), encoder.decode(s.plain, s.values)),
+        CALL(encoder.encode(s.values, 0x1p100, s.plain), encoder.decode(s.plain, s.values)),
+        {"decode of random words", [&](State &s) { encoder.decode(s.plain, s.values); }, Expect::returns},
+    };
+    check(rig, calls);
 }
 
 TEST_P(Encoder, InvalidCalls) {
     Rig rig(parameters());
     const auto &encoder = rig.encoder();
     const auto last = rig.context.last_parms_id();
-    check(rig, expecting(Expect::throws, {
-              CALL(s.values.resize(513); encoder.encode(s.values, 0x1p40, s.plain)),
-                  CALL(encoder.encode(s.values, seal::parms_id_zero, 0x1p40, s.plain)),
-                  CALL(encoder.encode(s.values, 0.0, s.plain)), CALL(encoder.encode(s.values, last, 0x1p59, s.plain)),
-                  CALL(encoder.encode(s.values, 0x1p40, s.plain, seal::MemoryPoolHandle())),
-                  CALL(encoder.encode(1.0, -1.0, s.plain)), CALL(encoder.encode(0x1p18, last, 0x1p40, s.plain)),
-                  CALL(encoder.encode(std::int64_t{1} << 57, last, s.plain)),
-                  CALL(encoder.decode(Plaintext(), s.values)),
-                  CALL(s.plain.scale() = 0; encoder.decode(s.plain, s.values)),
-                  CALL(s.plain.scale() = 0x1p235; encoder.decode(s.plain, s.values)),
-          }));
+    const Calls refused = {
+        CALL(s.values.resize(513), encoder.encode(s.values, 0x1p40, s.plain)),
+        CALL(encoder.encode(s.values, seal::parms_id_zero, 0x1p40, s.plain)),
+        CALL(encoder.encode(s.values, 0.0, s.plain)),
+        CALL(encoder.encode(s.values, last, 0x1p59, s.plain)),
+        CALL(encoder.encode(s.values, 0x1p40, s.plain, seal::MemoryPoolHandle())),
+        CALL(encoder.encode(1.0, -1.0, s.plain)),
+        CALL(encoder.encode(0x1p18, last, 0x1p40, s.plain)),
+        CALL(encoder.encode(std::int64_t{1} << 57, last, s.plain)),
+        CALL(encoder.decode(Plaintext(), s.values)),
+        CALL(s.plain.scale() = 0, encoder.decode(s.plain, s.values)),
+        CALL(s.plain.scale() = 0x1p235, encoder.decode(s.plain, s.values)),
+    };
+    check(rig, expecting(Expect::throws, refused));
 }
 
 /// Whether the values fit is known only after the FFT, and the destination must survive if they do not.

@@ -39,15 +39,16 @@ Calls level_changes(const Rig &rig) {
         CALL(ev.mod_reduce_to_next_inplace(s.product)),
         CALL(ev.mod_reduce_to(s.a, rig.context.last_parms_id(), s.out)),
         // SEAL sets only some of a destination's metadata.
-        CALL(s.b.scale() = 7; s.b.correction_factor() = 5; s.b.is_ntt_form() = !s.a.is_ntt_form();
+        CALL(s.b.scale() = 7, s.b.correction_factor() = 5, s.b.is_ntt_form() = !s.a.is_ntt_form(),
              ev.mod_switch_to_next(s.product, s.b)),
     };
     if (rig.is(scheme_type::ckks)) {
-        append(calls, {
+        const Calls rescalings = {
             CALL(ev.rescale_to_next_inplace(s.product)),
-                CALL(s.b.correction_factor() = 5; ev.rescale_to_next(s.product, s.b)),
-                CALL(ev.rescale_to(s.a, rig.context.last_parms_id(), s.out)),
-        });
+            CALL(s.b.correction_factor() = 5, ev.rescale_to_next(s.product, s.b)),
+            CALL(ev.rescale_to(s.a, rig.context.last_parms_id(), s.out)),
+        };
+        append(calls, rescalings);
     }
     return calls;
 }
@@ -70,16 +71,25 @@ TEST_P(Evaluator, AliasedOperands) {
     for (const auto scheme : schemes) {
         Rig rig({scheme, 1024, {60, 40, 55}});
         const auto &ev = rig.evaluator;
-        expect_same_as_stock(rig, make_state(rig, rig.top()), {
-            CALL(ev.negate(s.a, s.a)), CALL(ev.add_inplace(s.a, s.a)), CALL(ev.add(s.a, s.a, s.out)),
-                CALL(ev.add(s.a, s.product, s.a)), CALL(ev.add(s.a, s.product, s.product)),
-                CALL(ev.sub(s.a, s.product, s.a)), CALL(ev.sub(s.product, s.b, s.b)),
-                CALL(ev.multiply_inplace(s.a, s.a)), CALL(ev.multiply_inplace(s.product, s.product)),
-                CALL(ev.multiply(s.a, s.a, s.out)), CALL(ev.multiply(s.a, s.b, s.a)),
-                CALL(ev.multiply(s.a, s.product, s.product)), CALL(ev.square(s.a, s.a)),
-                CALL(ev.relinearize(s.product, rig.relin_keys(), s.product)), CALL(s.b = s.a; ev.add_inplace(s.a, s.b)),
-                CALL(s.b = s.a; ev.multiply_inplace(s.b, s.a)),
-        });
+        const Calls calls = {
+            CALL(ev.negate(s.a, s.a)),
+            CALL(ev.add_inplace(s.a, s.a)),
+            CALL(ev.add(s.a, s.a, s.out)),
+            CALL(ev.add(s.a, s.product, s.a)),
+            CALL(ev.add(s.a, s.product, s.product)),
+            CALL(ev.sub(s.a, s.product, s.a)),
+            CALL(ev.sub(s.product, s.b, s.b)),
+            CALL(ev.multiply_inplace(s.a, s.a)),
+            CALL(ev.multiply_inplace(s.product, s.product)),
+            CALL(ev.multiply(s.a, s.a, s.out)),
+            CALL(ev.multiply(s.a, s.b, s.a)),
+            CALL(ev.multiply(s.a, s.product, s.product)),
+            CALL(ev.square(s.a, s.a)),
+            CALL(ev.relinearize(s.product, rig.relin_keys(), s.product)),
+            CALL(s.b = s.a, ev.add_inplace(s.a, s.b)),
+            CALL(s.b = s.a, ev.multiply_inplace(s.b, s.a)),
+        };
+        expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
     }
 }
 
@@ -125,13 +135,15 @@ TEST_P(Evaluator, CapacityOfTheDestination) {
     for (const auto scheme : schemes) {
         Rig rig({scheme, 1024, {60, 40, 40, 55}});
         const auto &ev = rig.evaluator;
-        expect_same_as_stock(rig, make_state(rig, rig.top()), {
-            CALL(s.out.reserve(rig.context, 5); ev.multiply(s.a, s.b, s.out)),
-                CALL(s.a.reserve(4); ev.square_inplace(s.a); ev.relinearize_inplace(s.a, rig.relin_keys())),
-                CALL(ev.mod_switch_to_next(s.a, s.out); ev.add(s.a, s.product, s.out)),
-                // The product fits in the words that the lower level left free.
-                CALL(ev.mod_switch_to_next_inplace(s.a); ev.square_inplace(s.a)), CALL(ev.add(s.a, s.b, s.product)),
-        });
+        const Calls calls = {
+            CALL(s.out.reserve(rig.context, 5), ev.multiply(s.a, s.b, s.out)),
+            CALL(s.a.reserve(4), ev.square_inplace(s.a), ev.relinearize_inplace(s.a, rig.relin_keys())),
+            CALL(ev.mod_switch_to_next(s.a, s.out), ev.add(s.a, s.product, s.out)),
+            // The product fits in the words that the lower level left free.
+            CALL(ev.mod_switch_to_next_inplace(s.a), ev.square_inplace(s.a)),
+            CALL(ev.add(s.a, s.b, s.product)),
+        };
+        expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
     }
 }
 
@@ -139,28 +151,28 @@ TEST_P(Evaluator, ProductsOfMany) {
     for (const auto scheme : {scheme_type::bfv, scheme_type::bgv}) {
         Rig rig({scheme, 1024, {60, 40, 55}});
         const auto &ev = rig.evaluator;
-        expect_same_as_stock(rig, make_state(rig, rig.top()),
-                             {
-                                 CALL(ev.multiply_many({s.a, s.b}, rig.relin_keys(), s.out)),
-                                 CALL(ev.multiply_many({s.a, s.a, s.b, s.a, s.b}, rig.relin_keys(), s.out)),
-                                 CALL(ev.exponentiate(s.a, 2, rig.relin_keys(), s.out)),
-                                 CALL(ev.exponentiate_inplace(s.a, 7, rig.relin_keys())),
-                             });
+        const Calls calls = {
+            CALL(ev.multiply_many({s.a, s.b}, rig.relin_keys(), s.out)),
+            CALL(ev.multiply_many({s.a, s.a, s.b, s.a, s.b}, rig.relin_keys(), s.out)),
+            CALL(ev.exponentiate(s.a, 2, rig.relin_keys(), s.out)),
+            CALL(ev.exponentiate_inplace(s.a, 7, rig.relin_keys())),
+        };
+        expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
     }
 }
 
 TEST_P(Evaluator, CallsWithNothingToCompute) {
     Rig rig({scheme_type::bgv, 1024, {60, 40, 55}});
     const auto &ev = rig.evaluator;
-    expect_same_as_stock(rig, make_state(rig, rig.top()),
-                         expecting(Expect::returns, {
-                                                        CALL(ev.relinearize(s.a, rig.relin_keys(), s.out)),
-                                                        CALL(ev.rotate_rows(s.a, 0, rig.rotation_key(), s.out)),
-                                                        CALL(ev.mod_switch_to(s.a, rig.top(), s.out)),
-                                                        CALL(ev.exponentiate(s.a, 1, rig.relin_keys(), s.out)),
-                                                        CALL(ev.add_many({s.a}, s.out)),
-                                                        CALL(ev.multiply_many({s.a}, rig.relin_keys(), s.out)),
-                                                    }));
+    const Calls calls = {
+        CALL(ev.relinearize(s.a, rig.relin_keys(), s.out)),
+        CALL(ev.rotate_rows(s.a, 0, rig.rotation_key(), s.out)),
+        CALL(ev.mod_switch_to(s.a, rig.top(), s.out)),
+        CALL(ev.exponentiate(s.a, 1, rig.relin_keys(), s.out)),
+        CALL(ev.add_many({s.a}, s.out)),
+        CALL(ev.multiply_many({s.a}, rig.relin_keys(), s.out)),
+    };
+    expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::returns, calls));
 }
 
 TEST_P(Evaluator, RotationsComposedOfPowersOfTwo) {
@@ -203,13 +215,17 @@ TEST_P(Evaluator, CorrectionFactors) {
             State state = make_state(rig, rig.top());
             state.a.correction_factor() = first;
             state.b.correction_factor() = state.product.correction_factor() = second;
-            expect_same_as_stock(rig, state, {
-                CALL(ev.add(s.a, s.product, s.out)), CALL(ev.add(s.product, s.a, s.out)),
-                    CALL(ev.sub(s.a, s.product, s.out)), CALL(ev.sub(s.product, s.a, s.out)),
-                    CALL(ev.add_many({s.a, s.b, s.a, s.product}, s.out)), CALL(ev.add_plain(s.a, s.plain, s.out)),
-                    CALL(ev.sub_plain(s.b, s.plain, s.out)),
-                    CALL(ev.multiply(s.a, s.b, s.out); ev.mod_switch_to_next_inplace(s.out)),
-            });
+            const Calls calls = {
+                CALL(ev.add(s.a, s.product, s.out)),
+                CALL(ev.add(s.product, s.a, s.out)),
+                CALL(ev.sub(s.a, s.product, s.out)),
+                CALL(ev.sub(s.product, s.a, s.out)),
+                CALL(ev.add_many({s.a, s.b, s.a, s.product}, s.out)),
+                CALL(ev.add_plain(s.a, s.plain, s.out)),
+                CALL(ev.sub_plain(s.b, s.plain, s.out)),
+                CALL(ev.multiply(s.a, s.b, s.out), ev.mod_switch_to_next_inplace(s.out)),
+            };
+            expect_same_as_stock(rig, state, calls);
         }
     }
 }

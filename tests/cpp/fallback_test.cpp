@@ -18,10 +18,11 @@ TEST_P(Fallback, RelinearizingLargeCiphertexts) {
         Rig rig(parameters(scheme));
         const auto &ev = rig.evaluator;
         const seal::RelinKeys keys = rig.make_relin_keys(5, 1);
-        Calls calls = expecting(Expect::returns, {
-            CALL(ev.multiply(s.a, s.product, s.out); ev.relinearize_inplace(s.out, keys); ev.negate_inplace(s.out)),
-                CALL(ev.square_inplace(s.product); ev.relinearize(s.product, keys, s.out)),
-        });
+        const Calls larger = {
+            CALL(ev.multiply(s.a, s.product, s.out), ev.relinearize_inplace(s.out, keys), ev.negate_inplace(s.out)),
+            CALL(ev.square_inplace(s.product), ev.relinearize(s.product, keys, s.out)),
+        };
+        Calls calls = expecting(Expect::returns, larger);
         calls.push_back(CALL(ev.relinearize(s.product, keys, s.out)));
         expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
     }
@@ -31,15 +32,16 @@ TEST_P(Fallback, CiphertextsOfSizeZero) {
     for (const auto scheme : schemes) {
         Rig rig(parameters(scheme));
         const auto &ev = rig.evaluator;
-        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::nothing_more, {
-                                 CALL(s.a.resize(0); ev.add_inplace(s.a, s.b)),
-                                     CALL(s.a.resize(0); ev.sub_inplace(s.a, s.product)),
-                                     CALL(s.b.resize(0); ev.add_inplace(s.a, s.b)),
-                                     CALL(s.a.resize(0); ev.negate_inplace(s.a)),
-                                     CALL(s.a.resize(0); ev.multiply_inplace(s.a, s.b)),
-                                     CALL(s.a.resize(0); ev.relinearize_inplace(s.a, rig.relin_keys())),
-                                     CALL(s.a.resize(0); ev.mod_switch_to_next(s.a, s.b)),
-                             }));
+        const Calls calls = {
+            CALL(s.a.resize(0), ev.add_inplace(s.a, s.b)),
+            CALL(s.a.resize(0), ev.sub_inplace(s.a, s.product)),
+            CALL(s.b.resize(0), ev.add_inplace(s.a, s.b)),
+            CALL(s.a.resize(0), ev.negate_inplace(s.a)),
+            CALL(s.a.resize(0), ev.multiply_inplace(s.a, s.b)),
+            CALL(s.a.resize(0), ev.relinearize_inplace(s.a, rig.relin_keys())),
+            CALL(s.a.resize(0), ev.mod_switch_to_next(s.a, s.b)),
+        };
+        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::nothing_more, calls));
     }
 }
 

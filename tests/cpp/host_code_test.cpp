@@ -14,8 +14,7 @@ using seal::compr_mode_type;
 
 std::vector<Configuration> host_configurations() {
     auto all = arithmetic_of("cpu");
-    const auto devices = device_backends();
-    all.insert(all.end(), devices.begin(), devices.end());
+    append(all, device_backends());
     return all;
 }
 
@@ -91,13 +90,12 @@ void exchange(const Rig &rig, compr_mode_type mode, State &s) {
 TEST_P(HostCode, SavedBytesInEveryCompressionMode) {
     for (const auto scheme : schemes) {
         Rig rig(parameters(scheme));
-        expect_same_as_stock(rig, make_state(rig, rig.top()),
-                             {
-                                 CALL(exchange(rig, compr_mode_type::none, s)),
-                                 CALL(exchange(rig, compr_mode_type::zlib, s)),
-                                 CALL(exchange(rig, compr_mode_type::zstd, s)),
-                             },
-                             Start::on_host);
+        const Calls calls = {
+            CALL(exchange(rig, compr_mode_type::none, s)),
+            CALL(exchange(rig, compr_mode_type::zlib, s)),
+            CALL(exchange(rig, compr_mode_type::zstd, s)),
+        };
+        expect_same_as_stock(rig, make_state(rig, rig.top()), calls, Start::on_host);
     }
 }
 
@@ -108,12 +106,11 @@ TEST_P(HostCode, PublicKeyEncryptionAtEveryLevel) {
         levels.push_back(rig.context.key_parms_id());
         for (const auto &level : levels) {
             SCOPED_TRACE(testing::Message() << "encrypting with " << rig.primes(level).size() << " limbs");
-            expect_same_as_stock(rig, make_state(rig, rig.top()),
-                                 {
-                                     CALL(rig.encryptor().encrypt_zero(level, s.product)),
-                                     CALL(s.see(saved(rig.encryptor().encrypt_zero(level)))),
-                                 },
-                                 Start::on_device);
+            const Calls calls = {
+                CALL(rig.encryptor().encrypt_zero(level, s.product)),
+                CALL(s.see(saved(rig.encryptor().encrypt_zero(level)))),
+            };
+            expect_same_as_stock(rig, make_state(rig, rig.top()), calls, Start::on_device);
         }
     }
 }

@@ -32,23 +32,24 @@ TEST_P(InvalidCall, BrokenMetadataInEveryOperation) {
             CALL(s.a.correction_factor() = 0),
             CALL(s.a.correction_factor() = fixtures::batching_modulus),
         };
-        const Calls uses = expecting(Expect::throws, {
-                                                         CALL(ev.negate_inplace(s.a)),
-                                                         CALL(ev.add_inplace(s.a, s.b)),
-                                                         CALL(ev.add(s.b, s.a, s.out)),
-                                                         CALL(ev.sub_inplace(s.b, s.a)),
-                                                         CALL(ev.multiply_inplace(s.a, s.b)),
-                                                         CALL(ev.multiply_inplace(s.b, s.a)),
-                                                         CALL(ev.square_inplace(s.a)),
-                                                         CALL(rig.conjugate(s.a, s.out)),
-                                                         CALL(ev.mod_switch_to_next(s.a, s.b)),
-                                                         CALL(ev.mod_reduce_to_next_inplace(s.a)),
-                                                         CALL(ev.rescale_to_next(s.a, s.b)),
-                                                         CALL(ev.add_plain_inplace(s.a, s.plain)),
-                                                         CALL(ev.sub_plain_inplace(s.a, s.plain)),
-                                                         CALL(ev.multiply_plain_inplace(s.a, s.plain)),
-                                                         CALL(transform(rig, s.a)),
-                                                     });
+        const Calls refused = {
+            CALL(ev.negate_inplace(s.a)),
+            CALL(ev.add_inplace(s.a, s.b)),
+            CALL(ev.add(s.b, s.a, s.out)),
+            CALL(ev.sub_inplace(s.b, s.a)),
+            CALL(ev.multiply_inplace(s.a, s.b)),
+            CALL(ev.multiply_inplace(s.b, s.a)),
+            CALL(ev.square_inplace(s.a)),
+            CALL(rig.conjugate(s.a, s.out)),
+            CALL(ev.mod_switch_to_next(s.a, s.b)),
+            CALL(ev.mod_reduce_to_next_inplace(s.a)),
+            CALL(ev.rescale_to_next(s.a, s.b)),
+            CALL(ev.add_plain_inplace(s.a, s.plain)),
+            CALL(ev.sub_plain_inplace(s.a, s.plain)),
+            CALL(ev.multiply_plain_inplace(s.a, s.plain)),
+            CALL(transform(rig, s.a)),
+        };
+        const Calls uses = expecting(Expect::throws, refused);
         for (const Call &damage : damages) {
             SCOPED_TRACE(damage.name);
             State state = make_state(rig, rig.top());
@@ -63,11 +64,12 @@ TEST_P(InvalidCall, MetadataBrokenBetweenCalls) {
     for (const auto scheme : schemes) {
         Rig rig(parameters(scheme));
         const auto &ev = rig.evaluator;
-        expect_refused(rig, {
-            CALL(ev.square_inplace(s.a); s.a.parms_id()[3] ^= 1; ev.relinearize_inplace(s.a, rig.relin_keys())),
-                CALL(ev.square_inplace(s.a); s.a.scale() = 0; ev.relinearize_inplace(s.a, rig.relin_keys())),
-                CALL(ev.add_inplace(s.a, s.b); s.b.correction_factor() = 0; ev.add_inplace(s.a, s.b)),
-        });
+        const Calls refused = {
+            CALL(ev.square_inplace(s.a), s.a.parms_id()[3] ^= 1, ev.relinearize_inplace(s.a, rig.relin_keys())),
+            CALL(ev.square_inplace(s.a), s.a.scale() = 0, ev.relinearize_inplace(s.a, rig.relin_keys())),
+            CALL(ev.add_inplace(s.a, s.b), s.b.correction_factor() = 0, ev.add_inplace(s.a, s.b)),
+        };
+        expect_refused(rig, refused);
     }
 }
 
@@ -77,18 +79,23 @@ TEST_P(InvalidCall, MismatchedOperands) {
         const auto &ev = rig.evaluator;
         const Plaintext lower = rig.ntt_plaintext(rig.context.last_parms_id());
         const Plaintext too_long = rig.coefficient_plaintext(rig.parameters.degree + 1);
-        expect_refused(rig, {
-            CALL(ev.mod_switch_to_next_inplace(s.b); ev.add(s.a, s.b, s.out)),
-                CALL(ev.mod_switch_to_next_inplace(s.a); ev.sub_inplace(s.a, s.b)),
-                CALL(ev.mod_switch_to_next_inplace(s.b); ev.multiply(s.a, s.b, s.out)),
-                CALL(transform(rig, s.b); ev.add_inplace(s.a, s.b)),
-                CALL(transform(rig, s.b); ev.sub_inplace(s.a, s.b)), CALL(s.b.scale() *= 2; ev.add_inplace(s.a, s.b)),
-                CALL(s.b.scale() *= 2; ev.sub_inplace(s.a, s.b)), CALL(ev.add_plain_inplace(s.a, lower)),
-                CALL(ev.sub_plain_inplace(s.a, lower)),
-                // BFV has transformed its operand by the time that it notices.
-                CALL(ev.multiply_plain_inplace(s.a, lower)), CALL(ev.add_plain_inplace(s.a, too_long)),
-                CALL(ev.multiply_plain_inplace(s.a, too_long)), CALL(rig.encryptor().encrypt(too_long, s.b)),
-        });
+        const Calls refused = {
+            CALL(ev.mod_switch_to_next_inplace(s.b), ev.add(s.a, s.b, s.out)),
+            CALL(ev.mod_switch_to_next_inplace(s.a), ev.sub_inplace(s.a, s.b)),
+            CALL(ev.mod_switch_to_next_inplace(s.b), ev.multiply(s.a, s.b, s.out)),
+            CALL(transform(rig, s.b), ev.add_inplace(s.a, s.b)),
+            CALL(transform(rig, s.b), ev.sub_inplace(s.a, s.b)),
+            CALL(s.b.scale() *= 2, ev.add_inplace(s.a, s.b)),
+            CALL(s.b.scale() *= 2, ev.sub_inplace(s.a, s.b)),
+            CALL(ev.add_plain_inplace(s.a, lower)),
+            CALL(ev.sub_plain_inplace(s.a, lower)),
+            // BFV has transformed its operand by the time that it notices.
+            CALL(ev.multiply_plain_inplace(s.a, lower)),
+            CALL(ev.add_plain_inplace(s.a, too_long)),
+            CALL(ev.multiply_plain_inplace(s.a, too_long)),
+            CALL(rig.encryptor().encrypt(too_long, s.b)),
+        };
+        expect_refused(rig, refused);
     }
 }
 
@@ -98,21 +105,23 @@ TEST_P(InvalidCall, WrongForm) {
         const auto &ev = rig.evaluator;
         const Plaintext transformed = rig.ntt_plaintext(rig.top());
         const Plaintext wrong = rig.is(scheme_type::ckks) ? Plaintext(4) : transformed;
-        expect_refused(rig, {
-            CALL(transform(rig, s.a); ev.multiply_inplace(s.a, s.b)),
-                CALL(transform(rig, s.b); ev.multiply_inplace(s.a, s.b)),
-                CALL(transform(rig, s.a); ev.square_inplace(s.a)),
-                CALL(transform(rig, s.product); ev.relinearize_inplace(s.product, rig.relin_keys())),
-                // SEAL permutes the operand before the key switch refuses it.
-                CALL(transform(rig, s.a); rig.conjugate(s.a, s.a)),
-                CALL(transform(rig, s.a); ev.mod_switch_to_next(s.a, s.b)),
-                CALL(transform(rig, s.a); ev.add_plain_inplace(s.a, s.plain)),
-                CALL(s.a.is_ntt_form() = true; ev.transform_to_ntt_inplace(s.a)),
-                CALL(s.a.is_ntt_form() = false; ev.transform_from_ntt_inplace(s.a)),
-                CALL(ev.sub_plain_inplace(s.a, wrong)), CALL(rig.encryptor().encrypt(wrong, s.b)),
-                CALL(ev.transform_to_ntt(transformed, rig.top(), s.plain_out)),
-                CALL(ev.mod_switch_to_next(Plaintext(), s.plain_out)),
-        });
+        const Calls refused = {
+            CALL(transform(rig, s.a), ev.multiply_inplace(s.a, s.b)),
+            CALL(transform(rig, s.b), ev.multiply_inplace(s.a, s.b)),
+            CALL(transform(rig, s.a), ev.square_inplace(s.a)),
+            CALL(transform(rig, s.product), ev.relinearize_inplace(s.product, rig.relin_keys())),
+            // SEAL permutes the operand before the key switch refuses it.
+            CALL(transform(rig, s.a), rig.conjugate(s.a, s.a)),
+            CALL(transform(rig, s.a), ev.mod_switch_to_next(s.a, s.b)),
+            CALL(transform(rig, s.a), ev.add_plain_inplace(s.a, s.plain)),
+            CALL(s.a.is_ntt_form() = true, ev.transform_to_ntt_inplace(s.a)),
+            CALL(s.a.is_ntt_form() = false, ev.transform_from_ntt_inplace(s.a)),
+            CALL(ev.sub_plain_inplace(s.a, wrong)),
+            CALL(rig.encryptor().encrypt(wrong, s.b)),
+            CALL(ev.transform_to_ntt(transformed, rig.top(), s.plain_out)),
+            CALL(ev.mod_switch_to_next(Plaintext(), s.plain_out)),
+        };
+        expect_refused(rig, refused);
     }
 }
 
@@ -123,19 +132,23 @@ TEST_P(InvalidCall, SizesAndLevelsOutOfRange) {
         const auto last = rig.context.last_parms_id();
         const Ciphertext nine = rig.ciphertext(rig.top(), 9);
         const Plaintext lowest = rig.ntt_plaintext(last);
-        expect_refused(rig, {
-            CALL(ev.multiply(nine, nine, s.out)), CALL(ev.square(nine, s.out)),
-                CALL(ev.relinearize(nine, rig.relin_keys(), s.out)), CALL(rig.conjugate(s.product, s.out)),
-                CALL(ev.mod_switch_to_inplace(s.a, last); ev.mod_switch_to_next(s.a, s.b)),
-                CALL(ev.mod_switch_to_inplace(s.a, last); ev.rescale_to_next(s.a, s.b)),
-                CALL(ev.mod_switch_to_inplace(s.a, last); ev.mod_reduce_to_next_inplace(s.a)),
-                CALL(ev.mod_switch_to_inplace(s.a, last); ev.mod_switch_to_inplace(s.a, rig.top())),
-                CALL(ev.mod_switch_to_next(lowest, s.plain_out)),
-                CALL(ev.transform_to_ntt_inplace(s.plain, seal::parms_id_zero)),
-                CALL(rig.encryptor().encrypt_zero(seal::parms_id_zero, s.a)), CALL(ev.add_many({}, s.a)),
-                CALL(ev.multiply_many({}, rig.relin_keys(), s.a)),
-                CALL(ev.exponentiate_inplace(s.a, 0, rig.relin_keys())),
-        });
+        const Calls refused = {
+            CALL(ev.multiply(nine, nine, s.out)),
+            CALL(ev.square(nine, s.out)),
+            CALL(ev.relinearize(nine, rig.relin_keys(), s.out)),
+            CALL(rig.conjugate(s.product, s.out)),
+            CALL(ev.mod_switch_to_inplace(s.a, last), ev.mod_switch_to_next(s.a, s.b)),
+            CALL(ev.mod_switch_to_inplace(s.a, last), ev.rescale_to_next(s.a, s.b)),
+            CALL(ev.mod_switch_to_inplace(s.a, last), ev.mod_reduce_to_next_inplace(s.a)),
+            CALL(ev.mod_switch_to_inplace(s.a, last), ev.mod_switch_to_inplace(s.a, rig.top())),
+            CALL(ev.mod_switch_to_next(lowest, s.plain_out)),
+            CALL(ev.transform_to_ntt_inplace(s.plain, seal::parms_id_zero)),
+            CALL(rig.encryptor().encrypt_zero(seal::parms_id_zero, s.a)),
+            CALL(ev.add_many({}, s.a)),
+            CALL(ev.multiply_many({}, rig.relin_keys(), s.a)),
+            CALL(ev.exponentiate_inplace(s.a, 0, rig.relin_keys())),
+        };
+        expect_refused(rig, refused);
     }
 }
 
@@ -148,19 +161,20 @@ TEST_P(InvalidCall, WrongKeys) {
         broken_relin.data()[0].back().data().is_ntt_form() = false;
         seal::GaloisKeys broken_galois = rig.rotation_key();
         broken_galois.data()[1].back().data().resize(3);
-        expect_refused(rig, {
-                                CALL(ev.relinearize_inplace(s.product, seal::RelinKeys())),
-                                CALL(ev.relinearize_inplace(s.product, other.relin_keys())),
-                                CALL(ev.relinearize_inplace(s.product, broken_relin)),
-                                CALL(rig.rotate(s.a, 1, other.rotation_key(), s.out)),
-                                CALL(rig.rotate(s.a, 1, broken_galois, s.out)),
-                                CALL(rig.rotate(s.a, 2, rig.rotation_key(), s.out)),
-                                // One step succeeds, and then the key for four is missing.
-                                CALL(rig.rotate(s.a, 5, rig.rotation_key(), s.out)),
-                                CALL(rig.rotate(s.a, 512, rig.rotation_key(), s.out)),
-                                CALL(ev.apply_galois_inplace(s.a, 2, rig.rotation_key())),
-                                CALL(ev.apply_galois_inplace(s.a, 2048 + 3, rig.rotation_key())),
-                            });
+        const Calls refused = {
+            CALL(ev.relinearize_inplace(s.product, seal::RelinKeys())),
+            CALL(ev.relinearize_inplace(s.product, other.relin_keys())),
+            CALL(ev.relinearize_inplace(s.product, broken_relin)),
+            CALL(rig.rotate(s.a, 1, other.rotation_key(), s.out)),
+            CALL(rig.rotate(s.a, 1, broken_galois, s.out)),
+            CALL(rig.rotate(s.a, 2, rig.rotation_key(), s.out)),
+            // One step succeeds, and then the key for four is missing.
+            CALL(rig.rotate(s.a, 5, rig.rotation_key(), s.out)),
+            CALL(rig.rotate(s.a, 512, rig.rotation_key(), s.out)),
+            CALL(ev.apply_galois_inplace(s.a, 2, rig.rotation_key())),
+            CALL(ev.apply_galois_inplace(s.a, 2048 + 3, rig.rotation_key())),
+        };
+        expect_refused(rig, refused);
     }
 }
 
@@ -169,14 +183,15 @@ TEST_P(InvalidCall, UninitializedPool) {
         Rig rig(parameters(scheme));
         const auto &ev = rig.evaluator;
         const seal::MemoryPoolHandle none;
-        expect_refused(rig, {
-                                CALL(ev.multiply_inplace(s.a, s.b, none)),
-                                CALL(ev.relinearize_inplace(s.product, rig.relin_keys(), none)),
-                                CALL(ev.apply_galois_inplace(s.a, Rig::rotation_element, rig.rotation_key(), none)),
-                                CALL(ev.mod_switch_to_next_inplace(s.a, none)),
-                                CALL(ev.multiply_plain_inplace(s.a, s.plain, none)),
-                                CALL(rig.encryptor().encrypt(s.plain, s.a, none)),
-                            });
+        const Calls refused = {
+            CALL(ev.multiply_inplace(s.a, s.b, none)),
+            CALL(ev.relinearize_inplace(s.product, rig.relin_keys(), none)),
+            CALL(ev.apply_galois_inplace(s.a, Rig::rotation_element, rig.rotation_key(), none)),
+            CALL(ev.mod_switch_to_next_inplace(s.a, none)),
+            CALL(ev.multiply_plain_inplace(s.a, s.plain, none)),
+            CALL(rig.encryptor().encrypt(s.plain, s.a, none)),
+        };
+        expect_refused(rig, refused);
     }
 }
 
@@ -184,39 +199,44 @@ TEST_P(InvalidCall, UninitializedPool) {
 TEST_P(InvalidCall, ScaleOutOfBounds) {
     Rig rig(parameters(scheme_type::ckks));
     const auto &ev = rig.evaluator;
-    expect_refused(rig, {
-        CALL(s.a.scale() = s.b.scale() = 0x1p65; ev.multiply_inplace(s.a, s.b)),
-            CALL(s.a.scale() = 0x1p65; ev.square_inplace(s.a)),
-            CALL(s.product.scale() = 0x1p65; ev.square_inplace(s.product)),
-            CALL(s.a.scale() = 0x1p125; ev.multiply_plain_inplace(s.a, s.plain)),
-            CALL(s.a.scale() = -1; ev.multiply_inplace(s.a, s.b)),
-            CALL(s.a.scale() = 0x1p90; ev.mod_switch_to_next(s.a, s.b)),
-            CALL(s.plain.scale() = 0x1p90; ev.mod_switch_to_next_inplace(s.plain)),
-            CALL(s.plain.scale() *= 2; ev.add_plain_inplace(s.a, s.plain)),
-    });
+    const Calls refused = {
+        CALL(s.a.scale() = s.b.scale() = 0x1p65, ev.multiply_inplace(s.a, s.b)),
+        CALL(s.a.scale() = 0x1p65, ev.square_inplace(s.a)),
+        CALL(s.product.scale() = 0x1p65, ev.square_inplace(s.product)),
+        CALL(s.a.scale() = 0x1p125, ev.multiply_plain_inplace(s.a, s.plain)),
+        CALL(s.a.scale() = -1, ev.multiply_inplace(s.a, s.b)),
+        CALL(s.a.scale() = 0x1p90, ev.mod_switch_to_next(s.a, s.b)),
+        CALL(s.plain.scale() = 0x1p90, ev.mod_switch_to_next_inplace(s.plain)),
+        CALL(s.plain.scale() *= 2, ev.add_plain_inplace(s.a, s.plain)),
+    };
+    expect_refused(rig, refused);
     // Just inside the bounds.
-    expect_same_as_stock(rig, make_state(rig, rig.top()), {
-        CALL(s.a.scale() = 0x1p65; s.b.scale() = 0x1.fp64; ev.multiply_inplace(s.a, s.b)),
-            CALL(s.a.scale() = 0x1.fp89; ev.mod_switch_to_next(s.a, s.b)),
-            CALL(s.b.scale() = std::nextafter(s.a.scale(), 0.0); ev.add_inplace(s.a, s.b)),
-    });
+    const Calls calls = {
+        CALL(s.a.scale() = 0x1p65, s.b.scale() = 0x1.fp64, ev.multiply_inplace(s.a, s.b)),
+        CALL(s.a.scale() = 0x1.fp89, ev.mod_switch_to_next(s.a, s.b)),
+        CALL(s.b.scale() = std::nextafter(s.a.scale(), 0.0), ev.add_inplace(s.a, s.b)),
+    };
+    expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
 }
 
 TEST_P(InvalidCall, OperationsThatTheParametersLack) {
     Rig ckks(parameters(scheme_type::ckks));
-    expect_refused(ckks, {
-                             CALL(ckks.evaluator.rotate_rows_inplace(s.a, 1, ckks.rotation_key())),
-                             CALL(ckks.evaluator.exponentiate_inplace(s.a, 2, ckks.relin_keys())),
-                         });
+    const Calls refused_by_ckks = {
+        CALL(ckks.evaluator.rotate_rows_inplace(s.a, 1, ckks.rotation_key())),
+        CALL(ckks.evaluator.exponentiate_inplace(s.a, 2, ckks.relin_keys())),
+    };
+    expect_refused(ckks, refused_by_ckks);
 
     Rig no_batching({scheme_type::bgv, 1024, {50, 40, 55}, 1024});
     const auto &ev = no_batching.evaluator;
-    expect_refused(no_batching, {
-        CALL(ev.rescale_to_next_inplace(s.a)), CALL(ev.rotate_vector_inplace(s.a, 1, no_batching.rotation_key())),
-            CALL(ev.rotate_rows_inplace(s.a, 1, no_batching.rotation_key())),
-            // An even factor has no inverse modulo 1024.
-            CALL(s.a.correction_factor() = 2; ev.add_inplace(s.a, s.b)),
-    });
+    const Calls refused_by_no_batching = {
+        CALL(ev.rescale_to_next_inplace(s.a)),
+        CALL(ev.rotate_vector_inplace(s.a, 1, no_batching.rotation_key())),
+        CALL(ev.rotate_rows_inplace(s.a, 1, no_batching.rotation_key())),
+        // An even factor has no inverse modulo 1024.
+        CALL(s.a.correction_factor() = 2, ev.add_inplace(s.a, s.b)),
+    };
+    expect_refused(no_batching, refused_by_no_batching);
 
     Rig one_prime({scheme_type::bfv, 1024, {50}});
     expect_refused(one_prime, {CALL(one_prime.evaluator.relinearize_inplace(s.product, one_prime.relin_keys()))});
@@ -224,19 +244,21 @@ TEST_P(InvalidCall, OperationsThatTheParametersLack) {
 
 TEST_P(InvalidCall, UnreducedPlaintexts) {
     Rig bfv(parameters(scheme_type::bfv));
-    expect_refused(bfv, {
-        CALL(s.plain[1000] = fixtures::batching_modulus; bfv.evaluator.transform_to_ntt_inplace(s.plain, bfv.top())),
-            CALL(s.plain[1000] = fixtures::batching_modulus; bfv.encryptor().encrypt(s.plain, s.a)),
-    });
+    const Calls refused_by_bfv = {
+        CALL(s.plain[1000] = fixtures::batching_modulus, bfv.evaluator.transform_to_ntt_inplace(s.plain, bfv.top())),
+        CALL(s.plain[1000] = fixtures::batching_modulus, bfv.encryptor().encrypt(s.plain, s.a)),
+    };
+    expect_refused(bfv, refused_by_bfv);
 
     Rig ckks(parameters(scheme_type::ckks));
     const std::size_t last_word = 3 * 1024 - 1;
     const std::uint64_t prime = ckks.primes(ckks.top()).back().value();
-    expect_refused(ckks, {
-        CALL(s.plain[last_word] = prime; ckks.evaluator.mod_switch_to_next_inplace(s.plain)),
-            CALL(s.plain[last_word] = prime; ckks.encryptor().encrypt(s.plain, s.a)),
-            CALL(s.plain[last_word] = prime; ckks.encoder().decode(s.plain, s.values)),
-    });
+    const Calls refused_by_ckks = {
+        CALL(s.plain[last_word] = prime, ckks.evaluator.mod_switch_to_next_inplace(s.plain)),
+        CALL(s.plain[last_word] = prime, ckks.encryptor().encrypt(s.plain, s.a)),
+        CALL(s.plain[last_word] = prime, ckks.encoder().decode(s.plain, s.values)),
+    };
+    expect_refused(ckks, refused_by_ckks);
 }
 
 } // namespace

@@ -11,16 +11,16 @@ namespace {
 Calls benchmarked_calls(const Rig &rig) {
     const auto &ev = rig.evaluator;
     Calls calls = {
-        CALL(ev.multiply(s.a, s.b, s.out); ev.relinearize_inplace(s.out, rig.relin_keys())),
-        CALL(rig.rotate(s.a, 1, rig.rotation_key(), s.out); ev.add_inplace(s.a, s.b); transform(rig, s.b)),
-        CALL(ev.multiply_plain_inplace(s.a, s.plain); ev.add_plain_inplace(s.b, s.plain);
+        CALL(ev.multiply(s.a, s.b, s.out), ev.relinearize_inplace(s.out, rig.relin_keys())),
+        CALL(rig.rotate(s.a, 1, rig.rotation_key(), s.out), ev.add_inplace(s.a, s.b), transform(rig, s.b)),
+        CALL(ev.multiply_plain_inplace(s.a, s.plain), ev.add_plain_inplace(s.b, s.plain),
              rig.encryptor().encrypt(s.plain, s.out)),
     };
     if (has_next_level(rig, rig.top())) {
-        calls.push_back(CALL(ev.mod_switch_to_next_inplace(s.a); rig.rotate(s.a, 1, rig.rotation_key(), s.out)));
+        calls.push_back(CALL(ev.mod_switch_to_next_inplace(s.a), rig.rotate(s.a, 1, rig.rotation_key(), s.out)));
     }
     if (rig.is(scheme_type::ckks)) {
-        calls.push_back(CALL(ev.rescale_to_next_inplace(s.a); rig.encoder().encode(s.values, 0x1p40, s.plain);
+        calls.push_back(CALL(ev.rescale_to_next_inplace(s.a), rig.encoder().encode(s.values, 0x1p40, s.plain),
                              rig.encoder().decode(s.plain, s.values)));
     }
     return calls;

@@ -34,7 +34,7 @@ Calls products(const Rig &rig) {
     const auto &ev = rig.evaluator;
     return {
         CALL(ev.multiply_plain(s.product, s.plain, s.out)),
-            CALL(transform(rig, s.a); ev.multiply_plain_inplace(s.a, s.plain)),
+        CALL(transform(rig, s.a), ev.multiply_plain_inplace(s.a, s.plain)),
     };
 }
 
@@ -66,7 +66,7 @@ TEST_P(Plain, ShortPlaintexts) {
                 Calls calls = sums_and_transforms(rig);
                 append(calls, products(rig));
                 // The words beyond the new length stay in the buffer and must not count.
-                calls.push_back(CALL(rig.evaluator.add_plain_inplace(s.a, s.plain); s.plain.resize(1);
+                calls.push_back(CALL(rig.evaluator.add_plain_inplace(s.a, s.plain), s.plain.resize(1),
                                      rig.evaluator.multiply_plain_inplace(s.a, s.plain)));
                 expect_same_as_stock(rig, state, calls, Start::on_host);
             }
@@ -108,13 +108,15 @@ TEST_P(Plain, LevelChanges) {
         const auto last = rig.context.last_parms_id();
         State state = make_state(rig, rig.top());
         state.plain = rig.ntt_plaintext(rig.top());
-        expect_same_as_stock(rig, state, {
-            CALL(ev.mod_switch_to_next(s.plain, s.plain_out)), CALL(ev.mod_switch_to_inplace(s.plain, last)),
-                // The first product leaves the plaintext on the device with all its limbs.
-                CALL(ev.multiply_plain_inplace(s.a, s.plain); ev.mod_switch_to_inplace(s.a, last);
-                     ev.mod_switch_to(s.plain, last, s.plain_out); ev.multiply_plain_inplace(s.a, s.plain_out);
-                     ev.multiply_plain_inplace(s.b, s.plain)),
-        });
+        const Calls calls = {
+            CALL(ev.mod_switch_to_next(s.plain, s.plain_out)),
+            CALL(ev.mod_switch_to_inplace(s.plain, last)),
+            // The first product leaves the plaintext on the device with all its limbs.
+            CALL(ev.multiply_plain_inplace(s.a, s.plain), ev.mod_switch_to_inplace(s.a, last),
+                 ev.mod_switch_to(s.plain, last, s.plain_out), ev.multiply_plain_inplace(s.a, s.plain_out),
+                 ev.multiply_plain_inplace(s.b, s.plain)),
+        };
+        expect_same_as_stock(rig, state, calls);
     }
 }
 

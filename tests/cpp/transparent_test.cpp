@@ -27,15 +27,16 @@ TEST_P(Transparent, OperandsThatCancel) {
         Rig rig(parameters(scheme));
         const auto &ev = rig.evaluator;
         const Plaintext zero = rig.plaintext(rig.top(), Fill::zero);
-        expect_same_as_stock(
-            rig, make_state(rig, rig.top()), expecting(Expect::throws, {
-                CALL(ev.sub_inplace(s.a, s.a)), CALL(ev.sub(s.product, s.product, s.out)),
-                    CALL(ev.negate(s.a, s.b); ev.add(s.a, s.b, s.out)),
-                    CALL(ev.add_plain(s.a, s.plain, s.b); ev.sub(s.a, s.b, s.out)),
-                    CALL(ev.multiply(s.a, s.b, s.out); ev.multiply_inplace(s.b, s.a); ev.sub_inplace(s.out, s.b)),
-                    CALL(rig.conjugate(s.a, s.b); rig.conjugate(s.a, s.out); ev.sub_inplace(s.out, s.b)),
-                    CALL(ev.multiply_plain(s.a, zero, s.out)),
-            }));
+        const Calls refused = {
+            CALL(ev.sub_inplace(s.a, s.a)),
+            CALL(ev.sub(s.product, s.product, s.out)),
+            CALL(ev.negate(s.a, s.b), ev.add(s.a, s.b, s.out)),
+            CALL(ev.add_plain(s.a, s.plain, s.b), ev.sub(s.a, s.b, s.out)),
+            CALL(ev.multiply(s.a, s.b, s.out), ev.multiply_inplace(s.b, s.a), ev.sub_inplace(s.out, s.b)),
+            CALL(rig.conjugate(s.a, s.b), rig.conjugate(s.a, s.out), ev.sub_inplace(s.out, s.b)),
+            CALL(ev.multiply_plain(s.a, zero, s.out)),
+        };
+        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::throws, refused));
     }
 }
 
@@ -46,18 +47,19 @@ TEST_P(Transparent, OperandsThatAreTransparent) {
         State state = make_state(rig, rig.top());
         state.a = transparent(rig, 2);
         state.product = transparent(rig, 3);
-        Calls calls = expecting(Expect::throws, {
-                                                    CALL(ev.negate(s.a, s.out)),
-                                                    CALL(ev.add(s.a, s.product, s.out)),
-                                                    CALL(ev.square(s.a, s.out)),
-                                                    CALL(ev.multiply(s.a, s.product, s.out)),
-                                                    CALL(ev.relinearize(s.product, rig.relin_keys(), s.out)),
-                                                    CALL(rig.conjugate(s.a, s.out)),
-                                                    CALL(ev.mod_switch_to_next(s.a, s.out)),
-                                                    CALL(ev.add_plain(s.a, s.plain, s.out)),
-                                                    CALL(ev.multiply_plain(s.a, s.plain, s.out)),
-                                                    CALL(transform(rig, s.a)),
-                                                });
+        const Calls refused = {
+            CALL(ev.negate(s.a, s.out)),
+            CALL(ev.add(s.a, s.product, s.out)),
+            CALL(ev.square(s.a, s.out)),
+            CALL(ev.multiply(s.a, s.product, s.out)),
+            CALL(ev.relinearize(s.product, rig.relin_keys(), s.out)),
+            CALL(rig.conjugate(s.a, s.out)),
+            CALL(ev.mod_switch_to_next(s.a, s.out)),
+            CALL(ev.add_plain(s.a, s.plain, s.out)),
+            CALL(ev.multiply_plain(s.a, s.plain, s.out)),
+            CALL(transform(rig, s.a)),
+        };
+        Calls calls = expecting(Expect::throws, refused);
         append(calls, {CALL(ev.add(s.a, s.b, s.out)), CALL(ev.multiply(s.a, s.b, s.out))});
         expect_same_as_stock(rig, state, calls);
     }
@@ -76,12 +78,14 @@ TEST_P(Transparent, OneWordMakesAResultSound) {
             state.product.correction_factor() = 1;
             // Dropping the last limb takes the word with it, if it is there.
             const bool in_last_limb = word / degree % limbs == limbs - 1;
-            expect_same_as_stock(rig, state, {
-                CALL(ev.negate(s.a, s.out)), CALL(ev.add(s.a, s.product, s.out); ev.sub_inplace(s.out, s.product)),
-                    CALL(transform(rig, s.a); transform(rig, s.a)),
-                    {"mod_reduce_to_next", [&](State &s) { ev.mod_reduce_to_next(s.a, s.out); },
-                     in_last_limb ? Expect::throws : Expect::accelerated},
-            });
+            const Calls calls = {
+                CALL(ev.negate(s.a, s.out)),
+                CALL(ev.add(s.a, s.product, s.out), ev.sub_inplace(s.out, s.product)),
+                CALL(transform(rig, s.a), transform(rig, s.a)),
+                {"mod_reduce_to_next", [&](State &s) { ev.mod_reduce_to_next(s.a, s.out); },
+                 in_last_limb ? Expect::throws : Expect::accelerated},
+            };
+            expect_same_as_stock(rig, state, calls);
         }
     }
 }
@@ -90,14 +94,13 @@ TEST_P(Transparent, AResultStaysUsableAfterTheException) {
     for (const auto scheme : fixtures::schemes) {
         Rig rig(parameters(scheme));
         const auto &ev = rig.evaluator;
-        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::returns, {
-                                 CALL(s.see(exception_from([&] { ev.sub_inplace(s.a, s.a); }));
-                                      s.seen.push_back(s.a.is_transparent()); ev.add_inplace(s.a, s.b);
-                                      s.seen.push_back(s.a.is_transparent())),
-                                     CALL(ev.negate_inplace(s.a); s.seen.push_back(s.a.is_transparent());
-                                          std::fill_n(s.a.data(1), poly_words, 0);
-                                          s.see(exception_from([&] { ev.negate_inplace(s.a); }))),
-                             }));
+        const Calls calls = {
+            CALL(s.see(exception_from([&] { ev.sub_inplace(s.a, s.a); })), s.seen.push_back(s.a.is_transparent()),
+                 ev.add_inplace(s.a, s.b), s.seen.push_back(s.a.is_transparent())),
+            CALL(ev.negate_inplace(s.a), s.seen.push_back(s.a.is_transparent()),
+                 std::fill_n(s.a.data(1), poly_words, 0), s.see(exception_from([&] { ev.negate_inplace(s.a); }))),
+        };
+        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::returns, calls));
     }
 }
 

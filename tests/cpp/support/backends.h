@@ -43,7 +43,9 @@ private:
 
 } // namespace tests
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a class name cannot stand in parentheses.
 /// Declares a suite whose TEST_Ps run in each of the configurations.
 #define BACKEND_SUITE(Suite, configurations)                                                                           \
-    using Suite = tests::BackendTest;                                                                                  \
+    class Suite : public tests::BackendTest {};                                                                        \
     INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(configurations), testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)

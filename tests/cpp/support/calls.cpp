@@ -32,10 +32,10 @@ Calls computations(const Rig &rig, const seal::parms_id_type &level) {
         CALL(ev.sub(s.a, s.product, s.out)),
         CALL(ev.multiply(s.a, s.b, s.out)),
         CALL(ev.square(s.a, s.out)),
-        CALL(ev.add_plain(s.a, s.plain, s.out); ev.sub_plain_inplace(s.b, s.plain)),
+        CALL(ev.add_plain(s.a, s.plain, s.out), ev.sub_plain_inplace(s.b, s.plain)),
         CALL(ev.multiply_plain(s.a, s.plain, s.out)),
-        CALL(s.a.is_ntt_form() = false; ev.transform_to_ntt(s.a, s.out)),
-        CALL(s.a.is_ntt_form() = true; ev.transform_from_ntt(s.a, s.out)),
+        CALL(s.a.is_ntt_form() = false, ev.transform_to_ntt(s.a, s.out)),
+        CALL(s.a.is_ntt_form() = true, ev.transform_from_ntt(s.a, s.out)),
         CALL(rig.encryptor().encrypt(s.plain, s.out)),
     };
     if (rig.context.using_keyswitching()) {
@@ -66,10 +66,6 @@ void check_computations(Rig &rig, const seal::parms_id_type &level, Fill fill, S
         }
     }
     expect_same_as_stock(rig, make_state(rig, level, fill), calls, start);
-}
-
-void append(Calls &calls, const Calls &more) {
-    calls.insert(calls.end(), more.begin(), more.end());
 }
 
 void transform(const Rig &rig, Ciphertext &operand) {

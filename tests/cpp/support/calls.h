@@ -3,7 +3,7 @@
 
 #include "support/differential.h"
 
-/// A call that is named by its own source text, in which `s` is the State.
+/// A call that is named by its own source text, in which `s` is the State. Its steps are separated by commas.
 #define CALL(...)                                                                                                      \
     tests::Call {                                                                                                      \
         #__VA_ARGS__, [&](tests::State &s) { __VA_ARGS__; }                                                            \
@@ -17,7 +17,10 @@ Calls computations(const Rig &rig, const seal::parms_id_type &level);
 /// Runs computations() on operands of one fill.
 void check_computations(Rig &rig, const seal::parms_id_type &level, Fill fill, Start start);
 
-void append(Calls &calls, const Calls &more);
+template <typename T>
+void append(std::vector<T> &list, const std::vector<T> &more) {
+    list.insert(list.end(), more.begin(), more.end());
+}
 
 /// Moves a ciphertext to the other side of the NTT.
 void transform(const Rig &rig, Ciphertext &operand);

@@ -60,9 +60,8 @@ public:
 
     ProgramTrace run() {
         std::vector<Step> steps = arithmetic_steps();
-        for (const auto &more : {plaintext_steps(), storage_steps()}) {
-            steps.insert(steps.end(), more.begin(), more.end());
-        }
+        append(steps, plaintext_steps());
+        append(steps, storage_steps());
         for (std::size_t number = 0; number < options_.steps; ++number) {
             run_step(number, steps[random_.below(steps.size())]);
         }
@@ -78,17 +77,23 @@ public:
 private:
     std::vector<Step> arithmetic_steps() {
         return {
-            STEP(ev_.negate(o.a, o.out)), STEP(ev_.add(o.a, o.b, o.out)), STEP(ev_.add_inplace(o.source.cipher, o.b)),
-                STEP(ev_.sub(o.a, o.b, o.out)), STEP(ev_.add_many({o.a, o.b, o.a}, o.out)),
-                STEP(ev_.multiply(o.a, o.b, o.out)),
-                STEP(ev_.multiply(o.a, o.b, o.out); ev_.relinearize_inplace(o.out, rig_.relin_keys())),
-                STEP(ev_.square(o.a, o.out)), STEP(ev_.relinearize(o.a, rig_.relin_keys(), o.out)),
-                STEP(ev_.exponentiate(o.a, random_.below(4), rig_.relin_keys(), o.out)),
-                STEP(rig_.rotate(o.a, static_cast<int>(random_.below(7)) - 1, galois_keys_, o.out)),
-                STEP(ev_.apply_galois(o.a, rig_.conjugation_element(), galois_keys_, o.out)),
-                STEP(ev_.mod_switch_to_next(o.a, o.out)), STEP(ev_.mod_reduce_to_next(o.a, o.out)),
-                STEP(ev_.rescale_to_next(o.a, o.out)), STEP(transform(rig_, o.out)),
-                STEP(rig_.encryptor().encrypt_zero(o.a.parms_id(), o.out)),
+            STEP(ev_.negate(o.a, o.out)),
+            STEP(ev_.add(o.a, o.b, o.out)),
+            STEP(ev_.add_inplace(o.source.cipher, o.b)),
+            STEP(ev_.sub(o.a, o.b, o.out)),
+            STEP(ev_.add_many({o.a, o.b, o.a}, o.out)),
+            STEP(ev_.multiply(o.a, o.b, o.out)),
+            STEP(ev_.multiply(o.a, o.b, o.out), ev_.relinearize_inplace(o.out, rig_.relin_keys())),
+            STEP(ev_.square(o.a, o.out)),
+            STEP(ev_.relinearize(o.a, rig_.relin_keys(), o.out)),
+            STEP(ev_.exponentiate(o.a, random_.below(4), rig_.relin_keys(), o.out)),
+            STEP(rig_.rotate(o.a, static_cast<int>(random_.below(7)) - 1, galois_keys_, o.out)),
+            STEP(ev_.apply_galois(o.a, rig_.conjugation_element(), galois_keys_, o.out)),
+            STEP(ev_.mod_switch_to_next(o.a, o.out)),
+            STEP(ev_.mod_reduce_to_next(o.a, o.out)),
+            STEP(ev_.rescale_to_next(o.a, o.out)),
+            STEP(transform(rig_, o.out)),
+            STEP(rig_.encryptor().encrypt_zero(o.a.parms_id(), o.out)),
         };
     }
 
@@ -105,19 +110,19 @@ private:
             STEP(load(o.plain, rig_, saved(o.plain))),
         };
         if (rig_.is(scheme_type::ckks)) {
-            steps.insert(steps.end(),
-                         {
-                             STEP(rig_.encoder().encode(rig_.slot_values(), o.a.parms_id(), o.a.scale(), o.plain)),
-                             STEP(rig_.encoder().encode(random_.real(), o.a.parms_id(), Rig::scale, o.plain)),
-                             STEP(decode(o.plain)),
-                         });
+            const std::vector<Step> encoding = {
+                STEP(rig_.encoder().encode(rig_.slot_values(), o.a.parms_id(), o.a.scale(), o.plain)),
+                STEP(rig_.encoder().encode(random_.real(), o.a.parms_id(), Rig::scale, o.plain)),
+                STEP(decode(o.plain)),
+            };
+            append(steps, encoding);
         } else {
-            steps.insert(steps.end(),
-                         {
-                             STEP(ev_.transform_to_ntt_inplace(o.plain, o.a.parms_id())),
-                             STEP(o.plain = rig_.coefficient_plaintext(1 + random_.below(40), Fill::sparse)),
-                             STEP(o.plain = rig_.coefficient_plaintext(1 + random_.below(40))),
-                         });
+            const std::vector<Step> coefficient_form = {
+                STEP(ev_.transform_to_ntt_inplace(o.plain, o.a.parms_id())),
+                STEP(o.plain = rig_.coefficient_plaintext(1 + random_.below(40), Fill::sparse)),
+                STEP(o.plain = rig_.coefficient_plaintext(1 + random_.below(40))),
+            };
+            append(steps, coefficient_form);
         }
         return steps;
     }
@@ -125,13 +130,17 @@ private:
     std::vector<Step> storage_steps() {
         std::vector<Step> steps = {
             STEP(o.out = o.a),
-            STEP(if (&o.target != &o.source) { std::swap(o.target, o.source); }),
+            STEP({
+                if (&o.target != &o.source) {
+                    std::swap(o.target, o.source);
+                }
+            }),
             STEP(o.target = {fixtures::unexposed(o.a)}),
             STEP(o.target = {rig_.ciphertext(o.a.parms_id())}),
             STEP(o.target = {rig_.ciphertext(rig_.top())}),
-            STEP(load(o.out, rig_, saved(o.a)); o.target.kept = nullptr),
+            STEP(load(o.out, rig_, saved(o.a)), o.target.kept = nullptr),
             STEP(o.out.resize(2 + random_.below(2))),
-            STEP(o.out.reserve(2 + random_.below(4)); o.target.kept = nullptr),
+            STEP(o.out.reserve(2 + random_.below(4)), o.target.kept = nullptr),
             STEP(observe(o.a.data(1))),
             STEP(o.out[random_.below(o.out.dyn_array().size())] = small_word()),
         };
