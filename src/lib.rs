@@ -1,10 +1,22 @@
 //! A bit-exact GPU and SIMD backend for Microsoft SEAL.
-#![allow(dead_code)]
+//!
+//! Calls go one way: SEAL's hooks, `bridge`, `ops`, `residency`, `backend`. See `docs/architecture.md`.
+// Without SEAL, nothing calls the operations.
+#![cfg_attr(not(feature = "seal"), allow(dead_code, unused_imports))]
 
 mod backend;
+#[cfg(feature = "seal")]
+mod bridge;
 mod error;
 mod math;
+mod ops;
+mod residency;
+mod runtime;
+mod settings;
+mod stats;
 
 #[doc(hidden)]
 pub use backend::cpu::bench_support;
 pub use error::Error;
+pub use runtime::{configure, reset_statistics, setting, statistics, synchronize};
+pub use stats::{OperationStatistics, Statistics};

@@ -1,6 +1,7 @@
 //! The steps that a backend computes. Each is a whole fused step, so that a backend is free to fuse inside it.
 
 pub mod cpu;
+pub mod gpu;
 
 use std::borrow::BorrowMut;
 
@@ -45,15 +46,17 @@ pub struct Combination {
     pub factors: [u64; 2],
 }
 
-/// How `len` coefficients modulo a small modulus `m` become a polynomial modulo the primes.
+/// How `polys` runs of `len` coefficients modulo a small modulus `m` become polynomials modulo the primes.
 ///
-/// A coefficient is multiplied by `factor` modulo `m`, and then stands for itself minus `m` from `ceil(m / 2)` up.
-/// The coefficients from `len` to N are zero.
+/// A coefficient is multiplied by `factor` modulo `m`. If `is_centred`, it then stands for itself minus `m` from
+/// `ceil(m / 2)` up. The coefficients from `len` to N are zero.
 #[derive(Clone, Copy, Debug)]
 pub struct Lift {
+    pub polys: usize,
     pub len: usize,
     pub modulus: Modulus,
     pub factor: u64,
+    pub is_centred: bool,
     /// The form of the result.
     pub form: Form,
 }
@@ -115,7 +118,7 @@ pub trait Backend {
     /// Transforms every limb from the other form into `form`.
     fn transform(&self, shape: Shape, target: &mut Self::Words, form: Form) -> Result<()>;
 
-    /// Writes one polynomial of `limbs` limbs.
+    /// Writes `lift.polys` polynomials of `limbs` limbs.
     fn lift(&self, limbs: usize, source: Option<&Self::Words>, lift: Lift, target: &mut Self::Words) -> Result<()>;
 
     /// Adds `len` coefficients modulo t to the first polynomial, scaled as [`crate::math::chain::PlainScaling`] says.

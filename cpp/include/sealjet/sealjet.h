@@ -23,8 +23,12 @@ struct Statistics {
     std::uint64_t bytes_downloaded = 0;
     /// The part of both that was moved only because the program may still hold a pointer to the words.
     std::uint64_t coherence_bytes = 0;
+    /// Bytes that left the device to make room.
+    std::uint64_t evicted_bytes = 0;
     /// Precomputed tables on the device now.
     std::uint64_t table_bytes = 0;
+    /// All device memory that sealjet holds now, and the most that it has held.
+    std::uint64_t device_bytes = 0;
     std::uint64_t peak_device_bytes = 0;
 };
 

@@ -10,19 +10,34 @@ use crate::math::chain::Form;
 use crate::math::modulus::subtract_if_at_least;
 
 pub fn lift(cpu: &CpuBackend, limbs: usize, source: Option<&[u64]>, lift: Lift, target: &mut [u64]) {
+    // The last first, since in place each result covers the coefficients of those after it.
+    for poly in (0..lift.polys).rev() {
+        let biased = biased(cpu, &source.unwrap_or(target)[poly * lift.len..][..lift.len], lift);
+        spread(cpu, limbs, &biased, lift, &mut target[poly * limbs * cpu.degree()..]);
+    }
+}
+
+/// What is added to a lifted coefficient to make it a word below m.
+fn bias(lift: Lift) -> u64 {
+    if lift.is_centred { lift.modulus.value() / 2 } else { 0 }
+}
+
+fn biased(cpu: &CpuBackend, coefficients: &[u64], lift: Lift) -> Scratch {
     let (m, factor) = (lift.modulus.value(), lift.modulus.reduce(lift.factor));
-    let (half, companion) = (m / 2, lift.modulus.shoup(factor));
-    // The centred coefficients plus `half`, which makes them words below m.
+    let (half, companion) = (bias(lift), lift.modulus.shoup(factor));
     let mut biased = Scratch::take(cpu.degree());
-    for (biased, &x) in biased.iter_mut().zip(&source.unwrap_or(target)[..lift.len]) {
+    for (biased, &x) in biased.iter_mut().zip(coefficients) {
         *biased = lift.modulus.add(subtract_if_at_least(shoup_divide(x, factor, companion, m).1, m), half);
     }
     biased[lift.len..].fill(half);
+    biased
+}
 
+fn spread(cpu: &CpuBackend, limbs: usize, biased: &[u64], lift: Lift, target: &mut [u64]) {
     let products = if lift.form == Form::Ntt { cpu.transform_cost() } else { STREAMING_COST * cpu.degree() };
     for_each_limb(cpu, Shape { polys: 1, limbs }, target, products, |limb, words| {
         let q = cpu.chain.modulus(limb);
-        let source = Source { words: &biased, bound: m, offset: q.neg(q.reduce(half)) };
+        let source = Source { words: biased, bound: lift.modulus.value(), offset: q.neg(q.reduce(bias(lift))) };
         match lift.form {
             Form::Ntt => cpu.kernels(limb).forward(words, Some(source)),
             Form::Coefficient => cpu.kernels(limb).reduce(words, source),

@@ -183,7 +183,7 @@ fn lift() {
         |backends, chain, limbs, inputs| {
             let modulus: Modulus = *chain.plain();
             for (len, factor, form) in [(chain.degree(), 1, FORMS[0]), (chain.degree() - 1, u64::MAX, FORMS[1])] {
-                let (m, lift) = (modulus.value(), Lift { len, modulus, factor, form });
+                let (m, lift) = (modulus.value(), Lift { polys: 1, len, modulus, factor, is_centred: true, form });
                 let plain = inputs.words(len, m);
                 let coefficients = build(chain, Shape { polys: 1, limbs }, |_, _, at, q| {
                     let x = plain.get(at).map_or(0, |&x| mul(x, factor, m));

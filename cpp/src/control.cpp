@@ -1,0 +1,86 @@
+// <sealjet/sealjet.h>, and errors on their way from Rust.
+#include "adapter.h"
+
+#include <sealjet/detail/call.h>
+#include <sealjet/sealjet.h>
+
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+namespace sealjet {
+namespace {
+
+// A plain pointer, since static objects may call sealjet after the thread's destructors have run.
+thread_local std::exception_ptr *kept_exception = nullptr;
+
+rust::Slice<const std::uint8_t> bytes(const std::string &text) {
+    return {reinterpret_cast<const std::uint8_t *>(text.data()), text.size()};
+}
+
+std::string text_or_throw(const bridge::Reply &reply) {
+    if (reply.refusal == bridge::Refusal::BadSetting) {
+        throw std::invalid_argument(std::string(reply.text));
+    }
+    if (reply.refusal == bridge::Refusal::Failure) {
+        throw std::runtime_error(std::string(reply.text));
+    }
+    return std::string(reply.text);
+}
+
+} // namespace
+
+void bridge::keep_exception() noexcept {
+    delete std::exchange(kept_exception, new (std::nothrow) std::exception_ptr(std::current_exception()));
+}
+
+void detail::raise(const rust::Error &error) {
+    if (const std::unique_ptr<std::exception_ptr> kept{std::exchange(kept_exception, nullptr)}) {
+        std::rethrow_exception(*kept);
+    }
+    throw std::runtime_error(error.what());
+}
+
+void detail::check_environment() {
+    text_or_throw(bridge::check_environment());
+}
+
+void configure(const std::string &name, const std::string &value) {
+    text_or_throw(bridge::configure(bytes(name), bytes(value)));
+}
+
+std::string setting(const std::string &name) {
+    return text_or_throw(bridge::setting(bytes(name)));
+}
+
+Statistics statistics() {
+    const bridge::Totals totals = bridge::totals();
+    Statistics result;
+    result.backend = std::string(totals.backend);
+    result.accelerated_calls = totals.accelerated_calls;
+    result.device_calls = totals.device_calls;
+    result.declined_calls = totals.declined_calls;
+    result.host_transforms = totals.host_transforms;
+    result.bytes_uploaded = totals.bytes_uploaded;
+    result.bytes_downloaded = totals.bytes_downloaded;
+    result.coherence_bytes = totals.coherence_bytes;
+    result.evicted_bytes = totals.evicted_bytes;
+    result.table_bytes = totals.table_bytes;
+    result.device_bytes = totals.device_bytes;
+    result.peak_device_bytes = totals.peak_device_bytes;
+    return result;
+}
+
+std::string statistics_json() {
+    return std::string(bridge::statistics_json());
+}
+
+void reset_statistics() {
+    bridge::reset_statistics();
+}
+
+void synchronize() {
+    detail::across_bridge(bridge::synchronize);
+}
+
+} // namespace sealjet

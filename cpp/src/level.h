@@ -1,0 +1,68 @@
+// A level of a SEAL context, and the checks that operands at it are plainly valid.
+#pragma once
+
+#include "adapter.h"
+
+#include <seal/ciphertext.h>
+#include <seal/context.h>
+#include <seal/plaintext.h>
+#include <sealjet/detail/call.h>
+
+#include <memory>
+
+namespace sealjet::detail {
+
+constexpr bool is_seal_at_least(int major, int minor) {
+    return SEAL_VERSION_MAJOR > major || (SEAL_VERSION_MAJOR == major && SEAL_VERSION_MINOR >= minor);
+}
+
+#ifdef SEAL_THROW_ON_TRANSPARENT_CIPHERTEXT
+constexpr bool CHECKS_TRANSPARENCY = true;
+#else
+constexpr bool CHECKS_TRANSPARENCY = false;
+#endif
+
+class Level {
+public:
+    // Converts to false if the context has no such level.
+    Level(const seal::SEALContext &context, const ParmsId &parms_id)
+        : context_(context), data_(context.get_context_data(parms_id)) {}
+
+    explicit operator bool() const noexcept { return data_ != nullptr; }
+
+    const seal::SEALContext::ContextData &data() const { return *data_; }
+    const seal::EncryptionParameters &parms() const { return data_->parms(); }
+    bool is(seal::scheme_type scheme) const { return parms().scheme() == scheme; }
+    std::size_t limbs() const { return parms().coeff_modulus().size(); }
+    std::size_t degree() const { return parms().poly_modulus_degree(); }
+
+    // The form in which the scheme multiplies, switches keys and divides.
+    bool is_ntt_form() const {
+        return is(seal::scheme_type::ckks) || (is(seal::scheme_type::bgv) && is_seal_at_least(4, 1));
+    }
+
+    // The metadata and the buffer pass SEAL's own checks, and a ciphertext is at this level and not empty.
+    bool accepts(const seal::Ciphertext &ciphertext) const;
+    bool accepts(const seal::Plaintext &plain) const;
+
+    // Every SEAL release takes this scale here, with `spare_bits` to spare.
+    bool fits_scale(double scale, int spare_bits = 0) const;
+
+    bridge::Site site(const char *operation, std::size_t polys) const;
+
+    // Sets the metadata that goes with words that are in place.
+    void adopt(seal::Ciphertext &ciphertext, std::size_t polys) const;
+    void adopt(seal::Plaintext &plain) const;
+
+private:
+    const seal::SEALContext &context_;
+    std::shared_ptr<const seal::SEALContext::ContextData> data_;
+};
+
+// Counts a call that is not plainly valid. Returns false, for the hook to return.
+bool decline(const char *operation);
+
+// Ends an Evaluator call as SEAL does. Returns true, for the hook to return.
+bool finish(const seal::Ciphertext &result);
+
+} // namespace sealjet::detail

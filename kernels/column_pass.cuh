@@ -1,0 +1,125 @@
+// The stages of a transform that pair words of different rows: the first forward, the last inverse.
+#pragma once
+
+#include "rounds.cuh"
+
+#ifndef TALL_LOG_WORDS
+#define TALL_LOG_WORDS 4
+#endif
+
+// A block's tile: all 2^LogRows rows of some adjacent columns. src/backend/gpu/launch.rs sizes the grid to match.
+template <int LogRows>
+class ColumnPass {
+public:
+    static constexpr int LOG_WORDS = LogRows < 3 ? LogRows : LogRows < 7 ? 3 : TALL_LOG_WORDS;
+    static constexpr int WORDS = 1 << LOG_WORDS;
+    // Sixteen columns or more make every access whole cache lines, and free of bank conflicts.
+    static constexpr int LOG_WIDTH = LogRows - LOG_WORDS < 3 ? 7 - (LogRows - LOG_WORDS) : 4;
+    static constexpr int THREADS = 1 << (LogRows + LOG_WIDTH - LOG_WORDS);
+
+    DEVICE ColumnPass() {
+        SHARED u64 tile[TOP > 0 ? THREADS * WORDS : 1];
+        tile_ = tile;
+    }
+
+    // Where in the limb a thread's word lies on the coefficient side of the pass, and on the side of the row pass.
+    DEVICE static u32 outer_index(int word) { return limb_index<TOP>(word); }
+    DEVICE static u32 inner_index(int word) { return limb_index<0>(word); }
+
+    // Values below 4q at the outer indices, to lazy values at the inner ones.
+    template <class Arithmetic>
+    DEVICE void forward(const Arithmetic &field, typename Arithmetic::Value *values) const {
+        forward_from<TOP, 0>(field, values);
+    }
+
+    // Reads what an inverse row pass left in `limb`, and gives canonical words at the outer indices.
+    DEVICE void inverse(const Prime &prime, const u64 *limb, u64 *words) const {
+        repeat<WORDS>([&](int word) { words[word] = load(limb + inner_index(0) + word * ROW); });
+        with_arithmetic(prime, [&](auto field) {
+            typename decltype(field)::Value values[WORDS];
+            repeat<WORDS>([&](int word) { values[word] = field.from_bits(words[word]); });
+            inverse_until<TOP, 1>(field, values);
+            for_each_pair<LOG_WORDS>(
+                0, [&](int, int x, int y) { field.finish_inverse(values[x], values[y], words[x], words[y]); });
+        });
+    }
+
+private:
+    // In each round, a thread's words differ in LOG_WORDS bits of the row number, from bit Low up.
+    static constexpr int TOP = LogRows - LOG_WORDS;
+
+    template <int Low>
+    static constexpr int NEXT = Low > LOG_WORDS ? Low - LOG_WORDS : 0;
+
+    template <int Low>
+    DEVICE static u32 group() {
+        return Low == TOP ? 0 : threadIdx.x >> (Low + LOG_WIDTH);
+    }
+
+    template <int Low>
+    DEVICE static u32 tile_index(int word) {
+        constexpr int SHIFT = Low + LOG_WIDTH;
+        return (group<Low>() << (SHIFT + LOG_WORDS)) + (threadIdx.x & ((1U << SHIFT) - 1)) + (word << SHIFT);
+    }
+
+    template <int Low>
+    DEVICE static u32 limb_index(int word) {
+        const u32 first = tile_index<Low>(0);
+        const u32 column = (blockIdx.x << LOG_WIDTH) + (first & ((1U << LOG_WIDTH) - 1));
+        return (first >> LOG_WIDTH << LOG_ROW) + column + (word << (Low + LOG_ROW));
+    }
+
+    template <int From, int To, bool IsFirst, class Arithmetic>
+    DEVICE void exchange(const Arithmetic &field, typename Arithmetic::Value *values) const {
+        // Later exchanges overwrite only what this thread has read; the first may meet an earlier transform's readers.
+        if (IsFirst) {
+            block_barrier();
+        }
+        repeat<WORDS>([&](int word) { tile_[tile_index<From>(word)] = field.to_bits(values[word]); });
+        block_barrier();
+        repeat<WORDS>([&](int word) { values[word] = field.from_bits(tile_[tile_index<To>(word)]); });
+    }
+
+    template <int Low, int First, class Arithmetic>
+    DEVICE void forward_from(const Arithmetic &field, typename Arithmetic::Value *values) const {
+        const auto *table = static_cast<const typename Arithmetic::Twiddle *>(field.prime().low_twiddles);
+        const u32 node = (1U << (TOP - Low)) + group<Low>();
+        forward_round<LOG_WORDS, First>(field, values, field.forward_folds() >> (TOP - Low), [&](int stage, int block) {
+            return load_constant(table + (node << stage) + block);
+        });
+        if constexpr (Low > 0) {
+            exchange<Low, NEXT<Low>, Low == TOP>(field, values);
+            forward_from<NEXT<Low>, LOG_WORDS - (Low - NEXT<Low>)>(field, values);
+        }
+    }
+
+    template <int Low, int First, class Arithmetic>
+    DEVICE void inverse_until(const Arithmetic &field, typename Arithmetic::Value *values) const {
+        if constexpr (Low > 0) {
+            inverse_until<NEXT<Low>, LOG_WORDS - (Low - NEXT<Low>)>(field, values);
+            exchange<NEXT<Low>, Low, NEXT<Low> == 0>(field, values);
+        }
+        const auto *table = static_cast<const typename Arithmetic::Twiddle *>(field.prime().low_twiddles);
+        const u32 end = (2U << (TOP - Low)) - group<Low>();
+        inverse_round<LOG_WORDS, First>(
+            field, values, field.prime().inverse_folds >> (TOP - Low),
+            [&](int stage, int block) { return load_constant(table + (end << stage) - 1 - block); });
+    }
+
+    u64 *tile_;
+};
+
+// Defines the kernels name_1 to name_8, one for each degree from 2^10 to 2^17, out of the function template `name`.
+#define COLUMN_KERNEL(name, Params, log_rows)                                                                          \
+    KERNEL(name##_##log_rows, Params, ColumnPass<log_rows>::THREADS, 512 / ColumnPass<log_rows>::THREADS) {            \
+        name<log_rows>(params);                                                                                        \
+    }
+#define COLUMN_KERNELS(name, Params)                                                                                   \
+    COLUMN_KERNEL(name, Params, 1)                                                                                     \
+    COLUMN_KERNEL(name, Params, 2)                                                                                     \
+    COLUMN_KERNEL(name, Params, 3)                                                                                     \
+    COLUMN_KERNEL(name, Params, 4)                                                                                     \
+    COLUMN_KERNEL(name, Params, 5)                                                                                     \
+    COLUMN_KERNEL(name, Params, 6)                                                                                     \
+    COLUMN_KERNEL(name, Params, 7)                                                                                     \
+    COLUMN_KERNEL(name, Params, 8)

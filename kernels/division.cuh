@@ -1,0 +1,50 @@
+// Division by a prime P, as Division in src/math/chain.rs describes it.
+#pragma once
+
+#include "galois.cuh"
+
+struct Divisor {
+    const Prime *prime;
+    // 1 / P modulo each earlier prime.
+    const Shoup *inverses;
+    // For BGV, t and -1 / P modulo t. Otherwise t is zero.
+    Modulus plain;
+    u64 plain_factor;
+
+    // From a word modulo P, the remainder that the division removes, modulo another prime.
+    template <int Count>
+    DEVICE void remainders(const u64 *last, const Modulus &modulus, u64 *result) const {
+        const u64 value = prime->modulus.value;
+        if (plain.value == 0) {
+            UNROLL
+            for (int word = 0; word < Count; word++) {
+                result[word] = reduce_centred(last[word], value, modulus);
+            }
+        } else {
+            UNROLL
+            for (int word = 0; word < Count; word++) {
+                result[word] =
+                    multiply_add(multiply_add(last[word], plain_factor, 0, plain), value, last[word], modulus);
+            }
+        }
+    }
+
+    // Both operands are canonical.
+    DEVICE u64 quotient(u64 dividend, u64 remainder, u32 limb, u64 q) const {
+        return multiply(dividend + q - remainder, load_constant(inverses + limb), q);
+    }
+};
+
+// The end of a key switch or a rescale: target = dividend / P, plus the first `addend_count` polynomials of addend.
+struct Quotient {
+    Polys dividend;
+    Polys addend;
+    Polys target;
+    const Prime *primes;
+    Divisor divisor;
+    Witness witness;
+    // Applies to the addend.
+    Galois galois;
+    u32 addend_count;
+    u32 polys;
+};

@@ -1,0 +1,30 @@
+// Every kernel, compiled for the host, and the way for the emulator to find one.
+#include "platform.cuh"
+
+#include <cstring>
+
+// The kernels' short names stay out of the program that links them.
+namespace {
+using ::load_constant;
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "behz.cu"
+#include "pointwise.cu"
+#include "slots.cu"
+#include "switch_columns.cu"
+#include "switch_rows.cu"
+#include "transform_columns.cu"
+#include "transform_rows.cu"
+// NOLINTEND(bugprone-suspicious-include)
+} // namespace
+
+extern "C" const EmulatedKernel *sealjet_emulator_find(const char *name) {
+    const EmulatedKernel *kernel = emulated_kernels;
+    while (kernel != nullptr && std::strcmp(kernel->name, name) != 0) {
+        kernel = kernel->next;
+    }
+    return kernel;
+}
+
+extern "C" EmulatedThread *sealjet_emulator_thread() {
+    return &running_thread;
+}

@@ -1,0 +1,164 @@
+// CKKS encoding and decoding. Each floating-point operation is one that SEAL performs, on the same operands, so these
+// kernels must be compiled without FMA contraction.
+#include "rounds.cuh"
+
+constexpr int SLOT_THREADS = 128;
+
+DEVICE u32 thread_number() {
+    return blockIdx.x * SLOT_THREADS + threadIdx.x;
+}
+
+DEVICE double2 complex_product(double2 a, double2 b) {
+    return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};
+}
+
+struct Slots {
+    double *values;
+    double2 *points;
+    const u32 *positions;
+    u32 count;
+    u32 is_complex;
+};
+
+// A thread for each of the N / 2 slots.
+KERNEL(place_slots, Slots, SLOT_THREADS, 4) {
+    const u32 slot = thread_number();
+    const u32 position = load_constant(params.positions + slot);
+    await_operands();
+    double2 value = {0.0, 0.0};
+    if (slot < params.count && params.is_complex != 0) {
+        value = load(reinterpret_cast<const double2 *>(params.values) + slot);
+    } else if (slot < params.count) {
+        value.x = load(params.values + slot);
+    }
+    params.points[position] = value;
+    params.points[2 * gridDim.x * SLOT_THREADS - 1 - position] = {value.x, -value.y};
+}
+
+KERNEL(gather_slots, Slots, SLOT_THREADS, 4) {
+    const u32 position = load_constant(params.positions + thread_number());
+    await_operands();
+    reinterpret_cast<double2 *>(params.values)[thread_number()] = load(params.points + position);
+}
+
+// Up to three stages of the FFT, in place. A thread takes eight points that are 2^log_gap apart.
+struct FftRound {
+    double2 *points;
+    const double2 *roots;
+    // The inverse's last stage multiplies by this.
+    double scale;
+    u32 log_degree;
+    u32 log_gap;
+    // The round's stages below this one belong to another round.
+    u32 first_stage;
+    u32 is_inverse;
+};
+
+KERNEL(fft_round, FftRound, SLOT_THREADS, 4) {
+    const u32 group = thread_number() >> params.log_gap;
+    const u32 log_groups = params.log_degree - params.log_gap - 3;
+    double2 *own = params.points + (group << (params.log_gap + 3)) + (thread_number() & ((1U << params.log_gap) - 1));
+    double2 points[8];
+    await_operands();
+    repeat<8>([&](int i) { points[i] = load(own + (i << params.log_gap)); });
+
+    const auto forward = [&](int stage) {
+        const double2 *roots = params.roots + (((1U << log_groups) + group) << stage);
+        for_each_pair<3>(stage, [&](int block, int x, int y) {
+            const double2 product = complex_product(points[y], load_constant(roots + block));
+            points[y] = {points[x].x - product.x, points[x].y - product.y};
+            points[x] = {points[x].x + product.x, points[x].y + product.y};
+        });
+    };
+    const auto inverse = [&](int stage) {
+        const u32 blocks = 1U << (log_groups + stage);
+        const double2 *roots = params.roots + ((1U << params.log_degree) - 2 * blocks + 1 + (group << stage));
+        const double scale = blocks == 1 ? params.scale : 1.0;
+        for_each_pair<3>(stage, [&](int block, int x, int y) {
+            const double2 root = load_constant(roots + block);
+            const double2 difference = {points[x].x - points[y].x, points[x].y - points[y].y};
+            points[x] = {(points[x].x + points[y].x) * scale, (points[x].y + points[y].y) * scale};
+            points[y] = complex_product(difference, {root.x * scale, root.y * scale});
+        });
+    };
+    repeat<3>([&](int step) {
+        if (params.is_inverse == 0 && u32(step) >= params.first_stage) {
+            forward(step);
+        } else if (params.is_inverse != 0 && u32(2 - step) >= params.first_stage) {
+            inverse(2 - step);
+        }
+    });
+    repeat<8>([&](int i) { own[i << params.log_gap] = points[i]; });
+}
+
+// As Composition in src/math/slots.rs describes.
+struct Compose {
+    Polys source;
+    double2 *points;
+    const Prime *primes;
+    const Shoup *factors;
+    // The product of the primes, then each cofactor.
+    const u64 *integers;
+    double inverse_scale;
+};
+
+// a - b - borrow, updating the borrow.
+DEVICE u64 subtract_word(u64 a, u64 b, u64 &borrow) {
+    const u64 difference = a - b - borrow;
+    borrow = ((~a & b) | (~(a ^ b) & difference)) >> 63;
+    return difference;
+}
+
+// All ones where the long integer `words` is below `bound`.
+template <class Words>
+DEVICE u64 mask_if_below(Words words, const u64 *bound, u32 count) {
+    u64 borrow = 0;
+    for (u32 word = 0; word < count; word++) {
+        subtract_word(words(word), load_constant(bound + word), borrow);
+    }
+    return -borrow;
+}
+
+// A thread for each coefficient: its residues become one integer, and that a signed, scaled double.
+KERNEL(compose, Compose, SLOT_THREADS, 4) {
+    const u32 limbs = params.source.stride;
+    const u64 *product = params.integers;
+    // Primes have at most 60 bits, so twice the product fits.
+    u64 integer[MOST_LIMBS];
+    for (u32 word = 0; word < limbs; word++) {
+        integer[word] = 0;
+    }
+    await_operands();
+    for (u32 limb = 0; limb < limbs; limb++) {
+        const u64 residue = multiply(load(params.source.limb(0, limb) + thread_number()),
+                                     load_constant(params.factors + limb), params.primes[limb].modulus.value);
+        const u64 *cofactor = params.integers + (limb + 1) * limbs;
+        u64 carry = 0;
+        for (u32 word = 0; word < limbs; word++) {
+            const u64 factor = load_constant(cofactor + word);
+            const u64 low = residue * factor + carry;
+            integer[word] += low;
+            carry = high_product(residue, factor) + select_if_at_least(low, carry, 0, 1) +
+                    select_if_at_least(integer[word], low, 0, 1);
+        }
+        const u64 is_reduced = mask_if_below([&](u32 word) { return integer[word]; }, product, limbs);
+        u64 borrow = 0;
+        for (u32 word = 0; word < limbs; word++) {
+            integer[word] = subtract_word(integer[word], load_constant(product + word) & ~is_reduced, borrow);
+        }
+    }
+
+    const auto doubled = [&](u32 word) { return integer[word] << 1 | (word > 0 ? integer[word - 1] >> 63 : 0); };
+    const u64 is_positive = mask_if_below(doubled, product, limbs);
+    // SEAL subtracts the product word by word, without borrows, and skips zero words, whose weight may be infinite.
+    double sum = 0.0;
+    double weight = params.inverse_scale;
+    for (u32 word = 0; word < limbs; word++, weight *= 0x1p64) {
+        const u64 own = integer[word];
+        const u64 other = load_constant(product + word) & ~is_positive;
+        const u64 distance = select_if_at_least(own, other, own - other, other - own);
+        const u64 term = bits_of(double(distance) * weight) ^ select_if_at_least(own, other, 0, bits_of(-0.0));
+        sum += double_of(select_if_at_least(distance, 1, term, 0));
+    }
+    params.points[thread_number()] = {sum, 0.0};
+}

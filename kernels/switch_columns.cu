@@ -1,0 +1,129 @@
+// The column passes of key switching and rescaling.
+#include "column_pass.cuh"
+#include "division.cuh"
+
+// Runs the forward column pass on words below 4q, or on any words if `needs_reduction`.
+template <int LogRows>
+DEVICE void forward_into(const ColumnPass<LogRows> &pass, const Prime &prime, const u64 *words, bool needs_reduction,
+                         u64 *limb) {
+    using Pass = ColumnPass<LogRows>;
+    u64 reduced[Pass::WORDS];
+    repeat<Pass::WORDS>([&](int word) { reduced[word] = words[word]; });
+    if (needs_reduction) {
+        repeat<Pass::WORDS>([&](int word) { reduced[word] = reduce_lazy(words[word], prime.modulus); });
+    }
+    with_arithmetic(prime, [&](auto field) {
+        typename decltype(field)::Value values[Pass::WORDS];
+        repeat<Pass::WORDS>([&](int word) { values[word] = field.from_word(reduced[word]); });
+        pass.forward(field, values);
+        repeat<Pass::WORDS>([&](int word) { (limb + Pass::inner_index(0))[word * ROW] = field.to_bits(values[word]); });
+    });
+}
+
+struct SpreadDigits {
+    // One polynomial, whose limbs are the digits.
+    Polys source;
+    // A polynomial for each digit, with the base's limbs from first_limb to end_limb.
+    Polys target;
+    Base base;
+    // Applies to a source in coefficient form.
+    Galois galois;
+    u32 first_limb;
+    u32 end_limb;
+    // The source has been through the inverse row pass only.
+    u32 needs_inverse;
+    // A digit modulo its own prime is at hand in NTT form.
+    u32 skips_own_limb;
+};
+
+// Starts the transform of each digit modulo each prime. The grid is tiles by digits by groups of limbs.
+template <int LogRows>
+DEVICE void spread_digits(const SpreadDigits &params) {
+    using Pass = ColumnPass<LogRows>;
+    const Pass pass;
+    const u32 digit = blockIdx.y;
+    const Prime &own = params.base.own[digit];
+    const u64 *source = params.source.limb(0, digit);
+    u64 words[Pass::WORDS];
+    await_operands();
+    if (params.needs_inverse != 0) {
+        pass.inverse(own, source, words);
+    } else if (params.galois.element != 1) {
+        repeat<Pass::WORDS>([&](int word) {
+            words[word] =
+                params.galois.load_coefficient(source, Pass::outer_index(word), LogRows + LOG_ROW, own.modulus.value);
+        });
+    } else {
+        repeat<Pass::WORDS>([&](int word) { words[word] = load(source + Pass::outer_index(word)); });
+    }
+    for (u32 limb = params.first_limb + blockIdx.z; limb < params.end_limb; limb += gridDim.z) {
+        if (limb != digit || params.skips_own_limb == 0) {
+            const Prime &prime = params.base[limb];
+            const bool needs_reduction = own.modulus.value > 4 * prime.modulus.value;
+            forward_into(pass, prime, words, needs_reduction, params.target.limb(digit, limb - params.first_limb));
+        }
+    }
+}
+
+COLUMN_KERNELS(spread_digits, SpreadDigits)
+
+struct SpreadRemainders {
+    // The limb modulo the divisor, after the inverse row pass.
+    Polys source;
+    Polys target;
+    const Prime *primes;
+    Divisor divisor;
+};
+
+// Starts the transform of a division's remainder modulo each prime. The grid is tiles by polynomials by groups of
+// limbs.
+template <int LogRows>
+DEVICE void spread_remainders(const SpreadRemainders &params) {
+    using Pass = ColumnPass<LogRows>;
+    const Pass pass;
+    u64 last[Pass::WORDS];
+    await_operands();
+    pass.inverse(*params.divisor.prime, params.source.limb(blockIdx.y, 0), last);
+    for (u32 limb = blockIdx.z; limb < params.target.stride; limb += gridDim.z) {
+        u64 remainders[Pass::WORDS];
+        params.divisor.remainders<Pass::WORDS>(last, params.primes[limb].modulus, remainders);
+        forward_into(pass, params.primes[limb], remainders, false, params.target.limb(blockIdx.y, limb));
+    }
+}
+
+COLUMN_KERNELS(spread_remainders, SpreadRemainders)
+
+// Ends a key switch in coefficient form, from a dividend that has been through the inverse row pass. The grid is tiles
+// by polynomials by groups of limbs.
+template <int LogRows>
+DEVICE void divide_columns(const Quotient &params) {
+    using Pass = ColumnPass<LogRows>;
+    const Pass pass;
+    const u32 poly = blockIdx.y;
+    const u32 limbs = params.target.stride;
+    u64 last[Pass::WORDS];
+    await_operands();
+    pass.inverse(*params.divisor.prime, params.dividend.limb(poly, limbs), last);
+    for (u32 limb = blockIdx.z; limb < limbs; limb += gridDim.z) {
+        const Modulus &modulus = params.primes[limb].modulus;
+        const u64 q = modulus.value;
+        u64 words[Pass::WORDS];
+        u64 remainders[Pass::WORDS];
+        pass.inverse(params.primes[limb], params.dividend.limb(poly, limb), words);
+        params.divisor.remainders<Pass::WORDS>(last, modulus, remainders);
+        repeat<Pass::WORDS>(
+            [&](int word) { words[word] = params.divisor.quotient(words[word], remainders[word], limb, q); });
+        if (poly < params.addend_count) {
+            const u64 *addend = params.addend.limb(poly, limb);
+            repeat<Pass::WORDS>([&](int word) {
+                const u64 term = params.galois.load_coefficient(addend, Pass::outer_index(word), LogRows + LOG_ROW, q);
+                words[word] = add(words[word], term, q);
+            });
+        }
+        params.witness.report(poly, limb, Pass::outer_index(0), words[0]);
+        u64 *target = params.target.limb(poly, limb);
+        repeat<Pass::WORDS>([&](int word) { target[Pass::outer_index(word)] = words[word]; });
+    }
+}
+
+COLUMN_KERNELS(divide_columns, Quotient)

@@ -1,0 +1,208 @@
+// The row passes of key switching and rescaling.
+#include "division.cuh"
+#include "row_pass.cuh"
+
+struct KeyProduct {
+    // What spread_digits left for the limbs from first_limb on.
+    Polys digits;
+    // The switched polynomial in NTT form, or null when the ciphertext is in coefficient form.
+    Polys switched;
+    // Two polynomials over the whole base.
+    Polys target;
+    Base base;
+    // Applies to the switched polynomial.
+    Galois galois;
+    u32 first_limb;
+    u32 key_limbs;
+    const u64 *keys[MOST_LIMBS];
+};
+
+// One row of one limb of the inner product of the digits with the key.
+//
+// Each team ends the transform of one digit, and then all threads share out the products of those digits, so that the
+// sums take few registers and the key is read once, in runs.
+template <class Arithmetic, int Teams>
+class KeyProductRow {
+public:
+    using Pass = RowPass<Arithmetic, Teams>;
+
+    DEVICE KeyProductRow(const KeyProduct &params, const Arithmetic &field, const Pass &pass, u32 limb)
+        : params_(params), field_(field), pass_(pass), limb_(limb),
+          has_own_digit_(params.switched.words != nullptr && limb < params.base.own_count),
+          key_offset_(u64(limb < params.base.own_count ? limb : params.key_limbs - 1) << params.target.log_degree),
+          key_stride_(u64(params.key_limbs) << params.target.log_degree) {}
+
+    DEVICE void sum_products() {
+        const u32 count = params_.base.own_count - (has_own_digit_ ? 1 : 0);
+        pass_.stage_forward_twiddles();
+        await_operands();
+        if (has_own_digit_) {
+            add_own_digit();
+        }
+        block_barrier();
+        for (u32 first = 0; first < count; first += Teams) {
+            const u32 own = first + Pass::team();
+            typename Arithmetic::Value values[ROW_WORDS] = {};
+            if (own < count) {
+                pass_.load_outer(values, spread(own));
+                prefetch_key(digit(own));
+            }
+            if (own + Teams < count && threadIdx.x % ROW_THREADS < LINES) {
+                prefetch(spread(own + Teams) + line_index());
+            }
+            pass_.forward(values, own < count);
+            pass_.fold_for_product(values);
+            pass_.put_inner(values);
+            add_shared_digits(first, count);
+        }
+    }
+
+    // A limb that stays in NTT form is stored as canonical words; any other goes through the inverse row pass.
+    DEVICE void store() const {
+        if (has_own_digit_) {
+            for_each_sum([&](int part, int word) {
+                params_.target.limb(part, limb_)[index(word)] = field_.canonical_total(sums_[part][word]);
+            });
+            return;
+        }
+        block_barrier();
+        pass_.stage_inverse_twiddles();
+        for_each_sum(
+            [&](int part, int word) { pass_.run(part, run(word)) = field_.to_bits(field_.total(sums_[part][word])); });
+        block_barrier();
+        typename Arithmetic::Value values[ROW_WORDS];
+        pass_.take_inner(values);
+        pass_.inverse(values, Pass::team() < 2);
+        if (Pass::team() < 2) {
+            pass_.store_outer(values, params_.target.limb(Pass::team(), limb_));
+        }
+    }
+
+private:
+    static constexpr int WORDS = ROW_WORDS / Teams;
+    // The cache lines of a row.
+    static constexpr u32 LINES = ROW / 16;
+
+    DEVICE static u32 run(int word) { return Pass::team() * WORDS + word; }
+    DEVICE static u32 index(int word) { return Pass::run_index(run(word)); }
+    DEVICE static u32 line_index() { return blockIdx.x * ROW + threadIdx.x % LINES * 16; }
+
+    template <class Work>
+    DEVICE static void for_each_sum(Work work) {
+        repeat<2 * WORDS>([&](int sum) { work(sum / WORDS, sum % WORDS); });
+    }
+
+    // The digits that need a transform, counted without the limb's own.
+    DEVICE u32 digit(u32 number) const { return has_own_digit_ && number >= limb_ ? number + 1 : number; }
+    DEVICE const u64 *spread(u32 number) const {
+        return params_.digits.limb(digit(number), limb_ - params_.first_limb);
+    }
+    DEVICE const u64 *key(u32 of_digit, u32 part) const {
+        return params_.keys[of_digit] + key_offset_ + part * key_stride_;
+    }
+
+    DEVICE void prefetch_key(u32 of_digit) const { prefetch(key(of_digit, threadIdx.x / LINES % 2) + line_index()); }
+
+    DEVICE void load_key(u32 of_digit, u64 (&words)[2][WORDS]) const {
+        for_each_sum(
+            [&](int part, int word) { words[part][word] = load_once(key(of_digit, part) + index(0) + word * 8); });
+    }
+
+    DEVICE void add_own_digit() {
+        u64 key_words[2][WORDS];
+        load_key(limb_, key_words);
+        const u64 *source = params_.switched.limb(0, limb_);
+        repeat<WORDS>([&](int word) {
+            const auto value =
+                field_.from_word(params_.galois.load_value(source, index(word), params_.target.log_degree));
+            repeat<2>([&](int part) {
+                field_.accumulate(sums_[part][word], value, field_.from_word(key_words[part][word]));
+            });
+        });
+    }
+
+    DEVICE void add_shared_digits(u32 first, u32 count) {
+        // Loaded ahead of the barrier, so that the two waits overlap.
+        u64 key_words[Teams][2][WORDS];
+        repeat<Teams>([&](int team) { load_key(digit(first + team < count ? first + team : first), key_words[team]); });
+        block_barrier();
+        repeat<Teams>([&](int team) {
+            if (first + team < count) {
+                for_each_sum([&](int part, int word) {
+                    field_.accumulate(sums_[part][word], field_.from_bits(pass_.run(team, run(word))),
+                                      field_.from_word(key_words[team][part][word]));
+                });
+            }
+        });
+        if ((first + Teams) % 4 == 0) {
+            for_each_sum([&](int part, int word) { field_.make_room(sums_[part][word]); });
+        }
+    }
+
+    const KeyProduct &params_;
+    const Arithmetic &field_;
+    const Pass &pass_;
+    u32 limb_;
+    bool has_own_digit_;
+    u64 key_offset_;
+    u64 key_stride_;
+    typename Arithmetic::Sum sums_[2][WORDS] = {};
+};
+
+// The grid is rows by limbs. The last limb goes first, since the special one has the most work.
+template <int Teams>
+DEVICE void key_product(const KeyProduct &params) {
+    const u32 limb = params.first_limb + (blockIdx.y == 0 ? gridDim.y : blockIdx.y) - 1;
+    with_row_pass<Teams>(params.base[limb], [&](auto field, auto pass) {
+        KeyProductRow<decltype(field), Teams> row(params, field, pass, limb);
+        row.sum_products();
+        row.store();
+    });
+}
+
+KERNEL(key_product_2, KeyProduct, 2 * ROW_THREADS, 4) {
+    key_product<2>(params);
+}
+
+KERNEL(key_product_4, KeyProduct, 4 * ROW_THREADS, 3) {
+    key_product<4>(params);
+}
+
+// Ends a division in NTT form. The target holds what spread_remainders left. The grid is rows by limbs by pairs of
+// polynomials.
+KERNEL(divide_rows, Quotient, 2 * ROW_THREADS, 6) {
+    const u32 limb = blockIdx.y;
+    with_row_pass<2>(params.primes[limb], [&](auto field, auto pass) {
+        const u32 poly = 2 * blockIdx.z + pass.team();
+        const bool is_active = poly < params.polys;
+        const u64 q = field.prime().modulus.value;
+        typename decltype(field)::Value values[ROW_WORDS] = {};
+        u64 words[ROW_WORDS] = {};
+        u64 terms[ROW_WORDS] = {};
+        pass.stage_forward_twiddles();
+        await_operands();
+        if (is_active) {
+            pass.load_outer(values, params.target.limb(poly, limb));
+            const u64 *dividend = params.dividend.limb(poly, limb) + pass.run_index(0);
+            repeat<ROW_WORDS>([&](int word) { words[word] = load(dividend + word * 8); });
+        }
+        if (poly < params.addend_count) {
+            const u64 *addend = params.addend.limb(poly, limb);
+            repeat<ROW_WORDS>([&](int word) {
+                terms[word] = params.galois.load_value(addend, pass.run_index(word), params.target.log_degree);
+            });
+        }
+        block_barrier();
+        pass.forward(values, is_active);
+        if (is_active) {
+            pass.put_canonical(values);
+            repeat<ROW_WORDS>([&](int word) {
+                words[word] =
+                    add(params.divisor.quotient(words[word], pass.run(pass.team(), word), limb, q), terms[word], q);
+            });
+            params.witness.report(poly, limb, pass.run_index(0), words[0]);
+            u64 *target = params.target.limb(poly, limb) + pass.run_index(0);
+            repeat<ROW_WORDS>([&](int word) { target[word * 8] = words[word]; });
+        }
+    });
+}

@@ -1,0 +1,49 @@
+// The column passes of plain transforms. The grid is tiles by limbs by polynomials.
+#include "column_pass.cuh"
+
+struct ForwardColumns {
+    // Holds the base's own limbs. The extra ones are read from the target.
+    Operands source;
+    Polys target;
+    Base base;
+};
+
+template <int LogRows>
+DEVICE void forward_columns(const ForwardColumns &params) {
+    using Pass = ColumnPass<LogRows>;
+    const Pass pass;
+    u64 *target = params.target.limb(blockIdx.z, blockIdx.y);
+    const u64 *source = blockIdx.y < params.base.own_count ? params.source.limb(blockIdx.z, blockIdx.y) : target;
+    u64 words[Pass::WORDS];
+    await_operands();
+    repeat<Pass::WORDS>([&](int word) { words[word] = load(source + Pass::outer_index(word)); });
+    with_arithmetic(params.base[blockIdx.y], [&](auto field) {
+        typename decltype(field)::Value values[Pass::WORDS];
+        repeat<Pass::WORDS>([&](int word) { values[word] = field.from_word(words[word]); });
+        pass.forward(field, values);
+        repeat<Pass::WORDS>(
+            [&](int word) { (target + Pass::inner_index(0))[word * ROW] = field.to_bits(values[word]); });
+    });
+}
+
+COLUMN_KERNELS(forward_columns, ForwardColumns)
+
+struct InverseColumns {
+    Polys target;
+    Base base;
+    Witness witness;
+};
+
+template <int LogRows>
+DEVICE void inverse_columns(const InverseColumns &params) {
+    using Pass = ColumnPass<LogRows>;
+    const Pass pass;
+    u64 *limb = params.target.limb(blockIdx.z, blockIdx.y);
+    u64 words[Pass::WORDS];
+    await_operands();
+    pass.inverse(params.base[blockIdx.y], limb, words);
+    repeat<Pass::WORDS>([&](int word) { limb[Pass::outer_index(word)] = words[word]; });
+    params.witness.report(blockIdx.z, blockIdx.y, Pass::outer_index(0), words[0]);
+}
+
+COLUMN_KERNELS(inverse_columns, InverseColumns)

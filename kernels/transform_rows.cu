@@ -1,0 +1,137 @@
+// The row passes of plain transforms and of polynomial products. The grid is rows by limbs by groups of polynomials.
+#include "galois.cuh"
+#include "row_pass.cuh"
+
+struct ExpandTwiddles {
+    const Prime *primes;
+};
+
+// Fills the tables of the performance mode with what the memory mode composes on each use.
+KERNEL(expand_twiddles, ExpandTwiddles, ROW, 1) {
+    await_operands();
+    with_arithmetic(params.primes[blockIdx.y], [&](auto field) {
+        using Twiddle = typename decltype(field)::Twiddle;
+        auto *table = static_cast<Twiddle *>(const_cast<void *>(field.prime().row_twiddles));
+        table[blockIdx.x * ROW + threadIdx.x] = compose_row_twiddle(field, gridDim.x, blockIdx.x, threadIdx.x);
+    });
+}
+
+struct TransformRows {
+    Polys source;
+    Polys target;
+    Base base;
+    // Forward only.
+    Witness witness;
+    // Inverse only.
+    Galois galois;
+    u32 polys;
+    u32 padding;
+};
+
+KERNEL(forward_rows, TransformRows, 2 * ROW_THREADS, 8) {
+    const u32 limb = blockIdx.y;
+    with_row_pass<2>(params.base[limb], [&](auto field, auto pass) {
+        pass.stage_forward_twiddles();
+        await_operands();
+        for (u32 first = 2 * blockIdx.z; first < params.polys; first += 2 * gridDim.z) {
+            const u32 poly = first + pass.team();
+            const bool is_active = poly < params.polys;
+            typename decltype(field)::Value values[ROW_WORDS] = {};
+            if (is_active) {
+                pass.load_outer(values, params.source.limb(poly, limb));
+            }
+            block_barrier();
+            pass.forward(values, is_active);
+            if (is_active) {
+                pass.put_canonical(values);
+                u64 *target = params.target.limb(poly, limb) + pass.run_index(0);
+                repeat<ROW_WORDS>([&](int word) { target[word * 8] = pass.run(pass.team(), word); });
+                params.witness.report(poly, limb, pass.run_index(0), pass.run(pass.team(), 0));
+            }
+        }
+    });
+}
+
+KERNEL(inverse_rows, TransformRows, 2 * ROW_THREADS, 8) {
+    const u32 limb = blockIdx.y;
+    with_row_pass<2>(params.base[limb], [&](auto field, auto pass) {
+        pass.stage_inverse_twiddles();
+        await_operands();
+        for (u32 first = 2 * blockIdx.z; first < params.polys; first += 2 * gridDim.z) {
+            const u32 poly = first + pass.team();
+            const bool is_active = poly < params.polys;
+            u64 words[ROW_WORDS] = {};
+            if (is_active) {
+                const u64 *source = params.source.limb(poly, limb);
+                repeat<ROW_WORDS>([&](int word) {
+                    words[word] = params.galois.load_value(source, pass.run_index(word), params.source.log_degree);
+                });
+            }
+            block_barrier();
+            repeat<ROW_WORDS>([&](int word) { pass.run(pass.team(), word) = words[word]; });
+            warp_barrier();
+            typename decltype(field)::Value values[ROW_WORDS];
+            repeat<ROW_WORDS>([&](int word) { values[word] = field.from_word(pass.inner(pass.team(), word)); });
+            pass.inverse(values, is_active);
+            if (is_active) {
+                pass.store_outer(values, params.target.limb(poly, limb));
+            }
+        }
+    });
+}
+
+struct ProductRows {
+    // Operands of at most two polynomials each, after their column pass. With no second operand, the first is squared.
+    Polys source;
+    Polys target;
+    Base base;
+    u32 first_count;
+    u32 second_count;
+};
+
+// The forward row pass, the tensor product and the inverse row pass, with a team for each polynomial.
+KERNEL(product_rows, ProductRows, 4 * ROW_THREADS, 4) {
+    const u32 limb = blockIdx.y;
+    with_row_pass<4>(params.base[limb], [&](auto field, auto pass) {
+        using Arithmetic = decltype(field);
+        const u32 poly = pass.team();
+        const bool has_operand = poly < params.first_count + params.second_count;
+        const u32 second_start = params.second_count == 0 ? 0 : params.first_count;
+        const u32 second_count = params.second_count == 0 ? params.first_count : params.second_count;
+        const bool has_result = poly < params.first_count + second_count - 1;
+
+        typename Arithmetic::Value values[ROW_WORDS] = {};
+        pass.stage_forward_twiddles();
+        await_operands();
+        if (has_operand) {
+            pass.load_outer(values, params.source.limb(poly, limb));
+        }
+        block_barrier();
+        pass.forward(values, has_operand);
+        if (has_operand) {
+            repeat<ROW_WORDS>([&](int word) { values[word] = field.fold(values[word]); });
+            pass.put_inner(values);
+        }
+        block_barrier();
+
+        pass.stage_inverse_twiddles();
+        if (has_result) {
+            const u32 lowest = poly < second_count ? 0 : poly - second_count + 1;
+            const bool has_two_terms = lowest + 1 < params.first_count && lowest + 1 <= poly;
+            repeat<ROW_WORDS>([&](int word) {
+                const auto operand = [&](u32 team) { return field.from_bits(pass.inner(team, word)); };
+                typename Arithmetic::Sum sum = {};
+                field.accumulate(sum, operand(lowest), operand(second_start + poly - lowest));
+                if (has_two_terms) {
+                    field.accumulate(sum, operand(lowest + 1), operand(second_start + poly - lowest - 1));
+                }
+                values[word] = field.total(sum);
+            });
+        }
+        block_barrier();
+        pass.inverse(values, has_result);
+        if (has_result) {
+            pass.store_outer(values, params.target.limb(poly, limb));
+        }
+    });
+}

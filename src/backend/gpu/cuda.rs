@@ -1,0 +1,257 @@
+//! The CUDA driver, loaded at run time.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr::{from_mut, null_mut};
+use std::sync::atomic::AtomicU64;
+
+use cudarc::driver::result::DriverError;
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use once_cell::sync::OnceCell;
+
+use super::driver::{Address, Driver, Event, Launch, Pinned, Properties, Stream};
+use super::kernels::{IMAGES, Kernel};
+use crate::error::{Error, Result};
+
+/// Every entry point used below. cudarc panics on one that is missing, so they are looked up first.
+const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString cuDeviceGetCount cuDeviceGet \
+    cuDeviceGetName cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
+    cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
+    cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
+    cuEventRecord cuEventSynchronize";
+
+const UPDATE_DRIVER: &str = "install an NVIDIA driver for the CUDA version that built sealjet (580 for 13, 525 for 12)";
+
+/// Handles are kept as integers, since the driver lets any thread use them.
+pub struct Cuda {
+    context: usize,
+    properties: Properties,
+    modules: Vec<OnceCell<usize>>,
+    functions: Vec<OnceCell<Function>>,
+}
+
+#[derive(Clone, Copy)]
+struct Function {
+    handle: usize,
+    /// It was compiled with the wait in `await_operands`, so it may start before its predecessor has ended.
+    may_start_early: bool,
+}
+
+/// Calls a driver function, and turns its status into an error that names it.
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        // SAFETY: `open` found the symbol. Pointers are to live locals of the types that the driver documents, and
+        // handles came from this driver and are never destroyed. Device addresses are the caller's, from the pool.
+        check(stringify!($function), unsafe { sys::$function($($argument),*) })
+    };
+}
+
+fn check(function: &str, status: CUresult) -> Result<()> {
+    if status == CUresult::CUDA_SUCCESS {
+        return Ok(());
+    }
+    let error = DriverError(status);
+    let text =
+        |text: std::result::Result<&CStr, _>| text.map_or("unknown".into(), |text| text.to_string_lossy().into_owned());
+    Err(Error::Device(format!("{function}: {} ({})", text(error.error_string()), text(error.error_name()))))
+}
+
+fn check_library() -> std::result::Result<(), String> {
+    // SAFETY: this only loads the driver's library, whose initializers are safe to run.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(format!("there is no libcuda.so; {UPDATE_DRIVER}"));
+    }
+    // SAFETY: the library is present, and the symbols are not called.
+    let is_missing = |name: &&str| unsafe { sys::culib().get::<*const c_void>(name.as_bytes()).is_err() };
+    SYMBOLS
+        .split_whitespace()
+        .find(is_missing)
+        .map_or(Ok(()), |name| Err(format!("the driver lacks {name}; {UPDATE_DRIVER}")))
+}
+
+impl Cuda {
+    /// The error names the cause and the remedy.
+    pub fn open(ordinal: u32) -> std::result::Result<Self, String> {
+        let with_remedy = |remedy: &'static str| {
+            move |error| match error {
+                Error::Device(cause) => format!("{cause}; {remedy}"),
+                other => other.to_string(),
+            }
+        };
+        check_library()?;
+        let mut version = 0;
+        call!(cuDriverGetVersion(&mut version)).map_err(with_remedy(UPDATE_DRIVER))?;
+        if version < 12_000 {
+            return Err(format!("the driver is for CUDA {}.{}; {UPDATE_DRIVER}", version / 1000, version % 1000 / 10));
+        }
+        let check_visibility = with_remedy("check that nvidia-smi lists a GPU and CUDA_VISIBLE_DEVICES allows it");
+        let mut count = 0;
+        call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))).map_err(check_visibility)?;
+        if i64::from(ordinal) >= i64::from(count) {
+            return Err(format!("there is no GPU number {ordinal} among {count}; correct SEALJET_DEVICE"));
+        }
+        let cuda = Self::attach(ordinal as c_int).map_err(check_visibility)?;
+        cuda.enter().map_err(check_visibility)?;
+        let loaded = cuda.module(0);
+        cuda.leave();
+        loaded.map_err(with_remedy(
+            "sealjet needs compute capability 7.5 or more, built in through SEALJET_CUDA_ARCHS, and a driver as new as its nvcc",
+        ))?;
+        Ok(cuda)
+    }
+
+    fn attach(ordinal: c_int) -> Result<Self> {
+        let (mut device, mut context, mut name) = (0, null_mut(), [0u8; 256]);
+        call!(cuDeviceGet(&mut device, ordinal))?;
+        call!(cuDeviceGetName(name.as_mut_ptr().cast::<c_char>(), name.len() as c_int - 1, device))?;
+        call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+        let attribute = |attribute| {
+            let mut value = 0;
+            call!(cuDeviceGetAttribute(&mut value, attribute, device)).map(|()| value as usize)
+        };
+        let properties = Properties {
+            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
+            is_emulated: false,
+            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            has_fast_fp64: attribute(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2,
+        };
+        let (modules, functions) = (vec![OnceCell::new(); IMAGES.len()], vec![OnceCell::new(); Kernel::COUNT]);
+        Ok(Self { context: context as usize, properties, modules, functions })
+    }
+
+    fn module(&self, number: usize) -> Result<sys::CUmodule> {
+        let load = || {
+            // The driver wants the image aligned, which embedded bytes are not.
+            let image = IMAGES[number].1;
+            let mut aligned = vec![0u64; image.len().div_ceil(8)];
+            bytemuck::cast_slice_mut(&mut aligned)[..image.len()].copy_from_slice(image);
+            let mut module = null_mut();
+            // It loads kernels lazily, so the image has to stay.
+            call!(cuModuleLoadData(&mut module, aligned.leak().as_ptr().cast())).map(|()| module as usize)
+        };
+        self.modules[number].get_or_try_init(load).map(|&module| module as sys::CUmodule)
+    }
+
+    fn function(&self, kernel: Kernel) -> Result<Function> {
+        let load = || {
+            let image = IMAGES.iter().position(|image| image.0 == kernel.file()).expect("every file has an image");
+            let (module, name) = (self.module(image)?, CString::new(kernel.name()).expect("a name has no NUL"));
+            let (mut function, mut source_architecture) = (null_mut(), 0);
+            call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
+            let ptx_version = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION;
+            call!(cuFuncGetAttribute(&mut source_architecture, ptx_version, function))?;
+            Ok(Function {
+                handle: function as usize,
+                may_start_early: source_architecture >= 90 && super::knob("K_PDL", 1) == 1,
+            })
+        };
+        self.functions[kernel.number()].get_or_try_init(load).copied()
+    }
+}
+
+impl Driver for Cuda {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn enter(&self) -> Result<()> {
+        call!(cuCtxPushCurrent_v2(self.context as _))
+    }
+
+    fn leave(&self) {
+        // A failure here is one that the next call reports.
+        let _ = call!(cuCtxPopCurrent_v2(&mut null_mut()));
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Address> {
+        let mut address = 0;
+        // SAFETY: as in `call!`.
+        match unsafe { sys::cuMemAlloc_v2(&mut address, bytes) } {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfDeviceMemory { bytes }),
+            status => check("cuMemAlloc", status).map(|()| address),
+        }
+    }
+
+    fn free(&self, address: Address) -> Result<()> {
+        call!(cuMemFree_v2(address))
+    }
+
+    fn allocate_pinned(&self, words: usize) -> Result<Pinned> {
+        let mut memory = null_mut();
+        call!(cuMemHostAlloc(&mut memory, 8 * words, sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
+        // SAFETY: the driver gave this many aligned bytes, which are never freed, and are initialized here.
+        let words = unsafe {
+            memory.cast::<u64>().write_bytes(0, words);
+            std::slice::from_raw_parts(memory.cast::<AtomicU64>(), words)
+        };
+        // Addressing is unified on every 64-bit system that CUDA 12 supports.
+        Ok(Pinned { words, address: memory as Address })
+    }
+
+    fn create_stream(&self) -> Result<Stream> {
+        let mut stream = null_mut();
+        call!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
+        Ok(Stream(stream as usize))
+    }
+
+    fn create_event(&self) -> Result<Event> {
+        let mut event = null_mut();
+        call!(cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+        Ok(Event(event as usize))
+    }
+
+    fn launch(&self, stream: Stream, launch: Launch, params: &[u8]) -> Result<()> {
+        let function = self.function(launch.kernel)?;
+        let mut early_start = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        let config = sys::CUlaunchConfig {
+            gridDimX: launch.grid[0],
+            gridDimY: launch.grid[1],
+            gridDimZ: launch.grid[2],
+            blockDimX: launch.block[0],
+            blockDimY: launch.block[1],
+            blockDimZ: 1,
+            sharedMemBytes: launch.shared_bytes,
+            hStream: stream.0 as _,
+            attrs: from_mut(&mut early_start),
+            numAttrs: function.may_start_early.into(),
+        };
+        let mut arguments = [params.as_ptr().cast_mut().cast::<c_void>()];
+        call!(cuLaunchKernelEx(&config, function.handle as _, arguments.as_mut_ptr(), null_mut()))
+    }
+
+    fn copy(&self, stream: Stream, to: Address, from: Address, bytes: usize) -> Result<()> {
+        call!(cuMemcpyAsync(to, from, bytes, stream.0 as _))
+    }
+
+    fn zero(&self, stream: Stream, address: Address, bytes: usize) -> Result<()> {
+        call!(cuMemsetD8Async(address, 0, bytes, stream.0 as _))
+    }
+
+    fn record(&self, event: Event, stream: Stream) -> Result<()> {
+        call!(cuEventRecord(event.0 as _, stream.0 as _))
+    }
+
+    fn wait_in_stream(&self, stream: Stream, event: Event) -> Result<()> {
+        call!(cuStreamWaitEvent(stream.0 as _, event.0 as _, 0))
+    }
+
+    fn wait_for_event(&self, event: Event) -> Result<()> {
+        call!(cuEventSynchronize(event.0 as _))
+    }
+
+    fn wait_for_stream(&self, stream: Stream) -> Result<()> {
+        call!(cuStreamSynchronize(stream.0 as _))
+    }
+
+    fn is_idle(&self, stream: Stream) -> Result<bool> {
+        // SAFETY: as in `call!`.
+        match unsafe { sys::cuStreamQuery(stream.0 as _) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            status => check("cuStreamQuery", status).map(|()| true),
+        }
+    }
+}

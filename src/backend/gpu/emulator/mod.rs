@@ -1,0 +1,220 @@
+//! A device that runs the kernels' own source on the host.
+//!
+//! It is as unhelpful as a real one may be: a command runs only when something waits for it, so a missing wait gives a
+//! wrong result, and fresh memory holds rubbish.
+#![allow(unsafe_code)]
+
+mod block;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use parking_lot::Mutex;
+
+use super::driver::{Address, Driver, Event, Launch, Pinned, Properties, Stream};
+use crate::error::{Error, Result};
+
+/// No canonical word, and a NaN as a double.
+const RUBBISH: u128 = 0xfff7_dead_fff7_beef_fff7_dead_fff7_beef;
+/// A stream that falls this far behind runs its oldest command.
+const MOST_QUEUED: usize = 64;
+
+enum Command {
+    Launch(Launch, Vec<u128>, usize),
+    Copy { to: Address, from: Address, bytes: usize },
+    Zero { address: Address, bytes: usize },
+    Wait(Point),
+}
+
+/// The moment at which a stream has run this many commands.
+#[derive(Clone, Copy)]
+struct Point {
+    stream: usize,
+    commands: usize,
+}
+
+#[derive(Default)]
+struct StreamState {
+    queued: VecDeque<Command>,
+    finished: usize,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each has one guard entry before it and one after.
+    allocations: BTreeMap<Address, Box<[u128]>>,
+    streams: Vec<StreamState>,
+    events: Vec<Option<Point>>,
+    /// The first failure of a command, which every later wait reports, as CUDA does.
+    failure: Option<Error>,
+}
+
+/// A failure for the driver to report, in place of its `after + 1`-th fallible call from now.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault {
+    pub after: usize,
+    /// Every later call fails too.
+    pub loses_device: bool,
+}
+
+pub struct Emulator {
+    properties: Properties,
+    state: Mutex<State>,
+    fault: Arc<Mutex<Option<Fault>>>,
+}
+
+impl Default for Emulator {
+    fn default() -> Self {
+        let properties =
+            Properties { name: "emulator".into(), is_emulated: true, multiprocessors: 2, has_fast_fp64: true };
+        Self { properties, state: Mutex::default(), fault: Arc::default() }
+    }
+}
+
+impl Emulator {
+    /// A new device, with the switch that injects its faults. A passing fault clears the switch when it strikes.
+    #[cfg(test)]
+    pub fn with_faults() -> (&'static super::Device, Arc<Mutex<Option<Fault>>>) {
+        let emulator = Self::default();
+        let fault = Arc::clone(&emulator.fault);
+        (super::Device::new(Box::new(emulator)), fault)
+    }
+
+    fn state(&self, call: &str) -> Result<parking_lot::MutexGuard<'_, State>> {
+        let mut fault = self.fault.lock();
+        match &mut *fault {
+            Some(Fault { after: 0, loses_device }) => {
+                let is_lost = *loses_device;
+                fault.take_if(|_| !is_lost);
+                if call == "allocate" && !is_lost {
+                    return Err(Error::OutOfDeviceMemory { bytes: 1 });
+                }
+                return Err(Error::Device(format!("{call}: injected fault")));
+            }
+            Some(Fault { after, .. }) => *after -= 1,
+            None => {}
+        }
+        drop(fault);
+        Ok(self.state.lock())
+    }
+}
+
+impl State {
+    fn end_of(&self, stream: Stream) -> Point {
+        let state = &self.streams[stream.0];
+        Point { stream: stream.0, commands: state.finished + state.queued.len() }
+    }
+
+    fn push(&mut self, stream: Stream, command: Command) -> Result<()> {
+        self.streams[stream.0].queued.push_back(command);
+        let end = self.end_of(stream);
+        self.run_to(Point { commands: end.commands.saturating_sub(MOST_QUEUED), ..end })
+    }
+
+    fn run_to(&mut self, point: Point) -> Result<()> {
+        while self.failure.is_none() && self.streams[point.stream].finished < point.commands {
+            let command = self.streams[point.stream].queued.pop_front().expect("a point is within its stream");
+            self.failure = self.run(command).err();
+            self.streams[point.stream].finished += 1;
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn run(&mut self, command: Command) -> Result<()> {
+        match command {
+            Command::Wait(point) => return self.run_to(point),
+            Command::Launch(launch, params, size) => return block::run_grid(launch, &params, size),
+            // SAFETY: the backend gives addresses inside live allocations or pinned memory, as CUDA requires too.
+            Command::Copy { to, from, bytes } => unsafe { (to as *mut u8).copy_from(from as *const u8, bytes) },
+            // SAFETY: as above.
+            Command::Zero { address, bytes } => unsafe { (address as *mut u8).write_bytes(0, bytes) },
+        }
+        Ok(())
+    }
+}
+
+impl Driver for Emulator {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn enter(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn leave(&self) {}
+
+    fn allocate(&self, bytes: usize) -> Result<Address> {
+        let mut state = self.state("allocate")?;
+        let mut memory = vec![RUBBISH; bytes.div_ceil(16) + 2].into_boxed_slice();
+        let address = memory[1..].as_mut_ptr() as Address;
+        state.allocations.insert(address, memory);
+        Ok(address)
+    }
+
+    fn free(&self, address: Address) -> Result<()> {
+        match self.state("free")?.allocations.remove(&address).as_deref() {
+            Some([RUBBISH, .., RUBBISH]) => Ok(()),
+            _ => Err(Error::Internal("a freed block is unknown, or a kernel wrote past its ends".into())),
+        }
+    }
+
+    fn allocate_pinned(&self, words: usize) -> Result<Pinned> {
+        drop(self.state("allocate_pinned")?);
+        let words = (0..words).map(|_| AtomicU64::new(0)).collect::<Vec<_>>().leak();
+        Ok(Pinned { address: words.as_ptr() as Address, words })
+    }
+
+    fn create_stream(&self) -> Result<Stream> {
+        let mut state = self.state("create_stream")?;
+        state.streams.push(StreamState::default());
+        Ok(Stream(state.streams.len() - 1))
+    }
+
+    fn create_event(&self) -> Result<Event> {
+        let mut state = self.state("create_event")?;
+        state.events.push(None);
+        Ok(Event(state.events.len() - 1))
+    }
+
+    fn launch(&self, stream: Stream, launch: Launch, params: &[u8]) -> Result<()> {
+        let mut aligned = vec![0u128; params.len().div_ceil(16)];
+        bytemuck::cast_slice_mut(&mut aligned)[..params.len()].copy_from_slice(params);
+        self.state("launch")?.push(stream, Command::Launch(launch, aligned, params.len()))
+    }
+
+    fn copy(&self, stream: Stream, to: Address, from: Address, bytes: usize) -> Result<()> {
+        self.state("copy")?.push(stream, Command::Copy { to, from, bytes })
+    }
+
+    fn zero(&self, stream: Stream, address: Address, bytes: usize) -> Result<()> {
+        self.state("zero")?.push(stream, Command::Zero { address, bytes })
+    }
+
+    fn record(&self, event: Event, stream: Stream) -> Result<()> {
+        let mut state = self.state("record")?;
+        state.events[event.0] = Some(state.end_of(stream));
+        Ok(())
+    }
+
+    fn wait_in_stream(&self, stream: Stream, event: Event) -> Result<()> {
+        let mut state = self.state("wait_in_stream")?;
+        state.events[event.0].map_or(Ok(()), |point| state.push(stream, Command::Wait(point)))
+    }
+
+    fn wait_for_event(&self, event: Event) -> Result<()> {
+        let mut state = self.state("wait_for_event")?;
+        state.events[event.0].map_or(Ok(()), |point| state.run_to(point))
+    }
+
+    fn wait_for_stream(&self, stream: Stream) -> Result<()> {
+        let mut state = self.state("wait_for_stream")?;
+        let end = state.end_of(stream);
+        state.run_to(end)
+    }
+
+    fn is_idle(&self, stream: Stream) -> Result<bool> {
+        self.wait_for_stream(stream).map(|()| true)
+    }
+}

@@ -1,0 +1,51 @@
+//! Division by a prime: rescaling, and the end of a key switch.
+
+use bytemuck::Zeroable;
+
+use crate::backend::Shape;
+use crate::backend::gpu::kernels::{DIVIDE_ROWS, DIVIDE_WORDS, SPREAD_REMAINDERS};
+use crate::backend::gpu::params::{DivideWords, Galois, Polys, Quotient, ROW_THREADS, SpreadRemainders};
+use crate::backend::gpu::session::Fresh;
+use crate::backend::gpu::{DeviceArray, Session};
+use crate::error::Result;
+use crate::math::chain::Form;
+
+impl Session<'_> {
+    pub(super) fn divide(&self, shape: Shape, source: &DeviceArray) -> Result<DeviceArray> {
+        let (dividend, limbs) = (self.polys(source, shape)?, shape.limbs - 1);
+        let result = self.unknown_result(Shape { limbs, ..shape })?;
+        let quotient = self.quotient(dividend, limbs, &result, shape.polys)?;
+        if self.chain.form == Form::Coefficient {
+            let params = |output| DivideWords { output, dividend, divisor: quotient.divisor };
+            return self.pointwise(DIVIDE_WORDS, Shape { limbs, ..shape }, result, params);
+        }
+        let last = self.scratch(Shape { limbs: 1, ..shape })?;
+        let last_base = self.tables.base_from(&self.lane, limbs, 1)?;
+        self.inverse_rows(dividend.starting_at(0, limbs), last.polys, last_base, shape.polys, Galois::IDENTITY)?;
+        self.divide_in_ntt_form(last.polys, quotient)?;
+        Ok(result.array)
+    }
+
+    /// The parameters for dividing by prime number `divisor`, with nothing to add.
+    pub(super) fn quotient(&self, dividend: Polys, divisor: usize, result: &Fresh, polys: usize) -> Result<Quotient> {
+        Ok(Quotient {
+            dividend,
+            addend: Polys::zeroed(),
+            target: result.polys,
+            primes: self.base(1)?.own,
+            divisor: self.tables.divisor(&self.lane, divisor)?,
+            witness: result.witness,
+            galois: Galois::IDENTITY,
+            addend_count: 0,
+            polys: polys as u32,
+        })
+    }
+
+    /// `last` is the dividend modulo the divisor, after its inverse row pass.
+    pub(super) fn divide_in_ntt_form(&self, last: Polys, quotient: Quotient) -> Result<()> {
+        let Quotient { target, primes, divisor, polys, .. } = quotient;
+        let remainders = SpreadRemainders { source: last, target, primes, divisor };
+        self.launch_spread(SPREAD_REMAINDERS, polys as usize, target.stride as usize, remainders)?;
+        self.launch(DIVIDE_ROWS, [self.rows(), target.stride, polys.div_ceil(2)], 2 * ROW_THREADS, quotient)
+    }
+}

@@ -1,0 +1,200 @@
+//! The backend's steps, as kernel launches.
+
+mod division;
+mod key_switch;
+mod pointwise;
+mod products;
+mod slots;
+mod transform;
+
+use bytemuck::Zeroable;
+
+use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT, TENSOR, TENSOR_2X2};
+use super::params::{AddScaledPlain, Combine, Fill, Galois, LiftPlain, Operands, Plain, Tensor};
+use super::witness::{PolyWitness, Witness};
+use super::{DeviceArray, MOST_LIMBS, Session};
+use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
+use crate::error::Result;
+use crate::math::chain::Form;
+use crate::math::slots::{Complex, FftRoots};
+use crate::stats::STATS;
+
+impl Backend for Session<'_> {
+    type Words = DeviceArray;
+    type Buffer = DeviceArray;
+
+    fn temporary(&self, _len: usize) -> Result<DeviceArray> {
+        Ok(DeviceArray::default())
+    }
+
+    fn import(&self, words: &[u64]) -> Result<DeviceArray> {
+        STATS.count_upload(8 * words.len());
+        Ok(self.adopt(self.lane.upload(words)?))
+    }
+
+    fn wiping<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.wiping_afterwards(work)
+    }
+
+    fn negate(&self, shape: Shape, target: &mut DeviceArray) -> Result<()> {
+        let how = Combination { sign: Sign::Minus, factors: [1, 1] };
+        let operands =
+            Operands { second: self.polys(target, shape)?, second_count: shape.polys as u32, ..Operands::zeroed() };
+        let result = self.result(shape, Witness::default().combined(&target.witness, how, self.chain.modulus(0)))?;
+        *target = self.pointwise(COMBINE, shape, result, |output| combination(output, operands, how))?;
+        Ok(())
+    }
+
+    fn combine(
+        &self,
+        shape: Shape,
+        target: &mut DeviceArray,
+        other: Operand<DeviceArray>,
+        how: Combination,
+    ) -> Result<()> {
+        let operands = self.operands(shape, target, &other)?;
+        let known = target.witness.combined(&other.words.unwrap_or(target).witness, how, self.chain.modulus(0));
+        let shape = Shape { polys: shape.polys.max(other.polys), ..shape };
+        *target =
+            self.pointwise(COMBINE, shape, self.result(shape, known)?, |output| combination(output, operands, how))?;
+        Ok(())
+    }
+
+    fn multiply_pointwise(&self, shape: Shape, target: &mut DeviceArray, other: Operand<DeviceArray>) -> Result<()> {
+        let operands = self.operands(shape, target, &other)?;
+        let known = target.witness.multiplied(&other.words.unwrap_or(target).witness, self.chain.modulus(0));
+        let product = Shape { polys: shape.polys + other.polys - 1, ..shape };
+        let (kernel, polys) =
+            if (shape.polys, other.polys) == (2, 2) { (TENSOR_2X2, 1) } else { (TENSOR, product.polys) };
+        *target = self.pointwise(kernel, Shape { polys, ..shape }, self.result(product, known)?, |output| Tensor {
+            output,
+            operands,
+        })?;
+        Ok(())
+    }
+
+    fn multiply_polynomials(&self, shape: Shape, target: &mut DeviceArray, other: Operand<DeviceArray>) -> Result<()> {
+        *target = self.polynomial_product(shape, target, other)?;
+        Ok(())
+    }
+
+    fn multiply_behz(&self, shape: Shape, target: &mut DeviceArray, other: Operand<DeviceArray>) -> Result<()> {
+        *target = self.behz_product(shape, target, other)?;
+        Ok(())
+    }
+
+    fn multiply_monomial(
+        &self,
+        shape: Shape,
+        target: &mut DeviceArray,
+        coefficient: i64,
+        exponent: usize,
+    ) -> Result<()> {
+        let start = (exponent as u32).wrapping_neg();
+        *target = self.permute(shape, target, self.unknown_result(shape)?, coefficient, 1, start)?;
+        Ok(())
+    }
+
+    fn transform(&self, shape: Shape, target: &mut DeviceArray, form: Form) -> Result<()> {
+        let (source, base) = (self.polys(target, shape)?, self.base(shape.limbs)?);
+        let result = self.result(shape, target.witness.transformed())?;
+        match form {
+            Form::Ntt => self.forward(Operands::one(source, shape.polys), result.polys, base, result.witness)?,
+            Form::Coefficient => {
+                self.inverse_rows(source, result.polys, base, shape.polys, Galois::IDENTITY)?;
+                self.inverse_columns(result.polys, base, shape.polys, result.witness)?;
+            }
+        }
+        *target = result.array;
+        Ok(())
+    }
+
+    fn lift(&self, limbs: usize, source: Option<&DeviceArray>, lift: Lift, target: &mut DeviceArray) -> Result<()> {
+        let source = source.unwrap_or(target);
+        assert!(source.len() >= lift.polys * lift.len, "a plaintext is shorter than its length");
+        let plain = Plain { words: self.address(source)?, modulus: (&lift.modulus).into(), len: lift.len as u64 };
+        let params =
+            |output| LiftPlain { output, plain, factor: lift.factor, is_centred: lift.is_centred.into(), padding: 0 };
+        *target = self.pointwise_into_form(LIFT, Shape { polys: lift.polys, limbs }, lift.form, params)?;
+        Ok(())
+    }
+
+    fn add_scaled_plain(
+        &self,
+        shape: Shape,
+        target: &mut DeviceArray,
+        plain: &DeviceArray,
+        len: usize,
+        sign: Sign,
+    ) -> Result<()> {
+        assert!(plain.len() >= len, "a plaintext is shorter than its length");
+        let source = self.polys(target, shape)?;
+        let plain = Plain { words: self.address(plain)?, modulus: self.chain.plain().into(), len: len as u64 };
+        let (quotients, remainder) = self.tables.plain_scaling(&self.lane, shape.limbs)?;
+        let mut known = target.witness.clone();
+        known.0[0] = PolyWitness::Unknown;
+        let subtracts = (sign == Sign::Minus).into();
+        let params = |output| AddScaledPlain { output, source, plain, quotients, remainder, subtracts, padding: 0 };
+        *target = self.pointwise(ADD_SCALED_PLAIN, shape, self.result(shape, known)?, params)?;
+        Ok(())
+    }
+
+    fn keep_limbs(
+        &self,
+        shape: Shape,
+        source: Option<&DeviceArray>,
+        limbs: usize,
+        target: &mut DeviceArray,
+    ) -> Result<()> {
+        let source = source.unwrap_or(target);
+        let operands = Operands::one(self.polys(source, shape)?, shape.polys);
+        let (shape, how) = (Shape { limbs, ..shape }, Combination { sign: Sign::Plus, factors: [1, 1] });
+        let result = self.result(shape, source.witness.truncated())?;
+        *target = self.pointwise(COMBINE, shape, result, |output| combination(output, operands, how))?;
+        Ok(())
+    }
+
+    fn divide_by_last_prime(&self, shape: Shape, source: Option<&DeviceArray>, target: &mut DeviceArray) -> Result<()> {
+        *target = self.divide(shape, source.unwrap_or(target))?;
+        Ok(())
+    }
+
+    fn relinearize(&self, limbs: usize, target: &mut DeviceArray, key: &[&DeviceArray]) -> Result<()> {
+        *target = self.switch_last_poly(Shape { polys: 3, limbs }, target, Galois::IDENTITY, key)?;
+        Ok(())
+    }
+
+    fn apply_galois(&self, limbs: usize, target: &mut DeviceArray, element: u32, key: &[&DeviceArray]) -> Result<()> {
+        *target = self.substitute(limbs, target, Galois::new(element, self.chain.log_degree), key)?;
+        Ok(())
+    }
+
+    fn fill(&self, residues: &[u64], target: &mut DeviceArray) -> Result<()> {
+        let shape = Shape { polys: 1, limbs: residues.len() };
+        let known = Witness([PolyWitness::Words([residues[0]; _])].into_iter().collect());
+        let residues = std::array::from_fn::<_, MOST_LIMBS, _>(|limb| residues.get(limb).copied().unwrap_or(0));
+        *target = self.pointwise(FILL, shape, self.result(shape, known)?, |output| Fill { output, residues })?;
+        Ok(())
+    }
+
+    fn encode(
+        &self,
+        limbs: usize,
+        values: SlotValues,
+        scale: f64,
+        roots: FftRoots,
+        target: &mut DeviceArray,
+    ) -> Result<()> {
+        *target = self.encode_slots(limbs, values, scale, roots)?;
+        Ok(())
+    }
+
+    fn decode(&self, limbs: usize, plain: &DeviceArray, scale: f64, roots: FftRoots) -> Result<Vec<Complex>> {
+        self.decode_slots(limbs, plain, scale, roots)
+    }
+}
+
+fn combination(output: super::params::Output, operands: Operands, how: Combination) -> Combine {
+    assert!(how.factors.iter().all(|&factor| factor < 1 << 63), "factors are below the plain modulus");
+    Combine { output, operands, factors: how.factors, subtracts: (how.sign == Sign::Minus).into(), padding: 0 }
+}

@@ -1,0 +1,67 @@
+//! Launching the kernels of `pointwise.cu`.
+
+use bytemuck::Pod;
+
+use crate::backend::Shape;
+use crate::backend::gpu::kernels::{PERMUTE, Typed};
+use crate::backend::gpu::params::{Operands, Output, Permute, ROW};
+use crate::backend::gpu::session::Fresh;
+use crate::backend::gpu::{DeviceArray, Session};
+use crate::error::Result;
+use crate::math::chain::Form;
+
+impl Session<'_> {
+    /// A block for each row of `grid`.
+    pub(super) fn launch_pointwise<Params: Pod>(
+        &self,
+        kernel: Typed<Params>,
+        grid: Shape,
+        params: Params,
+    ) -> Result<()> {
+        self.launch(kernel, [self.rows(), grid.limbs as u32, grid.polys as u32], ROW as u32 / 2, params)
+    }
+
+    pub(super) fn pointwise<Params: Pod>(
+        &self,
+        kernel: Typed<Params>,
+        grid: Shape,
+        result: Fresh,
+        params: impl FnOnce(Output) -> Params,
+    ) -> Result<DeviceArray> {
+        let output = Output { target: result.polys, base: self.base(grid.limbs)?, witness: result.witness };
+        self.launch_pointwise(kernel, grid, params(output))?;
+        Ok(result.array)
+    }
+
+    /// Runs a kernel that makes coefficients, and brings them into `form`.
+    pub(super) fn pointwise_into_form<Params: Pod>(
+        &self,
+        kernel: Typed<Params>,
+        shape: Shape,
+        form: Form,
+        params: impl FnOnce(Output) -> Params,
+    ) -> Result<DeviceArray> {
+        let result = self.unknown_result(shape)?;
+        if form == Form::Coefficient {
+            return self.pointwise(kernel, shape, result, params);
+        }
+        let (polys, witness) = (result.polys, result.witness);
+        let array = self.pointwise(kernel, shape, Fresh { witness: 0, ..result }, params)?;
+        self.forward(Operands::one(polys, shape.polys), polys, self.base(shape.limbs)?, witness)?;
+        Ok(array)
+    }
+
+    /// Word `i` of each limb becomes `coefficient` times the source's coefficient of `x^(i * step + start)`.
+    pub(super) fn permute(
+        &self,
+        shape: Shape,
+        source: &DeviceArray,
+        result: Fresh,
+        coefficient: i64,
+        step: u32,
+        start: u32,
+    ) -> Result<DeviceArray> {
+        let source = self.polys(source, shape)?;
+        self.pointwise(PERMUTE, shape, result, |output| Permute { output, source, coefficient, step, start })
+    }
+}

@@ -1,0 +1,123 @@
+//! Products of polynomials in coefficient form.
+
+use bytemuck::Pod;
+
+use crate::backend::gpu::kernels::{EXTEND, PRODUCT_ROWS, SCALE_AND_FLOOR, TENSOR, TENSOR_2X2, Typed};
+use crate::backend::gpu::params::{
+    Base, Extend, Floor, Galois, Operands, Output, Polys, ProductRows, ROW_THREADS, Tensor,
+};
+use crate::backend::gpu::tables::CHUNK;
+use crate::backend::gpu::{DeviceArray, Session, knob};
+use crate::backend::{Operand, Shape};
+use crate::error::Result;
+
+/// The coefficients of a block, and its most warps, in `kernels/behz.cu`.
+const LANES: u32 = 32;
+const MOST_WARPS: u32 = 16;
+
+impl Session<'_> {
+    pub(super) fn polynomial_product(
+        &self,
+        shape: Shape,
+        first: &DeviceArray,
+        other: Operand<DeviceArray>,
+    ) -> Result<DeviceArray> {
+        let (source, base) = (self.distinct_operands(shape, first, &other)?, self.base(shape.limbs)?);
+        let polys = shape.polys + other.polys - 1;
+        let work = self.scratch(Shape { polys: source.count() as usize, ..shape })?;
+        let result = self.unknown_result(Shape { polys, ..shape })?;
+        self.multiply_up_to_columns(source, work.polys, result.polys, base)?;
+        self.inverse_columns(result.polys, base, polys, result.witness)?;
+        Ok(result.array)
+    }
+
+    pub(super) fn behz_product(
+        &self,
+        shape: Shape,
+        first: &DeviceArray,
+        other: Operand<DeviceArray>,
+    ) -> Result<DeviceArray> {
+        let (source, table) =
+            (self.distinct_operands(shape, first, &other)?, self.tables.behz(&self.lane, shape.limbs)?);
+        let (base, polys) = (table.base, shape.polys + other.polys - 1);
+        let limbs = base.count as usize;
+        let work = self.scratch(Shape { polys: source.count() as usize, limbs })?;
+        // The fused row kernel reads all that it overwrites first, and working in place keeps more of it in L2.
+        let separate = (!is_fused(source) || source.second_count == 0)
+            .then(|| self.scratch(Shape { polys, limbs }))
+            .transpose()?;
+        let product = separate.as_ref().unwrap_or(&work).polys;
+
+        let (factors, montgomery_weights, matrix) =
+            (table.extend_factors, table.montgomery_weights, table.extend_matrix);
+        let extend = Extend { source, target: work.polys, base, factors, montgomery_weights, matrix };
+        self.launch_conversion(EXTEND, source.count(), base, base.own_count, extend)?;
+        self.multiply_up_to_columns(source, work.polys, product, base)?;
+        self.inverse_columns(product, base, polys, 0)?;
+
+        let result = self.unknown_result(Shape { polys, ..shape })?;
+        let floor = Floor {
+            source: product,
+            target: result.polys,
+            base,
+            factors: table.floor_factors,
+            floor_matrix: table.floor_matrix,
+            return_matrix: table.return_matrix,
+            witness: result.witness,
+            auxiliary_bits: table.auxiliary_bits,
+            padding: 0,
+        };
+        self.launch_conversion(SCALE_AND_FLOOR, polys as u32, base, base.count, floor)?;
+        Ok(result.array)
+    }
+
+    /// A square has no second operand, so its polynomials are extended and transformed once.
+    fn distinct_operands(&self, shape: Shape, first: &DeviceArray, other: &Operand<DeviceArray>) -> Result<Operands> {
+        let both = self.operands(shape, first, other)?;
+        let is_square = both.first.words == both.second.words && both.first_count == both.second_count;
+        Ok(if is_square { Operands::one(both.first, shape.polys) } else { both })
+    }
+
+    /// Transforms the operands in `work`, and leaves their product in `product`, short of its inverse column pass.
+    fn multiply_up_to_columns(&self, source: Operands, work: Polys, product: Polys, base: Base) -> Result<()> {
+        let Operands { first_count, second_count, .. } = source;
+        if is_fused(source) {
+            self.forward_columns(source, work, base)?;
+            let params = ProductRows { source: work, target: product, base, first_count, second_count };
+            return self.launch(PRODUCT_ROWS, [self.rows(), base.count, 1], 4 * ROW_THREADS, params);
+        }
+        self.forward(source, work, base, 0)?;
+        let operands = match second_count {
+            0 => Operands { first: work, second: work, first_count, second_count: first_count },
+            _ => Operands { first: work, second: work.starting_at(first_count as usize, 0), first_count, second_count },
+        };
+        let shape = Shape { polys: operands.count() as usize - 1, limbs: base.count as usize };
+        let (kernel, grid) = if (first_count, operands.second_count) == (2, 2) {
+            (TENSOR_2X2, Shape { polys: 1, ..shape })
+        } else {
+            (TENSOR, shape)
+        };
+        self.launch_pointwise(kernel, grid, Tensor { output: Output { target: product, base, witness: 0 }, operands })?;
+        self.inverse_rows(product, product, base, shape.polys, Galois::IDENTITY)
+    }
+
+    /// `shared_limbs` residues of each coefficient are kept in shared memory.
+    fn launch_conversion<Params: Pod>(
+        &self,
+        kernel: Typed<Params>,
+        polys: u32,
+        base: Base,
+        shared_limbs: u32,
+        params: Params,
+    ) -> Result<()> {
+        let chunks = base.own_count.max(base.count - base.own_count).div_ceil(CHUNK as u32);
+        let warps = chunks.div_ceil(chunks.div_ceil(knob("K_WARPS", MOST_WARPS as usize) as u32));
+        let grid = [self.chain.degree() as u32 / LANES, polys, 1];
+        self.launch_shaped(kernel, grid, [LANES, warps], 8 * LANES * shared_limbs, params)
+    }
+}
+
+/// One kernel does both row passes and the tensor product, for operands that fit its four teams.
+fn is_fused(source: Operands) -> bool {
+    source.first_count <= 2 && source.second_count <= 2 && knob("K_FUSED", 1) == 1
+}

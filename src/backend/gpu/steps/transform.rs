@@ -1,0 +1,83 @@
+//! Launching the two passes of a transform.
+
+use bytemuck::Pod;
+
+use crate::backend::gpu::driver::Address;
+use crate::backend::gpu::kernels::{FORWARD_COLUMNS, FORWARD_ROWS, INVERSE_COLUMNS, INVERSE_ROWS, Typed};
+use crate::backend::gpu::params::{
+    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows,
+};
+use crate::backend::gpu::{Session, knob};
+use crate::error::Result;
+
+/// The tiles of one limb and the threads of each, as `ColumnPass` in `kernels/column_pass.cuh` lays them out.
+fn column_tiling(log_degree: u32) -> (u32, u32) {
+    let log_rows = log_degree - LOG_ROW;
+    let log_words = if log_rows < 7 { log_rows.min(3) } else { knob("K_TALL", 4) as u32 };
+    let log_threads_per_column = log_rows - log_words;
+    let log_width = 7u32.saturating_sub(log_threads_per_column).max(4);
+    (ROW as u32 >> log_width, 1 << (log_threads_per_column + log_width))
+}
+
+impl Session<'_> {
+    pub(super) fn launch_columns<Params: Pod>(
+        &self,
+        kernel: Typed<Params>,
+        [y, z]: [u32; 2],
+        params: Params,
+    ) -> Result<()> {
+        let (tiles, threads) = column_tiling(self.chain.log_degree);
+        self.launch(kernel, [tiles, y, z], threads, params)
+    }
+
+    /// For a kernel whose blocks each read a tile of one of `sources`, and then loop over a share of `limbs`.
+    pub(super) fn launch_spread<Params: Pod>(
+        &self,
+        kernel: Typed<Params>,
+        sources: usize,
+        limbs: usize,
+        params: Params,
+    ) -> Result<()> {
+        let (tiles, threads) = column_tiling(self.chain.log_degree);
+        let parts = self.parts_to_fill(sources * (tiles * threads) as usize, knob("K_SPREAD", 2048), limbs);
+        self.launch_columns(kernel, [sources as u32, parts], params)
+    }
+
+    fn launch_rows(&self, kernel: Typed<TransformRows>, params: TransformRows) -> Result<()> {
+        let threads = self.rows() * params.base.count * 2 * ROW_THREADS;
+        let parts = self.parts_to_fill(threads as usize, 4096, params.polys.div_ceil(2) as usize);
+        self.launch(kernel, [self.rows(), params.base.count, parts], 2 * ROW_THREADS, params)
+    }
+
+    pub(super) fn forward_columns(&self, source: Operands, target: Polys, base: Base) -> Result<()> {
+        self.launch_columns(FORWARD_COLUMNS, [base.count, source.count()], ForwardColumns { source, target, base })
+    }
+
+    pub(super) fn forward(&self, source: Operands, target: Polys, base: Base, witness: Address) -> Result<()> {
+        self.forward_columns(source, target, base)?;
+        let (galois, polys) = (Galois::IDENTITY, source.count());
+        self.launch_rows(
+            FORWARD_ROWS,
+            TransformRows { source: target, target, base, witness, galois, polys, padding: 0 },
+        )
+    }
+
+    /// With a substitution, the target must not be the source.
+    pub(super) fn inverse_rows(
+        &self,
+        source: Polys,
+        target: Polys,
+        base: Base,
+        polys: usize,
+        galois: Galois,
+    ) -> Result<()> {
+        self.launch_rows(
+            INVERSE_ROWS,
+            TransformRows { source, target, base, witness: 0, galois, polys: polys as u32, padding: 0 },
+        )
+    }
+
+    pub(super) fn inverse_columns(&self, target: Polys, base: Base, polys: usize, witness: Address) -> Result<()> {
+        self.launch_columns(INVERSE_COLUMNS, [base.count, polys as u32], InverseColumns { target, base, witness })
+    }
+}

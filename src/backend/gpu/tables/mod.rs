@@ -1,0 +1,190 @@
+//! A chain's precomputed constants on a device. Each part is built when a step first needs it.
+
+mod behz;
+mod primes;
+
+use std::sync::Arc;
+
+use bytemuck::Zeroable;
+use once_cell::sync::OnceCell;
+
+use self::behz::AuxiliaryBase;
+pub use self::behz::{BehzTable, CHUNK};
+use self::primes::PrimeTable;
+use super::device::{Buffer, Device, Lane};
+use super::driver::Address;
+use super::params::{BarrettModulus, Base, Divisor, Prime};
+use crate::error::Result;
+use crate::math::chain::{Chain, Remainder};
+use crate::math::modulus::Modulus;
+use crate::math::slots::{Composition, FftRoots, slot_positions};
+use crate::stats::STATS;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TableOptions {
+    /// Keep N twiddles for each prime, not about twice the square root of N.
+    pub full_twiddles: bool,
+    /// Use FP64 for the primes that allow it.
+    pub floating: bool,
+}
+
+pub struct Tables {
+    pub(super) chain: Arc<Chain>,
+    pub device: &'static Device,
+    pub options: TableOptions,
+    primes: OnceCell<PrimeTable>,
+    auxiliary: OnceCell<AuxiliaryBase>,
+    /// By prime.
+    divisors: Vec<OnceCell<(Table, Divisor)>>,
+    /// By level.
+    behz: Vec<OnceCell<BehzTable>>,
+    plain_scalings: Vec<OnceCell<(Table, u64)>>,
+    compositions: Vec<OnceCell<Table>>,
+    slots: OnceCell<Table>,
+}
+
+/// Device words that every lane may read.
+struct Table {
+    _buffer: Buffer,
+    bytes: usize,
+    address: Address,
+}
+
+pub struct SlotTable {
+    pub forward_roots: Address,
+    pub inverse_roots: Address,
+    pub positions: Address,
+}
+
+impl Table {
+    fn upload(lane: &Lane, words: &[u64]) -> Result<Self> {
+        Self::publish(lane, lane.upload(words)?, words.len())
+    }
+
+    fn publish(lane: &Lane, buffer: Buffer, words: usize) -> Result<Self> {
+        let address = lane.publish_table(&buffer)?;
+        STATS.hold_table_bytes(8 * words);
+        Ok(Self { _buffer: buffer, bytes: 8 * words, address })
+    }
+
+    fn at(&self, word: usize) -> Address {
+        self.address + 8 * word as u64
+    }
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        STATS.release_table_bytes(self.bytes);
+    }
+}
+
+fn shoup_pairs<'a>(factors: &[u64], moduli: impl Iterator<Item = &'a Modulus>) -> Vec<u64> {
+    factors.iter().zip(moduli).flat_map(|(&factor, modulus)| [factor, modulus.shoup(factor)]).collect()
+}
+
+/// Two halves to a word, the last one padded.
+fn packed_halves(halves: &[u32]) -> impl Iterator<Item = u64> {
+    halves.chunks(2).map(|pair| u64::from(pair[0]) | u64::from(pair.get(1).copied().unwrap_or(0)) << 32)
+}
+
+impl Tables {
+    pub fn new(chain: Arc<Chain>, device: &'static Device, options: TableOptions) -> Self {
+        fn cells<T>(chain: &Chain) -> Vec<OnceCell<T>> {
+            (0..=chain.primes.len()).map(|_| OnceCell::new()).collect()
+        }
+        Self {
+            divisors: cells(&chain),
+            behz: cells(&chain),
+            plain_scalings: cells(&chain),
+            compositions: cells(&chain),
+            primes: OnceCell::new(),
+            auxiliary: OnceCell::new(),
+            slots: OnceCell::new(),
+            chain,
+            device,
+            options,
+        }
+    }
+
+    /// Roughly what the full twiddle tables of `chain` take.
+    pub fn full_twiddle_bytes(chain: &Chain) -> usize {
+        24 * chain.primes.len() * chain.degree()
+    }
+
+    fn prime(&self, lane: &Lane, number: usize) -> Result<Address> {
+        let build = || PrimeTable::new(lane, &self.chain.primes, self.chain.log_degree, self.options);
+        Ok(self.primes.get_or_try_init(build)?.address() + (number * size_of::<Prime>()) as u64)
+    }
+
+    /// The primes of a level.
+    pub(super) fn base(&self, lane: &Lane, limbs: usize) -> Result<Base> {
+        self.base_from(lane, 0, limbs)
+    }
+
+    pub(super) fn base_from(&self, lane: &Lane, first: usize, count: usize) -> Result<Base> {
+        Ok(Base { own: self.prime(lane, first)?, extra: 0, own_count: count as u32, count: count as u32 })
+    }
+
+    pub(super) fn base_with_special(&self, lane: &Lane, limbs: usize) -> Result<Base> {
+        Ok(Base {
+            extra: self.prime(lane, self.chain.primes.len() - 1)?,
+            count: limbs as u32 + 1,
+            ..self.base(lane, limbs)?
+        })
+    }
+
+    pub(super) fn divisor(&self, lane: &Lane, prime: usize) -> Result<Divisor> {
+        let build = || {
+            let division = self.chain.division(prime);
+            let table = Table::upload(lane, &shoup_pairs(&division.inverses, self.chain.moduli(prime)))?;
+            let (plain, plain_factor) = match division.remainder {
+                Remainder::Centred => (BarrettModulus::zeroed(), 0),
+                Remainder::MultipleOfPlain { factor } => (self.chain.plain().into(), factor),
+            };
+            let divisor = Divisor { prime: self.prime(lane, prime)?, inverses: table.address, plain, plain_factor };
+            Ok((table, divisor))
+        };
+        self.divisors[prime].get_or_try_init(build).map(|(_, divisor)| *divisor)
+    }
+
+    pub(super) fn behz(&self, lane: &Lane, limbs: usize) -> Result<&BehzTable> {
+        self.behz[limbs].get_or_try_init(|| {
+            let auxiliary = self.auxiliary.get_or_try_init(|| AuxiliaryBase::new(lane, &self.chain, self.options))?;
+            BehzTable::new(lane, &self.chain, self.base(lane, limbs)?, auxiliary)
+        })
+    }
+
+    /// The address of the quotients, and the remainder.
+    pub(super) fn plain_scaling(&self, lane: &Lane, limbs: usize) -> Result<(Address, u64)> {
+        let build = || {
+            let scaling = self.chain.plain_scaling(limbs);
+            Ok((Table::upload(lane, &scaling.quotients)?, scaling.remainder))
+        };
+        self.plain_scalings[limbs].get_or_try_init(build).map(|(table, remainder)| (table.address, *remainder))
+    }
+
+    /// The addresses of the factors and of the long integers.
+    pub(super) fn composition(&self, lane: &Lane, limbs: usize) -> Result<(Address, Address)> {
+        let table = self.compositions[limbs].get_or_try_init(|| {
+            let composition = Composition::new(&self.chain, limbs);
+            let factors = shoup_pairs(&composition.factors, self.chain.moduli(limbs));
+            Table::upload(lane, &[factors, composition.product, composition.cofactors.concat()].concat())
+        })?;
+        Ok((table.address, table.at(2 * limbs)))
+    }
+
+    /// Every encoder of a context has the same roots, so the first one's are kept.
+    pub(super) fn slots(&self, lane: &Lane, roots: FftRoots) -> Result<SlotTable> {
+        let table = self.slots.get_or_try_init(|| {
+            let root_words = roots.forward.iter().chain(roots.inverse).flatten().map(|part| part.to_bits());
+            let positions = slot_positions(self.chain.log_degree);
+            Table::upload(lane, &root_words.chain(packed_halves(&positions)).collect::<Vec<_>>())
+        })?;
+        let degree = self.chain.degree();
+        Ok(SlotTable {
+            forward_roots: table.address,
+            inverse_roots: table.at(2 * degree),
+            positions: table.at(4 * degree),
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! SEAL's arrays, as the residency layer sees them.
+
+use super::ffi::{self, Array, Transparency};
+use super::guarded;
+use crate::error::Result;
+use crate::residency::{self, Host, HostMut, Mirror};
+use crate::runtime::{self, gate};
+use crate::settings::BackendChoice;
+
+// `cpp/include/sealjet/detail/mirror.h` reserves this much.
+const _: () = assert!(size_of::<Mirror>() == 24 && align_of::<Mirror>() == 8);
+
+impl Array {
+    fn slice(&self) -> *mut [u64] {
+        // An empty array may have no allocation.
+        std::ptr::slice_from_raw_parts_mut(if self.len == 0 { std::ptr::dangling_mut() } else { self.words }, self.len)
+    }
+}
+
+impl Host for Array {
+    fn mirror(&self) -> &Mirror {
+        // SAFETY: the adapter passes the mirror of a live array.
+        unsafe { &*self.mirror.cast() }
+    }
+
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn words(&self) -> &[u64] {
+        // SAFETY: the array has `len` words, and nothing writes to an array that is not stale while SEAL reads it.
+        unsafe { &*self.slice() }
+    }
+
+    fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
+        // SAFETY: the array is stale and its mirror is locked, so every other way to the words waits for us.
+        write(unsafe { &mut *self.slice() })
+    }
+}
+
+impl HostMut for Array {
+    fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    fn words_mut(&mut self) -> &mut [u64] {
+        // SAFETY: a target is the calling thread's alone, and is none of the inputs.
+        unsafe { &mut *self.slice() }
+    }
+
+    fn resize(&mut self, len: usize, keeps_words: bool) -> Result<()> {
+        if len != self.len {
+            // SAFETY: only targets are used as `HostMut`.
+            self.words = unsafe { ffi::resize_array(self.owner, len, keeps_words) }?;
+            (self.len, self.capacity) = (len, self.capacity.max(len));
+        }
+        Ok(())
+    }
+}
+
+/// # Safety
+/// `mirror` points to aligned room for a mirror.
+pub unsafe fn mirror_create(mirror: *mut u8) {
+    // SAFETY: by the contract above.
+    unsafe { mirror.cast::<Mirror>().write(Mirror::default()) }
+}
+
+/// # Safety
+/// `mirror` points to a mirror that is not used again.
+pub unsafe fn mirror_destroy(mirror: *mut u8) {
+    // SAFETY: by the contract above.
+    let mirror = unsafe { mirror.cast::<Mirror>().read() };
+    let _gate = mirror.is_tracked().then(gate::enter);
+    drop(mirror);
+}
+
+/// # Safety
+/// `mirror` points to a mirror.
+pub unsafe fn mirror_forget_pointers(mirror: *const u8) {
+    let _gate = gate::enter();
+    // SAFETY: by the contract above.
+    unsafe { &*mirror.cast::<Mirror>() }.forget_pointers();
+}
+
+/// # Safety
+/// `mirror` points to a mirror.
+pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency> {
+    // SAFETY: by the contract above.
+    let mirror = unsafe { &*mirror.cast::<Mirror>() };
+    Ok(match guarded(|| mirror.is_transparent(poly_len))? {
+        Some(true) => Transparency::Transparent,
+        Some(false) => Transparency::Opaque,
+        None => Transparency::AskTheHost,
+    })
+}
+
+pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
+    guarded(|| residency::access(&array, writes, exposes, runtime::plan().policy.pointers))
+}
+
+/// With the backend off, the copy is left to SEAL.
+pub fn array_copy(source: Array, mut target: Array) -> Result<bool> {
+    guarded(|| {
+        let policy = runtime::plan().policy;
+        if policy.backend == BackendChoice::Off {
+            return Ok(false);
+        }
+        residency::copy(&source, &mut target, policy.pointers).map(|()| true)
+    })
+}

@@ -1,0 +1,62 @@
+//! Settings and statistics, for `<sealjet/sealjet.h>`.
+
+use super::ffi::{Refusal, Reply, Totals};
+use super::{guarded, process};
+use crate::error::{Error, Result};
+pub use crate::runtime::reset_statistics;
+use crate::runtime::{self, gate};
+use crate::settings::BackendChoice;
+
+fn reply(body: impl FnOnce() -> Result<String>) -> Reply {
+    process::install_hooks();
+    match guarded(body) {
+        Ok(text) => Reply { refusal: Refusal::None, text },
+        Err(error @ Error::Setting(_)) => Reply { refusal: Refusal::BadSetting, text: error.to_string() },
+        Err(error) => Reply { refusal: Refusal::Failure, text: error.to_string() },
+    }
+}
+
+pub fn check_environment() -> Reply {
+    reply(|| runtime::check_environment().map(|()| String::new()))
+}
+
+pub fn configure(name: &[u8], value: &[u8]) -> Reply {
+    reply(|| {
+        runtime::configure(&String::from_utf8_lossy(name), &String::from_utf8_lossy(value)).map(|()| String::new())
+    })
+}
+
+pub fn setting(name: &[u8]) -> Reply {
+    reply(|| runtime::setting(&String::from_utf8_lossy(name)))
+}
+
+pub fn is_off() -> bool {
+    let _gate = gate::enter();
+    runtime::plan().policy.backend == BackendChoice::Off
+}
+
+pub fn totals() -> Totals {
+    let all = runtime::statistics();
+    Totals {
+        backend: all.backend,
+        accelerated_calls: all.accelerated_calls,
+        device_calls: all.device_calls,
+        declined_calls: all.declined_calls,
+        host_transforms: all.host_transforms,
+        bytes_uploaded: all.bytes_uploaded,
+        bytes_downloaded: all.bytes_downloaded,
+        coherence_bytes: all.coherence_bytes,
+        evicted_bytes: all.evicted_bytes,
+        table_bytes: all.table_bytes,
+        device_bytes: all.device_bytes,
+        peak_device_bytes: all.peak_device_bytes,
+    }
+}
+
+pub fn statistics_json() -> String {
+    runtime::statistics().to_json()
+}
+
+pub fn synchronize() -> Result<()> {
+    guarded(runtime::synchronize)
+}

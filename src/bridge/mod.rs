@@ -1,0 +1,188 @@
+//! The functions that the C++ adapter calls. No panic leaves them.
+#![allow(unsafe_code)]
+
+mod arrays;
+mod control;
+mod operations;
+mod process;
+mod transforms;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use self::arrays::*;
+use self::control::*;
+use self::operations::*;
+use self::transforms::*;
+use crate::error::{Error, Result};
+use crate::ops::Context;
+use crate::runtime::gate;
+
+#[cxx::bridge(namespace = "sealjet::bridge")]
+mod ffi {
+    /// A `DynArray<uint64_t>`. The adapter keeps it alive for the call, and unshared if it is a target.
+    #[derive(Clone, Copy)]
+    struct Array {
+        owner: *mut u8,
+        mirror: *mut u8,
+        words: *mut u64,
+        len: usize,
+        capacity: usize,
+    }
+
+    /// The operation that a call is counted under, and the shape of its main operand.
+    #[derive(Clone, Copy)]
+    struct Site<'a> {
+        context: *const Context,
+        operation: &'a str,
+        polys: usize,
+        limbs: usize,
+    }
+
+    struct Parameters<'a> {
+        /// As in `seal::scheme_type`.
+        scheme: u8,
+        is_ntt_form: bool,
+        checks_transparency: bool,
+        log_degree: u32,
+        primes: &'a [u64],
+        roots: &'a [u64],
+        plain_modulus: u64,
+    }
+
+    /// An encoder's FFT roots, as pairs of doubles.
+    #[derive(Clone, Copy)]
+    struct Roots<'a> {
+        forward: &'a [f64],
+        inverse: &'a [f64],
+    }
+
+    enum Transparency {
+        Transparent,
+        Opaque,
+        AskTheHost,
+    }
+
+    enum Refusal {
+        None,
+        BadSetting,
+        Failure,
+    }
+
+    /// The outcome of a call whose failures become more than one type of exception.
+    struct Reply {
+        refusal: Refusal,
+        text: String,
+    }
+
+    struct Totals {
+        backend: String,
+        accelerated_calls: u64,
+        device_calls: u64,
+        declined_calls: u64,
+        host_transforms: u64,
+        bytes_uploaded: u64,
+        bytes_downloaded: u64,
+        coherence_bytes: u64,
+        evicted_bytes: u64,
+        table_bytes: u64,
+        device_bytes: u64,
+        peak_device_bytes: u64,
+    }
+
+    extern "Rust" {
+        fn check_environment() -> Reply;
+        fn configure(name: &[u8], value: &[u8]) -> Reply;
+        fn setting(name: &[u8]) -> Reply;
+        fn is_off() -> bool;
+        fn totals() -> Totals;
+        fn statistics_json() -> String;
+        fn reset_statistics();
+        fn synchronize() -> Result<()>;
+    }
+
+    extern "Rust" {
+        unsafe fn mirror_create(mirror: *mut u8);
+        unsafe fn mirror_destroy(mirror: *mut u8);
+        unsafe fn mirror_forget_pointers(mirror: *const u8);
+        unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency>;
+        fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()>;
+        fn array_copy(source: Array, target: Array) -> Result<bool>;
+    }
+
+    extern "Rust" {
+        type HostTransform;
+
+        fn new_host_transform(prime: u64, root: u64, log_degree: u32) -> Box<HostTransform>;
+        fn run(self: &HostTransform, words: &mut [u64], is_inverse: bool) -> Result<bool>;
+    }
+
+    // Each operation returns whether it was done. If not, nothing has changed, and SEAL's code has to run. An operand
+    // list is empty where the operand is the target.
+    extern "Rust" {
+        type Context;
+
+        fn new_context(parameters: Parameters) -> Result<*mut Context>;
+        unsafe fn destroy_context(context: *mut Context);
+        fn count_invalid(operation: &str);
+        fn count_contracted(operation: &str);
+
+        fn negate(site: Site, target: Array) -> Result<bool>;
+        fn add(site: Site, target: Array, other: &[Array], subtracts: bool, corrections: &mut [u64; 2])
+        -> Result<bool>;
+        fn multiply(site: Site, target: Array, other: &[Array]) -> Result<bool>;
+        fn relinearize(site: Site, target: Array, key: &[Array]) -> Result<bool>;
+        fn apply_galois(site: Site, target: Array, element: u32, key: &[Array]) -> Result<bool>;
+        fn remove_last_prime(site: Site, target: Array, source: &[Array], divides: bool) -> Result<bool>;
+        fn transform(site: Site, target: Array, to_ntt_form: bool) -> Result<bool>;
+        fn transform_plain(site: Site, target: Array) -> Result<bool>;
+        fn add_plain(site: Site, target: Array, plain: Array, subtracts: bool, correction: u64) -> Result<bool>;
+        fn multiply_plain(site: Site, target: Array, plain: Array, is_ntt_form: bool) -> Result<bool>;
+
+        fn encode(
+            site: Site,
+            target: Array,
+            parts: &[f64],
+            is_complex: bool,
+            scale: f64,
+            modulus_bits: u32,
+            roots: Roots,
+        ) -> Result<bool>;
+        fn encode_real(site: Site, target: Array, value: f64, scale: f64, modulus_bits: u32) -> Result<bool>;
+        fn encode_integer(site: Site, target: Array, value: i64, modulus_bits: u32) -> Result<bool>;
+        fn decode(
+            site: Site,
+            plain: Array,
+            scale: f64,
+            roots: Roots,
+            parts: &mut [f64],
+            is_complex: bool,
+        ) -> Result<bool>;
+        fn encrypt(site: Site, target: Array, key_and_plain: &[Array], sampler: &NoiseSampler) -> Result<bool>;
+    }
+
+    unsafe extern "C++" {
+        include!("callbacks.h");
+
+        type NoiseSampler;
+
+        fn sample(self: &NoiseSampler, modulus: u64, words: &mut [u64]) -> Result<()>;
+        /// # Safety
+        /// `owner` is a target's.
+        unsafe fn resize_array(owner: *mut u8, len: usize, keeps_words: bool) -> Result<*mut u64>;
+    }
+}
+
+/// Runs the body of an entry point, and turns a panic into an error.
+fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _gate = gate::enter();
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(Error::Internal(text.unwrap_or("a panic").into()))
+    })
+}
+
+impl From<cxx::Exception> for Error {
+    fn from(exception: cxx::Exception) -> Self {
+        Self::Host(exception.what().into())
+    }
+}

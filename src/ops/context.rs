@@ -1,0 +1,93 @@
+//! What sealjet keeps for one SEAL context.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::RwLock;
+
+use super::Moduli;
+use crate::backend::cpu::{CpuBackend, Simd};
+use crate::backend::gpu::{Device, TableOptions, Tables};
+use crate::math::chain::Chain;
+use crate::math::modulus::Modulus;
+use crate::residency::Bounds;
+use crate::settings::Policy;
+
+pub struct Context {
+    pub chain: Arc<Chain>,
+    /// SEAL was built to throw on transparent results.
+    pub(super) checks_transparency: bool,
+    /// For t first, then for each level.
+    bounds: Vec<Arc<Bounds>>,
+    cpu: Cache<(Simd, Option<NonZeroUsize>), CpuBackend>,
+    tables: Cache<(usize, TableOptions), Tables>,
+    has_met_full_device: AtomicBool,
+}
+
+/// A value that is built anew when the settings that it depends on change.
+struct Cache<Key, Value>(RwLock<Option<(Key, Arc<Value>)>>);
+
+impl<Key: PartialEq, Value> Cache<Key, Value> {
+    fn get(&self, key: Key, build: impl FnOnce() -> Value) -> Arc<Value> {
+        let find = |entry: &Option<(Key, Arc<Value>)>| {
+            entry.as_ref().filter(|entry| entry.0 == key).map(|entry| Arc::clone(&entry.1))
+        };
+        if let Some(value) = find(&self.0.read()) {
+            return value;
+        }
+        let mut entry = self.0.write();
+        find(&entry).unwrap_or_else(|| Arc::clone(&entry.insert((key, Arc::new(build()))).1))
+    }
+}
+
+impl Context {
+    pub fn new(chain: Chain, checks_transparency: bool) -> Self {
+        let plain = chain.plain_modulus.iter().map(Modulus::value).collect();
+        let levels = (1..=chain.primes.len()).map(|limbs| chain.moduli(limbs).map(Modulus::value).collect());
+        let bounds =
+            std::iter::once(plain).chain(levels).map(|moduli| Arc::new(Bounds { moduli, run: chain.degree() }));
+        Self {
+            bounds: bounds.collect(),
+            chain: Arc::new(chain),
+            checks_transparency,
+            cpu: Cache(RwLock::new(None)),
+            tables: Cache(RwLock::new(None)),
+            has_met_full_device: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn bounds(&self, moduli: Moduli) -> &Arc<Bounds> {
+        match moduli {
+            Moduli::Plain => self.plain_bounds(),
+            Moduli::Level(limbs) => &self.bounds[limbs],
+        }
+    }
+
+    pub fn plain_bounds(&self) -> &Arc<Bounds> {
+        &self.bounds[0]
+    }
+
+    pub(super) fn cpu(&self, policy: Policy) -> Arc<CpuBackend> {
+        let simd = policy.simd.unwrap_or_else(Simd::best);
+        self.cpu.get((simd, policy.threads), || CpuBackend::new(Arc::clone(&self.chain), simd, policy.threads))
+    }
+
+    pub(super) fn tables(&self, device: &'static Device, policy: Policy) -> Arc<Tables> {
+        let has_room = || {
+            !self.has_met_full_device.load(Ordering::Relaxed)
+                && Tables::full_twiddle_bytes(&self.chain) <= device.memory_cap() / 8
+        };
+        let options = TableOptions {
+            full_twiddles: policy.full_twiddles.unwrap_or_else(has_room),
+            floating: policy.floating.unwrap_or(device.properties().has_fast_fp64),
+        };
+        self.tables
+            .get((std::ptr::from_ref(device).addr(), options), || Tables::new(Arc::clone(&self.chain), device, options))
+    }
+
+    /// Turns `auto` twiddles to the memory mode. Returns whether that is news.
+    pub(super) fn note_full_device(&self) -> bool {
+        !self.has_met_full_device.swap(true, Ordering::Relaxed)
+    }
+}

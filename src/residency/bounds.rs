@@ -1,0 +1,49 @@
+//! The range that an operand's words must keep. SEAL does not check it, and only its own code gives its bits beyond it.
+
+use crate::backend::cpu::all_below;
+use crate::backend::gpu::{Device, DeviceArray};
+use crate::error::Result;
+
+/// Runs of words take their moduli in turn, polynomial after polynomial.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub moduli: Vec<u64>,
+    pub run: usize,
+}
+
+impl Bounds {
+    pub fn poly_len(&self) -> usize {
+        self.moduli.len() * self.run
+    }
+
+    /// For `words` that start `offset` words into an array.
+    pub fn hold(&self, offset: usize, words: &[u64]) -> bool {
+        let (first, rest) = words.split_at(words.len().min(self.run - offset % self.run));
+        let moduli = self.moduli.iter().cycle().skip(offset / self.run % self.moduli.len());
+        std::iter::once(first).chain(rest.chunks(self.run)).zip(moduli).all(|(run, &modulus)| all_below(run, modulus))
+    }
+
+    /// `None` unless the bounds hold.
+    pub(super) fn upload(&self, device: &'static Device, words: &[u64]) -> Result<Option<DeviceArray>> {
+        device.upload_if(words, self.poly_len(), |offset, piece| self.hold(offset, piece))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_run_is_held_to_its_own_modulus_from_any_offset() {
+        let bounds = Bounds { moduli: vec![5, 9], run: 2 };
+        let words = [4, 4, 8, 8, 4, 4, 8, 8];
+        for offset in 0..words.len() {
+            assert!(bounds.hold(offset, &words[offset..]));
+            for raised in offset..words.len() {
+                let mut unreduced = words;
+                unreduced[raised] += 1;
+                assert!(!bounds.hold(offset, &unreduced[offset..]), "word {raised} from {offset}");
+            }
+        }
+    }
+}
