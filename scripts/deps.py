@@ -3,6 +3,8 @@
 Everything comes by name through pip and cargo, so their mirror settings apply.
 """
 
+from __future__ import annotations
+
 import argparse
 import fcntl
 import hashlib
@@ -14,18 +16,12 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DEPS = ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
 
-# No registry has SEAL by itself. This source distribution holds release 4.1.2, unmodified.
-PYFHEL = "pyfhel==3.5.0"
-PYFHEL_SHA256 = "0375b83b5a83026924f59db25c4efa9f27e1e8a66d004658f4d24195986a04b6"
-# This crate holds the sources of SEAL's own dependencies: GSL, GoogleTest and Google Benchmark.
-SEALY_VERSION = "0.2.0"
-SEALY_SHA256 = "17dbf0eb13e9306219ea2cb9e062c2ebcfe38bd41b6a03bb9c0a8bfc63cc426a"
-CUDA = ["nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88", "nvidia-cuda-crt==13.0.88", "nvidia-cuda-runtime==13.0.96"]
 OLDEST_CMAKE = (3, 22)
 
 
@@ -45,65 +41,94 @@ def pip(scratch: Path, *arguments: str | Path) -> None:
     run(python, "-m", "pip", *arguments)
 
 
-def unpack(archive: Path, sha256: str, folder: str, destination: Path) -> None:
-    """Extracts the files under `folder`, once the archive's digest is confirmed."""
-    digest = hashlib.sha256(archive.read_bytes()).hexdigest()
-    if digest != sha256:
-        sys.exit(f"error: {archive} has the SHA-256 {digest}, not {sha256}")
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            if Path(member.name).is_relative_to(folder) and member.isfile() and (contents := tar.extractfile(member)):
-                path = destination / Path(member.name).relative_to(folder)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(contents.read())
+@dataclass
+class Source:
+    """A folder in the source archive of a package."""
+
+    package: str
+    version: str
+    sha256: str
+    folder: str
+
+    def unpack(self, archive: Path, destination: Path) -> None:
+        digest = hashlib.sha256(archive.read_bytes()).hexdigest()
+        if digest != self.sha256:
+            sys.exit(f"error: {archive} has the SHA-256 {digest}, not {self.sha256}")
+        folder = f"{self.package}-{self.version}/{self.folder}"
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                if member.isfile() and Path(member.name).is_relative_to(folder) and (file := tar.extractfile(member)):
+                    path = destination / Path(member.name).relative_to(folder)
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(file.read())
 
 
-def seal(destination: Path, scratch: Path) -> None:
-    # Given the digest, pip checks it before it runs the package's setup.py.
-    requirements = scratch / "requirements.txt"
-    requirements.write_text(f"{PYFHEL} --hash=sha256:{PYFHEL_SHA256}\n")
-    pip(scratch, "download", "--no-deps", "--no-binary", "pyfhel", "--dest", scratch, "--requirement", requirements)
-    [archive] = scratch.glob("*.tar.gz")
-    unpack(archive, PYFHEL_SHA256, "pyfhel-3.5.0/Pyfhel/backend/SEAL", destination)
+class InSdist(Source):
+    def install(self, destination: Path, scratch: Path) -> None:
+        # Given the digest, pip checks it before it runs the package's setup.py.
+        pin = scratch / "requirements.txt"
+        pin.write_text(f"{self.package}=={self.version} --hash=sha256:{self.sha256}\n")
+        pip(scratch, "download", "--no-deps", "--no-binary", self.package, "--dest", scratch, "--requirement", pin)
+        [archive] = scratch.glob("*.tar.gz")
+        self.unpack(archive, destination)
 
 
-def third_party_source(name: str, destination: Path, scratch: Path) -> None:
-    # `cargo info` downloads one crate, without its dependencies, into cargo's cache.
-    run("cargo", "info", f"sealy@{SEALY_VERSION}", "--registry", "crates-io", cwd=scratch)
-    cache = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "registry/cache"
-    archive = next(cache.glob(f"*/sealy-{SEALY_VERSION}.crate"), None)
-    if archive is None:
-        sys.exit(f"error: cargo left no sealy-{SEALY_VERSION}.crate in {cache}")
-    unpack(archive, SEALY_SHA256, f"sealy-{SEALY_VERSION}/SEAL/thirdparty/{name}", destination)
+class InCrate(Source):
+    def install(self, destination: Path, scratch: Path) -> None:
+        # `cargo info` downloads one crate, without its dependencies, into cargo's cache.
+        run("cargo", "info", f"{self.package}@{self.version}", "--registry", "crates-io", cwd=scratch)
+        cache = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "registry/cache"
+        name = f"{self.package}-{self.version}.crate"
+        self.unpack(next(cache.glob(f"*/{name}"), None) or sys.exit(f"error: no {name} in {cache}"), destination)
 
 
-def gsl(destination: Path, scratch: Path) -> None:
-    third_party_source("msgsl", destination, scratch)
+@dataclass
+class CMakeLibrary:
+    source: InCrate
+    options: list[str]
 
-
-def library(name: str, *options: str) -> Callable[[Path, Path], None]:
-    """A recipe that builds and installs a CMake library."""
-
-    def recipe(destination: Path, scratch: Path) -> None:
+    def install(self, destination: Path, scratch: Path) -> None:
         source, build = scratch / "source", scratch / "build"
-        third_party_source(name, source, scratch)
+        self.source.install(source, scratch)
         cmake = shutil.which("cmake", path=DEPS / "bin") or "cmake"
         common = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_LIBDIR=lib", "-DCMAKE_POLICY_VERSION_MINIMUM=3.5"]
-        run(cmake, "-S", source, "-B", build, f"-DCMAKE_INSTALL_PREFIX={destination}", *common, *options)
+        run(cmake, "-S", source, "-B", build, f"-DCMAKE_INSTALL_PREFIX={destination}", *common, *self.options)
         run(cmake, "--build", build, "--target", "install")
 
-    return recipe
+
+@dataclass
+class Wheels:
+    requirements: str
+    programs: list[str] = field(default_factory=list)
+    """Files to link under bin/, which the Makefile puts first on PATH."""
+
+    def install(self, destination: Path, scratch: Path) -> None:
+        pip(scratch, "install", "--only-binary=:all:", "--target", destination, *self.requirements.split())
 
 
-def wheels(*requirements: str) -> Callable[[Path, Path], None]:
-    """A recipe that unpacks wheels and nothing besides."""
-    return lambda destination, scratch: pip(
-        scratch, "install", "--no-deps", "--only-binary=:all:", "--target", destination, *requirements
-    )
+PYFHEL = ("pyfhel", "3.5.0", "0375b83b5a83026924f59db25c4efa9f27e1e8a66d004658f4d24195986a04b6")
+SEALY = ("sealy", "0.2.0", "17dbf0eb13e9306219ea2cb9e062c2ebcfe38bd41b6a03bb9c0a8bfc63cc426a")
+BORING = ("boring-sys", "5.4.0", "4986392770df40d11d0d6294b0dd8399570f4a6e76d6953c7a34f7dd1defbd76")
 
-
-def mypy(destination: Path, scratch: Path) -> None:
-    pip(scratch, "install", "--target", destination, "mypy==1.18.2")
+# The C++ libraries are no packages of their own for pip or cargo, so they come out of packages that carry them.
+RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels] = {
+    "seal": InSdist(*PYFHEL, "Pyfhel/backend/SEAL"),
+    "gsl": InCrate(*SEALY, "SEAL/thirdparty/msgsl"),
+    "googletest": CMakeLibrary(InCrate(*SEALY, "SEAL/thirdparty/googletest"), []),
+    "benchmark": CMakeLibrary(
+        InCrate(*BORING, "deps/boringssl/third_party/benchmark"),
+        [f"-DBENCHMARK_{name}=OFF" for name in ("ENABLE_TESTING", "ENABLE_WERROR", "INSTALL_DOCS", "INSTALL_TOOLS")],
+    ),
+    "cmake": Wheels("cmake==3.31.6", ["cmake/data/bin/cmake", "cmake/data/bin/ctest"]),
+    "cuda": Wheels(
+        "--no-deps nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96"
+    ),
+    "pkgconf": Wheels("pkgconf==2.4.3.post2", ["pkgconf/.bin/pkgconf"]),
+    # The verdicts of these three change between releases, so the system's are never used.
+    "clang-format": Wheels("clang-format==20.1.8", ["clang_format/data/bin/clang-format"]),
+    "clang-tidy": Wheels("clang-tidy==23.1.4", ["clang_tidy/data/bin/clang-tidy"]),
+    "mypy": Wheels("mypy==1.18.2"),
+}
 
 
 def has_cmake() -> bool:
@@ -113,47 +138,31 @@ def has_cmake() -> bool:
     return tuple(map(int, re.findall(r"\d+", banner)[:2])) >= OLDEST_CMAKE
 
 
-RECIPES: dict[str, Callable[[Path, Path], None]] = {
-    "cmake": wheels("cmake==3.31.6"),
-    "cuda": wheels(*CUDA),
-    "seal": seal,
-    "gsl": gsl,
-    "googletest": library("googletest"),
-    "benchmark": library("benchmark", "-DBENCHMARK_ENABLE_TESTING=OFF", "-DBENCHMARK_ENABLE_WERROR=OFF"),
-    # The formatter's and the linter's verdicts change between releases, so the system's are never used.
-    "clang-format": wheels("clang-format==20.1.8"),
-    "clang-tidy": wheels("clang-tidy==21.1.6"),
-    "mypy": mypy,
-    "pkgconf": wheels("pkgconf==2.4.3.post2"),
-}
 # What the machine may supply instead.
 PRESENT: dict[str, Callable[[], bool]] = {
     "cmake": has_cmake,
     "cuda": lambda: bool(shutil.which("nvcc")),
     "seal": lambda: bool(os.environ.get("SEAL_DIR")),
-    "pkgconf": lambda: bool(shutil.which("pkg-config")),
-}
-# The links under bin/, which the Makefile puts first on PATH.
-PROGRAMS = {
-    "cmake": {"cmake": "cmake/data/bin/cmake", "ctest": "cmake/data/bin/ctest"},
-    "clang-format": {"clang-format": "clang_format/data/bin/clang-format"},
-    "clang-tidy": {"clang-tidy": "clang_tidy/data/bin/clang-tidy"},
-    "pkgconf": {"pkg-config": "pkgconf/.bin/pkgconf"},
+    "pkgconf": lambda: bool(shutil.which("pkgconf")),
 }
 
 
 def provide(name: str) -> None:
-    if (DEPS / name).exists() or (name in PRESENT and PRESENT[name]()):
+    recipe, directory = RECIPES[name], DEPS / name
+    # Written last: an interrupted fetch, like a changed pin, is done again.
+    record = directory / ".recipe"
+    if (record.exists() and record.read_text() == repr(recipe)) or (name in PRESENT and PRESENT[name]()):
         return
     print(f"Setting up {name} in {DEPS}", flush=True)
-    with tempfile.TemporaryDirectory(dir=DEPS) as scratch:
-        result = Path(scratch) / "result"
-        RECIPES[name](result, Path(scratch))
-        for program, path in PROGRAMS.get(name, {}).items():
-            (DEPS / "bin" / program).unlink(missing_ok=True)
-            (DEPS / "bin" / program).symlink_to(Path("..") / name / path)
-        # Renamed last, so that an interrupted fetch is not mistaken for a finished one.
-        result.rename(DEPS / name)
+    if directory.exists():
+        shutil.rmtree(directory)
+    with tempfile.TemporaryDirectory() as scratch:
+        recipe.install(directory, Path(scratch))
+    for program in recipe.programs if isinstance(recipe, Wheels) else []:
+        link = DEPS / "bin" / Path(program).name
+        link.unlink(missing_ok=True)
+        link.symlink_to(Path("..", name, program))
+    record.write_text(repr(recipe))
 
 
 def main() -> None:

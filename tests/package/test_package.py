@@ -83,7 +83,7 @@ class Tarball(Outside):
         cls.cmake(f"-DCMAKE_PREFIX_PATH={cls.prefix}", f"-DSERIES={cls.series}")
 
     def pkg_config(self, *arguments: str) -> list[str]:
-        return shlex.split(self.call("pkg-config", *arguments, PKG_CONFIG_PATH=str(self.prefix / "lib/pkgconfig")))
+        return shlex.split(self.call("pkgconf", *arguments, PKG_CONFIG_PATH=str(self.prefix / "lib/pkgconfig")))
 
     def link(self, program: str, *flags: str | Path) -> None:
         self.call(*CXX, "main.cpp", "build/CMakeFiles/square.dir/square.cpp.o", "-o", program, *flags)
