@@ -8,9 +8,6 @@ use super::workspace::watch;
 
 pub fn build(workspace: &Workspace) -> Result<()> {
     watch(&workspace.root.join("kernels"));
-    if !workspace.root.join("kernels/emulator").exists() {
-        return Ok(());
-    }
     let mut project = Project::open(workspace, "emulator", ())?;
     project.build();
     project.link("sealjet_emulator")?;

@@ -59,10 +59,7 @@ fn third_party_headers(workspace: &Workspace) -> Result<Tree> {
 /// The C++ that cxx generates for the bridge.
 fn bridge(workspace: &Workspace) -> Result<Tree> {
     let mut tree = Tree::new();
-    watch(&workspace.root.join("src/bridge"));
-    if !workspace.root.join(BRIDGE).exists() {
-        return Ok(tree);
-    }
+    watch(&workspace.root.join(BRIDGE));
     // CMake compiles the generated source with the adapter, so the compiler set-up that cxx returns goes unused.
     let _ = cxx_build::bridge(BRIDGE);
     let generated = workspace.out.join("cxxbridge");

@@ -25,9 +25,6 @@ pub fn patched(directory: &Path, hooks_file: &Path) -> Result<Tree> {
     }
 
     let mut tree = read(directory)?;
-    if !hooks_file.exists() {
-        return Ok(tree);
-    }
     let context = || format!("applying {} to SEAL {version}", hooks_file.display());
     let patch = Patch::parse(&fs::read_to_string(hooks_file)?, version).with_context(context)?;
     for file in patch.files() {

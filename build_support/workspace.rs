@@ -46,7 +46,5 @@ pub fn setting(name: &str) -> Option<String> {
 }
 
 pub fn watch(path: &Path) {
-    if path.exists() {
-        println!("cargo::rerun-if-changed={}", path.display());
-    }
+    println!("cargo::rerun-if-changed={}", path.display());
 }

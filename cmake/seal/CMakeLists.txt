@@ -29,7 +29,6 @@ endforeach()
 
 # SEAL and the adapter call each other, so they share an archive.
 file(GLOB sources "${SEALJET_ROOT}/cpp/src/*.cpp" "${SEALJET_INPUTS}/bridge/bridge.cc")
-if(sources)
 add_library(adapter OBJECT ${sources})
 target_compile_features(adapter PRIVATE cxx_std_17)
 target_include_directories(adapter PRIVATE "${SEALJET_ROOT}/cpp/include" "${SEALJET_ROOT}/cpp/src")
@@ -39,7 +38,6 @@ target_include_directories(adapter SYSTEM PRIVATE
     "${PROJECT_BINARY_DIR}/seal/native/src"
     "${SEALJET_INPUTS}/third_party")
 target_sources(seal PRIVATE $<TARGET_OBJECTS:adapter>)
-endif()
 set_target_properties(seal PROPERTIES OUTPUT_NAME sealjet_seal ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 include(../package/describe.cmake)
