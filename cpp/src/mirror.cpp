@@ -84,7 +84,10 @@ void Reshape::finish() noexcept {
 }
 
 Copy::Copy(Words &target, const Words &source) {
-    const bool is_plain = &target != &source && ArrayAccess::is_intact(source) && ArrayAccess::is_intact(target);
+    if (&target == &source) {
+        return;
+    }
+    const bool is_plain = ArrayAccess::is_intact(source) && ArrayAccess::is_intact(target);
     const auto copy = [&] { return bridge::array_copy(ArrayAccess::view(source), ArrayAccess::view(target)); };
     if (is_outermost() && is_plain && !source.empty() && across_bridge(copy)) {
         current_caller = Caller::copied;

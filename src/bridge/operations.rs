@@ -170,7 +170,7 @@ pub fn encode(
     roots: Roots,
 ) -> Result<bool> {
     let values = if is_complex { SlotValues::Complex(parts.as_chunks().0) } else { SlotValues::Real(parts) };
-    site.encode(target, || encoding::vector(site.chain(), modulus_bits, values, scale, roots.into()))
+    site.encode(target, || encoding::vector(site.context(), modulus_bits, values, scale, roots.into()))
 }
 
 pub fn encode_real(site: Site, target: Array, value: f64, scale: f64, modulus_bits: u32) -> Result<bool> {

@@ -1,18 +1,17 @@
-//! Which CKKS encodings are plainly in range, so that SEAL would not throw.
+//! Which CKKS encodings are in range, so that SEAL would not throw.
 
-use super::Op;
+use super::{Context, Op};
 use crate::backend::SlotValues;
 use crate::math::chain::Chain;
 use crate::math::slots::FftRoots;
+use crate::runtime;
 
-/// Every SEAL release takes a scaled value below this, at a level whose modulus has `modulus_bits` bits.
-fn magnitude_limit(modulus_bits: u32, spare_bits: u32) -> f64 {
-    2f64.powi(modulus_bits.saturating_sub(spare_bits).min(126) as i32)
-}
+/// The backends take scaled coefficients below 2 to this power.
+const MOST_BITS: u32 = 126;
 
-/// `None` unless a bound on the coefficients, which takes no FFT, shows that they fit.
+/// `None` unless the coefficients fit a level whose modulus has `modulus_bits` bits.
 pub fn vector<'a>(
-    chain: &Chain,
+    context: &Context,
     modulus_bits: u32,
     values: SlotValues<'a>,
     scale: f64,
@@ -24,17 +23,23 @@ pub fn vector<'a>(
     };
     // No point of the FFT exceeds the sum of the slots and their conjugates. The excess over 2 covers rounding.
     let sum = 2.001 * parts.iter().map(|part| part.abs()).sum::<f64>();
-    let fits = (2.0 * sum).is_finite() && sum * (scale / chain.degree() as f64) < magnitude_limit(modulus_bits, 2);
-    fits.then_some(Op::Encode { values, scale, roots })
+    let fits = |magnitude: f64| {
+        magnitude < f64::from(MOST_BITS).exp2() && magnitude.max(1.0).log2().ceil() + 1.0 < f64::from(modulus_bits)
+    };
+    // That bound nearly always settles it. Close to the limit, the coefficients themselves have to.
+    let largest = || context.cpu(runtime::plan().policy).largest_coefficient(values, scale, roots);
+    let is_in_range =
+        (2.0 * sum).is_finite() && (fits(sum * (scale / context.chain.degree() as f64)) || fits(largest()));
+    is_in_range.then_some(Op::Encode { values, scale, roots })
 }
 
 /// The same real value in every slot.
 pub fn real(chain: &Chain, limbs: usize, modulus_bits: u32, value: f64, scale: f64) -> Option<Op<'static>> {
     let scaled = value * scale;
-    // SEAL takes the logarithm, which rounds up just below a power of two.
-    let fits = scaled.abs().max(1.0) * (1.0 + 1e-9) < magnitude_limit(modulus_bits, 2);
+    let fits = scaled.abs() < f64::from(MOST_BITS).exp2()
+        && scaled.abs().max(1.0).log2().floor() + 2.0 < f64::from(modulus_bits);
     let residues = || chain.moduli(limbs).map(|prime| prime.reduce_signed(scaled.round() as i128)).collect();
-    (scaled.is_finite() && fits).then(|| Op::Fill { residues: residues() })
+    fits.then(|| Op::Fill { residues: residues() })
 }
 
 /// The same integer in every slot, unscaled.

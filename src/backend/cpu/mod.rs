@@ -62,6 +62,11 @@ impl CpuBackend {
         }
     }
 
+    /// The largest magnitude among the coefficients that [`Backend::encode`] rounds.
+    pub fn largest_coefficient(&self, values: SlotValues, scale: f64, roots: FftRoots) -> f64 {
+        steps::encode::largest_coefficient(self, values, scale, roots.inverse)
+    }
+
     fn degree(&self) -> usize {
         self.chain.degree()
     }

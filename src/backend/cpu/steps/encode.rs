@@ -14,11 +14,12 @@ const PIECE_BITS: u32 = 42;
 /// A piece is kept with this added, so that it is a word.
 const PIECE_BIAS: u64 = 2 << PIECE_BITS;
 
-pub fn encode(cpu: &CpuBackend, limbs: usize, values: SlotValues, scale: f64, roots: &[Complex], target: &mut [u64]) {
+/// N complex points, whose real parts are the scaled coefficients.
+fn interpolate(cpu: &CpuBackend, values: SlotValues, scale: f64, roots: &[Complex]) -> Scratch {
     let degree = cpu.degree();
-    let mut points = Scratch::take(2 * degree);
-    points.fill(0);
-    let points: &mut [Complex] = bytemuck::cast_slice_mut(&mut points);
+    let mut words = Scratch::take(2 * degree);
+    words.fill(0);
+    let points: &mut [Complex] = bytemuck::cast_slice_mut(&mut words);
     let positions = cpu.tables.slot_positions.get_or_init(|| slot_positions(cpu.chain.log_degree));
     let mut place = |([re, im], &position): (Complex, &u32)| {
         points[position as usize] = [re, im];
@@ -29,7 +30,20 @@ pub fn encode(cpu: &CpuBackend, limbs: usize, values: SlotValues, scale: f64, ro
         SlotValues::Complex(values) => values.iter().copied().zip(positions).for_each(&mut place),
     }
     fft::inverse(cpu.simd, points, roots, scale / degree as f64);
+    words
+}
 
+/// Not finite if any coefficient is not.
+pub fn largest_coefficient(cpu: &CpuBackend, values: SlotValues, scale: f64, roots: &[Complex]) -> f64 {
+    // Magnitudes are in the order of their bits, with NaN above all.
+    let magnitude = |bits: &u64| bits & u64::MAX >> 1;
+    f64::from_bits(interpolate(cpu, values, scale, roots).iter().step_by(2).map(magnitude).fold(0, u64::max))
+}
+
+pub fn encode(cpu: &CpuBackend, limbs: usize, values: SlotValues, scale: f64, roots: &[Complex], target: &mut [u64]) {
+    let degree = cpu.degree();
+    let points = interpolate(cpu, values, scale, roots);
+    let points: &[Complex] = bytemuck::cast_slice(&points);
     let mut pieces = Scratch::take(3 * degree);
     let (low, rest) = pieces.split_at_mut(degree);
     let (middle, high) = rest.split_at_mut(degree);
