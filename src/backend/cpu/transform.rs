@@ -53,7 +53,8 @@ fn vector_kernels(prime: NttPrime, log_degree: u32, simd: Simd) -> Option<Box<dy
     use super::simd::{avx2::Avx2, avx512::Avx512};
 
     Some(match (simd, prime.modulus.bits() <= NARROW_BITS) {
-        (Simd::Scalar, _) | (Simd::Avx2, false) => return None,
+        (Simd::Scalar, _) => return None,
+        (Simd::Avx2, false) => plan::<Shoup<Wide<_>>>(Avx2::detect()?, prime, log_degree),
         (Simd::Avx2, true) => plan::<Float<_>>(Avx2::detect()?, prime, log_degree),
         (Simd::Avx512, true) => plan::<Float<_>>(Avx512::<false>::detect()?, prime, log_degree),
         (Simd::Avx512Ifma, true) => plan::<Shoup<Ifma<_>>>(Avx512::<true>::detect()?, prime, log_degree),

@@ -14,7 +14,7 @@ const TWO_52: f64 = (1u64 << 52) as f64;
 /// Adding this to a number below 2^51 in magnitude rounds it to an integer, which is then in the low bits.
 const ROUNDER: f64 = 1.5 * TWO_52;
 /// The high part of a sum is a multiple of this.
-const SUM_RADIX: f64 = (1u64 << 51) as f64;
+const SUM_RADIX: f64 = (1u64 << 49) as f64;
 
 #[derive(Clone, Copy)]
 pub struct Float<L> {
@@ -52,8 +52,9 @@ impl<L: FloatLanes> Arithmetic for Float<L> {
     const PRODUCT: u64 = 1;
     const PLANES: usize = 1;
     const COLUMN_BITS: u32 = NARROW_BITS;
-    /// Each is below `2^99 - 2^50`, so the high part stays in its binade. The low part gains at most 2^50 from each.
-    const TERMS: usize = 8;
+    /// The low part gains at most 2^48 from each term, and must stay exact. With that, the high part stays in its binade.
+    const SUM_TERMS: usize = 32;
+    const SUM_MAGNITUDE: u128 = (1 << 100) - (1 << 54);
 
     fn new(lanes: L, modulus: &Modulus) -> Self {
         let q = modulus.value();
@@ -126,9 +127,25 @@ impl<L: FloatLanes> Arithmetic for Float<L> {
     }
 
     #[inline(always)]
-    fn mul(self, x: Vector<Self>, factor: L::Vector) -> Vector<Self> {
-        let rounded = self.lanes.float_mul(x, factor);
-        self.add(self.reduce(rounded), self.lanes.float_mul_sub(x, factor, rounded))
+    fn mul_each(self, values: &mut [Vector<Self>], factors: &[L::Vector]) {
+        let (l, rounder, len) = (self.lanes, self.splat(ROUNDER), values.len());
+        let (mut rounded, mut quotients) = ([rounder; 4], [rounder; 4]);
+        for i in 0..len {
+            rounded[i] = l.float_mul(values[i], factors[i]);
+        }
+        for i in 0..len {
+            quotients[i] = l.float_mul_add(rounded[i], self.splat(self.reciprocal), rounder);
+        }
+        for i in 0..len {
+            values[i] = l.float_mul_sub(values[i], factors[i], rounded[i]);
+            quotients[i] = l.float_sub(quotients[i], rounder);
+        }
+        for i in 0..len {
+            rounded[i] = l.float_mul_add(quotients[i], self.splat(self.negated), rounded[i]);
+        }
+        for i in 0..len {
+            values[i] = l.float_add(values[i], rounded[i]);
+        }
     }
 
     #[inline(always)]
@@ -143,6 +160,10 @@ impl<L: FloatLanes> Arithmetic for Float<L> {
 
     fn weight(self, constant: u64) -> u64 {
         (constant as f64 + if constant > self.q / 2 { self.negated } else { 0.0 }).to_bits()
+    }
+
+    fn weight_magnitude(self, constant: u64) -> u64 {
+        constant.min(self.q - constant)
     }
 
     #[inline(always)]

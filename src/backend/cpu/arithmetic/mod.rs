@@ -32,8 +32,9 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     const PLANES: usize;
     /// The width of the words that a sum takes.
     const COLUMN_BITS: u32;
-    /// How many products a sum holds.
-    const TERMS: usize;
+    /// How many products a sum holds, and the most that their magnitudes may add up to.
+    const SUM_TERMS: usize;
+    const SUM_MAGNITUDE: u128;
 
     fn new(lanes: Self::Lanes, modulus: &Modulus) -> Self;
     fn lanes(self) -> Self::Lanes;
@@ -61,8 +62,8 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     fn add(self, a: Vector<Self>, b: Vector<Self>) -> Vector<Self>;
     /// For `b` below `bound * q`. The bounds add.
     fn sub(self, a: Vector<Self>, b: Vector<Self>, bound: u64) -> Vector<Self>;
-    /// Any value, to one below Pq.
-    fn mul(self, x: Vector<Self>, factor: Self::Factor) -> Vector<Self>;
+    /// Up to four of any values, each to one below Pq. The products proceed side by side, to overlap their latencies.
+    fn mul_each(self, values: &mut [Vector<Self>], factors: &[Self::Factor]);
     /// From below `2 * bound * q` to below `bound * q`.
     fn guard(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
     /// From below `4 * bound * q` to below `bound * q`, for a bound of at least P.
@@ -70,9 +71,18 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
 
     /// A public canonical constant, for [`Self::accumulate`]. The prime has at most 60 bits.
     fn weight(self, constant: u64) -> u64;
+    fn weight_magnitude(self, constant: u64) -> u64;
     fn empty_sum(self) -> Self::Sum;
     /// Adds the product of a word of [`Self::COLUMN_BITS`] and a weight.
     fn accumulate(self, sum: Self::Sum, word: Vector<Self>, weight: Vector<Self>) -> Self::Sum;
     /// A sum plus a value below Pq, as a value below Pq.
     fn fold(self, sum: Self::Sum, x: Vector<Self>) -> Vector<Self>;
+
+    /// Any value, to one below Pq.
+    #[inline(always)]
+    fn mul(self, x: Vector<Self>, factor: Self::Factor) -> Vector<Self> {
+        let mut values = [x];
+        self.mul_each(&mut values, &[factor]);
+        values[0]
+    }
 }

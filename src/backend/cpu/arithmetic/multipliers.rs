@@ -17,8 +17,8 @@ impl Multiplier for Native {
     const SHORTFALL: u64 = 1;
     const CHEAP_PRODUCTS: bool = false;
     const COLUMN_BITS: u32 = 60;
-    /// Each is below 2^120.
-    const TERMS: usize = 256;
+    const SUM_TERMS: usize = usize::MAX;
+    const SUM_MAGNITUDE: u128 = u128::MAX;
     const SUM_RADIX_BITS: u32 = 64;
 
     fn new(_: Scalar) -> Self {
@@ -32,7 +32,7 @@ impl Multiplier for Native {
 
     #[inline(always)]
     fn high(self, a: u64, b: u64) -> u64 {
-        (self.accumulate(0, a, b) >> 64) as u64
+        Scalar::opaque((self.accumulate(0, a, b) >> 64) as u64)
     }
 
     #[inline(always)]
@@ -71,7 +71,8 @@ impl<L: WideLanes> Multiplier for Wide<L> {
     const CHEAP_PRODUCTS: bool = false;
     const COLUMN_BITS: u32 = 60;
     /// Each part gains less than 2^60 from a term, and the low one twice that in `split`.
-    const TERMS: usize = 14;
+    const SUM_TERMS: usize = 14;
+    const SUM_MAGNITUDE: u128 = u128::MAX;
     const SUM_RADIX_BITS: u32 = 60;
 
     fn new(lanes: L) -> Self {
@@ -150,8 +151,9 @@ impl<L: IfmaLanes> Multiplier for Ifma<L> {
     const SHORTFALL: u64 = 1;
     const CHEAP_PRODUCTS: bool = true;
     const COLUMN_BITS: u32 = NARROW_BITS;
-    /// Each is below 2^100, so the high part is below 2^52.
-    const TERMS: usize = 16;
+    /// The low halves fit in a lane, and the high part in 52 bits.
+    const SUM_TERMS: usize = 1 << 12;
+    const SUM_MAGNITUDE: u128 = (1 << 104) - 1;
     const SUM_RADIX_BITS: u32 = 52;
 
     fn new(lanes: L) -> Self {

@@ -23,7 +23,8 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
     /// Whether one more product costs less than the cache that a second table would take.
     const CHEAP_PRODUCTS: bool;
     const COLUMN_BITS: u32;
-    const TERMS: usize;
+    const SUM_TERMS: usize;
+    const SUM_MAGNITUDE: u128;
     /// The weight of the high part of a sum, as a power of two.
     const SUM_RADIX_BITS: u32;
 
@@ -89,7 +90,8 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     const PRODUCT: u64 = M::SHORTFALL + 1;
     const PLANES: usize = if M::CHEAP_PRODUCTS { 1 } else { 2 };
     const COLUMN_BITS: u32 = M::COLUMN_BITS;
-    const TERMS: usize = M::TERMS;
+    const SUM_TERMS: usize = M::SUM_TERMS;
+    const SUM_MAGNITUDE: u128 = M::SUM_MAGNITUDE;
 
     fn new(lanes: M::Lanes, modulus: &Modulus) -> Self {
         let (q, ratio) = (modulus.value(), modulus.ratio() >> (128 - 2 * M::BITS));
@@ -180,9 +182,16 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     }
 
     #[inline(always)]
-    fn mul(self, x: Vector<Self>, factor: Self::Factor) -> Vector<Self> {
+    fn mul_each(self, values: &mut [Vector<Self>], factors: &[Self::Factor]) {
         let (m, l) = (self.multiplier, self.lanes());
-        m.add_low(m.add_low(l.splat(0), x, factor.residue), m.high(x, factor.companion), l.splat(self.negated))
+        let mut quotients = [l.splat(0); 4];
+        for i in 0..values.len() {
+            quotients[i] = m.high(values[i], factors[i].companion);
+            values[i] = m.add_low(l.splat(0), values[i], factors[i].residue);
+        }
+        for i in 0..values.len() {
+            values[i] = m.add_low(values[i], quotients[i], l.splat(self.negated));
+        }
     }
 
     #[inline(always)]
@@ -197,6 +206,10 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     }
 
     fn weight(self, constant: u64) -> u64 {
+        constant
+    }
+
+    fn weight_magnitude(self, constant: u64) -> u64 {
         constant
     }
 

@@ -1,5 +1,7 @@
 //! Linear forms with constant coefficients: base conversion, and every other way into a prime from wider integers.
 
+use std::mem::take;
+
 use super::{vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::{Arithmetic, Stored};
 use crate::backend::cpu::simd::{Lanes, enter};
@@ -9,74 +11,89 @@ use crate::math::modulus::Modulus;
 const HALF_BITS: u32 = 30;
 
 /// How many vectors share each load of a weight.
-const UNROLL: usize = 4;
+const GROUP: usize = 4;
 
-#[derive(Clone, Copy)]
-pub enum Column {
-    /// The canonical words that the target holds beforehand.
-    Target,
-    /// The column at `index`, whose words are below `bound`, which is at most 2^60.
-    Given { index: usize, bound: u64 },
+/// `constant + own * target + sum(weight * column)`, with public canonical coefficients.
+#[derive(Default)]
+pub struct LinearForm {
+    pub constant: u64,
+    /// Unless this is zero, the target holds canonical words beforehand.
+    pub own: u64,
+    pub columns: Vec<Column>,
 }
 
-#[derive(Clone, Copy)]
-enum Part {
-    Target,
-    Whole(usize),
-    Low(usize),
-    High(usize),
+pub struct Column {
+    /// Its words are below this, which is at most 2^60.
+    pub bound: u64,
+    pub weight: u64,
 }
 
 /// A linear form, encoded for one prime's kernels.
 pub struct Row {
-    terms: Vec<(Part, u64)>,
     constant: u64,
+    batches: Vec<Batch>,
+}
+
+/// As many terms as one double-width sum holds: columns by number, and their encoded weights.
+#[derive(Default)]
+struct Batch {
+    own: Option<u64>,
+    whole: Vec<(usize, u64)>,
+    halved: Vec<(usize, [u64; 2])>,
+    terms: usize,
+    magnitude: u128,
 }
 
 impl Row {
-    pub(super) fn new<A: Arithmetic>(a: A, q: &Modulus, columns: &[(Column, u64)], constant: u64) -> Self {
-        let mut terms = Vec::with_capacity(2 * columns.len());
-        for &(column, weight) in columns {
-            match column {
-                Column::Target => terms.push((Part::Target, a.weight(weight))),
-                Column::Given { index, bound } if bound <= 1 << A::COLUMN_BITS => {
-                    terms.push((Part::Whole(index), a.weight(weight)));
-                }
-                Column::Given { index, .. } => {
-                    terms.push((Part::Low(index), a.weight(weight)));
-                    terms.push((Part::High(index), a.weight(q.mul(weight, 1 << HALF_BITS))));
-                }
+    pub(super) fn new<A: Arithmetic>(a: A, q: &Modulus, form: &LinearForm) -> Self {
+        let magnitude = |bound: u64, weight| u128::from(bound) * u128::from(a.weight_magnitude(weight));
+        let (mut batches, mut batch) = (Vec::new(), Batch::default());
+        if form.own != 0 {
+            batch =
+                Batch { own: Some(a.weight(form.own)), terms: 1, magnitude: magnitude(q.value(), form.own), ..batch };
+        }
+        for (index, &Column { bound, weight }) in form.columns.iter().enumerate() {
+            let halves = (bound > 1 << A::COLUMN_BITS).then(|| [weight, q.mul(weight, 1 << HALF_BITS)]);
+            let (terms, magnitude) = match halves {
+                Some([low, high]) => (2, magnitude(1 << HALF_BITS, low) + magnitude(1 << HALF_BITS, high)),
+                None => (1, magnitude(bound, weight)),
+            };
+            if batch.terms + terms > A::SUM_TERMS || magnitude > A::SUM_MAGNITUDE - batch.magnitude {
+                batches.push(take(&mut batch));
+            }
+            (batch.terms, batch.magnitude) = (batch.terms + terms, batch.magnitude + magnitude);
+            match halves {
+                Some(weights) => batch.halved.push((index, weights.map(|weight| a.weight(weight)))),
+                None => batch.whole.push((index, a.weight(weight))),
             }
         }
-        Self { terms, constant }
+        batches.push(batch);
+        Self { constant: form.constant, batches }
     }
 
-    pub(super) fn evaluate<A: Arithmetic>(&self, a: A, target: &mut [u64], columns: &[&[u64]]) {
-        if const { A::Lanes::WIDTH == 1 } && target.len() < UNROLL {
+    pub(super) fn evaluate<A: Arithmetic>(&self, a: A, target: &mut [u64], columns: &[u64]) {
+        if const { A::Lanes::WIDTH == 1 } && target.len() < GROUP {
             self.evaluate_in_groups::<A, 1>(a, target, columns);
         } else {
-            self.evaluate_in_groups::<A, UNROLL>(a, target, columns);
+            self.evaluate_in_groups::<A, GROUP>(a, target, columns);
         }
     }
 
-    fn evaluate_in_groups<A: Arithmetic, const GROUP: usize>(&self, a: A, target: &mut [u64], columns: &[&[u64]]) {
-        let (l, terms, constant) = (a.lanes(), &self.terms[..], self.constant);
+    fn evaluate_in_groups<A: Arithmetic, const LEN: usize>(&self, a: A, target: &mut [u64], columns: &[u64]) {
+        let (l, batches, constant) = (a.lanes(), &self.batches[..], self.constant);
         enter!(l, {
-            for (position, group) in vectors_mut::<A>(target).as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
-                let mut totals = [a.import(l.splat(constant)); GROUP];
-                for terms in terms.chunks(A::TERMS) {
-                    let mut sums = [a.empty_sum(); GROUP];
-                    for &(part, weight) in terms {
-                        let (words, weight) = (part.load(a, group, columns, position), l.splat(weight));
-                        for i in 0..GROUP {
-                            sums[i] = a.accumulate(sums[i], words[i], weight);
-                        }
-                    }
-                    for i in 0..GROUP {
+            let (target, columns) =
+                (vectors_mut::<A>(target).as_chunks_mut::<LEN>().0, vectors::<A>(columns).as_chunks().0);
+            let stride = target.len();
+            for (position, group) in target.iter_mut().enumerate() {
+                let mut totals = [a.import(l.splat(constant)); LEN];
+                for batch in batches {
+                    let sums = batch.sums(a, group, &columns[position..], stride);
+                    for i in 0..LEN {
                         totals[i] = a.fold(sums[i], totals[i]);
                     }
                 }
-                for i in 0..GROUP {
+                for i in 0..LEN {
                     l.store(&mut group[i], a.export_product(totals[i]));
                 }
             }
@@ -84,37 +101,38 @@ impl Row {
     }
 }
 
-impl Part {
+impl Batch {
     #[inline(always)]
-    fn load<A: Arithmetic, const GROUP: usize>(
-        self,
+    fn sums<A: Arithmetic, const LEN: usize>(
+        &self,
         a: A,
-        target: &[Stored<A>; GROUP],
-        columns: &[&[u64]],
-        position: usize,
-    ) -> [<A::Lanes as Lanes>::Vector; GROUP] {
-        let (l, len) = (a.lanes(), GROUP * A::Lanes::WIDTH);
-        let stored = match self {
-            Self::Target => target,
-            Self::Whole(index) | Self::Low(index) | Self::High(index) => {
-                vectors::<A>(&columns[index][position * len..][..len])
+        own: &[Stored<A>; LEN],
+        columns: &[[Stored<A>; LEN]],
+        stride: usize,
+    ) -> [A::Sum; LEN] {
+        let (l, mut sums) = (a.lanes(), [a.empty_sum(); LEN]);
+        if let Some(weight) = self.own {
+            for i in 0..LEN {
+                sums[i] = a.accumulate(sums[i], l.load(&own[i]), l.splat(weight));
             }
-        };
-        let mut words = [l.splat(0); GROUP];
-        for i in 0..GROUP {
-            words[i] = l.load(&stored[i]);
+        }
+        for &(index, weight) in &self.whole {
+            let column = &columns[index * stride];
+            for i in 0..LEN {
+                sums[i] = a.accumulate(sums[i], l.load(&column[i]), l.splat(weight));
+            }
         }
         if const { A::COLUMN_BITS < 2 * HALF_BITS } {
-            if let Self::Low(_) = self {
-                for word in &mut words {
-                    *word = l.low_bits(*word, HALF_BITS);
+            for &(index, [low, high]) in &self.halved {
+                let column = &columns[index * stride];
+                for i in 0..LEN {
+                    sums[i] = a.accumulate(sums[i], l.low_bits(l.load(&column[i]), HALF_BITS), l.splat(low));
                 }
-            } else if let Self::High(_) = self {
-                for word in &mut words {
-                    *word = l.shift_right(*word, HALF_BITS);
+                for i in 0..LEN {
+                    sums[i] = a.accumulate(sums[i], l.shift_right(l.load(&column[i]), HALF_BITS), l.splat(high));
                 }
             }
         }
-        words
+        sums
     }
 }

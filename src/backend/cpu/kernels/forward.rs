@@ -4,8 +4,9 @@
 //! operands are guarded to `S * P` at least every S stages, so no value reaches `2 * S * P`.
 
 use super::inner_product::Lookahead;
+use super::passes::{self, Pairs, abreast, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, Plan, Source, UNGUARDED, quarters, vectors, vectors_mut};
+use super::{BLOCK, Plan, Source, UNGUARDED, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::{Arithmetic, Stored, Vector};
 use crate::backend::cpu::simd::{Lanes, enter};
 
@@ -92,17 +93,17 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     fn first_pass(&self, target: &mut [u64], input: impl Input, twiddles: Run) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
-            let factors = twiddles.family(a, 1);
-            let [x0, x1, x2, x3] = quarters(vectors_mut::<A>(target));
-            let len = x0.len();
-            for i in 0..len {
-                let x = [
-                    input.read(a, i, &x0[i]),
-                    input.read(a, len + i, &x1[i]),
-                    input.read(a, 2 * len + i, &x2[i]),
-                    input.read(a, 3 * len + i, &x3[i]),
-                ];
-                Self::forward_four(a, x, factors, [&mut x0[i], &mut x1[i], &mut x2[i], &mut x3[i]]);
+            let (family, span) = (twiddles.family(a, 1), vectors_mut::<A>(target));
+            let len = span.len() / 4 * A::Lanes::WIDTH;
+            let inputs = [input.part(0, len), input.part(len, len), input.part(2 * len, len), input.part(3 * len, len)];
+            for (step, crosscut) in crosscuts::<A>(span).enumerate() {
+                let (mut pairs, [x0, x1, x2, x3]) = ([(l.splat(0), l.splat(0)); 4], &crosscut.0);
+                for i in 0..abreast::<A>() {
+                    let at = step * abreast::<A>() + i;
+                    pairs[2 * i] = (inputs[0].read(a, at, &x0[i]), inputs[1].read(a, at, &x1[i]));
+                    pairs[2 * i + 1] = (inputs[2].read(a, at, &x2[i]), inputs[3].read(a, at, &x3[i]));
+                }
+                crosscut.store(l, Self::forward_family(a, pairs, &family));
             }
         })
     }
@@ -120,12 +121,11 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         enter!(l, {
             let mut ahead = ahead;
             for (node, span) in (first..).zip(vectors_mut::<A>(words).chunks_exact_mut(len / A::Lanes::WIDTH)) {
-                let factors = twiddles.family(a, node);
-                let [x0, x1, x2, x3] = quarters(span);
-                for i in 0..x0.len() {
-                    ahead.advance(l, 4);
-                    let x = [l.load(&x0[i]), l.load(&x1[i]), l.load(&x2[i]), l.load(&x3[i])];
-                    Self::forward_four(a, x, factors, [&mut x0[i], &mut x1[i], &mut x2[i], &mut x3[i]]);
+                let family = twiddles.family(a, node);
+                for crosscut in crosscuts::<A>(span) {
+                    ahead.advance(l, 4 * abreast::<A>());
+                    let pairs = Self::forward_family(a, crosscut.load(l), &family);
+                    crosscut.store(l, pairs);
                 }
             }
             ahead
@@ -135,12 +135,11 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     fn forward_one_stage(&self, span: &mut [u64], node: usize, twiddles: Run) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
-            let (factor, span) = (twiddles.repeat(a, node, 1), vectors_mut::<A>(span));
+            let (factors, span, len) = ([twiddles.spread(a, node, 1); 4], vectors_mut::<A>(span), neighbours::<A>());
             let (lower, upper) = span.split_at_mut(span.len() / 2);
-            for (x, y) in lower.iter_mut().zip(upper) {
-                let (sum, difference) = Self::forward_butterfly(a, 0, l.load(x), l.load(y), factor);
-                l.store(x, sum);
-                l.store(y, difference);
+            for (lower, upper) in lower.chunks_exact_mut(len).zip(upper.chunks_exact_mut(len)) {
+                let pairs = Self::forward_stage(a, 0, passes::load_halves::<A>(l, lower, upper), &factors[..len]);
+                passes::store_halves::<A>(l, lower, upper, pairs);
             }
         })
     }
@@ -150,69 +149,53 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
             let mut ahead = ahead;
-            for (index, group) in vectors_mut::<A>(words).chunks_exact_mut(2 * Self::PAIRS).enumerate() {
-                ahead.advance(l, 4 * Self::PAIRS);
-                let node = first + index * Self::PAIRS;
-                let mut pairs = [(l.splat(0), l.splat(0)); 4];
-                for i in 0..Self::PAIRS {
-                    pairs[i] = (l.load(&group[2 * i]), l.load(&group[2 * i + 1]));
-                }
+            for (index, group) in vectors_mut::<A>(words).chunks_exact_mut(2 * neighbours::<A>()).enumerate() {
+                ahead.advance(l, 4 * neighbours::<A>());
+                let (node, mut pairs) = (first + index * neighbours::<A>(), passes::load_neighbours::<A>(l, group));
                 Self::forward_close_stage::<0>(a, &mut pairs, node, twiddles);
                 Self::forward_close_stage::<1>(a, &mut pairs, node, twiddles);
                 Self::forward_close_stage::<2>(a, &mut pairs, node, twiddles);
                 Self::forward_close_stage::<3>(a, &mut pairs, node, twiddles);
-                for i in 0..Self::PAIRS {
-                    l.store(&mut group[2 * i], pairs[i].0);
-                    l.store(&mut group[2 * i + 1], pairs[i].1);
-                }
+                passes::store_neighbours::<A>(l, group, pairs);
             }
             ahead
         })
     }
 
-    /// Zipping rotates the bits of a word's position in its pair: the next bit comes to choose the vector, and those
-    /// that choose the twiddle gather at the bottom of the lane number. After the last stage the order is natural again.
     #[inline(always)]
-    fn forward_close_stage<const DEPTH: u32>(
-        a: A,
-        pairs: &mut [(Vector<A>, Vector<A>); 4],
-        node: usize,
-        twiddles: Run,
-    ) {
+    fn forward_close_stage<const DEPTH: u32>(a: A, pairs: &mut Pairs<A>, node: usize, twiddles: Run) {
         if const { DEPTH < Self::CLOSE_STAGES } {
-            let run = twiddles.cut::<A>(node << DEPTH, Self::PAIRS << DEPTH);
-            for (i, pair) in pairs[..Self::PAIRS].iter_mut().enumerate() {
-                let factor = run.repeat(a, i << DEPTH, 1 << DEPTH);
-                let (sum, difference) = Self::forward_butterfly(a, DEPTH, pair.0, pair.1, factor);
-                *pair = a.lanes().zip(sum, difference);
+            *pairs = Self::forward_stage(a, DEPTH, *pairs, &twiddles.descendants(a, node, DEPTH)[..neighbours::<A>()]);
+            for pair in &mut pairs[..neighbours::<A>()] {
+                *pair = a.lanes().regroup(DEPTH, pair.0, pair.1);
             }
         }
     }
 
     #[inline(always)]
-    fn forward_four(a: A, x: [Vector<A>; 4], [parent, left, right]: [A::Factor; 3], target: [&mut Stored<A>; 4]) {
-        let (x0, x2) = Self::forward_butterfly(a, 0, x[0], x[2], parent);
-        let (x1, x3) = Self::forward_butterfly(a, 0, x[1], x[3], parent);
-        let (x0, x1) = Self::forward_butterfly(a, 1, x0, x1, left);
-        let (x2, x3) = Self::forward_butterfly(a, 1, x2, x3, right);
-        a.lanes().store(target[0], x0);
-        a.lanes().store(target[1], x1);
-        a.lanes().store(target[2], x2);
-        a.lanes().store(target[3], x3);
+    fn forward_family(a: A, pairs: Pairs<A>, (parent, children): &([A::Factor; 4], [A::Factor; 4])) -> Pairs<A> {
+        let pairs = Self::forward_stage(a, 0, transpose(pairs), &parent[..2 * abreast::<A>()]);
+        Self::forward_stage(a, 1, transpose(pairs), &children[..2 * abreast::<A>()])
     }
 
-    /// `stage` counts from the start of the pass.
+    /// One butterfly for each factor. `stage` counts from the start of the pass.
     #[inline(always)]
-    fn forward_butterfly(a: A, stage: u32, x: Vector<A>, y: Vector<A>, factor: A::Factor) -> (Vector<A>, Vector<A>) {
+    fn forward_stage(a: A, stage: u32, mut pairs: Pairs<A>, factors: &[A::Factor]) -> Pairs<A> {
         let guarded = SPACING != UNGUARDED && u64::from(stage).is_multiple_of(SPACING);
-        let x = if guarded { a.guard(x, SPACING * A::PRODUCT) } else { x };
-        let product = a.mul(y, factor);
-        (a.add(x, product), a.sub(x, product, A::PRODUCT))
+        let mut products = [pairs[0].1, pairs[1].1, pairs[2].1, pairs[3].1];
+        a.mul_each(&mut products[..factors.len()], factors);
+        for i in 0..factors.len() {
+            let x = if guarded { a.guard(pairs[i].0, SPACING * A::PRODUCT) } else { pairs[i].0 };
+            pairs[i] = (a.add(x, products[i]), a.sub(x, products[i], A::PRODUCT));
+        }
+        pairs
     }
 }
 
 /// Where a pass finds its words.
 trait Input: Copy {
+    fn part(self, start: usize, len: usize) -> Self;
+
     /// The value of vector number `index`, where the target holds `own`.
     fn read<A: Arithmetic>(self, a: A, index: usize, own: &Stored<A>) -> Vector<A>;
 }
@@ -221,6 +204,11 @@ trait Input: Copy {
 struct InPlace;
 
 impl Input for InPlace {
+    #[inline(always)]
+    fn part(self, _: usize, _: usize) -> Self {
+        self
+    }
+
     #[inline(always)]
     fn read<A: Arithmetic>(self, a: A, _: usize, own: &Stored<A>) -> Vector<A> {
         a.import(a.lanes().load(own))
@@ -231,6 +219,11 @@ impl Input for InPlace {
 struct Outside<'a, const REDUCE: bool>(Source<'a>);
 
 impl<const REDUCE: bool> Input for Outside<'_, REDUCE> {
+    #[inline(always)]
+    fn part(self, start: usize, len: usize) -> Self {
+        Self(Source { words: &self.0.words[start..][..len], ..self.0 })
+    }
+
     #[inline(always)]
     fn read<A: Arithmetic>(self, a: A, index: usize, _: &Stored<A>) -> Vector<A> {
         let l = a.lanes();

@@ -1,5 +1,6 @@
 //! The heart of a key switch: each block of a digit meets the key as soon as it is transformed.
 
+use super::passes::abreast;
 use super::{Plan, Source, pointwise, room, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
@@ -53,14 +54,25 @@ fn accumulate<A: Arithmetic, const GUARDED: bool>(
         let len = values.len();
         let (first, second) = (&mut vectors_mut::<A>(first)[..len], &mut vectors_mut::<A>(second)[..len]);
         let keys = [&vectors::<A>(keys[0])[..len], &vectors::<A>(keys[1])[..len]];
-        for i in 0..len {
-            ahead.advance(l, 3);
+        let step = abreast::<A>();
+        let sums = first.chunks_exact_mut(step).zip(second.chunks_exact_mut(step));
+        let keys = keys[0].chunks_exact(step).zip(keys[1].chunks_exact(step));
+        for (((first, second), keys), values) in sums.zip(keys).zip(values.chunks_exact(step)) {
+            ahead.advance(l, 3 * step);
             // The digit is the factor, since both keys share it and no table of companions exists for them.
-            let factor = a.prepare_value(l.load(&values[i]));
-            let x = a.add(l.load(&first[i]), a.mul(a.import(l.load(&keys[0][i])), factor));
-            let y = a.add(l.load(&second[i]), a.mul(a.import(l.load(&keys[1][i])), factor));
-            l.store(&mut first[i], if GUARDED { a.guard(x, A::PRODUCT) } else { x });
-            l.store(&mut second[i], if GUARDED { a.guard(y, A::PRODUCT) } else { y });
+            let (mut factors, mut products) = ([a.prepare_value(l.load(&values[0])); 4], [l.splat(0); 4]);
+            for i in 0..step {
+                factors[2 * i] = a.prepare_value(l.load(&values[i]));
+                factors[2 * i + 1] = factors[2 * i];
+                (products[2 * i], products[2 * i + 1]) = (a.import(l.load(&keys.0[i])), a.import(l.load(&keys.1[i])));
+            }
+            a.mul_each(&mut products[..2 * step], &factors);
+            for i in 0..step {
+                let (x, y) =
+                    (a.add(l.load(&first[i]), products[2 * i]), a.add(l.load(&second[i]), products[2 * i + 1]));
+                l.store(&mut first[i], if GUARDED { a.guard(x, A::PRODUCT) } else { x });
+                l.store(&mut second[i], if GUARDED { a.guard(y, A::PRODUCT) } else { y });
+            }
         }
     })
 }

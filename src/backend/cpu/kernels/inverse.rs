@@ -6,18 +6,30 @@
 //! The input, in `[0, 2q)`, is above B only for doubles with a spacing of 2. Their first two stages then have
 //! differences below 4q, and sums below `8q <= 2^53` that go straight to a guard, so both are still exact.
 
+use super::passes::{self, Pairs, abreast, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, Plan, UNGUARDED, quarters, vectors_mut};
-use crate::backend::cpu::arithmetic::{Arithmetic, Vector};
+use super::{BLOCK, Plan, UNGUARDED, pointwise, vectors_mut};
+use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
 use crate::math::primes::NttPrime;
 
-type Pair<A> = (Vector<A>, Vector<A>);
+/// Where a butterfly stands between guards.
+#[derive(Clone, Copy)]
+enum Turn {
+    /// From below B to below B.
+    Lone,
+    /// From below B to below 2B.
+    First,
+    /// From below 2B to below B.
+    Second,
+}
 
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     const BOUND: u64 = if SPACING == UNGUARDED { 2 * A::PRODUCT } else { A::PRODUCT };
-    /// The bound of the sums after the first of two stages.
-    const MIDWAY: u64 = if SPACING == 1 { Self::BOUND } else { 2 * Self::BOUND };
+    /// The turns of two stages in a row.
+    const TURNS: [Turn; 2] = if SPACING == 1 { [Turn::Lone; 2] } else { [Turn::First, Turn::Second] };
+    /// The second turn for two products, whose sum is below 2P as it is.
+    const AFTER_PRODUCTS: Turn = if SPACING == UNGUARDED { Turn::First } else { Turn::Lone };
 
     /// Writes `scale * N` times the inverse transform.
     pub(super) fn inverse_scaled(&self, target: &mut [u64], source: Option<&[u64]>, scale: u64) {
@@ -35,7 +47,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
             self.last_pass(target, twiddles, [scale, q.mul(scale, *top)]);
         } else {
             self.ascend(target, 1, twiddles, source);
-            self.scale_pass(target, scale);
+            pointwise::export_scaled(self.arithmetic, target, self.arithmetic.encode(scale));
         }
     }
 
@@ -64,36 +76,33 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     fn inverse_close_stages(&self, words: &mut [u64], first: usize, twiddles: Run) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
-            for (index, group) in vectors_mut::<A>(words).chunks_exact_mut(2 * Self::PAIRS).enumerate() {
-                let node = first + index * Self::PAIRS;
-                let mut pairs = [(l.splat(0), l.splat(0)); 4];
-                for i in 0..Self::PAIRS {
-                    pairs[i] = (a.import(l.load(&group[2 * i])), a.import(l.load(&group[2 * i + 1])));
+            for (index, group) in vectors_mut::<A>(words).chunks_exact_mut(2 * neighbours::<A>()).enumerate() {
+                let (node, mut pairs) = (first + index * neighbours::<A>(), passes::load_neighbours::<A>(l, group));
+                for pair in &mut pairs[..neighbours::<A>()] {
+                    *pair = (a.import(pair.0), a.import(pair.1));
                 }
                 Self::inverse_close_stage::<3>(a, &mut pairs, node, twiddles);
                 Self::inverse_close_stage::<2>(a, &mut pairs, node, twiddles);
                 Self::inverse_close_stage::<1>(a, &mut pairs, node, twiddles);
                 Self::inverse_close_stage::<0>(a, &mut pairs, node, twiddles);
-                for i in 0..Self::PAIRS {
-                    l.store(&mut group[2 * i], pairs[i].0);
-                    l.store(&mut group[2 * i + 1], pairs[i].1);
-                }
+                passes::store_neighbours::<A>(l, group, pairs);
             }
         })
     }
 
     #[inline(always)]
-    fn inverse_close_stage<const DEPTH: u32>(a: A, pairs: &mut [Pair<A>; 4], node: usize, twiddles: Run) {
+    fn inverse_close_stage<const DEPTH: u32>(a: A, pairs: &mut Pairs<A>, node: usize, twiddles: Run) {
         if const { DEPTH < Self::CLOSE_STAGES } {
-            let run = twiddles.cut::<A>(node << DEPTH, Self::PAIRS << DEPTH);
-            for (i, pair) in pairs[..Self::PAIRS].iter_mut().enumerate() {
-                let (operands, factor) = (a.lanes().unzip(pair.0, pair.1), run.repeat(a, i << DEPTH, 1 << DEPTH));
-                *pair = match ((Self::CLOSE_STAGES - DEPTH) % 2, DEPTH) {
-                    (0, _) => Self::second_butterfly(a, operands, factor),
-                    (_, 0) => Self::lone_butterfly(a, operands, factor),
-                    _ => Self::first_butterfly(a, operands, factor),
-                };
+            for pair in &mut pairs[..neighbours::<A>()] {
+                *pair = a.lanes().ungroup(DEPTH, pair.0, pair.1);
             }
+            let turn = match ((Self::CLOSE_STAGES - DEPTH) % 2, DEPTH) {
+                (0, _) => Self::TURNS[1],
+                (_, 0) => Turn::Lone,
+                _ => Self::TURNS[0],
+            };
+            let factors = twiddles.descendants(a, node, DEPTH);
+            *pairs = Self::inverse_stage(a, [turn; 2], *pairs, &factors[..neighbours::<A>()]);
         }
     }
 
@@ -101,22 +110,13 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     fn inverse_two_stages(&self, words: &mut [u64], len: usize, first: usize, twiddles: Run) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
+            let count = 2 * abreast::<A>();
             for (node, span) in (first..).zip(vectors_mut::<A>(words).chunks_exact_mut(len / A::Lanes::WIDTH)) {
-                let [parent, left, right] = twiddles.family(a, node);
-                let [x0, x1, x2, x3] = quarters(span);
-                for i in 0..x0.len() {
-                    let lower = Self::first_butterfly(a, (l.load(&x0[i]), l.load(&x1[i])), left);
-                    let upper = Self::first_butterfly(a, (l.load(&x2[i]), l.load(&x3[i])), right);
-                    let even = Self::second_butterfly(a, (lower.0, upper.0), parent);
-                    // These two are products, so their sum is within a bound of 2P as it is.
-                    let odd = match SPACING {
-                        UNGUARDED => Self::first_butterfly(a, (lower.1, upper.1), parent),
-                        _ => Self::lone_butterfly(a, (lower.1, upper.1), parent),
-                    };
-                    l.store(&mut x0[i], even.0);
-                    l.store(&mut x1[i], odd.0);
-                    l.store(&mut x2[i], even.1);
-                    l.store(&mut x3[i], odd.1);
+                let (parent, children) = twiddles.family(a, node);
+                for crosscut in crosscuts::<A>(span) {
+                    let pairs = Self::inverse_stage(a, [Self::TURNS[0]; 2], crosscut.load(l), &children[..count]);
+                    let turns = [Self::TURNS[1], Self::AFTER_PRODUCTS];
+                    crosscut.store(l, transpose(Self::inverse_stage(a, turns, transpose(pairs), &parent[..count])));
                 }
             }
         })
@@ -125,12 +125,16 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     fn inverse_one_stage(&self, span: &mut [u64], node: usize, twiddles: Run) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
-            let (factor, span) = (twiddles.repeat(a, node, 1), vectors_mut::<A>(span));
+            let (factors, span, len) = ([twiddles.spread(a, node, 1); 4], vectors_mut::<A>(span), neighbours::<A>());
             let (lower, upper) = span.split_at_mut(span.len() / 2);
-            for (x, y) in lower.iter_mut().zip(upper) {
-                let (sum, product) = Self::lone_butterfly(a, (l.load(x), l.load(y)), factor);
-                l.store(x, sum);
-                l.store(y, product);
+            for (lower, upper) in lower.chunks_exact_mut(len).zip(upper.chunks_exact_mut(len)) {
+                let pairs = passes::load_halves::<A>(l, lower, upper);
+                passes::store_halves::<A>(
+                    l,
+                    lower,
+                    upper,
+                    Self::inverse_stage(a, [Turn::Lone; 2], pairs, &factors[..len]),
+                );
             }
         })
     }
@@ -140,50 +144,45 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         let scales = scales.map(|scale| a.encode(scale));
         enter!(l, {
-            let [_, left, right] = twiddles.family(a, 1);
-            let (for_sums, for_differences) = (a.constant(scales[0]), a.constant(scales[1]));
-            let [x0, x1, x2, x3] = quarters(vectors_mut::<A>(words));
-            for i in 0..x0.len() {
-                let lower = Self::first_butterfly(a, (l.load(&x0[i]), l.load(&x1[i])), left);
-                let upper = Self::first_butterfly(a, (l.load(&x2[i]), l.load(&x3[i])), right);
-                l.store(&mut x0[i], a.export_product(a.mul(a.add(lower.0, upper.0), for_sums)));
-                l.store(&mut x1[i], a.export_product(a.mul(a.add(lower.1, upper.1), for_sums)));
-                l.store(&mut x2[i], a.export_product(a.mul(a.sub(lower.0, upper.0, Self::MIDWAY), for_differences)));
-                l.store(&mut x3[i], a.export_product(a.mul(a.sub(lower.1, upper.1, Self::MIDWAY), for_differences)));
+            let ((_, children), bound) = (twiddles.family(a, 1), Self::input_bound_of(Self::TURNS[1]));
+            let scales = [a.constant(scales[0]), a.constant(scales[0]), a.constant(scales[1]), a.constant(scales[1])];
+            for crosscut in crosscuts::<A>(vectors_mut::<A>(words)) {
+                let children = &children[..2 * abreast::<A>()];
+                let mut pairs = Self::inverse_stage(a, [Self::TURNS[0]; 2], crosscut.load(l), children);
+                for i in 0..abreast::<A>() {
+                    let ((x0, x1), (x2, x3)) = (pairs[2 * i], pairs[2 * i + 1]);
+                    let mut x = [a.add(x0, x2), a.add(x1, x3), a.sub(x0, x2, bound), a.sub(x1, x3, bound)];
+                    a.mul_each(&mut x, &scales);
+                    pairs[2 * i] = (a.export_product(x[0]), a.export_product(x[1]));
+                    pairs[2 * i + 1] = (a.export_product(x[2]), a.export_product(x[3]));
+                }
+                crosscut.store(l, pairs);
             }
         })
     }
 
-    fn scale_pass(&self, words: &mut [u64], scale: u64) {
-        let (a, l, scale) = (self.arithmetic, self.arithmetic.lanes(), self.arithmetic.encode(scale));
-        enter!(l, {
-            for x in vectors_mut::<A>(words) {
-                l.store(x, a.export_product(a.mul(l.load(x), a.constant(scale))));
-            }
-        })
-    }
-
-    /// From below B to below B.
+    /// One butterfly for each factor. The even pairs take the first of `turns`, and the odd pairs the second.
     #[inline(always)]
-    fn lone_butterfly(a: A, (x, y): Pair<A>, factor: A::Factor) -> Pair<A> {
-        (a.guard(a.add(x, y), Self::BOUND), a.mul(a.sub(x, y, Self::BOUND), factor))
-    }
-
-    /// From below B to below `MIDWAY`.
-    #[inline(always)]
-    fn first_butterfly(a: A, (x, y): Pair<A>, factor: A::Factor) -> Pair<A> {
-        match SPACING {
-            1 => Self::lone_butterfly(a, (x, y), factor),
-            _ => (a.add(x, y), a.mul(a.sub(x, y, Self::BOUND), factor)),
+    fn inverse_stage(a: A, turns: [Turn; 2], mut pairs: Pairs<A>, factors: &[A::Factor]) -> Pairs<A> {
+        let mut differences = [pairs[0].1; 4];
+        for i in 0..factors.len() {
+            let ((x, y), turn) = (pairs[i], turns[i % 2]);
+            differences[i] = a.sub(x, y, Self::input_bound_of(turn));
+            pairs[i].0 = match turn {
+                Turn::Lone => a.guard(a.add(x, y), Self::BOUND),
+                Turn::First => a.add(x, y),
+                Turn::Second => a.guard_twice(a.add(x, y), Self::BOUND),
+            };
         }
+        a.mul_each(&mut differences[..factors.len()], factors);
+        for i in 0..factors.len() {
+            pairs[i].1 = differences[i];
+        }
+        pairs
     }
 
-    /// From below `MIDWAY` to below B.
     #[inline(always)]
-    fn second_butterfly(a: A, (x, y): Pair<A>, factor: A::Factor) -> Pair<A> {
-        match SPACING {
-            1 => Self::lone_butterfly(a, (x, y), factor),
-            _ => (a.guard_twice(a.add(x, y), Self::BOUND), a.mul(a.sub(x, y, Self::MIDWAY), factor)),
-        }
+    fn input_bound_of(turn: Turn) -> u64 {
+        if let Turn::Second = turn { 2 * Self::BOUND } else { Self::BOUND }
     }
 }

@@ -4,12 +4,13 @@ mod dot;
 mod forward;
 mod inner_product;
 mod inverse;
+mod passes;
 mod pointwise;
 mod twiddles;
 
 use std::sync::OnceLock;
 
-pub use self::dot::{Column, Row};
+pub use self::dot::{Column, LinearForm, Row};
 pub use self::inner_product::Digit;
 use self::twiddles::Twiddles;
 use super::arithmetic::{Arithmetic, Stored};
@@ -38,18 +39,18 @@ pub trait Kernels: Send + Sync {
     /// Writes a public `factor` times the inverse transform of N words below 2q.
     fn inverse(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64);
 
-    fn reduce(&self, target: &mut [u64], source: Source);
+    /// Writes the residues of some integers, times a public `factor`.
+    fn reduce(&self, target: &mut [u64], source: Source, factor: u64);
 
     fn scale(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64);
 
     /// Overwrites `slots` with the tensor product of its first `polys` and `other`, word by word.
     fn tensor(&self, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>);
 
-    /// The linear form `constant + sum(column * weight)`, with public canonical coefficients.
-    fn row(&self, terms: &[(Column, u64)], constant: u64) -> Row;
+    fn row(&self, form: &LinearForm) -> Row;
 
-    /// Evaluates one of this prime's rows at each position.
-    fn dot(&self, target: &mut [u64], columns: &[&[u64]], row: &Row);
+    /// Evaluates one of this prime's rows at each position. The columns follow each other, each as long as the target.
+    fn dot(&self, target: &mut [u64], columns: &[u64], row: &Row);
 
     /// Writes the two sums of the digits' transforms times their keys. `work` has N words.
     fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]);
@@ -106,8 +107,6 @@ struct Plan<A, const SPACING: u64> {
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     /// The stages that pair words at most a vector apart. They run in registers, on two vectors at a time.
     const CLOSE_STAGES: u32 = A::Lanes::WIDTH.ilog2() + 1;
-    /// How many such pairs of vectors are in flight, to hide the latency of their chains of products.
-    const PAIRS: usize = if A::Lanes::WIDTH == 1 { 1 } else { 4 };
 
     fn new(lanes: A::Lanes, prime: NttPrime, log_degree: u32) -> Self {
         let q = &prime.modulus;
@@ -145,10 +144,11 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         self.inverse_scaled(target, source, self.prime.modulus.mul(factor, self.degree_inverse));
     }
 
-    fn reduce(&self, target: &mut [u64], source: Source) {
+    fn reduce(&self, target: &mut [u64], source: Source, factor: u64) {
+        let factor = self.arithmetic.encode(factor);
         for (start, block) in (0..).step_by(BLOCK).zip(target.chunks_mut(BLOCK)) {
             self.import(block, Some(source.starting_at(start)));
-            pointwise::export(self.arithmetic, block);
+            pointwise::export_scaled(self.arithmetic, block, factor);
         }
     }
 
@@ -160,11 +160,11 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         pointwise::tensor(self.arithmetic, slots, polys, other);
     }
 
-    fn row(&self, terms: &[(Column, u64)], constant: u64) -> Row {
-        Row::new(self.arithmetic, &self.prime.modulus, terms, constant)
+    fn row(&self, form: &LinearForm) -> Row {
+        Row::new(self.arithmetic, &self.prime.modulus, form)
     }
 
-    fn dot(&self, target: &mut [u64], columns: &[&[u64]], row: &Row) {
+    fn dot(&self, target: &mut [u64], columns: &[u64], row: &Row) {
         row.evaluate(self.arithmetic, target, columns);
     }
 
@@ -199,14 +199,4 @@ fn vectors<A: Arithmetic>(words: &[u64]) -> &[Stored<A>] {
 #[inline(always)]
 fn vectors_mut<A: Arithmetic>(words: &mut [u64]) -> &mut [Stored<A>] {
     bytemuck::cast_slice_mut(words)
-}
-
-/// Four parts whose lengths the compiler knows to be equal, so that one index needs no checks.
-#[inline(always)]
-fn quarters<T>(items: &mut [T]) -> [&mut [T]; 4] {
-    let len = items.len() / 4;
-    let (first, rest) = items.split_at_mut(len);
-    let (second, rest) = rest.split_at_mut(len);
-    let (third, rest) = rest.split_at_mut(len);
-    [first, second, third, &mut rest[..len]]
 }

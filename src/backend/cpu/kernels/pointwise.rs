@@ -17,6 +17,16 @@ pub fn export<A: Arithmetic>(a: A, values: &mut [u64]) {
     })
 }
 
+/// Any values, to the canonical words of their products with an encoded constant.
+pub fn export_scaled<A: Arithmetic>(a: A, values: &mut [u64], factor: [u64; 2]) {
+    let l = a.lanes();
+    enter!(l, {
+        for x in vectors_mut::<A>(values) {
+            l.store(x, a.export_product(a.mul(l.load(x), a.constant(factor))));
+        }
+    })
+}
+
 /// The factor may be secret.
 pub fn scale<A: Arithmetic>(a: A, target: &mut [u64], source: Option<&[u64]>, factor: u64) {
     let l = a.lanes();

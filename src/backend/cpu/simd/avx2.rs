@@ -1,9 +1,10 @@
 //! Four lanes, with AVX2 and FMA.
 #![allow(unsafe_code)]
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{FloatLanes, Lanes};
+use super::{FloatLanes, Lanes, WideLanes};
 
 #[derive(Clone, Copy)]
 pub struct Avx2(());
@@ -60,12 +61,15 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
-    fn repeat(self, words: &[u64]) -> __m256i {
+    fn spread(self, words: &[u64]) -> __m256i {
         // SAFETY: `self` proves the instructions, and each arm reads as many words as the slice has.
         unsafe {
             match words.len() {
                 4 => _mm256_loadu_si256(words.as_ptr().cast()),
-                2 => _mm256_broadcastsi128_si256(_mm_loadu_si128(words.as_ptr().cast())),
+                2 => {
+                    let both = opaque(_mm256_broadcastsi128_si256(_mm_loadu_si128(words.as_ptr().cast())));
+                    _mm256_castpd_si256(_mm256_permute_pd::<0b1100>(_mm256_castsi256_pd(both)))
+                }
                 _ => self.splat(words[0]),
             }
         }
@@ -87,13 +91,14 @@ impl Lanes for Avx2 {
             let difference = _mm256_sub_epi64(x, bound);
             as_doubles!(_mm256_blendv_pd(difference, x, difference))
         }
-        fn zip(a: __m256i, b: __m256i) -> (__m256i, __m256i) {
-            let (even, odd) = (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
-            (_mm256_permute2x128_si256::<0x20>(even, odd), _mm256_permute2x128_si256::<0x31>(even, odd))
+        // The vectors go from 0123 4567 through 0145 2367 and 0246 1357, crossing between halves only twice.
+        fn regroup(depth: u32, a: __m256i, b: __m256i) -> (__m256i, __m256i) {
+            let (a, b) = if depth == 0 { (a, b) } else { exchange_words(a, b) };
+            if depth == 1 { (a, b) } else { exchange_halves(a, b) }
         }
-        fn unzip(a: __m256i, b: __m256i) -> (__m256i, __m256i) {
-            let (even, odd) = (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b));
-            (_mm256_unpacklo_epi64(even, odd), _mm256_unpackhi_epi64(even, odd))
+        fn ungroup(depth: u32, a: __m256i, b: __m256i) -> (__m256i, __m256i) {
+            let (a, b) = if depth == 1 { (a, b) } else { exchange_halves(a, b) };
+            if depth == 0 { (a, b) } else { exchange_words(a, b) }
         }
     }
 }
@@ -106,4 +111,41 @@ impl FloatLanes for Avx2 {
         fn float_mul_add(a: __m256i, b: __m256i, c: __m256i) -> __m256i { as_doubles!(_mm256_fmadd_pd(a, b, c)) }
         fn float_mul_sub(a: __m256i, b: __m256i, c: __m256i) -> __m256i { as_doubles!(_mm256_fmsub_pd(a, b, c)) }
     }
+}
+
+impl WideLanes for Avx2 {
+    methods! {
+        fn shift_left(x: __m256i, bits: u32) -> __m256i { _mm256_sllv_epi64(x, _mm256_set1_epi64x(bits.into())) }
+        fn mul_halves(a: __m256i, b: __m256i) -> __m256i { _mm256_mul_epu32(a, b) }
+        fn mul_low(a: __m256i, b: __m256i) -> __m256i {
+            let (a_high, b_high) = (_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(b));
+            let mixed = _mm256_add_epi64(_mm256_mul_epu32(a_high, b), _mm256_mul_epu32(a, b_high));
+            _mm256_add_epi64(_mm256_mul_epu32(a, b), _mm256_slli_epi64::<32>(mixed))
+        }
+    }
+}
+
+/// Exchanges the odd lanes of `a` with the even lanes of `b`.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn exchange_words(a: __m256i, b: __m256i) -> (__m256i, __m256i) {
+    (opaque(_mm256_unpacklo_epi64(a, b)), opaque(_mm256_unpackhi_epi64(a, b)))
+}
+
+/// Exchanges the high half of `a` with the low half of `b`.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn exchange_halves(a: __m256i, b: __m256i) -> (__m256i, __m256i) {
+    // `vperm2i128` would do the second in one instruction, which is microcoded on Zen 1.
+    let upper = opaque(_mm256_castsi128_si256(_mm256_extracti128_si256::<1>(a)));
+    (opaque(_mm256_inserti128_si256::<1>(a, _mm256_castsi256_si128(b))), opaque(_mm256_blend_epi32::<0x0f>(b, upper)))
+}
+
+/// Keeps the compiler from merging shuffles, which it would then rebuild from slower ones.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn opaque(mut x: __m256i) -> __m256i {
+    // SAFETY: the template is a comment, so nothing runs.
+    unsafe { asm!("/* {} */", inout(ymm_reg) x, options(pure, nomem, nostack, preserves_flags)) };
+    x
 }

@@ -68,7 +68,7 @@ impl<const IFMA: bool> Lanes for Avx512<IFMA> {
     }
 
     #[inline(always)]
-    fn repeat(self, words: &[u64]) -> __m512i {
+    fn spread(self, words: &[u64]) -> __m512i {
         // SAFETY: `self` proves the instructions, and each arm reads as many words as the slice has.
         unsafe {
             match words.len() {
@@ -95,13 +95,15 @@ impl<const IFMA: bool> Lanes for Avx512<IFMA> {
         fn subtract_if_at_least(x: __m512i, bound: __m512i) -> __m512i {
             _mm512_min_epu64(x, _mm512_sub_epi64(x, bound))
         }
-        fn zip(a: __m512i, b: __m512i) -> (__m512i, __m512i) {
+        // Interleaving rotates the bits of a word's position: the next one comes to choose the vector, and those that
+        // number the parts gather at the bottom of the lane number.
+        fn regroup(_depth: u32, a: __m512i, b: __m512i) -> (__m512i, __m512i) {
             (
                 _mm512_permutex2var_epi64(a, _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), b),
                 _mm512_permutex2var_epi64(a, _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15), b),
             )
         }
-        fn unzip(a: __m512i, b: __m512i) -> (__m512i, __m512i) {
+        fn ungroup(_depth: u32, a: __m512i, b: __m512i) -> (__m512i, __m512i) {
             (
                 _mm512_permutex2var_epi64(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b),
                 _mm512_permutex2var_epi64(a, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), b),

@@ -95,8 +95,6 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     fn load(self, stored: &Self::Stored) -> Self::Vector;
     fn store(self, stored: &mut Self::Stored, x: Self::Vector);
     fn splat(self, word: u64) -> Self::Vector;
-    /// Lane `i` is `words[i % words.len()]`, for a power of two of words up to the width.
-    fn repeat(self, words: &[u64]) -> Self::Vector;
     /// Asks for a line to be brought into the second-level cache. Any address will do.
     fn prefetch(self, address: *const u64);
 
@@ -107,10 +105,14 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     /// `[0, 2 * bound)` to `[0, bound)`, for a bound up to 2^63.
     fn subtract_if_at_least(self, x: Self::Vector, bound: Self::Vector) -> Self::Vector;
 
-    /// The sequence `a0, b0, a1, b1, ..`, cut in two.
-    fn zip(self, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
-    /// The inverse of [`Self::zip`].
-    fn unzip(self, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
+    /// Two vectors hold a span of a transform. Its stage at `depth` cuts it into `2^depth` parts, and needs each word of
+    /// a part's lower half in the first vector, with its partner in the same lane of the second. That holds for depth 0
+    /// in natural order. This goes from the order for `depth` to that for the next, or after the last to natural order.
+    fn regroup(self, depth: u32, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
+    /// The inverse of [`Self::regroup`].
+    fn ungroup(self, depth: u32, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
+    /// Gives each lane the word for its part, from one word for each part of a stage.
+    fn spread(self, words: &[u64]) -> Self::Vector;
 
     #[inline(always)]
     fn low_bits(self, x: Self::Vector, bits: u32) -> Self::Vector {
@@ -129,7 +131,7 @@ pub trait FloatLanes: Lanes {
     fn float_mul_sub(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
 }
 
-/// The integer products of AVX-512 F and DQ.
+/// The integer products of AVX2, and of AVX-512 F and DQ.
 pub trait WideLanes: Lanes {
     fn shift_left(self, x: Self::Vector, bits: u32) -> Self::Vector;
     /// The whole product of the low 32 bits of each operand.

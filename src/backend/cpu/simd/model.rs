@@ -51,7 +51,7 @@ impl Lanes for Model {
     }
 
     #[inline(never)]
-    fn repeat(self, words: &[u64]) -> Vector {
+    fn spread(self, words: &[u64]) -> Vector {
         from_fn(|lane| words[lane & (words.len() - 1)])
     }
 
@@ -77,11 +77,11 @@ impl Lanes for Model {
         each(x, bound, |x, bound| x.min(x.wrapping_sub(bound)))
     }
 
-    fn zip(self, a: Vector, b: Vector) -> (Vector, Vector) {
+    fn regroup(self, _: u32, a: Vector, b: Vector) -> (Vector, Vector) {
         (pick(a, b, |lane| lane / 2 + lane % 2 * 8), pick(a, b, |lane| 4 + lane / 2 + lane % 2 * 8))
     }
 
-    fn unzip(self, a: Vector, b: Vector) -> (Vector, Vector) {
+    fn ungroup(self, _: u32, a: Vector, b: Vector) -> (Vector, Vector) {
         (pick(a, b, |lane| 2 * lane), pick(a, b, |lane| 2 * lane + 1))
     }
 }

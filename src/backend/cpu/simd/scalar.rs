@@ -1,10 +1,27 @@
 //! One lane, for every processor.
+#![allow(unsafe_code)]
 
 use super::Lanes;
 use crate::math::modulus::subtract_if_at_least;
 
 #[derive(Clone, Copy)]
 pub struct Scalar;
+
+impl Scalar {
+    /// Hides where a word came from. Otherwise the compiler vectorises loops of 64-bit products, with instructions that
+    /// have none, and they become twice as slow.
+    #[inline(always)]
+    pub fn opaque(word: u64) -> u64 {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        let word = {
+            let mut word = word;
+            // SAFETY: the template is a comment, so nothing runs.
+            unsafe { std::arch::asm!("/* {} */", inout(reg) word, options(pure, nomem, nostack, preserves_flags)) };
+            word
+        };
+        word
+    }
+}
 
 impl Lanes for Scalar {
     type Vector = u64;
@@ -33,7 +50,7 @@ impl Lanes for Scalar {
     }
 
     #[inline(always)]
-    fn repeat(self, words: &[u64]) -> u64 {
+    fn spread(self, words: &[u64]) -> u64 {
         words[0]
     }
 
@@ -66,12 +83,12 @@ impl Lanes for Scalar {
     }
 
     #[inline(always)]
-    fn zip(self, a: u64, b: u64) -> (u64, u64) {
+    fn regroup(self, _: u32, a: u64, b: u64) -> (u64, u64) {
         (a, b)
     }
 
     #[inline(always)]
-    fn unzip(self, a: u64, b: u64) -> (u64, u64) {
+    fn ungroup(self, _: u32, a: u64, b: u64) -> (u64, u64) {
         (a, b)
     }
 }

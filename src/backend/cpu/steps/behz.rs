@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::product::{convolve, operands, transform_copies};
 use super::{Limbs, deal};
-use crate::backend::cpu::kernels::{Column, GRANULE, Kernels, Row};
+use crate::backend::cpu::kernels::{Column, GRANULE, Kernels, LinearForm, Row};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Transform};
@@ -137,9 +137,9 @@ impl<'a> Level<'a> {
                     }
                 }
             });
-            let columns: Vec<&[u64]> = tile.chunks_exact(len).collect();
+
             for ((b, row), output) in self.auxiliary.iter().zip(&conversions.extend_rows).zip(&mut output) {
-                b.kernels().dot(&mut output[start..][..len], &columns, row);
+                b.kernels().dot(&mut output[start..][..len], &tile, row);
             }
         }
     }
@@ -153,10 +153,10 @@ impl<'a> Level<'a> {
             // Limbs lie a power of two apart, so in place they would all compete for the same cache sets.
             y.chunks_exact_mut(len).zip(&limbs).for_each(|(y, limb)| y.copy_from_slice(&limb[start..][..len]));
             let (u, v) = tile.split_at_mut(self.auxiliary.len() * len);
-            let mut columns: Vec<&[u64]> = y.chunks_exact(len).chain([&[][..]]).collect();
+
             for (index, u) in u.chunks_exact_mut(len).enumerate() {
-                columns[limbs.len()] = &z[index * cpu.degree() + start..][..len];
-                self.auxiliary[index].kernels().dot(u, &columns, &conversions.floor_rows[index]);
+                u.copy_from_slice(&z[index * cpu.degree() + start..][..len]);
+                self.auxiliary[index].kernels().dot(u, &y, &conversions.floor_rows[index]);
             }
             // Each b_j is a hair under a power of two, which `Conversions::new` checks, so u_j / b_j is a shift.
             let shift = cpu.auxiliary_bits - ESTIMATE_BITS;
@@ -167,9 +167,9 @@ impl<'a> Level<'a> {
                 }
                 v.iter_mut().for_each(|v| *v >>= ESTIMATE_BITS);
             });
-            let columns: Vec<&[u64]> = tile.chunks_exact(len).collect();
+
             for (limb, words) in limbs.iter_mut().enumerate() {
-                cpu.kernels(limb).dot(&mut words[start..][..len], &columns, &conversions.return_rows[limb]);
+                cpu.kernels(limb).dot(&mut words[start..][..len], &tile, &conversions.return_rows[limb]);
             }
         }
     }
@@ -191,14 +191,15 @@ impl Conversions {
         let chain_bounds = || cpu.chain.moduli(limbs).map(Modulus::value);
         let extend_row = |(b, weights): (&Auxiliary, &Vec<u64>)| {
             let unbias = b.prime.modulus.neg(b.prime.modulus.mul(weights[limbs], MONTGOMERY_BIAS));
-            row(b.kernels(), chain_bounds().chain([2 * MONTGOMERY_BIAS]), weights, unbias)
+            let columns = columns(chain_bounds().chain([2 * MONTGOMERY_BIAS]), weights);
+            b.kernels().row(&LinearForm { constant: unbias, own: 0, columns })
         };
         let floor_row = |(b, weights): (&Auxiliary, &Vec<u64>)| {
-            row(b.kernels(), chain_bounds().chain([b.prime.modulus.value()]), weights, 0)
+            b.kernels().row(&LinearForm { constant: 0, own: weights[limbs], columns: columns(chain_bounds(), weights) })
         };
         let return_row = |(limb, weights): (usize, &Vec<u64>)| {
             let bounds = base.iter().map(|b| b.modulus.value()).chain([base.len() as u64 + 1]);
-            row(cpu.kernels(limb), bounds, weights, 0)
+            cpu.kernels(limb).row(&LinearForm { constant: 0, own: 0, columns: columns(bounds, weights) })
         };
         Self {
             extend_rows: auxiliary.iter().zip(&behz.extend_matrix).map(extend_row).collect(),
@@ -211,7 +212,6 @@ impl Conversions {
     }
 }
 
-fn row(kernels: &dyn Kernels, bounds: impl Iterator<Item = u64>, weights: &[u64], constant: u64) -> Row {
-    let columns = bounds.enumerate().map(|(index, bound)| Column::Given { index, bound });
-    kernels.row(&columns.zip(weights.iter().copied()).collect::<Vec<_>>(), constant)
+fn columns(bounds: impl Iterator<Item = u64>, weights: &[u64]) -> Vec<Column> {
+    bounds.zip(weights).map(|(bound, &weight)| Column { bound, weight }).collect()
 }

@@ -1,13 +1,13 @@
 //! Division by a prime, which ends a key switch and is all of a rescale.
 
 use super::linear::{add_if_negative, for_each_limb, keep_limbs};
+use super::plain::multiply_and_add;
 use crate::backend::Shape;
 use crate::backend::cpu::CpuBackend;
-use crate::backend::cpu::kernels::{Column, Divisor, Source};
+use crate::backend::cpu::kernels::{Column, Divisor, LinearForm, Source};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::math::chain::{Division, Form, Remainder};
-use crate::math::modulus::subtract_if_at_least;
 
 pub fn divide_by_last_prime(cpu: &CpuBackend, shape: Shape, source: Option<&[u64]>, target: &mut [u64]) {
     let (degree, last) = (cpu.degree(), shape.limbs - 1);
@@ -66,10 +66,7 @@ impl<'a> Divider<'a> {
                 c.iter_mut().for_each(|c| *c = add_if_negative(c.wrapping_sub(prime.div_ceil(2)), prime));
             }),
             Remainder::MultipleOfPlain { factor } => {
-                let (t, companion) = (cpu.chain.plain().value(), cpu.chain.plain().shoup(factor));
-                for (multiple, &c) in multiples.iter_mut().zip(&*c) {
-                    *multiple = subtract_if_at_least(shoup_divide(c, factor, companion, t).1, t);
-                }
+                multiply_and_add(cpu.chain.plain(), multiples, c, factor, 0);
             }
         }
     }
@@ -85,28 +82,21 @@ impl<'a> Divider<'a> {
     ) {
         let (cpu, prime) = (self.cpu, self.cpu.chain.modulus(self.divisor).value());
         let (q, kernels) = (cpu.chain.modulus(limb), cpu.kernels(limb));
-        let (c, multiples) = remainder[..self.remainder_len()].split_at(cpu.degree());
+
         let mut reduced;
         let remainder = match self.division.remainder {
-            Remainder::Centred => Source { words: c, bound: prime, offset: q.neg(q.reduce(prime / 2)) },
+            Remainder::Centred => Source { words: remainder, bound: prime, offset: q.neg(q.reduce(prime / 2)) },
             Remainder::MultipleOfPlain { .. } => {
-                let terms = [
-                    (Column::Given { index: 0, bound: prime }, 1),
-                    (Column::Given { index: 1, bound: cpu.chain.plain().value() }, q.reduce(prime)),
+                let columns = vec![
+                    Column { bound: prime, weight: 1 },
+                    Column { bound: cpu.chain.plain().value(), weight: q.reduce(prime) },
                 ];
                 reduced = Scratch::take(cpu.degree());
-                kernels.dot(&mut reduced, &[c, multiples], &kernels.row(&terms, 0));
+                kernels.dot(&mut reduced, remainder, &kernels.row(&LinearForm { columns, ..LinearForm::default() }));
                 Source { words: &reduced, bound: q.value(), offset: 0 }
             }
         };
         let by = Divisor { remainder, inverse: self.division.inverses[limb], form: cpu.chain.form };
         kernels.divide(target, dividend, by, work);
     }
-}
-
-/// A quotient and a remainder in `[0, 2 * modulus)` of `x * factor`, for any word `x` and the factor's Shoup companion.
-#[inline(always)]
-pub fn shoup_divide(x: u64, factor: u64, companion: u64, modulus: u64) -> (u64, u64) {
-    let quotient = ((u128::from(x) * u128::from(companion)) >> 64) as u64;
-    (quotient, x.wrapping_mul(factor).wrapping_sub(quotient.wrapping_mul(modulus)))
 }

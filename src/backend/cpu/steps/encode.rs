@@ -3,7 +3,7 @@
 use super::fft;
 use super::linear::for_each_limb;
 use crate::backend::cpu::CpuBackend;
-use crate::backend::cpu::kernels::Column;
+use crate::backend::cpu::kernels::{Column, LinearForm};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::{Shape, SlotValues};
@@ -53,14 +53,12 @@ pub fn encode(cpu: &CpuBackend, limbs: usize, values: SlotValues, scale: f64, ro
         }
     });
 
-    let columns: Vec<&[u64]> = pieces.chunks_exact(degree).collect();
     for_each_limb(cpu, Shape { polys: 1, limbs }, target, cpu.transform_cost(), |limb, words| {
         let (q, kernels) = (cpu.chain.modulus(limb), cpu.kernels(limb));
-        let terms = [0, 1, 2].map(|index| {
-            (Column::Given { index, bound: 2 * PIECE_BIAS }, q.reduce_wide(1 << (PIECE_BITS as usize * index)))
-        });
-        let bias = q.mul(terms.iter().map(|(_, weight)| weight).sum(), PIECE_BIAS);
-        kernels.dot(words, &columns, &kernels.row(&terms, q.neg(bias)));
+        let weights = [0, 1, 2].map(|piece| q.reduce_wide(1 << (PIECE_BITS * piece)));
+        let columns = weights.map(|weight| Column { bound: 2 * PIECE_BIAS, weight }).into();
+        let constant = q.neg(q.mul(weights.iter().sum(), PIECE_BIAS));
+        kernels.dot(words, &pieces, &kernels.row(&LinearForm { constant, own: 0, columns }));
         kernels.forward(words, None);
     });
 }

@@ -62,6 +62,8 @@ fn stage(
     roots: &[Complex],
     butterfly: impl Fn(Complex, Complex, Complex) -> (Complex, Complex),
 ) {
+    // With AVX-512 the compiler turns the short spans into gathers and scatters.
+    let simd = if simd == Simd::Scalar { simd } else { Simd::Avx2 };
     vectorize!(simd, {
         // A short span is unrolled, where a loop over it would be all overhead.
         match points.len() / roots.len() {

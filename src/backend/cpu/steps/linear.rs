@@ -1,6 +1,6 @@
 //! The steps that take each limb by itself and multiply no two operands.
 
-use crate::backend::cpu::kernels::Column;
+use crate::backend::cpu::kernels::{Column, LinearForm};
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::{Combination, Operand, Shape, Sign};
@@ -36,8 +36,8 @@ pub fn combine(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Operan
         match (poly < shape.polys, own, magnitude) {
             (true, 1, 1) => add_words(cpu.simd, q, words, operand, how.sign),
             (true, ..) => {
-                let terms = [(Column::Target, own), (Column::Given { index: 0, bound: q.value() }, theirs)];
-                kernels.dot(words, &[operand], &kernels.row(&terms, 0));
+                let form = LinearForm { constant: 0, own, columns: vec![Column { bound: q.value(), weight: theirs }] };
+                kernels.dot(words, operand, &kernels.row(&form));
             }
             (false, ..) if theirs == 1 => words.copy_from_slice(operand),
             (false, ..) => kernels.scale(words, Some(operand), theirs),

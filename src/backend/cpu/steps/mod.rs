@@ -15,14 +15,17 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use crate::math::chain::{Division, PlainScaling};
+use crate::math::chain::Division;
 use crate::math::slots::Composition;
 
 /// The constants of the steps, each built on first use.
+#[derive(Default)]
 pub struct Tables {
     bit_reversal: OnceLock<Vec<u32>>,
     slot_positions: OnceLock<Vec<u32>>,
     auxiliary: OnceLock<Vec<behz::Auxiliary>>,
+    /// `-1 / t` modulo each prime.
+    plain_factors: OnceLock<Vec<u64>>,
     levels: Vec<Level>,
 }
 
@@ -30,15 +33,14 @@ pub struct Tables {
 struct Level {
     /// By this level's last prime.
     division: OnceLock<Division>,
-    plain_scaling: OnceLock<PlainScaling>,
+
     conversions: OnceLock<behz::Conversions>,
     composition: OnceLock<Composition>,
 }
 
 impl Tables {
     pub fn new(primes: usize) -> Self {
-        let levels = (0..primes).map(|_| Level::default()).collect();
-        Self { bit_reversal: OnceLock::new(), slot_positions: OnceLock::new(), auxiliary: OnceLock::new(), levels }
+        Self { levels: (0..primes).map(|_| Level::default()).collect(), ..Self::default() }
     }
 
     fn level(&self, limbs: usize) -> &Level {

@@ -27,8 +27,10 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
             assert_eq!(word(a.export_product(a.import_any(lanes.splat(any)))), any % q);
             if bits <= 60 {
                 let (column, weight) = (any >> (64 - A::COLUMN_BITS), lanes.splat(a.weight(w)));
-                let sum = (0..A::TERMS).fold(a.empty_sum(), |sum, _| a.accumulate(sum, lanes.splat(column), weight));
-                let expected = (oracle::mul(oracle::mul(column, w, q), A::TERMS as u64, q) + y) % q;
+                let magnitude = u128::from(column) * u128::from(a.weight_magnitude(w));
+                let terms = (A::SUM_MAGNITUDE / magnitude.max(1)).min(A::SUM_TERMS.min(300) as u128) as u64;
+                let sum = (0..terms).fold(a.empty_sum(), |sum, _| a.accumulate(sum, lanes.splat(column), weight));
+                let expected = (oracle::mul(oracle::mul(column, w, q), terms, q) + y) % q;
                 assert_eq!(word(a.export_product(a.fold(sum, canonical))), expected, "{column} * {w} mod {q}");
             }
         }

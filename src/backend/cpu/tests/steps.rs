@@ -178,23 +178,23 @@ fn multiply_behz_over_many_tiles_and_many_primes() {
 
 #[test]
 fn lift() {
-    for_each_case(
-        plain_chains(Scheme::Bgv, Form::Ntt).chain([large(Scheme::Bgv)]),
-        |backends, chain, limbs, inputs| {
-            let modulus: Modulus = *chain.plain();
-            for (len, factor, form) in [(chain.degree(), 1, FORMS[0]), (chain.degree() - 1, u64::MAX, FORMS[1])] {
-                let (m, lift) = (modulus.value(), Lift { polys: 1, len, modulus, factor, is_centred: true, form });
-                let plain = inputs.words(len, m);
-                let coefficients = build(chain, Shape { polys: 1, limbs }, |_, _, at, q| {
-                    let x = plain.get(at).map_or(0, |&x| mul(x, factor, m));
-                    if x >= m.div_ceil(2) { q - (m - x) % q } else { x }
-                });
-                let expected = convert(chain, limbs, &coefficients, Form::Coefficient, form);
-                backends.check(&plain, &expected, |cpu, target| cpu.lift(limbs, None, lift, target));
-                backends.check(&[], &expected, |cpu, target| cpu.lift(limbs, Some(&plain), lift, target));
-            }
-        },
-    );
+    let chains = plain_chains(Scheme::Bgv, Form::Ntt).chain([large(Scheme::Bgv)]);
+    for_each_case(chains, |backends, chain, limbs, inputs| {
+        let modulus: Modulus = *chain.plain();
+        let usual =
+            Lift { polys: 1, len: chain.degree(), modulus, factor: 1, is_centred: true, form: Form::Coefficient };
+        let short = Lift { len: usual.len - 1, factor: u64::MAX, form: Form::Ntt, ..usual };
+        for lift in [usual, short, Lift { polys: 3, is_centred: false, ..short }] {
+            let (m, plain) = (modulus.value(), inputs.words(lift.polys * lift.len, modulus.value()));
+            let coefficients = build(chain, Shape { polys: lift.polys, limbs }, |poly, _, at, q| {
+                let x = if at < lift.len { mul(plain[poly * lift.len + at], lift.factor, m) } else { 0 };
+                if lift.is_centred && x >= m.div_ceil(2) { q - (m - x) % q } else { x }
+            });
+            let expected = convert(chain, limbs, &coefficients, Form::Coefficient, lift.form);
+            backends.check(&plain, &expected, |cpu, target| cpu.lift(limbs, None, lift, target));
+            backends.check(&[], &expected, |cpu, target| cpu.lift(limbs, Some(&plain), lift, target));
+        }
+    });
 }
 
 #[test]
