@@ -97,7 +97,8 @@ impl Drop for Seat {
     }
 }
 
-/// `None` where threads can't be started, and in the forked child of a process with pools, which has none of their threads.
+/// `None` where threads can't be started, and in the forked child of a process with pools, which has none of their
+/// threads.
 fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
     static OWNER: AtomicU32 = AtomicU32::new(0);
     static POOLS: Mutex<Vec<Arc<ThreadPool>>> = Mutex::new(Vec::new());

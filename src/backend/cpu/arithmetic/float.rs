@@ -2,9 +2,9 @@
 //!
 //! For a product, `h` is `x * w` rounded, and an FMA gives `x * w - h` exactly. `k` is the integer nearest to `h` times
 //! the rounded `1 / q`. Those two roundings move it from `x * w / q` by a factor within 2^-52 of 1, so
-//! `|x * w - k * q| <= q / 2 + |x * w| / 2^52`. That is below q, and `|k|` is below 2^51, for a constant (`|w| < q / 2`,
-//! `|x| <= 2^52`) and for a prepared factor (`|w| < q`, `|x| < 2^50`). `h - k * q` differs from the result by at most
-//! half an ulp of `h`, 2^48, so it is exact too.
+//! `|x * w - k * q| <= q / 2 + |x * w| / 2^52`. That is below q, and `|k|` is below 2^51, for a constant
+//! (`|w| < q / 2`, `|x| <= 2^52`) and for a prepared factor (`|w| < q`, `|x| < 2^50`). `h - k * q` differs from the
+//! result by at most half an ulp of `h`, 2^48, so it is exact too.
 
 use super::{Arithmetic, NARROW_BITS, Vector};
 use crate::backend::cpu::simd::FloatLanes;
@@ -52,7 +52,8 @@ impl<L: FloatLanes> Arithmetic for Float<L> {
     const PRODUCT: u64 = 1;
     const PLANES: usize = 1;
     const COLUMN_BITS: u32 = NARROW_BITS;
-    /// The low part gains at most 2^48 from each term, and must stay exact. With that, the high part stays in its binade.
+    /// The low part gains at most 2^48 from each term, and must stay exact. With that, the high part stays in its
+    /// binade.
     const SUM_TERMS: usize = 32;
     const SUM_MAGNITUDE: u128 = (1 << 100) - (1 << 54);
 

@@ -1,4 +1,5 @@
-//! The loops over one prime's words. The steps reach them through [`Kernels`], with one dynamic call for each limb or tile.
+//! The loops over one prime's words. The steps reach them through [`Kernels`], with one dynamic call for each limb or
+//! tile.
 
 mod dot;
 mod forward;

@@ -39,7 +39,8 @@ pub fn scale<A: Arithmetic>(a: A, target: &mut [u64], source: Option<&[u64]>, fa
     })
 }
 
-/// Writes `(remainder - dividend) * factor` for as many words as `remainder` has values, which a forward transform left.
+/// Writes `(remainder - dividend) * factor` for as many words as `remainder` has values, which a forward transform
+/// left.
 pub fn divide<A: Arithmetic, const SPACING: u64>(
     a: A,
     target: &mut [u64],

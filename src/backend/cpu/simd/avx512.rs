@@ -144,7 +144,12 @@ impl IfmaLanes for Avx512<true> {
 fn mul_low_in_place(mut a: __m512i, b: __m512i) -> __m512i {
     // SAFETY: this function's features include the instruction, which touches only the two registers.
     unsafe {
-        asm!("vpmullq {a}, {a}, {b}", a = inout(zmm_reg) a, b = in(zmm_reg) b, options(pure, nomem, nostack, preserves_flags));
+        asm!(
+            "vpmullq {a}, {a}, {b}",
+            a = inout(zmm_reg) a,
+            b = in(zmm_reg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        );
     }
     a
 }

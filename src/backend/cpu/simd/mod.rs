@@ -105,9 +105,10 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     /// `[0, 2 * bound)` to `[0, bound)`, for a bound up to 2^63.
     fn subtract_if_at_least(self, x: Self::Vector, bound: Self::Vector) -> Self::Vector;
 
-    /// Two vectors hold a span of a transform. Its stage at `depth` cuts it into `2^depth` parts, and needs each word of
-    /// a part's lower half in the first vector, with its partner in the same lane of the second. That holds for depth 0
-    /// in natural order. This goes from the order for `depth` to that for the next, or after the last to natural order.
+    /// Two vectors hold a span of a transform. Its stage at `depth` cuts it into `2^depth` parts, and needs each word
+    /// of a part's lower half in the first vector, with its partner in the same lane of the second. That holds for
+    /// depth 0 in natural order. This goes from the order for `depth` to that for the next, or after the last to
+    /// natural order.
     fn regroup(self, depth: u32, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
     /// The inverse of [`Self::regroup`].
     fn ungroup(self, depth: u32, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);

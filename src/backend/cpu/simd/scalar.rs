@@ -8,8 +8,8 @@ use crate::math::modulus::subtract_if_at_least;
 pub struct Scalar;
 
 impl Scalar {
-    /// Hides where a word came from. Otherwise the compiler vectorises loops of 64-bit products, with instructions that
-    /// have none, and they become twice as slow.
+    /// Hides where a word came from, so that the compiler neither turns a mask back into a branch, nor vectorises a
+    /// loop of 64-bit products with instructions that have none.
     #[inline(always)]
     pub fn opaque(word: u64) -> u64 {
         #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

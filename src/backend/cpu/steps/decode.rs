@@ -1,12 +1,11 @@
 //! CKKS decoding.
 
-use std::hint::select_unpredictable;
-
 use super::fft;
 use super::linear::for_each_limb;
 use crate::backend::Shape;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::scratch::Scratch;
+use crate::backend::cpu::simd::scalar::Scalar;
 use crate::math::slots::{Complex, Composition, slot_positions};
 
 /// The most coefficients in one task of the composition.
@@ -80,34 +79,36 @@ impl<'a> Composer<'a> {
             }
             (*word, carry) = (sum as u64, u128::from(overflows) << 64 | sum >> 64);
         }
-        let (fits, mut borrow) = (is_less(integer, self.product), false);
+        let (excess, mut borrow) = (!less_mask(integer, self.product), 0);
         for (word, &q) in integer.iter_mut().zip(self.product) {
-            (*word, borrow) = subtract(*word, select_unpredictable(fits, 0, q), borrow);
+            (*word, borrow) = subtract(*word, q & excess, borrow);
         }
     }
 
     /// The centred integer times `unit`. As in SEAL, Q is taken off word by word in doubles, with no borrows.
     fn to_double(&self, integer: &[u64], mut unit: f64) -> f64 {
-        let (negative, mut sum) = (is_less(&self.half, integer), 0.0);
+        let (negative, mut sum) = (less_mask(&self.half, integer), 0.0);
         for (&word, &q) in integer.iter().zip(self.product) {
-            let (difference, below) = word.overflowing_sub(select_unpredictable(negative, q, 0));
-            let magnitude = select_unpredictable(below, difference.wrapping_neg(), difference);
+            let (difference, below) = subtract(word, q & negative, 0);
+            let magnitude = (difference ^ below).wrapping_sub(below);
             // The unit may have become infinite, and a zero word must still add nothing.
-            let factor = select_unpredictable(magnitude == 0, 0, unit.to_bits() ^ u64::from(below) << 63);
-            sum += magnitude as f64 * f64::from_bits(factor);
+            let (_, nonzero) = subtract(0, magnitude, 0);
+            sum += magnitude as f64 * f64::from_bits((unit.to_bits() ^ below << 63) & nonzero);
             unit *= TWO_64;
         }
         sum
     }
 }
 
+/// `a - b` with a borrow in and out, each a mask of all ones or none. The compiler would branch on a `bool`.
 #[inline(always)]
-fn subtract(a: u64, b: u64, borrow: bool) -> (u64, bool) {
-    let difference = u128::from(a).wrapping_sub(b.into()).wrapping_sub(borrow.into());
-    (difference as u64, difference >> 127 == 1)
+fn subtract(a: u64, b: u64, borrow: u64) -> (u64, u64) {
+    let difference = u128::from(a).wrapping_sub(b.into()).wrapping_sub((borrow & 1).into());
+    (difference as u64, Scalar::opaque((difference >> 64) as u64))
 }
 
+/// All ones if `a < b`, and otherwise zero.
 #[inline(always)]
-fn is_less(a: &[u64], b: &[u64]) -> bool {
-    a.iter().zip(b).fold(false, |borrow, (&a, &b)| subtract(a, b, borrow).1)
+fn less_mask(a: &[u64], b: &[u64]) -> u64 {
+    a.iter().zip(b).fold(0, |borrow, (&a, &b)| subtract(a, b, borrow).1)
 }
