@@ -1,7 +1,7 @@
 //! The CUDA driver, loaded at run time.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::{from_mut, null_mut};
 use std::sync::atomic::AtomicU64;
 
@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 
 /// Every entry point used below. cudarc panics on one that is missing, so they are looked up first.
 const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString cuDeviceGetCount cuDeviceGet \
-    cuDeviceGetName cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
+    cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
     cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
     cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
     cuEventRecord cuEventSynchronize";
@@ -101,16 +101,14 @@ impl Cuda {
     }
 
     fn attach(ordinal: c_int) -> Result<Self> {
-        let (mut device, mut context, mut name) = (0, null_mut(), [0u8; 256]);
+        let (mut device, mut context) = (0, null_mut());
         call!(cuDeviceGet(&mut device, ordinal))?;
-        call!(cuDeviceGetName(name.as_mut_ptr().cast::<c_char>(), name.len() as c_int - 1, device))?;
         call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
         let attribute = |attribute| {
             let mut value = 0;
             call!(cuDeviceGetAttribute(&mut value, attribute, device)).map(|()| value as usize)
         };
         let properties = Properties {
-            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
             is_emulated: false,
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             has_fast_fp64: attribute(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2,

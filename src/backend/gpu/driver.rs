@@ -17,7 +17,6 @@ pub struct Stream(pub usize);
 pub struct Event(pub usize);
 
 pub struct Properties {
-    pub name: String,
     pub is_emulated: bool,
     pub multiprocessors: usize,
     /// FP64 runs at half the rate of FP32, not at a sixteenth or less.

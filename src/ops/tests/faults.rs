@@ -45,9 +45,8 @@ impl Program {
     }
 }
 
-/// Calls `check` with the program and its result for every point of failure. Returns how many there are.
-fn at_each_fault(backend: BackendChoice, loses_device: bool, check: impl Fn(&Program, Result<bool>)) -> usize {
-    let mut points = 0;
+/// Calls `check` with the program and its result for every point of failure.
+fn at_each_fault(backend: BackendChoice, loses_device: bool, check: impl Fn(&Program, Result<bool>)) {
     for (scheme, form, is_pinned) in [(Scheme::Bfv, Form::Coefficient, true), (Scheme::Ckks, Form::Ntt, false)] {
         let mut reference = Program::new(scheme, form, is_pinned);
         let expected = reference.run(&Rig::on_cpu(&reference.chain)).unwrap();
@@ -63,23 +62,23 @@ fn at_each_fault(backend: BackendChoice, loses_device: bool, check: impl Fn(&Pro
                 break;
             }
             check(&program, result);
-            points += 1;
         }
     }
-    points
 }
 
 #[test]
 fn a_call_that_fails_once_changes_nothing_and_can_be_repeated() {
-    let points = at_each_fault(BackendChoice::Emulated, false, |program, result| {
+    let messages = std::cell::RefCell::new(String::new());
+    at_each_fault(BackendChoice::Emulated, false, |program, result| {
         assert_eq!(result, Ok(true));
-        assert!(
-            program.errors.iter().all(|error| error.to_string().contains("injected fault")),
-            "{:?}",
-            program.errors
-        );
+        for message in program.errors.iter().map(Error::to_string) {
+            assert!(message.contains("injected fault"), "{message}");
+            messages.borrow_mut().push_str(&message);
+        }
     });
-    assert!(points > 200, "only {points} calls of the driver");
+    for call in ["allocate_pinned", "create_stream", "copy", "launch", "record", "wait_for_event", "is_idle"] {
+        assert!(messages.borrow().contains(&format!(" {call}:")), "{call} never failed");
+    }
 }
 
 #[test]

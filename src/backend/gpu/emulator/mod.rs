@@ -67,7 +67,7 @@ pub struct Emulator {
 impl Default for Emulator {
     fn default() -> Self {
         let properties =
-            Properties { name: "emulator".into(), is_emulated: true, multiprocessors: 2, has_fast_fp64: true };
+            Properties { is_emulated: true, multiprocessors: 2, has_fast_fp64: true };
         Self { properties, state: Mutex::default(), fault: Arc::default() }
     }
 }
