@@ -24,8 +24,6 @@ from pathlib import Path
 EXAMPLES = {f"example {number}": f"{number} 0" for number in range(1, 8)}
 BENCHMARK = {"example 8": "8 1 3 5 0 0"}
 QUICK_BENCHMARK = {"example 8": "8 2 4096 4 4096 6 4096 0 0"}
-# Unit tests that --quick leaves out, by backend.
-SLOW_TESTS: dict[str, list[str]] = {}
 # The examples print CKKS results with at least three decimals, and each run draws its own noise.
 TOLERANCE = 0.002
 TIME_LIMIT_S = 3600
@@ -40,11 +38,11 @@ class Run:
     output: str
     statistics: dict[str, object]
 
-    def accelerated_calls(self, backend: str) -> int:
+    def work_done(self, backend: str) -> str:
         ran, calls = self.statistics.get("backend"), self.statistics.get("accelerated_calls")
         if ran != backend or not isinstance(calls, int) or calls <= 0:
             raise Failure(f"the statistics show {calls} accelerated calls on the backend {ran}")
-        return calls
+        return f"{calls} calls accelerated and {self.statistics.get('declined_calls')} declined"
 
 
 def execute(command: list[str | Path], backend: str, keys: str = "") -> Run:
@@ -63,12 +61,12 @@ def execute(command: list[str | Path], backend: str, keys: str = "") -> Run:
         return Run(result.stdout, json.loads(report.read_text()) if report.exists() else {})
 
 
-def unit_tests(program: Path, backend: str, left_out: list[str]) -> str:
-    run = execute([program, "--gtest_brief=1", f"--gtest_filter=-{':'.join(left_out)}"], backend)
+def unit_tests(program: Path, backend: str) -> str:
+    run = execute([program, "--gtest_brief=1"], backend)
     passed = re.search(r"\[  PASSED  \] ([1-9]\d*) tests", run.output)
     if not passed:
         raise Failure(f"no test ran\n{run.output}")
-    return f"{passed[1]} tests, {run.accelerated_calls(backend)} accelerated calls"
+    return f"{passed[1]} tests, {run.work_done(backend)}"
 
 
 def printed_results(output: str) -> list[str]:
@@ -88,19 +86,19 @@ def example(program: Path, backend: str, keys: str) -> str:
     actual, expected = printed_results(run.output), printed_results(execute([program], "off", keys).output)
     if not expected or len(actual) != len(expected) or not all(map(agree, actual, expected)):
         raise Failure(f"printed {actual}, where SEAL's own code printed {expected}")
-    return f"results as on SEAL's own code, {run.accelerated_calls(backend)} accelerated calls"
+    return f"results as on SEAL's own code, {run.work_done(backend)}"
 
 
 def benchmark(program: Path, backend: str, keys: str) -> str:
     """The benchmark prints only times, and throws if a result is wrong."""
-    return f"{execute([program], backend, keys).accelerated_calls(backend)} accelerated calls"
+    return execute([program], backend, keys).work_done(backend)
 
 
 def why_unavailable(examples: Path, backend: str) -> str | None:
     try:
         execute([examples], backend, EXAMPLES["example 1"])
     except Failure as failure:
-        return next((line.strip() for line in str(failure).splitlines() if "is not available" in line), None)
+        return next((line.split("what():")[-1].strip() for line in str(failure).splitlines() if "is not available" in line), None)
     return None
 
 
@@ -119,7 +117,7 @@ def main() -> int:
     parser.add_argument("backend", choices=["cpu", "emulated", "cuda"])
     parser.add_argument("--bin", type=Path, default=Path(__file__).resolve().parents[2] / "build/upstream/bin")
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--quick", action="store_true", help="leave out the slowest parts, and name them")
+    parser.add_argument("--quick", action="store_true", help="run example 8 at degree 4096 only")
     parser.add_argument("--skip-if-unavailable", action="store_true", help="exit with 0 if the backend can't start")
     arguments = parser.parse_args()
     backend: str = arguments.backend
@@ -127,8 +125,7 @@ def main() -> int:
     if not (tests.exists() and examples.exists()):
         parser.error(f"{arguments.bin} lacks sealtest or sealexamples: run `make build-upstream`")
 
-    left_out = SLOW_TESTS.get(backend, []) if arguments.quick else []
-    checks = {"unit tests": partial(unit_tests, tests, backend, left_out)}
+    checks = {"unit tests": partial(unit_tests, tests, backend)}
     for name, keys in (QUICK_BENCHMARK if arguments.quick else BENCHMARK).items():
         checks[name] = partial(benchmark, examples, backend, keys)
     for name, keys in EXAMPLES.items():
@@ -138,7 +135,7 @@ def main() -> int:
         print(f"{backend}: SKIPPED: {reason}\n0 passed, 0 failed, {len(checks)} skipped")
         return 0
     if arguments.quick:
-        print(f"{backend}: left out for time:", ", ".join([*left_out, "example 8 above degree 4096"]), flush=True)
+        print(f"{backend}: left out for time: example 8 above degree 4096", flush=True)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         verdicts = list(pool.map(lambda name: passes(f"{backend}: {name}", checks[name]), checks))
     print(f"{verdicts.count(True)} passed, {verdicts.count(False)} failed")
