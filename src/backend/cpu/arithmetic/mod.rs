@@ -28,6 +28,8 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     const LIMIT_BITS: u32;
     /// A product is below this multiple of q. Twice as much is always within the limit.
     const PRODUCT: u64;
+    /// Whether a guard takes any value to one below q, whatever its bound.
+    const GUARD_RESETS: bool;
     /// How many of the words of [`Self::encode`] a table of twiddles must keep.
     const PLANES: usize;
     /// The width of the words that a sum takes.

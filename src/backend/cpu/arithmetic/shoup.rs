@@ -88,6 +88,7 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     const PRIME_BITS: u32 = M::PRIME_BITS;
     const LIMIT_BITS: u32 = M::BITS;
     const PRODUCT: u64 = M::SHORTFALL + 1;
+    const GUARD_RESETS: bool = false;
     const PLANES: usize = if M::CHEAP_PRODUCTS { 1 } else { 2 };
     const COLUMN_BITS: u32 = M::COLUMN_BITS;
     const SUM_TERMS: usize = M::SUM_TERMS;

@@ -1,17 +1,31 @@
 //! The forward transform: Cooley-Tukey butterflies, two stages a pass, depth first.
 //!
 //! A butterfly adds P to the bound of its first operand and forgets that of its second. With a spacing of S, the first
-//! operands are guarded to `S * P` at least every S stages, so no value reaches `2 * S * P`.
+//! operands are guarded to `S * P` at least every S stages, so no value reaches `2 * S * P`. Where a guard resets
+//! the bound, the transform tracks it instead, and a pass has guards only if it would otherwise go over the limit.
 
 use super::inner_product::Lookahead;
-use super::passes::{self, Pairs, abreast, crosscuts, neighbours, quarters, transpose};
+use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, Plan, Source, UNGUARDED, vectors, vectors_mut};
+use super::{BLOCK, Plan, Source, UNGUARDED, room, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::{Arithmetic, Stored, Vector};
 use crate::backend::cpu::simd::{Lanes, enter};
 
 /// Takes each finished block of values while it is in the cache: its position, the block, and the prefetch cursor.
 pub type Finish<'a> = dyn FnMut(usize, &mut [u64], Lookahead) + 'a;
+
+/// Runs one pass of some stages, with the plan's guards unless the bound shows that it needs none.
+macro_rules! pass {
+    ($plan:expr, $bound:expr, $stages:expr, |$passes:ident| $call:expr) => {
+        if A::GUARD_RESETS && $bound.spares_guards::<A>($stages, SPACING) {
+            let $passes = Passes::<A, UNGUARDED>($plan.arithmetic);
+            $call
+        } else {
+            let $passes = Passes::<A, SPACING>($plan.arithmetic);
+            $call
+        }
+    };
+}
 
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     /// Transforms into `work`, prefetching the `keys` that `finish` is going to read.
@@ -26,17 +40,18 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         let twiddles =
             self.forward_twiddles.get_or_init(|| Twiddles::new(self.arithmetic, self.prime, self.log_degree));
         let twiddles = twiddles.all::<A>();
+        let mut bound = Bound { reached: 2 * SPACING * A::PRODUCT, room: room::<A>(&self.prime.modulus) };
         if !self.fuses_outer_pass() {
             self.import(work, source);
-            return self.descend(work, 1, twiddles, keys, finish);
+            return self.descend(work, 1, bound, twiddles, keys, finish);
         }
-        match source {
-            None => self.first_pass(work, InPlace, twiddles),
-            Some(source) if self.fits(source) => self.first_pass(work, Outside::<false>(source), twiddles),
-            Some(source) => self.first_pass(work, Outside::<true>(source), twiddles),
-        }
+        pass!(self, bound, 2, |passes| match source {
+            None => passes.first(work, InPlace, twiddles),
+            Some(source) if self.fits(source) => passes.first(work, Outside::<false>(source), twiddles),
+            Some(source) => passes.first(work, Outside::<true>(source), twiddles),
+        });
         for (node, quarter) in (4..).zip(quarters(work)) {
-            self.descend(quarter, node, twiddles, keys, finish);
+            self.descend(quarter, node, bound, twiddles, keys, finish);
         }
     }
 
@@ -69,29 +84,60 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         source.bound <= self.input_bound - source.offset
     }
 
-    fn descend(&self, span: &mut [u64], node: usize, twiddles: Run, keys: Option<[&[u64]; 2]>, finish: &mut Finish) {
+    fn descend(
+        &self,
+        span: &mut [u64],
+        node: usize,
+        mut bound: Bound,
+        twiddles: Run,
+        keys: Option<[&[u64]; 2]>,
+        finish: &mut Finish,
+    ) {
         let len = span.len();
         let start = node * len - self.degree();
         if len > BLOCK {
-            self.forward_two_stages(span, len, node, twiddles, Lookahead::new(None, start, span));
+            let idle = Lookahead::new(None, start, span);
+            pass!(self, bound, 2, |passes| passes.two_stages(span, len, node, twiddles, idle));
             for (child, quarter) in (4 * node..).zip(quarters(span)) {
-                self.descend(quarter, child, twiddles, keys, finish);
+                self.descend(quarter, child, bound, twiddles, keys, finish);
             }
             return;
         }
-        let (mut ahead, stages) = (Lookahead::new(keys, start, span), len.ilog2() - Self::CLOSE_STAGES);
+        let (mut ahead, stages) = (Lookahead::new(keys, start, span), len.ilog2() - close_stages::<A>());
         if stages % 2 == 1 {
-            self.forward_one_stage(span, node, twiddles);
+            pass!(self, bound, 1, |passes| passes.one_stage(span, node, twiddles));
         }
         for depth in (stages % 2..stages).step_by(2) {
-            ahead = self.forward_two_stages(span, len >> depth, node << depth, twiddles, ahead);
+            ahead =
+                pass!(self, bound, 2, |passes| passes.two_stages(span, len >> depth, node << depth, twiddles, ahead));
         }
-        ahead = self.forward_close_stages(span, node << stages, twiddles, ahead);
+        ahead = pass!(self, bound, close_stages::<A>(), |passes| passes.close(span, node << stages, twiddles, ahead));
         finish(start, span, ahead);
     }
+}
 
-    fn first_pass(&self, target: &mut [u64], input: impl Input, twiddles: Run) {
-        let (a, l) = (self.arithmetic, self.arithmetic.lanes());
+/// What the values are below, and the limit, in multiples of q.
+#[derive(Clone, Copy)]
+struct Bound {
+    reached: u64,
+    room: u64,
+}
+
+impl Bound {
+    /// Accounts for a pass, and tells whether it can do without guards.
+    fn spares_guards<A: Arithmetic>(&mut self, stages: u32, spacing: u64) -> bool {
+        let grown = self.reached + u64::from(stages) * A::PRODUCT;
+        self.reached = if grown <= self.room { grown } else { 1 + spacing * A::PRODUCT };
+        grown <= self.room
+    }
+}
+
+/// The passes, with a guard every `SPACING` stages from their first.
+struct Passes<A, const SPACING: u64>(A);
+
+impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
+    fn first(&self, target: &mut [u64], input: impl Input, twiddles: Run) {
+        let (a, l) = (self.0, self.0.lanes());
         enter!(l, {
             let (family, span) = (twiddles.family(a, 1), vectors_mut::<A>(target));
             let len = span.len() / 4 * A::Lanes::WIDTH;
@@ -103,28 +149,21 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
                     pairs[2 * i] = (inputs[0].read(a, at, &x0[i]), inputs[1].read(a, at, &x1[i]));
                     pairs[2 * i + 1] = (inputs[2].read(a, at, &x2[i]), inputs[3].read(a, at, &x3[i]));
                 }
-                crosscut.store(l, Self::forward_family(a, pairs, &family));
+                crosscut.store(l, Self::family(a, pairs, &family));
             }
         })
     }
 
     /// Runs the nodes of `len` words from `first` on, and their children.
-    fn forward_two_stages(
-        &self,
-        words: &mut [u64],
-        len: usize,
-        first: usize,
-        twiddles: Run,
-        ahead: Lookahead,
-    ) -> Lookahead {
-        let (a, l) = (self.arithmetic, self.arithmetic.lanes());
+    fn two_stages(&self, words: &mut [u64], len: usize, first: usize, twiddles: Run, ahead: Lookahead) -> Lookahead {
+        let (a, l) = (self.0, self.0.lanes());
         enter!(l, {
             let mut ahead = ahead;
             for (node, span) in (first..).zip(vectors_mut::<A>(words).chunks_exact_mut(len / A::Lanes::WIDTH)) {
                 let family = twiddles.family(a, node);
                 for crosscut in crosscuts::<A>(span) {
                     ahead.advance(l, 4 * abreast::<A>());
-                    let pairs = Self::forward_family(a, crosscut.load(l), &family);
+                    let pairs = Self::family(a, crosscut.load(l), &family);
                     crosscut.store(l, pairs);
                 }
             }
@@ -132,30 +171,30 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         })
     }
 
-    fn forward_one_stage(&self, span: &mut [u64], node: usize, twiddles: Run) {
-        let (a, l) = (self.arithmetic, self.arithmetic.lanes());
+    fn one_stage(&self, span: &mut [u64], node: usize, twiddles: Run) {
+        let (a, l) = (self.0, self.0.lanes());
         enter!(l, {
             let (factors, span, len) = ([twiddles.spread(a, node, 1); 4], vectors_mut::<A>(span), neighbours::<A>());
             let (lower, upper) = span.split_at_mut(span.len() / 2);
             for (lower, upper) in lower.chunks_exact_mut(len).zip(upper.chunks_exact_mut(len)) {
-                let pairs = Self::forward_stage(a, 0, passes::load_halves::<A>(l, lower, upper), &factors[..len]);
+                let pairs = Self::stage(a, 0, passes::load_halves::<A>(l, lower, upper), &factors[..len]);
                 passes::store_halves::<A>(l, lower, upper, pairs);
             }
         })
     }
 
     /// Runs the nodes of two vectors from `first` on, and all their descendants.
-    fn forward_close_stages(&self, words: &mut [u64], first: usize, twiddles: Run, ahead: Lookahead) -> Lookahead {
-        let (a, l) = (self.arithmetic, self.arithmetic.lanes());
+    fn close(&self, words: &mut [u64], first: usize, twiddles: Run, ahead: Lookahead) -> Lookahead {
+        let (a, l) = (self.0, self.0.lanes());
         enter!(l, {
             let mut ahead = ahead;
             for (index, group) in vectors_mut::<A>(words).chunks_exact_mut(2 * neighbours::<A>()).enumerate() {
                 ahead.advance(l, 4 * neighbours::<A>());
                 let (node, mut pairs) = (first + index * neighbours::<A>(), passes::load_neighbours::<A>(l, group));
-                Self::forward_close_stage::<0>(a, &mut pairs, node, twiddles);
-                Self::forward_close_stage::<1>(a, &mut pairs, node, twiddles);
-                Self::forward_close_stage::<2>(a, &mut pairs, node, twiddles);
-                Self::forward_close_stage::<3>(a, &mut pairs, node, twiddles);
+                Self::close_stage::<0>(a, &mut pairs, node, twiddles);
+                Self::close_stage::<1>(a, &mut pairs, node, twiddles);
+                Self::close_stage::<2>(a, &mut pairs, node, twiddles);
+                Self::close_stage::<3>(a, &mut pairs, node, twiddles);
                 passes::store_neighbours::<A>(l, group, pairs);
             }
             ahead
@@ -163,9 +202,9 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     }
 
     #[inline(always)]
-    fn forward_close_stage<const DEPTH: u32>(a: A, pairs: &mut Pairs<A>, node: usize, twiddles: Run) {
-        if const { DEPTH < Self::CLOSE_STAGES } {
-            *pairs = Self::forward_stage(a, DEPTH, *pairs, &twiddles.descendants(a, node, DEPTH)[..neighbours::<A>()]);
+    fn close_stage<const DEPTH: u32>(a: A, pairs: &mut Pairs<A>, node: usize, twiddles: Run) {
+        if const { DEPTH < close_stages::<A>() } {
+            *pairs = Self::stage(a, DEPTH, *pairs, &twiddles.descendants(a, node, DEPTH)[..neighbours::<A>()]);
             for pair in &mut pairs[..neighbours::<A>()] {
                 *pair = a.lanes().regroup(DEPTH, pair.0, pair.1);
             }
@@ -173,14 +212,14 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     }
 
     #[inline(always)]
-    fn forward_family(a: A, pairs: Pairs<A>, (parent, children): &([A::Factor; 4], [A::Factor; 4])) -> Pairs<A> {
-        let pairs = Self::forward_stage(a, 0, transpose(pairs), &parent[..2 * abreast::<A>()]);
-        Self::forward_stage(a, 1, transpose(pairs), &children[..2 * abreast::<A>()])
+    fn family(a: A, pairs: Pairs<A>, (parent, children): &([A::Factor; 4], [A::Factor; 4])) -> Pairs<A> {
+        let pairs = Self::stage(a, 0, transpose(pairs), &parent[..2 * abreast::<A>()]);
+        Self::stage(a, 1, transpose(pairs), &children[..2 * abreast::<A>()])
     }
 
     /// One butterfly for each factor. `stage` counts from the start of the pass.
     #[inline(always)]
-    fn forward_stage(a: A, stage: u32, mut pairs: Pairs<A>, factors: &[A::Factor]) -> Pairs<A> {
+    fn stage(a: A, stage: u32, mut pairs: Pairs<A>, factors: &[A::Factor]) -> Pairs<A> {
         let guarded = SPACING != UNGUARDED && u64::from(stage).is_multiple_of(SPACING);
         let mut products = [pairs[0].1, pairs[1].1, pairs[2].1, pairs[3].1];
         a.mul_each(&mut products[..factors.len()], factors);

@@ -6,7 +6,7 @@
 //! The input, in `[0, 2q)`, is above B only for doubles with a spacing of 2. Their first two stages then have
 //! differences below 4q, and sums below `8q <= 2^53` that go straight to a guard, so both are still exact.
 
-use super::passes::{self, Pairs, abreast, crosscuts, neighbours, quarters, transpose};
+use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
 use super::{BLOCK, Plan, UNGUARDED, pointwise, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
@@ -62,7 +62,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         if let Some(source) = source {
             span.copy_from_slice(&source[node * len - self.degree()..][..len]);
         }
-        let stages = len.ilog2() - Self::CLOSE_STAGES;
+        let stages = len.ilog2() - close_stages::<A>();
         self.inverse_close_stages(span, node << stages, twiddles);
         for depth in (stages % 2..stages).step_by(2).rev() {
             self.inverse_two_stages(span, len >> depth, node << depth, twiddles);
@@ -92,11 +92,11 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
 
     #[inline(always)]
     fn inverse_close_stage<const DEPTH: u32>(a: A, pairs: &mut Pairs<A>, node: usize, twiddles: Run) {
-        if const { DEPTH < Self::CLOSE_STAGES } {
+        if const { DEPTH < close_stages::<A>() } {
             for pair in &mut pairs[..neighbours::<A>()] {
                 *pair = a.lanes().ungroup(DEPTH, pair.0, pair.1);
             }
-            let turn = match ((Self::CLOSE_STAGES - DEPTH) % 2, DEPTH) {
+            let turn = match ((close_stages::<A>() - DEPTH) % 2, DEPTH) {
                 (0, _) => Self::TURNS[1],
                 (_, 0) => Turn::Lone,
                 _ => Self::TURNS[0],

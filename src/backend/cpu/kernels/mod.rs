@@ -15,7 +15,7 @@ pub use self::dot::{Column, LinearForm, Row};
 pub use self::inner_product::Digit;
 use self::twiddles::Twiddles;
 use super::arithmetic::{Arithmetic, Stored};
-use super::simd::Lanes;
+
 use crate::math::{chain::Form, modulus::Modulus, primes::NttPrime};
 
 /// Vector kernels take lengths that are multiples of this, so a smaller degree runs on the scalar ones.
@@ -106,9 +106,6 @@ struct Plan<A, const SPACING: u64> {
 }
 
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
-    /// The stages that pair words at most a vector apart. They run in registers, on two vectors at a time.
-    const CLOSE_STAGES: u32 = A::Lanes::WIDTH.ilog2() + 1;
-
     fn new(lanes: A::Lanes, prime: NttPrime, log_degree: u32) -> Self {
         let q = &prime.modulus;
         let input_room = match SPACING {

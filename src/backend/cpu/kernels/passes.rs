@@ -9,6 +9,11 @@ use crate::backend::cpu::simd::Lanes;
 /// The operands of four butterflies, of which scalar passes use only the first one or two.
 pub type Pairs<A> = [(Vector<A>, Vector<A>); 4];
 
+/// The stages that pair words at most a vector apart. They run in registers, on two neighbouring vectors.
+pub const fn close_stages<A: Arithmetic>() -> u32 {
+    A::Lanes::WIDTH.ilog2() + 1
+}
+
 /// How many pairs of neighbouring vectors a pass takes at a time.
 pub const fn neighbours<A: Arithmetic>() -> usize {
     if A::Lanes::WIDTH == 1 { 1 } else { 4 }
