@@ -17,6 +17,8 @@ add_executable(sealjet_tests
     host_code_test.cpp
     invalid_call_test.cpp
     large_test.cpp
+    lifetime_test.cpp
+    memory_test.cpp
     parameters_test.cpp
     plain_test.cpp
     random_program_test.cpp

@@ -1,0 +1,91 @@
+// Device memory under a cap, and over time.
+#include "support/backends.h"
+#include "support/differential.h"
+
+namespace tests {
+namespace {
+
+BACKEND_SUITE(Memory, device_backends());
+
+constexpr std::uint64_t cap = 2 << 20;
+
+/// A ciphertext takes 96 KiB and a key 384 KiB.
+Parameters parameters() {
+    return {scheme_type::ckks, 2048, {55, 40, 40, 60}};
+}
+
+/// Holds ten times the cap in results, and three times the cap in keys, and then uses them all again.
+std::string large_working_set(const Rig &rig, const Ciphertext &seed, const seal::GaloisKeys &keys,
+                              const std::vector<std::uint32_t> &elements) {
+    std::vector<Ciphertext> results(10 * cap / (96 << 10) + 1, seed);
+    for (std::size_t index = 1; index < results.size(); ++index) {
+        rig.evaluator.add(results[index - 1], seed, results[index]);
+    }
+    Ciphertext sum = seed;
+    for (std::size_t index = 0; index < results.size(); ++index) {
+        if (index < 2 * elements.size()) {
+            rig.evaluator.apply_galois_inplace(sum, elements[index % elements.size()], keys);
+        }
+        rig.evaluator.add_inplace(sum, results[index]);
+    }
+    return saved(sum) + saved(results[1]);
+}
+
+TEST_P(Memory, AWorkingSetOfTenTimesTheCapFinishesOnTheDevice) {
+    Rig rig(parameters());
+    std::vector<std::uint32_t> elements;
+    for (std::uint32_t element = 3; elements.size() < 16; element += 2) {
+        elements.push_back(element);
+    }
+    const seal::GaloisKeys keys = rig.make_galois_keys(elements, 1);
+    const Ciphertext seed = rig.ciphertext(rig.top());
+    const std::string expected = (fixtures::stock_seal(), large_working_set(rig, seed, keys, elements));
+
+    // Emptying this device shows what the process's other devices hold.
+    const fixtures::ScopedSetting capped("SEALJET_DEVICE_MEMORY", "1");
+    const std::uint64_t elsewhere = sealjet::statistics().device_bytes;
+    sealjet::configure("SEALJET_DEVICE_MEMORY", std::to_string(cap));
+    sealjet::reset_statistics();
+    EXPECT_TRUE(large_working_set(rig, seed, keys, elements) == expected);
+    const sealjet::Statistics counts = sealjet::statistics();
+    expect_accelerated();
+    EXPECT_GT(counts.evicted_bytes, 9 * cap);
+    EXPECT_LE(counts.peak_device_bytes, elsewhere + cap);
+}
+
+TEST_P(Memory, ACallThatCannotFitRunsOnTheCpu) {
+    Rig rig(parameters());
+    const Ciphertext operand = rig.ciphertext(rig.top());
+    const auto rotated = [&] {
+        Ciphertext result;
+        rig.rotate(operand, 1, rig.rotation_key(), result);
+        return saved(result);
+    };
+    const std::string expected = (fixtures::stock_seal(), rotated());
+
+    const fixtures::ScopedSetting capped("SEALJET_DEVICE_MEMORY", "256K");
+    sealjet::reset_statistics();
+    EXPECT_TRUE(rotated() == expected);
+    EXPECT_EQ(sealjet::statistics().backend, "cpu");
+    EXPECT_EQ(sealjet::statistics().declined_calls, 0U);
+}
+
+TEST_P(Memory, ContextsThatComeAndGoLeaveNothingBehind) {
+    const auto use_a_context = [] {
+        Rig rig({scheme_type::bfv, 1024, {40, 55}});
+        Ciphertext operand = rig.ciphertext(rig.top());
+        rig.evaluator.square_inplace(operand);
+        return sealjet::statistics().table_bytes;
+    };
+    const std::uint64_t other_tables = sealjet::statistics().table_bytes;
+    EXPECT_GT(use_a_context(), other_tables);
+    const std::uint64_t held = sealjet::statistics().device_bytes;
+    for (int context = 0; context < 50; ++context) {
+        use_a_context();
+    }
+    EXPECT_EQ(sealjet::statistics().table_bytes, other_tables);
+    EXPECT_LE(sealjet::statistics().device_bytes, held);
+}
+
+} // namespace
+} // namespace tests
