@@ -30,7 +30,8 @@ endif
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 .PHONY: stage setup install package demo bench format clean build-tests build-examples build-bench build-upstream \
-	test check-format check-python clippy tidy test-rust test-cpp test-upstream test-package test-embedding
+	test check-format check-python clippy tidy test-rust test-cpp test-upstream test-package test-embedding \
+	test-constant-time
 
 ## Building
 
@@ -83,7 +84,7 @@ bench: build-bench
 
 ## Checking
 
-test: check-format check-python clippy test-rust test-cpp test-upstream test-package tidy
+test: check-format check-python clippy test-constant-time test-rust test-cpp test-upstream test-package tidy
 	@echo "make test passed. Not part of it: make test-embedding."
 
 format:
@@ -108,6 +109,14 @@ clippy: setup
 tidy: build-tests build-examples build-bench
 	@$(fetch) clang-tidy
 	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.cpp')) $(call features,emulator)
+
+test-constant-time:
+ifeq ($(CUDA),on)
+	@$(fetch) cuda
+	JOBS=$(JOBS) $(PYTHON) -m unittest discover --start-directory tests/constant_time
+else
+	@echo "test-constant-time: skipped, since CUDA=off builds no kernels."
+endif
 
 test-rust: setup
 	cargo test --locked $(call features,emulator)

@@ -1,0 +1,63 @@
+"""Runs the analysis on what nvcc makes of the kernels, and of the leaks that it has to catch."""
+
+import os
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from nvcc import ROOT, compile_to_ptx
+from ptx import parse
+from semantics import Kind
+from taint import Analysis, Leak
+
+SAMPLES: dict[str, set[Leak]] = {
+    "harmless": set(),
+    "branch": {Leak.BRANCH},
+    "loop": {Leak.BRANCH},
+    "predicated_store": {Leak.PREDICATE},
+    "load_address": {Leak.ADDRESS},
+    "store_address": {Leak.ADDRESS},
+    "prefetch_address": {Leak.ADDRESS},
+    "quotient": {Leak.DIVISION},
+    "residue": {Leak.DIVISION},
+    "root": {Leak.DIVISION},
+    "through_assembly": {Leak.ADDRESS},
+    "through_shared": {Leak.ADDRESS},
+    "through_local": {Leak.ADDRESS},
+    "through_atomic": {Leak.ADDRESS},
+    "through_target": {Leak.ADDRESS},
+    "operand_as_table": {Leak.ADDRESS},
+    "key_as_table": {Leak.ADDRESS},
+    "operand_read_plainly": {Leak.ADDRESS},
+    "call": {Leak.UNKNOWN},
+}
+
+# It writes words of its parameter, and reads no operand.
+WITHOUT_SECRETS = {"fill"}
+
+
+class Compiled(unittest.TestCase):
+    maxDiff = None
+
+    def test_each_deliberate_leak_is_found(self) -> None:
+        kernels = parse(compile_to_ptx(Path(__file__).with_name("leaks.cu")).read_text())
+        found = {kernel.name: {finding.leak for finding in Analysis(kernel).findings()} for kernel in kernels}
+        self.assertEqual(found, SAMPLES)
+
+    def test_no_kernel_leaks(self) -> None:
+        sources = sorted((ROOT / "kernels").glob("*.cu"))
+        self.assertTrue(sources, "there are no kernels to check")
+        with ThreadPoolExecutor(int(os.environ.get("JOBS") or 1)) as pool:
+            for path in pool.map(compile_to_ptx, sources):
+                for kernel in parse(path.read_text()):
+                    with self.subTest(kernel.name):
+                        self.check(path, Analysis(kernel))
+
+    def check(self, path: Path, analysis: Analysis) -> None:
+        if findings := analysis.findings():
+            lines = [f"{path}:{finding.line}: {finding.leak.value}: {finding.text}" for finding in findings[:10]]
+            self.fail("\n".join([f"{len(findings)} findings, starting with:", *lines]))
+        # A kernel whose operands passed for public would have no findings either.
+        writes = [effect for effect in analysis.operand_accesses if effect.kind is not Kind.LOAD]
+        writes_secret = any(analysis.any_secret(effect.inputs) for effect in writes)
+        self.assertEqual(writes_secret, analysis.kernel.name not in WITHOUT_SECRETS, "whether it writes a secret")
