@@ -39,7 +39,7 @@ pub enum Outcome {
     UnreducedCoefficients,
     UnsupportedSize,
     ValuesOutOfRange,
-    ContractedFloats,
+    UnusualFloats,
 }
 
 /// In the order of [`Outcome`].
@@ -51,7 +51,7 @@ const OUTCOMES: [&str; 8] = [
     "unreduced_coefficients",
     "unsupported_size",
     "values_out_of_range",
-    "compiled_with_fma",
+    "unusual_floating_point",
 ];
 const DEVICES: usize = 2;
 const BACKENDS: usize = 3;

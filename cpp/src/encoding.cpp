@@ -40,7 +40,7 @@ bool Call::encode_parts(const double *parts, std::size_t count, bool is_complex,
         return decline("encode");
     }
     if (!roots.has_strict_floats) {
-        bridge::count_contracted("encode");
+        bridge::count_unusual_floats("encode");
         return false;
     }
     const auto values =
@@ -85,7 +85,7 @@ bool Call::decode_parts(const Plaintext &plain, double *parts, bool is_complex, 
         return decline("decode");
     }
     if (!roots.has_strict_floats) {
-        bridge::count_contracted("decode");
+        bridge::count_unusual_floats("decode");
         return false;
     }
     const rust::Slice<double> values(parts, is_complex ? level.degree() : level.degree() / 2);

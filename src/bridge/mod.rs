@@ -124,7 +124,7 @@ mod ffi {
         fn new_context(parameters: Parameters) -> Result<*mut Context>;
         unsafe fn destroy_context(context: *mut Context);
         fn count_invalid(operation: &str);
-        fn count_contracted(operation: &str);
+        fn count_unusual_floats(operation: &str);
 
         fn negate(site: Site, target: Array) -> Result<bool>;
         fn add(site: Site, target: Array, other: &[Array], subtracts: bool, corrections: &mut [u64; 2])

@@ -48,8 +48,8 @@ pub fn count_invalid(operation: &str) {
     STATS.count_call(operation, Outcome::InvalidInput);
 }
 
-pub fn count_contracted(operation: &str) {
-    STATS.count_call(operation, Outcome::ContractedFloats);
+pub fn count_unusual_floats(operation: &str) {
+    STATS.count_call(operation, Outcome::UnusualFloats);
 }
 
 fn form(is_ntt_form: bool) -> Form {

@@ -9,6 +9,7 @@ use crate::backend::cpu::{Simd, Transform, all_below};
 use crate::error::Result;
 use crate::math::modulus::Modulus;
 use crate::math::primes::NttPrime;
+use crate::math::rounds_to_nearest;
 use crate::runtime;
 use crate::settings::BackendChoice;
 use crate::stats::STATS;
@@ -31,7 +32,7 @@ impl HostTransform {
         guarded(|| {
             let policy = runtime::plan().policy;
             let bound = self.prime * if is_inverse { 2 } else { 4 };
-            if policy.backend == BackendChoice::Off || !all_below(words, bound) {
+            if policy.backend == BackendChoice::Off || !rounds_to_nearest() || !all_below(words, bound) {
                 return Ok(false);
             }
             let transform = self.transform(policy.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best));

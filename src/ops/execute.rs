@@ -9,6 +9,7 @@ use super::{Context, Moduli, Op};
 use crate::backend::gpu::{self, Device, DeviceArray, Session};
 use crate::backend::{MOST_KEY_DIGITS, Shape};
 use crate::error::{Error, Result};
+use crate::math::rounds_to_nearest;
 use crate::residency::{self, Host, HostMut};
 use crate::runtime::{self, DeviceState, Plan};
 use crate::settings::BackendChoice;
@@ -33,6 +34,9 @@ impl Call<'_, '_> {
         let chain = &self.context.chain;
         if matches!(self.op, Op::Relinearize | Op::ApplyGalois { .. }) && self.shape.limbs > MOST_KEY_DIGITS {
             return Ok(Outcome::UnsupportedSize);
+        }
+        if !rounds_to_nearest() {
+            return Ok(Outcome::UnusualFloats);
         }
         let fits_kernels = gpu::supports(chain, self.shape.limbs);
         match (self.plan.policy.backend, self.plan.device) {

@@ -2,6 +2,8 @@
 #include "support/backends.h"
 #include "support/calls.h"
 
+#include <cfenv>
+
 namespace tests {
 namespace {
 
@@ -25,6 +27,15 @@ TEST_P(Fallback, RelinearizingLargeCiphertexts) {
         Calls calls = expecting(Expect::returns, larger);
         calls.push_back(CALL(ev.relinearize(s.product, keys, s.out)));
         expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
+    }
+}
+
+TEST_P(Fallback, AnotherRoundingMode) {
+    Rig rig(parameters(scheme_type::ckks));
+    for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+        const Calls calls = {CALL(std::fesetround(mode), rig.rotate(s.a, 1, rig.rotation_key(), s.out),
+                                  rig.evaluator.rescale_to_next_inplace(s.out), std::fesetround(FE_TONEAREST))};
+        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::returns, calls));
     }
 }
 
