@@ -3,15 +3,12 @@
 
 #include "rounds.cuh"
 
-#ifndef TALL_LOG_WORDS
-#define TALL_LOG_WORDS 4
-#endif
-
-// A block's tile: all 2^LogRows rows of some adjacent columns. src/backend/gpu/launch.rs sizes the grid to match.
+// A block's tile: all 2^LogRows rows of some adjacent columns. steps/transform.rs in src/backend/gpu sizes the grid to
+// match.
 template <int LogRows>
 class ColumnPass {
 public:
-    static constexpr int LOG_WORDS = LogRows < 3 ? LogRows : LogRows < 7 ? 3 : TALL_LOG_WORDS;
+    static constexpr int LOG_WORDS = LogRows < 3 ? LogRows : LogRows < 7 ? 3 : 4;
     static constexpr int WORDS = 1 << LOG_WORDS;
     // Sixteen columns or more make every access whole cache lines, and free of bank conflicts.
     static constexpr int LOG_WIDTH = LogRows - LOG_WORDS < 3 ? 7 - (LogRows - LOG_WORDS) : 4;

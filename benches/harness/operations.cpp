@@ -51,12 +51,21 @@ std::vector<Operation> ckks_operations() {
     return all;
 }
 
+std::vector<Operation> integer_operations() {
+    std::vector<Operation> all = shared_operations();
+    // The only transform of a single polynomial in SEAL's API. It also lifts the plaintext to the primes.
+    all.push_back({"ntt_plain", [](const Rig &rig, const Inputs &in, Outputs &out) {
+                       rig.evaluator.transform_to_ntt(in.plain, rig.top(), out.plain);
+                   }});
+    return all;
+}
+
 } // namespace
 
 const std::vector<Operation> &operations(seal::scheme_type scheme) {
-    static const auto shared = shared_operations();
+    static const auto integer = integer_operations();
     static const auto ckks = ckks_operations();
-    return scheme == seal::scheme_type::ckks ? ckks : shared;
+    return scheme == seal::scheme_type::ckks ? ckks : integer;
 }
 
 Inputs make_inputs(Rig &rig) {

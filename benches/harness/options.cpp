@@ -20,6 +20,7 @@ A case is named BACKEND/SCHEME/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
   SCHEME     bfv, bgv, ckks
   SET        n12, n13, n14, n15, n15c, n16, n17, custom
   OPERATION  add, mul, mul_relin, rotate, ntt, intt, multiply_plain, encrypt
+             BFV and BGV only: ntt_plain
              CKKS only: mul_relin_rescale, rescale, encode, decode
   MODE       queued      calls back to back on resident operands, with one wait for the batch
              latency     a wait after each call

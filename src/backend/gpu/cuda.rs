@@ -138,10 +138,7 @@ impl Cuda {
             call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
             let ptx_version = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION;
             call!(cuFuncGetAttribute(&mut source_architecture, ptx_version, function))?;
-            Ok(Function {
-                handle: function as usize,
-                may_start_early: source_architecture >= 90 && super::knob("K_PDL", 1) == 1,
-            })
+            Ok(Function { handle: function as usize, may_start_early: source_architecture >= 90 })
         };
         self.functions[kernel.number()].get_or_try_init(load).copied()
     }

@@ -50,13 +50,3 @@ pub fn open_emulator() -> Result<&'static Device> {
         cause: "this build has no emulator; rebuild with FEATURES=emulator".into(),
     })
 }
-
-pub(crate) fn knob(name: &'static str, default: usize) -> usize {
-    static KNOBS: parking_lot::RwLock<Vec<(&'static str, Option<usize>)>> = parking_lot::RwLock::new(Vec::new());
-    if let Some(found) = KNOBS.read().iter().find(|k| k.0.as_ptr() == name.as_ptr()) {
-        return found.1.unwrap_or(default);
-    }
-    let value = std::env::var(name).ok().and_then(|v| v.parse().ok());
-    KNOBS.write().push((name, value));
-    value.unwrap_or(default)
-}

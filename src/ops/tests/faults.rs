@@ -24,7 +24,7 @@ impl Program {
     }
 
     fn run(&mut self, rig: &Rig) -> Result<Vec<u64>> {
-        let steps: [(fn() -> Op<'static>, usize, &[Array]); 4] = [
+        let steps: [(fn() -> _, usize, &[Array]); 4] = [
             (|| Op::ApplyGalois { element: 3 }, 2, &self.key),
             (|| Op::Multiply { other_polys: 2 }, 2, &[]),
             (|| Op::Relinearize, 3, &self.key),

@@ -5,14 +5,18 @@ use bytemuck::Zeroable;
 use crate::backend::Shape;
 use crate::backend::gpu::kernels::{DIVIDE_COLUMNS, KEY_PRODUCT_2, KEY_PRODUCT_4, SPREAD_DIGITS};
 use crate::backend::gpu::params::{Galois, KeyProduct, Polys, Quotient, ROW_THREADS, SpreadDigits};
-use crate::backend::gpu::{DeviceArray, MOST_LIMBS, Session, knob};
+use crate::backend::gpu::{DeviceArray, MOST_LIMBS, Session};
 use crate::error::Result;
 use crate::math::chain::Form;
+
+const MOST_LAUNCH_BOUND_WORDS: usize = 1 << 17;
+/// Batches that fit L2 are slower, since they leave most of the device idle in the inner product.
+const MOST_DIGIT_BYTES: usize = 300 << 20;
 
 impl Session<'_> {
     /// Whether a polynomial is so small that one launch fewer is worth doing its work again in each block.
     fn is_launch_bound(&self, limbs: usize) -> bool {
-        limbs * self.chain.degree() <= knob("K_SMALL", 1 << 16)
+        limbs * self.chain.degree() <= MOST_LAUNCH_BOUND_WORDS
     }
 
     pub(super) fn substitute(
@@ -101,8 +105,9 @@ impl Session<'_> {
             let spread =
                 SpreadDigits { target: digits.polys, first_limb, end_limb: first_limb + count as u32, ..spread };
             self.launch_spread(SPREAD_DIGITS, limbs, count, spread)?;
+            // More teams shorten each block, which matters while there are too few to fill the device.
             let (kernel, teams) =
-                if knob("K_TEAMS", 2) == 4 && limbs > 2 { (KEY_PRODUCT_4, 4) } else { (KEY_PRODUCT_2, 2) };
+                if self.is_launch_bound(limbs) && limbs > 4 { (KEY_PRODUCT_4, 4) } else { (KEY_PRODUCT_2, 2) };
             let product = KeyProduct { digits: digits.polys, first_limb, ..product };
             self.launch(kernel, [self.rows(), count as u32, 1], teams * ROW_THREADS, product)?;
         }
@@ -111,7 +116,7 @@ impl Session<'_> {
 
     /// How many output limbs have their digits spread at a time, which bounds the scratch memory.
     fn limbs_per_batch(&self, limbs: usize) -> usize {
-        let budget = (knob("K_BATCH", 300) << 20).min(self.tables.device.memory_cap() / 8);
+        let budget = MOST_DIGIT_BYTES.min(self.tables.device.memory_cap() / 8);
         let most = (budget / (8 * limbs * self.chain.degree())).max(1);
         (limbs + 1).div_ceil((limbs + 1).div_ceil(most))
     }

@@ -7,7 +7,7 @@ use crate::backend::gpu::params::{
     Base, Extend, Floor, Galois, Operands, Output, Polys, ProductRows, ROW_THREADS, Tensor,
 };
 use crate::backend::gpu::tables::CHUNK;
-use crate::backend::gpu::{DeviceArray, Session, knob};
+use crate::backend::gpu::{DeviceArray, Session};
 use crate::backend::{Operand, Shape};
 use crate::error::Result;
 
@@ -111,13 +111,14 @@ impl Session<'_> {
         params: Params,
     ) -> Result<()> {
         let chunks = base.own_count.max(base.count - base.own_count).div_ceil(CHUNK as u32);
-        let warps = chunks.div_ceil(chunks.div_ceil(knob("K_WARPS", MOST_WARPS as usize) as u32));
+        let warps = chunks.div_ceil(chunks.div_ceil(MOST_WARPS));
         let grid = [self.chain.degree() as u32 / LANES, polys, 1];
         self.launch_shaped(kernel, grid, [LANES, warps], 8 * LANES * shared_limbs, params)
     }
 }
 
-/// One kernel does both row passes and the tensor product, for operands that fit its four teams.
+/// One kernel does both row passes and the tensor product, for operands that fit its four teams. That is
+/// quicker than three kernels at every degree that was measured.
 fn is_fused(source: Operands) -> bool {
-    source.first_count <= 2 && source.second_count <= 2 && knob("K_FUSED", 1) == 1
+    source.first_count <= 2 && source.second_count <= 2
 }

@@ -2,18 +2,18 @@
 
 use bytemuck::Pod;
 
+use crate::backend::gpu::Session;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{FORWARD_COLUMNS, FORWARD_ROWS, INVERSE_COLUMNS, INVERSE_ROWS, Typed};
 use crate::backend::gpu::params::{
     Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows,
 };
-use crate::backend::gpu::{Session, knob};
 use crate::error::Result;
 
 /// The tiles of one limb and the threads of each, as `ColumnPass` in `kernels/column_pass.cuh` lays them out.
 fn column_tiling(log_degree: u32) -> (u32, u32) {
     let log_rows = log_degree - LOG_ROW;
-    let log_words = if log_rows < 7 { log_rows.min(3) } else { knob("K_TALL", 4) as u32 };
+    let log_words = if log_rows < 7 { log_rows.min(3) } else { 4 };
     let log_threads_per_column = log_rows - log_words;
     let log_width = 7u32.saturating_sub(log_threads_per_column).max(4);
     (ROW as u32 >> log_width, 1 << (log_threads_per_column + log_width))
@@ -39,7 +39,7 @@ impl Session<'_> {
         params: Params,
     ) -> Result<()> {
         let (tiles, threads) = column_tiling(self.chain.log_degree);
-        let parts = self.parts_to_fill(sources * (tiles * threads) as usize, knob("K_SPREAD", 2048), limbs);
+        let parts = self.parts_to_fill(sources * (tiles * threads) as usize, 2048, limbs);
         self.launch_columns(kernel, [sources as u32, parts], params)
     }
 
