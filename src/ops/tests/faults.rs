@@ -6,6 +6,9 @@ use crate::error::Error;
 
 const LIMBS: usize = 2;
 
+/// An operation, the polynomials of its target, and its inputs.
+type Step<'a> = (fn() -> Op<'static>, usize, &'a [Array]);
+
 /// A multiplication, a relinearization, a rotation and a division, each retried once after an error.
 struct Program {
     chain: Chain,
@@ -24,7 +27,7 @@ impl Program {
     }
 
     fn run(&mut self, rig: &Rig) -> Result<Vec<u64>> {
-        let steps: [(fn() -> _, usize, &[Array]); 4] = [
+        let steps: [Step; 4] = [
             (|| Op::ApplyGalois { element: 3 }, 2, &self.key),
             (|| Op::Multiply { other_polys: 2 }, 2, &[]),
             (|| Op::Relinearize, 3, &self.key),
@@ -76,7 +79,7 @@ fn a_call_that_fails_once_changes_nothing_and_can_be_repeated() {
             messages.borrow_mut().push_str(&message);
         }
     });
-    for call in ["allocate_pinned", "create_stream", "copy", "launch", "record", "wait_for_event", "is_idle"] {
+    for call in ["allocate_pinned", "create_stream", "copy", "launch", "record", "wait_for_event", "wait_for_stream"] {
         assert!(messages.borrow().contains(&format!(" {call}:")), "{call} never failed");
     }
 }
