@@ -43,8 +43,12 @@ struct Pending {
 /// In a fresh process it is constructed before the device starts, and so destroyed after sealjet has left it.
 struct LastObject {
     ~LastObject() {
-        if (pending != nullptr) {
-            std::cerr << (pending->can_be_used() ? "right" : "wrong") << " after main\n";
+        try {
+            if (pending != nullptr) {
+                std::cerr << (pending->can_be_used() ? "right" : "wrong") << " after main\n";
+            }
+        } catch (...) {
+            std::abort();
         }
     }
 
