@@ -29,9 +29,8 @@ endif
 # Each step is parallel inside, and most share cargo's lock.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
-.PHONY: stage setup install package demo bench format clean build-tests build-examples build-bench build-upstream \
-	test check-format check-python clippy tidy test-rust test-cpp test-upstream test-package test-embedding \
-	test-constant-time
+.PHONY: stage setup install package demo format clean build-tests build-examples build-upstream \
+	test check-format check-python clippy tidy test-rust test-cpp test-upstream test-package test-embedding
 
 ## Building
 
@@ -66,10 +65,6 @@ build-tests: stage
 	@$(fetch) googletest
 	$(call project,tests/cpp,tests)
 
-build-bench: stage
-	@$(fetch) benchmark
-	$(call project,benches/harness,bench)
-
 build-upstream: stage
 	@$(fetch) googletest
 	$(call project,tests/upstream,upstream,-DSEAL_SOURCE="$(abspath $(or $(SEAL_DIR),$(deps)/seal))")
@@ -78,9 +73,6 @@ build-upstream: stage
 
 demo: build-examples
 	bash examples/demo.sh build/examples
-
-bench: build-bench
-	build/bench/sealjet-bench $(BENCH_ARGS)
 
 ## Checking
 
@@ -110,14 +102,6 @@ tidy: build-tests build-examples build-bench
 	@$(fetch) clang-tidy
 	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.cpp')) $(call features,emulator)
 
-test-constant-time:
-ifeq ($(CUDA),on)
-	@$(fetch) cuda
-	JOBS=$(JOBS) $(PYTHON) -m unittest discover --start-directory tests/constant_time
-else
-	@echo "test-constant-time: skipped, since CUDA=off builds no kernels."
-endif
-
 test-rust: setup
 	cargo test --locked $(call features,emulator)
 
@@ -137,3 +121,5 @@ test-package: setup
 
 test-embedding: setup
 	$(PYTHON) tests/package/test_package.py --verbose Fetched
+
+include benches/targets.mk tests/safety.mk
