@@ -1,4 +1,4 @@
-// The base conversions of BFV multiplication; src/math/behz.rs has the formulas.
+// Base conversions. src/math/behz.rs has the formulas of those in BFV multiplication.
 //
 // A block takes 32 coefficients of one polynomial, and keeps their residues in shared memory. Each warp then takes
 // CHUNK output primes at a time, so that it reads one matrix entry for all its threads.
@@ -132,5 +132,27 @@ KERNEL(scale_and_floor, Floor, LANES *MOST_WARPS, 2) {
             const u64 word = reduce(sum, params.base.own[output].modulus);
             params.target.limb(poly, output)[coefficient_index()] = word;
             params.witness.report(poly, output, coefficient_index(), word);
+        });
+}
+
+struct Convert {
+    Polys source;
+    Polys target;
+    Base base;
+    const Shoup *factors;
+    // The target's.
+    const Modulus *moduli;
+    Matrix matrix;
+};
+
+// Fast base conversion by itself; src/math/conversion.rs has the formula.
+KERNEL(convert, Convert, LANES *MOST_WARPS, 2) {
+    u64 *residues = dynamic_shared();
+    await_operands();
+    stage_scaled(params.source.limb(blockIdx.y, 0), params.source.log_degree, params.base, params.factors, residues);
+    params.matrix.multiply(
+        residues, [](u32, u64) { return 0U; },
+        [&](u32 output, Wide sum, u64, u64) {
+            params.target.limb(blockIdx.y, output)[coefficient_index()] = reduce(sum, params.moduli[output]);
         });
 }

@@ -102,6 +102,20 @@ KERNEL(tensor_2x2, Tensor, PAIR_THREADS, 4) {
     params.output.store(2, [&](int side) { return multiply_add(a[1][side], b[1][side], 0, modulus); });
 }
 
+struct MultiplyWords {
+    Output output;
+    Polys other;
+};
+
+// Each polynomial of the target times the same one of the other, in place.
+KERNEL(multiply_words, MultiplyWords, PAIR_THREADS, 4) {
+    const Modulus modulus = params.output.modulus();
+    await_operands();
+    const WordPair a = load_pair(params.output.target, blockIdx.z);
+    const WordPair b = load_pair(params.other, blockIdx.z);
+    params.output.store(blockIdx.z, [&](int side) { return multiply_add(a[side], b[side], 0, modulus); });
+}
+
 struct Permute {
     Output output;
     Polys source;

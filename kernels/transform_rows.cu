@@ -135,3 +135,47 @@ KERNEL(product_rows, ProductRows, 4 * ROW_THREADS, 4) {
         }
     });
 }
+
+struct PairProductRows {
+    // Both after their column pass.
+    Polys target;
+    Polys other;
+    Base base;
+    u32 polys;
+    u32 padding;
+};
+
+// As product_rows, for a batch in which each polynomial has its own factor. A team takes one such pair.
+KERNEL(pair_product_rows, PairProductRows, 2 * ROW_THREADS, 6) {
+    const u32 limb = blockIdx.y;
+    with_row_pass<2>(params.base[limb], [&](auto field, auto pass) {
+        using Arithmetic = decltype(field);
+        const u32 poly = 2 * blockIdx.z + pass.team();
+        const bool is_active = poly < params.polys;
+
+        typename Arithmetic::Value values[ROW_WORDS] = {};
+        typename Arithmetic::Value factors[ROW_WORDS] = {};
+        pass.stage_forward_twiddles();
+        await_operands();
+        if (is_active) {
+            pass.load_outer(values, params.target.limb(poly, limb));
+            pass.load_outer(factors, params.other.limb(poly, limb));
+        }
+        block_barrier();
+        pass.forward(values, is_active);
+        pass.forward(factors, is_active);
+        block_barrier();
+
+        pass.stage_inverse_twiddles();
+        repeat<ROW_WORDS>([&](int word) {
+            typename Arithmetic::Sum sum = {};
+            field.accumulate(sum, field.fold(values[word]), field.fold(factors[word]));
+            values[word] = field.total(sum);
+        });
+        block_barrier();
+        pass.inverse(values, is_active);
+        if (is_active) {
+            pass.store_outer(values, params.target.limb(poly, limb));
+        }
+    });
+}

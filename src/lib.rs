@@ -1,5 +1,7 @@
 //! A bit-exact GPU and SIMD backend for Microsoft SEAL.
 //!
+//! [`plan`] offers the transforms by themselves, and needs neither the `seal` nor the `cuda` feature.
+//!
 //! Calls go one way: SEAL's hooks, `bridge`, `ops`, `residency`, `backend`. See `docs/architecture.md`.
 // Without SEAL, nothing calls the operations.
 #![cfg_attr(not(feature = "seal"), allow(dead_code, unused_imports))]
@@ -10,6 +12,7 @@ mod bridge;
 mod error;
 mod math;
 mod ops;
+pub mod plan;
 mod residency;
 mod runtime;
 mod settings;

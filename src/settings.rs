@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::backend::cpu::Simd;
 use crate::error::{Error, Result};
 
-pub const NAMES: [&str; 9] = [
+pub const NAMES: [&str; 10] = [
     "SEALJET_BACKEND",
     "SEALJET_TWIDDLES",
     "SEALJET_FP64",
@@ -16,6 +16,7 @@ pub const NAMES: [&str; 9] = [
     "SEALJET_DEVICE_MEMORY",
     "SEALJET_POINTERS",
     "SEALJET_STATS",
+    "SEALJET_NVTX",
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,6 +55,7 @@ pub struct Policy {
     pub device: u32,
     pub device_memory: Option<usize>,
     pub pointers: Pointers,
+    pub marks_ranges: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -82,6 +84,8 @@ const SIMD: Spellings<Option<Simd>> = &[
     ("scalar", Some(Simd::Scalar)),
 ];
 const POINTERS: Spellings<Pointers> = &[("stable", Pointers::Stable), ("transient", Pointers::Transient)];
+const SWITCH: Spellings<bool> =
+    &[("0", false), ("1", true), ("off", false), ("on", true), ("false", false), ("true", true)];
 
 fn spell<T: PartialEq>(spellings: Spellings<T>, value: T) -> &'static str {
     spellings.iter().find(|(_, candidate)| *candidate == value).expect("every value has a spelling").0
@@ -166,6 +170,7 @@ impl Settings {
             }
             "SEALJET_POINTERS" => policy.pointers = text.one_of(POINTERS)?,
             "SEALJET_STATS" => self.report = text.report()?,
+            "SEALJET_NVTX" => policy.marks_ranges = text.one_of(SWITCH)?,
             _ => return Err(unknown_name(name)),
         }
         Ok(())
@@ -188,6 +193,7 @@ impl Settings {
                 Report::Table => "1".into(),
                 Report::Json(path) => path.display().to_string(),
             },
+            "SEALJET_NVTX" => spell(SWITCH, policy.marks_ranges).into(),
             _ => return Err(unknown_name(name)),
         })
     }

@@ -2,6 +2,7 @@
 #include "adapter.h"
 
 #include <sealjet/detail/call.h>
+#include <sealjet/detail/machine.h>
 #include <sealjet/sealjet.h>
 
 #include <memory>
@@ -43,6 +44,18 @@ void detail::raise(const rust::Error &error) {
 
 void detail::check_environment() {
     text_or_throw(bridge::check_environment());
+}
+
+std::string detail::version() {
+    return std::string(bridge::version());
+}
+
+std::vector<std::pair<std::string, std::string>> detail::describe_machine() {
+    std::vector<std::pair<std::string, std::string>> rows;
+    for (const bridge::Row &row : across_bridge(bridge::describe_machine)) {
+        rows.emplace_back(row.label, row.text);
+    }
+    return rows;
 }
 
 void configure(const std::string &name, const std::string &value) {

@@ -1,6 +1,6 @@
 //! Settings and statistics, for `<sealjet/sealjet.h>`.
 
-use super::ffi::{Refusal, Reply, Totals};
+use super::ffi::{Refusal, Reply, Row, Totals};
 use super::{guarded, process};
 use crate::error::{Error, Result};
 pub use crate::runtime::reset_statistics;
@@ -59,4 +59,13 @@ pub fn statistics_json() -> String {
 
 pub fn synchronize() -> Result<()> {
     guarded(runtime::synchronize)
+}
+
+pub fn version() -> &'static str {
+    env!("CARGO_PKG_VERSION")
+}
+
+pub fn describe_machine() -> Result<Vec<Row>> {
+    process::install_hooks();
+    guarded(|| Ok(runtime::machine::describe().into_iter().map(|(label, text)| Row { label, text }).collect()))
 }

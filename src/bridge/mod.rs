@@ -4,7 +4,9 @@
 mod arrays;
 mod control;
 mod operations;
+mod plans;
 mod process;
+mod profiler;
 mod transforms;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,6 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use self::arrays::*;
 use self::control::*;
 use self::operations::*;
+use self::plans::*;
 use self::transforms::*;
 use crate::error::{Error, Result};
 use crate::ops::Context;
@@ -74,6 +77,11 @@ mod ffi {
         text: String,
     }
 
+    struct Row {
+        label: String,
+        text: String,
+    }
+
     struct Totals {
         backend: String,
         accelerated_calls: u64,
@@ -89,6 +97,37 @@ mod ffi {
         peak_device_bytes: u64,
     }
 
+    /// As `sealjet_status`.
+    enum PlanStatus {
+        Ok,
+        BadDegree,
+        BadModuli,
+        BadBatch,
+        BadLength,
+        UnreducedWord,
+        ForeignBuffer,
+        BadArgument,
+        Unavailable,
+        OutOfDeviceMemory,
+        Failed,
+    }
+
+    struct PlanReply {
+        status: PlanStatus,
+        text: String,
+    }
+
+    struct PlanRequest<'a> {
+        degree: usize,
+        moduli: &'a [u64],
+        target_moduli: &'a [u64],
+        batch: usize,
+        backend: i32,
+        twiddles: i32,
+        fusion: i32,
+        measures: bool,
+    }
+
     extern "Rust" {
         fn check_environment() -> Reply;
         fn configure(name: &[u8], value: &[u8]) -> Reply;
@@ -98,6 +137,8 @@ mod ffi {
         fn statistics_json() -> String;
         fn reset_statistics();
         fn synchronize() -> Result<()>;
+        fn version() -> &'static str;
+        fn describe_machine() -> Result<Vec<Row>>;
     }
 
     extern "Rust" {
@@ -116,6 +157,24 @@ mod ffi {
         fn run(self: &HostTransform, words: &mut [u64], is_inverse: bool) -> Result<bool>;
     }
 
+    extern "Rust" {
+        type PlanHandle;
+        type BufferHandle;
+
+        unsafe fn plan_create(request: PlanRequest, place: &mut *mut PlanHandle) -> PlanReply;
+        unsafe fn plan_destroy(plan: *mut PlanHandle);
+        unsafe fn buffer_destroy(buffer: *mut BufferHandle);
+        fn transform(self: &PlanHandle, words: &mut [u64], is_inverse: bool) -> PlanReply;
+        fn multiply(self: &PlanHandle, target: &mut [u64], other: &[u64]) -> PlanReply;
+        fn convert(self: &PlanHandle, source: &[u64], target: &mut [u64]) -> PlanReply;
+        unsafe fn upload(self: &PlanHandle, words: &[u64], place: &mut *mut BufferHandle) -> PlanReply;
+        fn transform_buffer(self: &PlanHandle, buffer: &mut BufferHandle, is_inverse: bool) -> PlanReply;
+        fn multiply_buffer(self: &PlanHandle, target: &mut BufferHandle, other: &BufferHandle) -> PlanReply;
+        unsafe fn convert_buffer(self: &PlanHandle, source: &BufferHandle, place: &mut *mut BufferHandle) -> PlanReply;
+        fn download(self: &BufferHandle, words: &mut [u64]) -> PlanReply;
+        fn device_address(self: &BufferHandle) -> u64;
+    }
+
     // Each operation returns whether it was done. If not, nothing has changed, and SEAL's code has to run. An operand
     // list is empty where the operand is the target.
     extern "Rust" {
@@ -125,6 +184,7 @@ mod ffi {
         unsafe fn destroy_context(context: *mut Context);
         fn count_invalid(operation: &str);
         fn count_unusual_floats(operation: &str);
+        fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()>;
 
         fn negate(site: Site, target: Array) -> Result<bool>;
         fn add(site: Site, target: Array, other: &[Array], subtracts: bool, corrections: &mut [u64; 2])

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::ffi::{Array, NoiseSampler, Parameters, Roots, Site};
 use super::guarded;
+use super::profiler::Range;
 use crate::backend::{Combination, Shape, Sign, SlotValues};
 use crate::error::{Error, Result};
 use crate::math::chain::{Chain, Form, Scheme};
@@ -52,6 +53,17 @@ pub fn count_unusual_floats(operation: &str) {
     STATS.count_call(operation, Outcome::UnusualFloats);
 }
 
+pub fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()> {
+    guarded(|| {
+        let _range = Range::open(runtime::plan().policy, site.operation);
+        ops::prefetch(
+            site.context(),
+            (!is_modulo_t).then_some(site.limbs),
+            arrays.iter().map(|array| array as &dyn Host),
+        )
+    })
+}
+
 fn form(is_ntt_form: bool) -> Form {
     if is_ntt_form { Form::Ntt } else { Form::Coefficient }
 }
@@ -85,7 +97,9 @@ impl Site<'_> {
         let inputs: SmallVec<[&dyn Host; 32]> = inputs.iter().map(|input| input as &dyn Host).collect();
         let target = target.as_mut().map(|target| target as &mut dyn HostMut);
         let shape = Shape { polys: self.polys, limbs: self.limbs };
-        Call { context: self.context(), plan: runtime::plan(), op, shape, target, inputs: &inputs }.execute()
+        let plan = runtime::plan();
+        let _range = Range::open(plan.policy, self.operation);
+        Call { context: self.context(), plan, op, shape, target, inputs: &inputs }.execute()
     }
 
     fn counted(&self, body: impl FnOnce() -> Result<Outcome>) -> Result<bool> {

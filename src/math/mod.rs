@@ -2,6 +2,7 @@
 
 pub mod behz;
 pub mod chain;
+pub mod conversion;
 pub mod correction;
 pub mod modulus;
 pub mod primes;

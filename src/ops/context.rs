@@ -75,8 +75,7 @@ impl Context {
 
     pub(super) fn tables(&self, device: &'static Device, policy: Policy) -> Arc<Tables> {
         let has_room = || {
-            !self.has_met_full_device.load(Ordering::Relaxed)
-                && Tables::full_twiddle_bytes(&self.chain) <= device.memory_cap() / 8
+            !self.has_met_full_device.load(Ordering::Relaxed) && Tables::has_room_for_full_twiddles(&self.chain, device)
         };
         let options = TableOptions {
             full_twiddles: policy.full_twiddles.unwrap_or_else(has_room),

@@ -4,6 +4,7 @@ mod context;
 pub mod encoding;
 mod encrypt;
 mod execute;
+mod prefetch;
 mod route;
 #[cfg(all(test, feature = "emulator"))]
 mod tests;
@@ -13,6 +14,7 @@ use std::borrow::{Borrow, BorrowMut};
 pub use self::context::Context;
 pub use self::encrypt::{NOISE_MODULUS, Noise};
 pub use self::execute::Call;
+pub use self::prefetch::prefetch;
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form, Scheme};

@@ -1,6 +1,7 @@
 //! The process's settings and devices.
 
 pub mod gate;
+pub mod machine;
 
 use std::io::Write;
 
@@ -121,6 +122,12 @@ pub fn start_gpu() -> DeviceState {
         state.device = device.map_or(DeviceState::Unavailable, |device| ready(device, policy));
     }
     state.device
+}
+
+/// The device of `cuda` or `emulated`, whichever backend the settings name.
+pub fn named_device(backend: BackendChoice) -> Result<&'static Device> {
+    let policy = Policy { backend, ..plan().policy };
+    open_device(policy).inspect(|device| device.set_memory_cap(policy.device_memory))
 }
 
 /// Makes `auto` go on without a GPU that has failed.

@@ -21,6 +21,7 @@ add_executable(sealjet_tests
     memory_test.cpp
     parameters_test.cpp
     plain_test.cpp
+    prefetch_test.cpp
     random_program_test.cpp
     settings_test.cpp
     snapshot_test.cpp

@@ -4,6 +4,14 @@
 #include <cstdint>
 #include <string>
 
+namespace seal {
+class Ciphertext;
+class KSwitchKeys;
+class Plaintext;
+class PublicKey;
+class SEALContext;
+} // namespace seal
+
 namespace sealjet {
 
 /// Counts for the whole process, since its start or the last reset_statistics().
@@ -47,6 +55,15 @@ Statistics statistics();
 std::string statistics_json();
 
 void reset_statistics();
+
+/// Starts the upload now, so that the first call with the object does not wait for it. Under `auto` this also starts
+/// the GPU. It does nothing without one, when the device is full, or for an object whose pointer the program holds.
+/// Throws std::invalid_argument for an object that is not valid for the context.
+void prefetch(const seal::SEALContext &context, const seal::Ciphertext &ciphertext);
+void prefetch(const seal::SEALContext &context, const seal::Plaintext &plain);
+void prefetch(const seal::SEALContext &context, const seal::PublicKey &key);
+/// Every key of a seal::RelinKeys or a seal::GaloisKeys.
+void prefetch(const seal::SEALContext &context, const seal::KSwitchKeys &keys);
 
 /// Waits until the device has finished all queued work. Only timing needs this.
 void synchronize();

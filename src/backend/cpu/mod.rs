@@ -23,6 +23,7 @@ use self::scratch::Scratch;
 pub use self::simd::Simd;
 use self::simd::vectorize;
 use self::steps::Tables;
+pub use self::steps::batches::ConversionRows;
 pub use self::transform::Transform;
 use self::workers::Workers;
 use super::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};

@@ -18,7 +18,7 @@ const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString
     cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
     cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
     cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
-    cuEventRecord cuEventSynchronize";
+    cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2";
 
 const UPDATE_DRIVER: &str = "install an NVIDIA driver for the CUDA version that built sealjet (580 for 13, 525 for 12)";
 
@@ -45,6 +45,9 @@ macro_rules! call {
         check(stringify!($function), unsafe { sys::$function($($argument),*) })
     };
 }
+
+// After the macro, which it uses.
+pub mod inventory;
 
 fn check(function: &str, status: CUresult) -> Result<()> {
     if status == CUresult::CUDA_SUCCESS {

@@ -73,11 +73,13 @@ catalogue! {
     "behz", by_degree: false {
         EXTEND = extend(Extend);
         SCALE_AND_FLOOR = scale_and_floor(Floor);
+        CONVERT = convert(Convert);
     }
     "pointwise", by_degree: false {
         COMBINE = combine(Combine);
         TENSOR = tensor(Tensor);
         TENSOR_2X2 = tensor_2x2(Tensor);
+        MULTIPLY_WORDS = multiply_words(MultiplyWords);
         PERMUTE = permute(Permute);
         DIVIDE_WORDS = divide_words(DivideWords);
         LIFT = lift(LiftPlain);
@@ -111,5 +113,6 @@ catalogue! {
         FORWARD_ROWS = forward_rows(TransformRows);
         INVERSE_ROWS = inverse_rows(TransformRows);
         PRODUCT_ROWS = product_rows(ProductRows);
+        PAIR_PRODUCT_ROWS = pair_product_rows(PairProductRows);
     }
 }

@@ -18,7 +18,7 @@ mod witness;
 
 pub use device::{Device, DeviceArray};
 pub use session::Session;
-pub use tables::{TableOptions, Tables};
+pub use tables::{ConversionTable, TableOptions, Tables};
 
 use crate::error::{Error, Result};
 use crate::math::chain::Chain;
@@ -29,6 +29,31 @@ const MOST_LIMBS: usize = 64;
 /// Whether the kernels cover a level of `chain`. A key switch adds the special prime to these limbs.
 pub fn supports(chain: &Chain, limbs: usize) -> bool {
     (10..=17).contains(&chain.log_degree) && limbs <= MOST_LIMBS
+}
+
+/// Whether FP64 could serve any prime of `chain`.
+pub fn has_floating_prime(chain: &Chain) -> bool {
+    chain.primes.iter().any(|prime| prime.modulus.bits() <= folds::MOST_FLOATING_BITS)
+}
+
+pub struct Inventory {
+    pub cuda_version: [i32; 2],
+    pub gpus: Vec<GpuFacts>,
+}
+
+pub struct GpuFacts {
+    pub ordinal: i32,
+    pub name: String,
+    pub bytes: usize,
+    pub capability: [i32; 2],
+}
+
+/// What the CUDA driver reports, or why it cannot be asked.
+pub fn inventory() -> std::result::Result<Inventory, String> {
+    #[cfg(feature = "cuda")]
+    return cuda::inventory::inventory();
+    #[cfg(not(feature = "cuda"))]
+    Err("this build has no `cuda` feature, and does not look for one".into())
 }
 
 /// Opens the CUDA device with this ordinal.

@@ -38,6 +38,7 @@ shared_with_kernels! {
     InverseColumns { target: Polys, base: Base, witness: Address }
     TransformRows { source: Polys, target: Polys, base: Base, witness: Address, galois: Galois, polys: u32, padding: u32 }
     ProductRows { source: Polys, target: Polys, base: Base, first_count: u32, second_count: u32 }
+    PairProductRows { target: Polys, other: Polys, base: Base, polys: u32, padding: u32 }
 
     SpreadDigits {
         source: Polys, target: Polys, base: Base, galois: Galois,
@@ -57,6 +58,7 @@ shared_with_kernels! {
     Plain { words: Address, modulus: BarrettModulus, len: u64 }
     Combine { output: Output, operands: Operands, factors: [u64; 2], subtracts: u32, padding: u32 }
     Tensor { output: Output, operands: Operands }
+    MultiplyWords { output: Output, other: Polys }
     Permute { output: Output, source: Polys, coefficient: i64, step: u32, start: u32 }
     DivideWords { output: Output, dividend: Polys, divisor: Divisor }
     LiftPlain { output: Output, plain: Plain, factor: u64, is_centred: u32, padding: u32 }
@@ -73,6 +75,7 @@ shared_with_kernels! {
         source: Polys, target: Polys, base: Base, factors: Address, floor_matrix: Matrix, return_matrix: Matrix,
         witness: Address, auxiliary_bits: u32, padding: u32,
     }
+    Convert { source: Polys, target: Polys, base: Base, factors: Address, moduli: Address, matrix: Matrix }
 
     Slots { values: Address, points: Address, positions: Address, count: u32, is_complex: u32 }
     FftRound { points: Address, roots: Address, scale: f64, log_degree: u32, log_gap: u32, first_stage: u32, is_inverse: u32 }

@@ -63,7 +63,8 @@ pub fn tensor<A: Arithmetic>(a: A, slots: &mut [&mut [u64]], polys: usize, other
     match (&mut *slots, polys, other) {
         ([x0, x1, x2], 2, Some(&[y0, y1])) => two_by_two(a, [x0, x1, x2], Some([y0, y1])),
         ([x0, x1, x2], 2, None) => two_by_two(a, [x0, x1, x2], None),
-        ([x0, x1], 2, Some(&[y])) => two_by_one(a, [x0, x1], y),
+        ([x0, x1], 2, Some(&[y])) => by_one(a, [x0, x1], y),
+        ([x0], 1, Some(&[y])) => by_one(a, [x0], y),
         _ => any_sizes(a, slots, polys, other),
     }
 }
@@ -83,13 +84,17 @@ fn two_by_two<A: Arithmetic>(a: A, [x0, x1, x2]: [&mut [u64]; 3], other: Option<
     })
 }
 
-fn two_by_one<A: Arithmetic>(a: A, [x0, x1]: [&mut [u64]; 2], other: &[u64]) {
+fn by_one<A: Arithmetic, const POLYS: usize>(a: A, slots: [&mut [u64]; POLYS], other: &[u64]) {
     let l = a.lanes();
     enter!(l, {
-        for ((x0, x1), y) in vectors_mut::<A>(x0).iter_mut().zip(vectors_mut::<A>(x1)).zip(vectors::<A>(other)) {
+        let other = vectors::<A>(other);
+        let mut slots = slots.map(|slot| &mut vectors_mut::<A>(slot)[..other.len()]);
+        for (i, y) in other.iter().enumerate() {
             let factor = a.prepare(l.load(y));
-            l.store(x0, a.export_product(a.mul(a.import(l.load(x0)), factor)));
-            l.store(x1, a.export_product(a.mul(a.import(l.load(x1)), factor)));
+            for slot in &mut slots {
+                let product = a.mul(a.import(l.load(&slot[i])), factor);
+                l.store(&mut slot[i], a.export_product(product));
+            }
         }
     })
 }

@@ -19,7 +19,7 @@ use crate::math::primes::{NttPrime, ntt_primes};
 /// The most words in a tile, unless that would make its stretch shorter than a granule.
 const TILE_WORDS: usize = 4096;
 /// The most coefficients in one task of a conversion.
-const TASK_LEN: usize = 2048;
+pub const TASK_LEN: usize = 2048;
 /// The Montgomery remainder `r` is kept with this added, so that it is a word.
 const MONTGOMERY_BIAS: u64 = 1 << 31;
 /// `v` is estimated from this many leading bits of each `u_j`.
@@ -52,10 +52,9 @@ pub fn multiply(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Opera
     let inputs = target[..shape.words(degree)]
         .chunks_exact(poly_words)
         .chain(other.words.into_iter().flat_map(|words| words[..other.polys * poly_words].chunks_exact(poly_words)));
-    let tasks = inputs.zip(extended.chunks_exact_mut(extra_words)).flat_map(|(input, output)| {
-        let stretches = stretches(output, degree, task_len).into_iter().enumerate();
-        stretches.map(move |(index, output)| (&input[index * task_len..], output))
-    });
+    let tasks = inputs
+        .zip(extended.chunks_exact_mut(extra_words))
+        .flat_map(|(input, output)| stretches(input, output, degree, task_len));
     cpu.workers.for_each(Vec::from_iter(tasks), conversion_cost, |(input, output)| level.extend(input, output));
 
     let auxiliary = deal(extended.chunks_exact_mut(degree), extra).into_iter().enumerate();
@@ -77,10 +76,10 @@ pub fn multiply(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Opera
     });
 
     let outputs = target[..result_polys * poly_words].chunks_exact_mut(poly_words);
-    let tasks = extended.chunks_exact(extra_words).zip(outputs).flat_map(|(input, output)| {
-        let stretches = stretches(output, degree, task_len).into_iter().enumerate();
-        stretches.map(move |(index, output)| (&input[index * task_len..], output))
-    });
+    let tasks = extended
+        .chunks_exact(extra_words)
+        .zip(outputs)
+        .flat_map(|(input, output)| stretches(input, output, degree, task_len));
     cpu.workers.for_each(Vec::from_iter(tasks), 2 * conversion_cost, |(input, output)| level.floor(input, output));
 }
 
@@ -90,9 +89,21 @@ enum Base<'a> {
     Auxiliary(usize),
 }
 
-/// Cuts a polynomial into stretches of `len` coefficients, each with its part of every limb.
-fn stretches(poly: &mut [u64], degree: usize, len: usize) -> Vec<Limbs<&mut [u64]>> {
-    deal(poly.chunks_exact_mut(len), degree / len)
+/// Cuts a polynomial into stretches of `len` coefficients. Each is the input from its first coefficient in the first
+/// limb on, and its part of every limb of the output.
+pub fn stretches<'a>(
+    input: &'a [u64],
+    output: &'a mut [u64],
+    degree: usize,
+    len: usize,
+) -> impl Iterator<Item = (&'a [u64], Limbs<&'a mut [u64]>)> {
+    let outputs = deal(output.chunks_exact_mut(len), degree / len).into_iter().enumerate();
+    outputs.map(move |(index, output)| (&input[index * len..], output))
+}
+
+/// The length of a stretch in a tile with this many columns.
+pub fn tile_len(columns: usize, degree: usize) -> usize {
+    (TILE_WORDS / columns.next_power_of_two()).max(GRANULE).min(degree).min(TASK_LEN)
 }
 
 struct Level<'a> {
@@ -114,8 +125,7 @@ impl<'a> Level<'a> {
 
     /// The length of a stretch in a tile with a column for each auxiliary prime, or about that many.
     fn tile_len(&self) -> usize {
-        let columns = self.auxiliary.len().max(self.conversions.return_rows.len()) + 1;
-        (TILE_WORDS / columns.next_power_of_two()).max(GRANULE).min(self.cpu.degree())
+        tile_len(self.auxiliary.len().max(self.conversions.return_rows.len()) + 1, self.cpu.degree())
     }
 
     /// Stage 1. `input` starts at the stretch's first coefficient in the first limb.
@@ -212,6 +222,6 @@ impl Conversions {
     }
 }
 
-fn columns(bounds: impl Iterator<Item = u64>, weights: &[u64]) -> Vec<Column> {
+pub fn columns(bounds: impl Iterator<Item = u64>, weights: &[u64]) -> Vec<Column> {
     bounds.zip(weights).map(|(bound, &weight)| Column { bound, weight }).collect()
 }

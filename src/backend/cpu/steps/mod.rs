@@ -1,6 +1,7 @@
 //! The fused steps, written once over the kernels of each prime.
 
 mod automorphism;
+pub mod batches;
 pub mod behz;
 pub mod decode;
 pub mod division;

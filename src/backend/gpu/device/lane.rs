@@ -1,13 +1,14 @@
 //! A thread's exclusive use of a pair of queues.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::queue::Queue;
 use super::transfer::Staging;
-use super::{Buffer, Device, Entered, LANES};
+use super::{Buffer, Device, DeviceArray, Entered, LANES};
 use crate::backend::gpu::driver::{Address, Launch, Pinned};
 use crate::backend::gpu::params::WITNESS_WORDS;
 use crate::backend::gpu::witness::{PolyWitness, Witness};
@@ -78,6 +79,15 @@ impl Lane {
             buffer.users.fetch_or(self.queue.bit(), Ordering::Relaxed);
         }
         Ok(buffer.address)
+    }
+
+    /// Makes this lane the writer of an array that has no clone, after all that has used it. Seal it again afterwards.
+    pub fn take_over(&self, array: &mut DeviceArray) -> Result<()> {
+        let buffer = array.buffer.as_mut().and_then(Arc::get_mut).expect("the array is written and has no clone");
+        self.device.order_after(self.queue, *buffer.users.get_mut(), self.device.tick())?;
+        (buffer.writer, *buffer.users.get_mut()) = (self.queue.bit(), self.queue.bit());
+        array.witness = Witness::default();
+        Ok(())
     }
 
     pub fn launch(&self, launch: Launch, params: &[u8]) -> Result<()> {

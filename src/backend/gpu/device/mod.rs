@@ -19,7 +19,7 @@ pub use self::lane::{Lane, Report};
 pub use self::pool::Buffer;
 use self::pool::Pool;
 use self::queue::Queue;
-use super::driver::{Driver, Properties};
+use super::driver::{Address, Driver, Properties};
 use super::witness::Witness;
 use crate::error::Result;
 
@@ -38,7 +38,7 @@ pub struct Device {
     is_distrusted: AtomicBool,
 }
 
-/// Words on a device, which never change. Clones share them.
+/// Words on a device. Clones share them, so only a plan, which makes no clones, ever changes them.
 #[derive(Clone, Default)]
 pub struct DeviceArray {
     /// `None` in a target that no step has written yet.
@@ -131,6 +131,10 @@ impl DeviceArray {
 
     pub fn len(&self) -> usize {
         self.buffer().words
+    }
+
+    pub fn address(&self) -> Address {
+        self.buffer().address
     }
 
     /// Whether a clone exists, so that dropping this one would free nothing.

@@ -1,5 +1,6 @@
 //! The backend's steps, as kernel launches.
 
+mod batches;
 mod division;
 mod key_switch;
 mod pointwise;

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use crate::backend::gpu::kernels::{EXTEND, PRODUCT_ROWS, SCALE_AND_FLOOR, TENSOR, TENSOR_2X2, Typed};
 use crate::backend::gpu::params::{
-    Base, Extend, Floor, Galois, Operands, Output, Polys, ProductRows, ROW_THREADS, Tensor,
+    Base, Extend, Floor, Galois, Matrix, Operands, Output, Polys, ProductRows, ROW_THREADS, Tensor,
 };
 use crate::backend::gpu::tables::CHUNK;
 use crate::backend::gpu::{DeviceArray, Session};
@@ -51,7 +51,7 @@ impl Session<'_> {
         let (factors, montgomery_weights, matrix) =
             (table.extend_factors, table.montgomery_weights, table.extend_matrix);
         let extend = Extend { source, target: work.polys, base, factors, montgomery_weights, matrix };
-        self.launch_conversion(EXTEND, source.count(), base, base.own_count, extend)?;
+        self.launch_conversion(EXTEND, source.count(), matrix, base.own_count, extend)?;
         self.multiply_up_to_columns(source, work.polys, product, base)?;
         self.inverse_columns(product, base, polys, 0)?;
 
@@ -67,7 +67,7 @@ impl Session<'_> {
             auxiliary_bits: table.auxiliary_bits,
             padding: 0,
         };
-        self.launch_conversion(SCALE_AND_FLOOR, polys as u32, base, base.count, floor)?;
+        self.launch_conversion(SCALE_AND_FLOOR, polys as u32, table.floor_matrix, base.count, floor)?;
         Ok(result.array)
     }
 
@@ -102,15 +102,15 @@ impl Session<'_> {
     }
 
     /// `shared_limbs` residues of each coefficient are kept in shared memory.
-    fn launch_conversion<Params: Pod>(
+    pub(super) fn launch_conversion<Params: Pod>(
         &self,
         kernel: Typed<Params>,
         polys: u32,
-        base: Base,
+        matrix: Matrix,
         shared_limbs: u32,
         params: Params,
     ) -> Result<()> {
-        let chunks = base.own_count.max(base.count - base.own_count).div_ceil(CHUNK as u32);
+        let chunks = matrix.inputs.max(matrix.outputs).div_ceil(CHUNK as u32);
         let warps = chunks.div_ceil(chunks.div_ceil(MOST_WARPS));
         let grid = [self.chain.degree() as u32 / LANES, polys, 1];
         self.launch_shaped(kernel, grid, [LANES, warps], 8 * LANES * shared_limbs, params)

@@ -46,7 +46,7 @@ impl AuxiliaryBase {
 }
 
 /// Column after column within each chunk of rows.
-fn chunked(matrix: &[Vec<u64>]) -> Vec<u64> {
+pub fn chunked(matrix: &[Vec<u64>]) -> Vec<u64> {
     let entry = |rows: &[Vec<u64>], index: usize| rows.get(index % CHUNK).map_or(0, |row| row[index / CHUNK]);
     matrix.chunks(CHUNK).flat_map(|rows| (0..rows[0].len() * CHUNK).map(move |index| entry(rows, index))).collect()
 }

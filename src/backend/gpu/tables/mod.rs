@@ -1,6 +1,7 @@
 //! A chain's precomputed constants on a device. Each part is built when a step first needs it.
 
 mod behz;
+mod conversion;
 mod primes;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use once_cell::sync::OnceCell;
 
 use self::behz::AuxiliaryBase;
 pub use self::behz::{BehzTable, CHUNK};
+pub use self::conversion::ConversionTable;
 use self::primes::PrimeTable;
 use super::device::{Buffer, Device, Lane};
 use super::driver::Address;
@@ -106,9 +108,13 @@ impl Tables {
         }
     }
 
-    /// Roughly what the full twiddle tables of `chain` take.
-    pub fn full_twiddle_bytes(chain: &Chain) -> usize {
-        24 * chain.primes.len() * chain.degree()
+    /// Whether they would take at most about an eighth of the device's cap.
+    pub fn has_room_for_full_twiddles(chain: &Chain, device: &Device) -> bool {
+        24 * chain.primes.len() * chain.degree() <= device.memory_cap() / 8
+    }
+
+    pub fn build_twiddles(&self, lane: &Lane) -> Result<()> {
+        self.prime(lane, 0).map(drop)
     }
 
     fn prime(&self, lane: &Lane, number: usize) -> Result<Address> {

@@ -1,0 +1,62 @@
+//! The steps of a plan, in which every polynomial of a batch stands alone.
+
+use std::sync::Arc;
+
+use super::behz::{TASK_LEN, columns, stretches, tile_len};
+use super::linear::for_each_limb;
+use super::product::{convolve, transform_copies};
+use crate::backend::Shape;
+use crate::backend::cpu::kernels::{LinearForm, Row};
+use crate::backend::cpu::scratch::Scratch;
+use crate::backend::cpu::{CpuBackend, Transform};
+use crate::math::conversion::Conversion;
+use crate::math::modulus::Modulus;
+
+/// A [`Conversion`], with the matrix encoded for each target's kernels.
+pub struct ConversionRows {
+    factors: Vec<u64>,
+    rows: Vec<(Arc<Transform>, Row)>,
+}
+
+impl ConversionRows {
+    pub fn new(cpu: &CpuBackend, conversion: &Conversion) -> Self {
+        let row = |(&target, weights): (_, &Vec<u64>)| {
+            let (transform, bounds) = (cpu.transform_of(target), cpu.chain.moduli(weights.len()).map(Modulus::value));
+            let row = transform.kernels.row(&LinearForm { columns: columns(bounds, weights), ..LinearForm::default() });
+            (transform, row)
+        };
+        let rows = conversion.targets.iter().zip(&conversion.matrix).map(row).collect();
+        Self { factors: conversion.factors.clone(), rows }
+    }
+}
+
+impl CpuBackend {
+    /// Multiplies each polynomial of `target` by the same one of `other`, in coefficient form.
+    pub fn multiply_batch(&self, shape: Shape, target: &mut [u64], other: &[u64]) {
+        let degree = self.degree();
+        for_each_limb(self, shape, target, 3 * self.transform_cost(), |index, words| {
+            let (kernels, q) = (self.kernels(index % shape.limbs), self.chain.modulus(index % shape.limbs));
+            let transformed = transform_copies(kernels, q, &[&other[index * degree..][..degree]]);
+            convolve(kernels, &mut [words], 1, Some(&transformed), 1);
+        });
+    }
+
+    pub fn convert_batch(&self, conversion: &ConversionRows, source: &[u64], target: &mut [u64]) {
+        let (degree, limbs, rows) = (self.degree(), conversion.factors.len(), &conversion.rows);
+        let (task_len, len) = (degree.min(TASK_LEN), tile_len(limbs, degree));
+        let polys = source.chunks_exact(limbs * degree).zip(target.chunks_exact_mut(rows.len() * degree));
+        let tasks = Vec::from_iter(polys.flat_map(|(input, output)| stretches(input, output, degree, task_len)));
+        self.workers.for_each(tasks, limbs * rows.len() * task_len, |(input, mut outputs)| {
+            let mut tile = Scratch::take(limbs * len);
+            for start in (0..task_len).step_by(len) {
+                for (limb, y) in tile.chunks_exact_mut(len).enumerate() {
+                    let x = &input[limb * degree + start..][..len];
+                    self.kernels(limb).scale(y, Some(x), conversion.factors[limb]);
+                }
+                for ((transform, row), output) in rows.iter().zip(&mut outputs) {
+                    transform.kernels.dot(&mut output[start..][..len], &tile, row);
+                }
+            }
+        });
+    }
+}

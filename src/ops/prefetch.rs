@@ -1,0 +1,31 @@
+//! Uploads operands ahead of the calls that need them.
+
+use super::{Context, Moduli};
+use crate::backend::gpu;
+use crate::error::{Error, Result};
+use crate::residency::{self, Host};
+use crate::runtime::{self, DeviceState};
+use crate::settings::BackendChoice;
+
+/// `limbs` of `None` stands for coefficients modulo t. Under `auto`, this is the program's word that the GPU will pay.
+///
+/// It is only a hint: what does not fit, or would be uploaded again by its call anyway, is left where it is.
+pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterator<Item = &'a dyn Host>) -> Result<()> {
+    let plan = runtime::plan();
+    // A key has the special prime on top of the most limbs that the kernels take.
+    if !gpu::supports(&context.chain, limbs.map_or(0, |limbs| limbs.min(context.chain.primes.len() - 1))) {
+        return Ok(());
+    }
+    let is_auto = plan.policy.backend == BackendChoice::Auto;
+    let state =
+        if is_auto && matches!(plan.device, DeviceState::NotStarted) { runtime::start_gpu() } else { plan.device };
+    let DeviceState::Ready(device) = state else { return Ok(()) };
+    let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
+    let mut lasting = arrays.filter(|array| device.is_usable() && !array.mirror().is_pinned(plan.policy.pointers));
+    match lasting.try_for_each(|array| residency::on_device(array, bounds, device, plan.policy.pointers).map(drop)) {
+        Err(Error::OutOfDeviceMemory { .. }) => Ok(()),
+        // The next call finds that out too, and turns to the CPU.
+        Err(Error::Device(_)) if is_auto => Ok(()),
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,42 @@
+//! What this machine has and what sealjet makes of it, for `sealjet doctor`.
+
+use super::{named_device, plan};
+use crate::backend::cpu::Simd;
+use crate::backend::gpu;
+use crate::error::Error;
+use crate::settings::{BackendChoice, simd_name};
+
+/// Labels and their texts. This starts the GPU, since nothing else shows that it works.
+pub fn describe() -> Vec<(String, String)> {
+    let mut rows = Vec::new();
+    match gpu::inventory() {
+        Err(cause) => rows.extend([("driver".into(), format!("none usable: {cause}")), ("GPUs".into(), "none".into())]),
+        Ok(inventory) => {
+            let [major, minor] = inventory.cuda_version;
+            rows.push(("driver".into(), format!("CUDA {major}.{minor}")));
+            rows.extend(inventory.gpus.is_empty().then(|| ("GPUs".into(), "none".into())));
+            rows.extend(inventory.gpus.iter().map(|gpu| {
+                let ([major, minor], size) = (gpu.capability, gpu.bytes as f64 / f64::from(1 << 30));
+                (
+                    format!("GPU {}", gpu.ordinal),
+                    format!("{}, compute capability {major}.{minor}, {size:.1} GiB", gpu.name),
+                )
+            }));
+        }
+    }
+
+    let (policy, best) = (plan().policy, simd_name(Simd::best()));
+    let simd = policy
+        .simd
+        .map_or(best.into(), |simd| format!("{}, by SEALJET_SIMD; the best here is {best}", simd_name(simd)));
+    let choice = match named_device(BackendChoice::Cuda) {
+        Ok(_) => format!("cuda, because GPU {} works; cpu until a program's work repays starting it", policy.device),
+        Err(Error::Unavailable { cause, .. }) => format!("cpu, because {cause}"),
+        Err(error) => format!("cpu, because of this: {error}"),
+    };
+    rows.extend([("SIMD".into(), simd), ("auto".into(), choice)]);
+    if policy.backend != BackendChoice::Auto {
+        rows.push(("backend".into(), format!("{}, by SEALJET_BACKEND", policy.backend.name())));
+    }
+    rows
+}
