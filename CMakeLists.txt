@@ -23,7 +23,7 @@ set(prefix "${PROJECT_BINARY_DIR}/prefix")
 string(REPLACE ";" " " architectures "${SEALJET_CUDA_ARCHS}")
 set(variables "PREFIX=${prefix}" "SEAL_DIR=${SEALJET_SEAL_SOURCE}" "SEALJET_SEAL_OPTIONS=${options}"
     "FEATURES=${SEALJET_FEATURES}" "SEALJET_CUDA_ARCHS=${architectures}" "SEALJET_DEPS=${SEALJET_DEPS}"
-    "CARGO_TARGET_DIR=${SEALJET_TARGET_DIR}")
+    "CARGO_TARGET_DIR=${SEALJET_TARGET_DIR}" PROGRAMS=off)
 if(NOT SEALJET_CUDA)
     list(APPEND variables CUDA=off)
 endif()

@@ -3,6 +3,7 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 CUDA ?= on
+PROGRAMS ?= on
 SEALJET_DEPS ?= .deps
 
 ifeq ($(filter on off,$(CUDA)),)
@@ -12,9 +13,10 @@ endif
 deps := $(abspath $(SEALJET_DEPS))
 fetch := $(PYTHON) scripts/deps.py
 cuda := $(if $(filter on,$(CUDA)),cuda)
+programs := $(if $(filter off,$(PROGRAMS)),,--program cli)
 features = --no-default-features --features "seal $(cuda) $(1)"
-sources = $(shell find $(wildcard benches cpp examples kernels scripts tests) -type f \( $(1) \))
-cpp_sources = $(call sources,-name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+sources = $(shell find $(wildcard benches cli cpp examples kernels scripts tests) -type f \( $(1) \))
+cpp_sources = $(call sources,-name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 
 export SEALJET_DEPS SEAL_DIR SEALJET_CUDA_ARCHS SEALJET_SEAL_OPTIONS
@@ -29,7 +31,7 @@ endif
 # Each step is parallel inside, and most share cargo's lock.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
-.PHONY: stage setup install package demo format clean build-tests build-examples build-upstream \
+.PHONY: stage setup install package demo format clean build-tests build-examples build-tools build-upstream \
 	test check-format check-python clippy tidy test-rust test-cpp test-upstream test-package test-embedding
 
 ## Building
@@ -42,10 +44,10 @@ setup:
 
 install: setup
 	$(if $(PREFIX),,$(error make install needs PREFIX=DIR))
-	$(PYTHON) scripts/install.py "$(DESTDIR)$(PREFIX)" $(call features,$(FEATURES))
+	$(PYTHON) scripts/install.py "$(DESTDIR)$(PREFIX)" $(programs) $(call features,$(FEATURES))
 
 package: setup
-	$(PYTHON) scripts/install.py --tarball build/package $(call features,$(FEATURES))
+	$(PYTHON) scripts/install.py --tarball build/package $(programs) $(call features,$(FEATURES))
 
 clean:
 	cargo clean
@@ -64,6 +66,9 @@ build-examples: stage
 build-tests: stage
 	@$(fetch) googletest
 	$(call project,tests/cpp,tests)
+
+build-tools: stage
+	$(call project,tests/tools,tools)
 
 build-upstream: stage
 	@$(fetch) googletest
@@ -98,15 +103,16 @@ clippy: setup
 	cargo clippy --locked --all-targets $(call features,emulator) -- -D warnings
 	cargo clippy --locked --all-targets --no-default-features -- -D warnings
 
-tidy: build-tests build-examples build-bench
+tidy: build-tests build-examples build-tools build-bench
 	@$(fetch) clang-tidy
-	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.cpp')) $(call features,emulator)
+	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.c' -o -name '*.cpp')) $(call features,emulator)
 
 test-rust: setup
 	cargo test --locked $(call features,emulator)
 
-test-cpp: build-tests build-examples build-bench
+test-cpp: build-tests build-examples build-tools build-bench
 	$(ctest) build/tests
+	$(ctest) build/tools
 	$(ctest) build/examples
 	$(ctest) build/bench
 

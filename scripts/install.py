@@ -49,6 +49,16 @@ def further_libraries(out_dir: Path, staticlib: Path, options: list[str], scratc
     return tree(prefix, "")
 
 
+def program(source: Path, out_dir: Path, package: Path, scratch: Path) -> Layout:
+    """What the CMake project in `source` installs, when it is built against the package that `package` configures."""
+    build, prefix = out_dir / "programs" / source.name, scratch / "programs" / source.name
+    options = [f"-DSEAL_DIR={package}", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_MESSAGE=NEVER"]
+    run("cmake", "-S", cargo.ROOT / source, "-B", build, "--log-level=WARNING", *options)
+    run("cmake", "--build", build)
+    run("cmake", "--install", build, "--prefix", prefix)
+    return tree(prefix, "")
+
+
 def slimmed(staticlib: Path, scratch: Path) -> Path:
     """A copy without the bitcode and debug information of Rust's standard library, which are most of its size."""
     copy = scratch / staticlib.name
@@ -80,6 +90,7 @@ def main() -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--stage", action="store_true", help="for our own tests: delete all else in the destination")
     mode.add_argument("--tarball", action="store_true", help="put an archive of the package in the destination")
+    parser.add_argument("--program", type=Path, action="append", default=[], help="a CMake project to install too")
     parser.add_argument("destination", type=Path)
     arguments, cargo_arguments = parser.parse_known_args()
     destination: Path = arguments.destination.expanduser()
@@ -103,6 +114,11 @@ def main() -> None:
         }
         if library_options:
             layout |= further_libraries(outputs.out_dir, staticlib, library_options, scratch)
+        if arguments.program:
+            # The programs' build trees are reused, so the package that they see stays in one place.
+            write(layout, outputs.out_dir / "prefix")
+        for source in arguments.program:
+            layout |= program(source, outputs.out_dir, outputs.out_dir / f"prefix/lib/cmake/SEAL-{series}", scratch)
         if arguments.stage:
             remove_others(layout, destination)
         if arguments.tarball:

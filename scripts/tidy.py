@@ -1,4 +1,4 @@
-"""Runs clang-tidy on C++ files, each with the flags that the build gives it.
+"""Runs clang-tidy on C and C++ files, each with the flags that the build gives it.
 
 Options that are not listed here go to cargo.
 """
@@ -27,7 +27,8 @@ def compile_flags(databases: list[Path]) -> dict[Path, list[str]]:
 
 
 def is_clean(file: Path, flags: list[str]) -> bool:
-    result = subprocess.run(["clang-tidy", "--quiet", file, "--", "-std=c++17", *flags], capture_output=True, text=True)
+    standard = "-std=c99" if file.suffix == ".c" else "-std=c++17"
+    result = subprocess.run(["clang-tidy", "--quiet", file, "--", standard, *flags], capture_output=True, text=True)
     print(f"clang-tidy {file}" + (f"\n{result.stdout}{result.stderr}" if result.returncode else ""), flush=True)
     return result.returncode == 0
 
