@@ -31,7 +31,8 @@ void print(const std::string &label, const std::string &text) {
 /// Whether the settings in the environment can be met, as the first context of any program finds out.
 bool check_settings() {
     try {
-        const seal::SEALContext context(seal::EncryptionParameters(seal::scheme_type::bfv));
+        const seal::EncryptionParameters parameters(seal::scheme_type::bfv);
+        const seal::SEALContext context(parameters);
         return true;
     } catch (const std::exception &error) {
         print("settings", std::string("FAILED: ") + error.what());
