@@ -1,14 +1,15 @@
 //! A thread's exclusive use of a pair of queues.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::queue::Queue;
+use super::tenancy::lane_of_this_thread;
 use super::transfer::Staging;
-use super::{Buffer, Device, DeviceArray, Entered, LANES};
+use super::{Buffer, Device, DeviceArray, Entered};
 use crate::backend::gpu::driver::{Address, Launch, Pinned};
 use crate::backend::gpu::params::WITNESS_WORDS;
 use crate::backend::gpu::witness::{PolyWitness, Witness};
@@ -42,16 +43,6 @@ pub struct Lane {
     pub(super) queue: &'static Queue,
     pub(super) state: RefCell<MutexGuard<'static, LaneState>>,
     _entered: Entered<'static>,
-}
-
-fn lane_of_this_thread() -> usize {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    // It has no destructor, so the destructors of other thread-local and static objects can still read it.
-    thread_local!(static LANE: Cell<usize> = const { Cell::new(usize::MAX) });
-    if LANE.get() == usize::MAX {
-        LANE.set(THREADS.fetch_add(1, Ordering::Relaxed) % LANES);
-    }
-    LANE.get()
 }
 
 impl Device {

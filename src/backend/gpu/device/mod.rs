@@ -6,6 +6,7 @@
 mod lane;
 mod pool;
 mod queue;
+mod tenancy;
 mod transfer;
 
 use std::sync::Arc;

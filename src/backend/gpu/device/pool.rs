@@ -11,6 +11,9 @@ use crate::stats::STATS;
 
 /// Idle blocks go back to the driver once they exceed both this and the memory in use.
 const IDLE_ALLOWANCE: usize = 1 << 30;
+/// Reusing another lane's block makes this lane wait for that one, so that threads which pass blocks around run one after
+/// another. The pool grows instead, up to this many idle bytes of a size. Larger steps fill the device by themselves.
+const SPARE_BYTES: usize = 128 << 20;
 
 pub struct Buffer {
     pub(super) device: &'static Device,
@@ -46,10 +49,10 @@ fn block_bytes(words: usize) -> usize {
 }
 
 impl Pool {
-    /// Prefers the newest block that needs no waiting, which may still be in cache.
-    fn take(&mut self, bytes: usize, is_ready: impl Fn(&IdleBlock) -> bool) -> Option<IdleBlock> {
+    /// `choose` gives the position among the idle blocks of that size.
+    fn take(&mut self, bytes: usize, choose: impl FnOnce(&VecDeque<IdleBlock>) -> Option<usize>) -> Option<IdleBlock> {
         let blocks = self.idle.get_mut(&bytes)?;
-        let block = blocks.remove(blocks.iter().rposition(is_ready).unwrap_or(0))?;
+        let block = blocks.remove(choose(blocks)?)?;
         self.idle_bytes -= bytes;
         Some(block)
     }
@@ -62,7 +65,7 @@ impl Pool {
     fn take_oldest(&mut self) -> Option<(usize, IdleBlock)> {
         let fronts = self.idle.iter().filter_map(|(&bytes, blocks)| Some((blocks.front()?.released, bytes)));
         let (_, bytes) = fronts.min()?;
-        Some((bytes, self.take(bytes, |_| false)?))
+        Some((bytes, self.take(bytes, |_| Some(0))?))
     }
 
     fn idle_allowance(&self) -> usize {
@@ -74,9 +77,7 @@ impl Device {
     /// Memory that new commands of `queue` may write.
     pub(super) fn allocate(&'static self, queue: &Queue, words: usize) -> Result<Buffer> {
         let bytes = block_bytes(words);
-        let is_ready = |block: &IdleBlock| self.unordered(queue, block.users, block.released).next().is_none();
-        let reused = self.pool.lock().take(bytes, is_ready);
-        let address = match reused {
+        let address = match self.reuse(queue, bytes) {
             None => self.grow(bytes)?,
             Some(block) => match self.order_after(queue, block.users, block.released) {
                 Ok(()) => block.address,
@@ -88,6 +89,19 @@ impl Device {
         };
         let (written, users) = (AtomicU64::new(u64::MAX), AtomicU64::new(queue.bit()));
         Ok(Buffer { device: self, address, words, writer: queue.bit(), written, users })
+    }
+
+    /// Prefers the newest block that needs no waiting, which may still be in cache, and then the oldest that this lane
+    /// has used.
+    fn reuse(&self, queue: &Queue, bytes: usize) -> Option<IdleBlock> {
+        let is_ready = |block: &IdleBlock| self.unordered(queue, block.users, block.released).next().is_none();
+        let mut pool = self.pool.lock();
+        let is_near_cap = pool.held_bytes + bytes > self.memory_cap() / 2;
+        pool.take(bytes, |blocks| {
+            (blocks.iter().rposition(is_ready))
+                .or_else(|| blocks.iter().position(|block| block.users & queue.lane_bits() != 0))
+                .or((is_near_cap || (blocks.len() + 1) * bytes > SPARE_BYTES).then_some(0))
+        })
     }
 
     fn grow(&self, bytes: usize) -> Result<Address> {
@@ -168,5 +182,49 @@ impl Buffer {
     /// For a table: it is complete, and any queue may use it without notice.
     pub(super) fn share_with_all(&self) {
         self.users.store(u64::MAX, Ordering::Relaxed);
+    }
+}
+
+#[cfg(all(test, feature = "emulator"))]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::backend::gpu::device::LANES;
+    use crate::backend::gpu::open_emulator;
+
+    const WORDS: usize = 1024;
+
+    /// The address of a block that is freed again at once.
+    fn borrow(device: &'static Device, queue: usize) -> Address {
+        device.allocate(device.queue(queue).unwrap(), WORDS).unwrap().address
+    }
+
+    #[test]
+    fn lanes_that_take_turns_keep_their_own_blocks() {
+        let device = open_emulator().unwrap();
+        let round = || Vec::from_iter((0..LANES).map(|lane| borrow(device, 2 * lane)));
+        let first = round();
+        assert_eq!(BTreeSet::from_iter(&first).len(), LANES);
+        assert_eq!(round(), first);
+        assert_eq!(borrow(device, 1), first[0], "a lane's two queues share");
+    }
+
+    #[test]
+    fn blocks_that_are_handed_to_another_lane_do_not_pile_up() {
+        let device = open_emulator().unwrap();
+        let hand_over = |_| {
+            let buffer = device.allocate(device.queue(0).unwrap(), WORDS).unwrap();
+            buffer.users.fetch_or(device.queue(2).unwrap().bit(), Ordering::Relaxed);
+            buffer.address
+        };
+        assert_eq!(BTreeSet::from_iter((0..10).map(hand_over)).len(), 1);
+    }
+
+    #[test]
+    fn near_the_cap_lanes_share() {
+        let device = open_emulator().unwrap();
+        device.set_memory_cap(Some(3 * block_bytes(WORDS)));
+        assert_eq!(borrow(device, 0), borrow(device, 2));
     }
 }

@@ -22,6 +22,11 @@ impl Queue {
     pub fn bit(&self) -> u64 {
         1 << self.number
     }
+
+    /// The bits of both queues of its lane.
+    pub fn lane_bits(&self) -> u64 {
+        0b11 << (self.number & !1)
+    }
 }
 
 impl Device {

@@ -50,7 +50,7 @@ impl Staging {
 
     fn recover(&mut self, lane: &Lane) -> Result<()> {
         if self.is_disordered {
-            lane.device.wait_for_queues(0b11 << lane.queue.number)?;
+            lane.device.wait_for_queues(lane.queue.lane_bits())?;
             self.is_disordered = false;
         }
         Ok(())
