@@ -110,14 +110,20 @@ impl Call<'_, '_> {
 
     fn on_cpu(&mut self) -> Result<Outcome> {
         let (context, policy, shape) = (self.context, self.plan.policy, self.shape);
+        // An operand whose pointer the program holds would be checked on every call, which takes as long as a sum.
+        let (takes_any_words, mut is_checked) = (self.op.takes_any_words(self.inputs.len()), true);
         for (array, moduli) in self.operands() {
-            if !residency::is_within_on_host(array, context.bounds(moduli), policy.pointers)? {
+            if takes_any_words && array.mirror().is_pinned(policy.pointers) {
+                residency::access(array, false, false, policy.pointers)?;
+                is_checked = false;
+            } else if !residency::is_within_on_host(array, context.bounds(moduli), policy.pointers)? {
                 return Ok(Outcome::UnreducedCoefficients);
             }
         }
         self.draw_noise()?;
         let inputs: SmallVec<[_; FEW]> = self.inputs.iter().map(|input| input.words()).collect();
-        let result = (self.result_len(), context.bounds(Moduli::Level(self.op.result_shape(shape).limbs)));
+        let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
+        let result = (self.result_len(), is_checked.then_some(bounds));
         let (reads_target, backend) = (self.target_moduli().is_some(), context.cpu(policy));
         let mut run = |words: &mut [u64]| self.op.run(&*backend, &context.chain, shape, words, &inputs);
         match self.target.as_deref_mut() {

@@ -120,6 +120,11 @@ impl Op<'_> {
         }
     }
 
+    /// Whether the CPU backend gives SEAL's bits even for words that are not reduced.
+    fn takes_any_words(&self, inputs: usize) -> bool {
+        matches!((self, inputs), (Self::Negate, _) | (Self::Add { how: Combination { factors: [1, 1], .. }, .. }, 1))
+    }
+
     fn result_shape(&self, shape: Shape) -> Shape {
         match *self {
             Self::Add { other_polys, .. } => Shape { polys: shape.polys.max(other_polys), ..shape },

@@ -227,11 +227,11 @@ pub fn store(target: &mut dyn HostMut, result: DeviceArray, bounds: &Arc<Bounds>
     Ok(())
 }
 
-/// Lets `write` replace the host's words with `len` that are within `bounds`. If it `reads` them, they are up to date
-/// already, and it gets room for both.
+/// Lets `write` replace the host's words with `len` that are within `bounds`, if given. If it `reads` them, they are up
+/// to date already, and it gets room for both.
 pub fn write_on_host(
     target: &mut dyn HostMut,
-    (len, bounds): (usize, &Arc<Bounds>),
+    (len, bounds): (usize, Option<&Arc<Bounds>>),
     reads: bool,
     pointers: Pointers,
     write: impl FnOnce(&mut [u64]) -> Result<()>,
@@ -241,7 +241,7 @@ pub fn write_on_host(
     target.mirror().lock().detach();
     write(target.words_mut())?;
     resize(target, len, true)?;
-    if !target.mirror().is_pinned(pointers) {
+    if let Some(bounds) = bounds.filter(|_| !target.mirror().is_pinned(pointers)) {
         target.mirror().lock().attach(Content::of_host_result(bounds), false);
     }
     Ok(())

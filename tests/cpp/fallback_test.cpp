@@ -98,6 +98,28 @@ void check_unreduced_words(std::uint64_t excess) {
     }
 }
 
+TEST_P(Fallback, SumsOfAnyWordsBehindAHeldPointer) {
+    Rig rig(parameters(scheme_type::ckks));
+    const auto &ev = rig.evaluator;
+    const auto scribble = [](Ciphertext &ciphertext, std::uint64_t seed) {
+        for (std::size_t index = 0; index < ciphertext.dyn_array().size(); index++) {
+            ciphertext[index] = (seed + index) * 0x9e37'79b9'7f4a'7c15 >> (index / seed % 64);
+        }
+    };
+    const Calls sums = {
+        CALL(scribble(s.a, 1), scribble(s.b, 2), ev.add_inplace(s.a, s.b)),
+        CALL(scribble(s.a, 3), scribble(s.b, 2), ev.sub_inplace(s.a, s.b)),
+        CALL(scribble(s.a, 1), ev.negate_inplace(s.a)),
+        CALL(s.product.scale() = s.a.scale(), scribble(s.product, 1), ev.add_inplace(s.a, s.product)),
+        CALL(s.product.scale() = s.a.scale(), scribble(s.product, 1), ev.sub_inplace(s.a, s.product)),
+    };
+    Calls calls = expecting(GetParam().on_device() ? Expect::returns : Expect::accelerated, sums);
+    // The sum must not count as reduced.
+    calls.push_back(
+        expecting(Expect::returns, {CALL(scribble(s.b, 1), ev.add_inplace(s.a, s.b), ev.square_inplace(s.a))}).front());
+    expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
+}
+
 TEST_P(Fallback, AWordEqualToItsModulus) {
     check_unreduced_words(0);
 }

@@ -1,11 +1,13 @@
 //! The steps that take each limb by itself and multiply no two operands.
 
+use std::hint::select_unpredictable;
+
 use crate::backend::cpu::kernels::{Column, LinearForm};
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::{Combination, Operand, Shape, Sign};
 use crate::math::chain::Form;
-use crate::math::modulus::Modulus;
+use crate::math::modulus::{Modulus, subtract_if_at_least};
 
 /// Streaming a word through memory takes about as long as this many modular products.
 pub const STREAMING_COST: usize = 2;
@@ -39,7 +41,12 @@ pub fn combine(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Operan
                 let form = LinearForm { constant: 0, own, columns: vec![Column { bound: q.value(), weight: theirs }] };
                 kernels.dot(words, operand, &kernels.row(&form));
             }
-            (false, ..) if theirs == 1 => words.copy_from_slice(operand),
+            (false, _, 1) => {
+                words.copy_from_slice(operand);
+                if how.sign == Sign::Minus {
+                    negate_words(cpu.simd, q, words);
+                }
+            }
             (false, ..) => kernels.scale(words, Some(operand), theirs),
         }
     });
@@ -80,13 +87,16 @@ pub fn for_each_limb(
     cpu.workers.for_each(limbs.enumerate(), products, |(index, words)| run(index, words));
 }
 
+/// Canonical words give canonical ones. Any others give what SEAL makes of them, here and in [`negate_words`].
 pub fn add_words(simd: Simd, q: &Modulus, target: &mut [u64], operand: &[u64], sign: Sign) {
     let q = q.value();
     vectorize!(simd, {
         let pairs = target.iter_mut().zip(operand);
         match sign {
-            Sign::Plus => pairs.for_each(|(x, &y)| *x = add_if_negative(x.wrapping_add(y).wrapping_sub(q), q)),
-            Sign::Minus => pairs.for_each(|(x, &y)| *x = add_if_negative(x.wrapping_sub(y), q)),
+            Sign::Plus => pairs.for_each(|(x, &y)| *x = subtract_if_at_least(x.wrapping_add(y), q)),
+            Sign::Minus => {
+                pairs.for_each(|(x, &y)| *x = x.wrapping_sub(y).wrapping_add(select_unpredictable(*x < y, q, 0)))
+            }
         }
     })
 }
@@ -94,12 +104,12 @@ pub fn add_words(simd: Simd, q: &Modulus, target: &mut [u64], operand: &[u64], s
 pub fn negate_words(simd: Simd, q: &Modulus, target: &mut [u64]) {
     let q = q.value();
     vectorize!(simd, {
-        target.iter_mut().for_each(|x| *x = add_if_negative(x.wrapping_neg(), q));
+        target.iter_mut().for_each(|x| *x = select_unpredictable(*x == 0, 0, q.wrapping_sub(*x)));
     })
 }
 
 /// `[-q, q)` to `[0, q)`. A test of the sign vectorises at every level, which an unsigned comparison does not.
 #[inline(always)]
 pub fn add_if_negative(x: u64, q: u64) -> u64 {
-    std::hint::select_unpredictable((x as i64) < 0, x.wrapping_add(q), x)
+    select_unpredictable((x as i64) < 0, x.wrapping_add(q), x)
 }
