@@ -10,13 +10,13 @@ use super::mirror::{self, Tree};
 use super::patch::{Patch, Version};
 use super::workspace::watch;
 
-const SUPPORTED: Range<Version> = Version([4, 1, 0])..Version([4, 5, 0]);
+const SUPPORTED: Range<Version> = Version([4, 0, 0])..Version([4, 5, 0]);
 const SECURITY_UPDATE: Version = Version([4, 4, 0]);
 
 /// The tree at `directory`, with the hooks of `hooks_file` inserted.
 pub fn patched(directory: &Path, hooks_file: &Path) -> Result<Tree> {
     let version = version(directory).with_context(|| format!("{} is not SEAL's source tree", directory.display()))?;
-    ensure!(SUPPORTED.contains(&version), "SEAL {version} is not supported: sealjet needs 4.1 to 4.4");
+    ensure!(SUPPORTED.contains(&version), "SEAL {version} is not supported: sealjet needs 4.0 to 4.4");
     if version < SECURITY_UPDATE {
         println!(
             "cargo::warning=building SEAL {version}, which lacks the security fixes of {SECURITY_UPDATE}; \

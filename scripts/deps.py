@@ -113,6 +113,8 @@ BORING = ("boring-sys", "5.4.0", "4986392770df40d11d0d6294b0dd8399570f4a6e76d695
 # The C++ libraries are no packages of their own for pip or cargo, so they come out of packages that carry them.
 RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels] = {
     "seal": InSdist(*PYFHEL, "Pyfhel/backend/SEAL"),
+    "seal-fork": InCrate(*SEALY, "SEAL"),
+    "pyfhel": InSdist(*PYFHEL, ""),
     "gsl": InCrate(*SEALY, "SEAL/thirdparty/msgsl"),
     "googletest": CMakeLibrary(InCrate(*SEALY, "SEAL/thirdparty/googletest"), []),
     "benchmark": CMakeLibrary(

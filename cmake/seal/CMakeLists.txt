@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.22)
 project(sealjet_seal LANGUAGES CXX C)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(THIRD_PARTY_HEADERS "${SEALJET_INPUTS}/third_party")
 include(dependencies.cmake)
 
 if(SEAL_USE_INTEL_HEXL)

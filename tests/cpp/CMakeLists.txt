@@ -14,6 +14,7 @@ add_executable(sealjet_tests
     encoder_test.cpp
     evaluator_test.cpp
     fallback_test.cpp
+    fork_test.cpp
     host_code_test.cpp
     invalid_call_test.cpp
     large_test.cpp
@@ -23,6 +24,7 @@ add_executable(sealjet_tests
     plain_test.cpp
     prefetch_test.cpp
     random_program_test.cpp
+    release_test.cpp
     settings_test.cpp
     snapshot_test.cpp
     statistics_test.cpp
@@ -34,6 +36,11 @@ target_link_libraries(sealjet_tests PRIVATE sealjet_fixtures GTest::gtest)
 target_precompile_headers(sealjet_tests PRIVATE <gtest/gtest.h>)
 # The time goes to the library, so more optimization would only lengthen the build.
 target_compile_options(sealjet_tests PRIVATE -O1)
+
+option(SEALY_FORK "The package was built from the fork in the crate sealy, whose own methods are tested too" OFF)
+if(SEALY_FORK)
+    target_compile_definitions(sealjet_tests PRIVATE SEALY_FORK)
+endif()
 
 enable_testing()
 

@@ -34,7 +34,7 @@ void check(Rig &rig, const Calls &calls) {
 
 TEST_P(Encoder, VectorsAtEveryLevel) {
     Rig rig(parameters());
-    const auto &encoder = rig.encoder();
+    auto &encoder = rig.encoder();
     for (const auto &level : rig.levels()) {
         const Calls calls = {
             CALL(encoder.encode(s.values, level, 0x1p40, s.plain_out)),
@@ -65,7 +65,7 @@ TEST_P(Encoder, ShortVectors) {
 /// SEAL reduces coefficients of one word, of two and of more in different ways.
 TEST_P(Encoder, Magnitudes) {
     Rig rig(parameters());
-    const auto &encoder = rig.encoder();
+    auto &encoder = rig.encoder();
     for (const int bits : {-10, 0, 3, 52, 53, 54, 62, 63, 64, 65, 67, 68, 100, 123, 126, 127, 128, 129, 133, 200}) {
         SCOPED_TRACE(testing::Message() << "scale 2^" << bits);
         const double scale = std::ldexp(1.0, bits);
@@ -81,7 +81,7 @@ TEST_P(Encoder, Magnitudes) {
 
 TEST_P(Encoder, TiesAndZeros) {
     Rig rig(parameters());
-    const auto &encoder = rig.encoder();
+    auto &encoder = rig.encoder();
     const double tiny = std::numeric_limits<double>::denorm_min();
     for (const double value :
          {0.0, -0.0, 0.5, -0.5, 1.5, 2.5, -2.5, std::nextafter(0.5, 0.0), -0.25, 0x1p52 - 0.5, tiny}) {
@@ -129,7 +129,7 @@ TEST_P(Encoder, DecodingAroundTheSignChange) {
 
 TEST_P(Encoder, NonFiniteValues) {
     Rig rig(parameters());
-    const auto &encoder = rig.encoder();
+    auto &encoder = rig.encoder();
     const double infinity = std::numeric_limits<double>::infinity();
     const Calls calls = {
         CALL(s.values[3] = std::nan(""), encoder.encode(s.values, 0x1p40, s.plain)),
@@ -146,7 +146,7 @@ TEST_P(Encoder, AModulusBeyondTheRangeOfDoubles) {
     Parameters long_modulus(scheme_type::ckks, 1024, std::vector<int>(21, 60));
     long_modulus.lower_levels = false;
     Rig rig(long_modulus);
-    const auto &encoder = rig.encoder();
+    auto &encoder = rig.encoder();
     const Calls calls = {
         CALL(encoder.encode(s.values, 0x1p40, s.plain), encoder.decode(s.plain, s.values)),
         CALL(encoder.encode(s.values, 0x1p100, s.plain), encoder.decode(s.plain, s.values)),
@@ -157,7 +157,7 @@ TEST_P(Encoder, AModulusBeyondTheRangeOfDoubles) {
 
 TEST_P(Encoder, InvalidCalls) {
     Rig rig(parameters());
-    const auto &encoder = rig.encoder();
+    auto &encoder = rig.encoder();
     const auto last = rig.context.last_parms_id();
     const Calls refused = {
         CALL(s.values.resize(513), encoder.encode(s.values, 0x1p40, s.plain)),

@@ -36,8 +36,8 @@ Calls level_changes(const Rig &rig) {
         CALL(ev.mod_switch_to_next_inplace(s.product)),
         CALL(ev.mod_switch_to_next(s.a, s.product)),
         CALL(ev.mod_switch_to(s.a, rig.context.last_parms_id(), s.out)),
-        CALL(ev.mod_reduce_to_next_inplace(s.product)),
-        CALL(ev.mod_reduce_to(s.a, rig.context.last_parms_id(), s.out)),
+        CALL(mod_reduce_to_next(rig, s.product, s.product)),
+        CALL(mod_reduce_to(rig, s.a, rig.context.last_parms_id(), s.out)),
         // SEAL sets only some of a destination's metadata.
         CALL(s.b.scale() = 7, s.b.correction_factor() = 5, s.b.is_ntt_form() = !s.a.is_ntt_form(),
              ev.mod_switch_to_next(s.product, s.b)),

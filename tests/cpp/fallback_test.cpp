@@ -57,6 +57,9 @@ TEST_P(Fallback, CiphertextsOfSizeZero) {
 }
 
 TEST_P(Fallback, MorePrimesThanABackendTakes) {
+    if (SEAL_COEFF_MOD_COUNT_MAX <= 64) {
+        GTEST_SKIP() << "this SEAL takes no more";
+    }
     const std::vector<std::pair<scheme_type, std::size_t>> cases = {
         {scheme_type::ckks, 65}, {scheme_type::bfv, 66}, {scheme_type::bgv, 66}};
     for (const auto &[scheme, primes] : cases) {

@@ -42,7 +42,7 @@ TEST_P(InvalidCall, BrokenMetadataInEveryOperation) {
             CALL(ev.square_inplace(s.a)),
             CALL(rig.conjugate(s.a, s.out)),
             CALL(ev.mod_switch_to_next(s.a, s.b)),
-            CALL(ev.mod_reduce_to_next_inplace(s.a)),
+            CALL(mod_reduce_to_next(rig, s.a, s.a)),
             CALL(ev.rescale_to_next(s.a, s.b)),
             CALL(ev.add_plain_inplace(s.a, s.plain)),
             CALL(ev.sub_plain_inplace(s.a, s.plain)),
@@ -139,7 +139,7 @@ TEST_P(InvalidCall, SizesAndLevelsOutOfRange) {
             CALL(rig.conjugate(s.product, s.out)),
             CALL(ev.mod_switch_to_inplace(s.a, last), ev.mod_switch_to_next(s.a, s.b)),
             CALL(ev.mod_switch_to_inplace(s.a, last), ev.rescale_to_next(s.a, s.b)),
-            CALL(ev.mod_switch_to_inplace(s.a, last), ev.mod_reduce_to_next_inplace(s.a)),
+            CALL(ev.mod_switch_to_inplace(s.a, last), mod_reduce_to_next(rig, s.a, s.a)),
             CALL(ev.mod_switch_to_inplace(s.a, last), ev.mod_switch_to_inplace(s.a, rig.top())),
             CALL(ev.mod_switch_to_next(lowest, s.plain_out)),
             CALL(ev.transform_to_ntt_inplace(s.plain, seal::parms_id_zero)),
@@ -189,9 +189,15 @@ TEST_P(InvalidCall, UninitializedPool) {
             CALL(ev.apply_galois_inplace(s.a, Rig::rotation_element, rig.rotation_key(), none)),
             CALL(ev.mod_switch_to_next_inplace(s.a, none)),
             CALL(ev.multiply_plain_inplace(s.a, s.plain, none)),
-            CALL(rig.encryptor().encrypt(s.plain, s.a, none)),
         };
         expect_refused(rig, refused);
+        const Calls encryption = {CALL(rig.encryptor().encrypt(s.plain, s.a, none))};
+#ifdef SEALY_FORK
+        // The fork never looks at this argument.
+        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::returns, encryption));
+#else
+        expect_refused(rig, encryption);
+#endif
     }
 }
 

@@ -66,7 +66,7 @@ TEST_P(Sanitizer, RareComputations) {
     for (const auto scheme : fixtures::schemes) {
         Rig rig({scheme, 1024, {40, 55, 45}});
         const auto &ev = rig.evaluator;
-        Calls calls = {CALL(ev.multiply(s.a, s.product, s.out)), CALL(ev.mod_reduce_to_next(s.a, s.out))};
+        Calls calls = {CALL(ev.multiply(s.a, s.product, s.out)), CALL(mod_reduce_to_next(rig, s.a, s.out))};
         if (rig.is(scheme_type::ckks)) {
             calls.push_back(CALL(rig.encoder().encode(0.5, Rig::scale, s.plain_out)));
             calls.push_back(CALL(ev.mod_switch_to_next(s.plain, s.plain_out)));

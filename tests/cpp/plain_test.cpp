@@ -30,12 +30,17 @@ Calls sums_and_transforms(const Rig &rig) {
     };
 }
 
-Calls products(const Rig &rig) {
+/// With the ciphertext in either form. SEAL 4.0 refuses the one that the plaintext is not in.
+Calls products(const Rig &rig, const State &state) {
     const auto &ev = rig.evaluator;
-    return {
+    Calls calls = {
         CALL(ev.multiply_plain(s.product, s.plain, s.out)),
         CALL(transform(rig, s.a), ev.multiply_plain_inplace(s.a, s.plain)),
     };
+    if (!SEAL_IS_AT_LEAST(4, 1)) {
+        calls[state.plain.is_ntt_form() ? 0 : 1].expect = Expect::throws;
+    }
+    return calls;
 }
 
 TEST_P(Plain, Monomials) {
@@ -49,7 +54,7 @@ TEST_P(Plain, Monomials) {
                 State state = make_state(rig, rig.top());
                 state.plain = Plaintext(exponent == 37 ? degree : exponent + 1);
                 state.plain[exponent] = coefficient;
-                expect_same_as_stock(rig, state, products(rig), Start::on_device);
+                expect_same_as_stock(rig, state, products(rig, state), Start::on_device);
             }
         }
     }
@@ -64,7 +69,7 @@ TEST_P(Plain, ShortPlaintexts) {
                 State state = make_state(rig, level);
                 state.plain = rig.coefficient_plaintext(length);
                 Calls calls = sums_and_transforms(rig);
-                append(calls, products(rig));
+                append(calls, products(rig, state));
                 // The words beyond the new length stay in the buffer and must not count.
                 calls.push_back(CALL(rig.evaluator.add_plain_inplace(s.a, s.plain), s.plain.resize(1),
                                      rig.evaluator.multiply_plain_inplace(s.a, s.plain)));
@@ -82,7 +87,7 @@ TEST_P(Plain, EmptyAndZeroPlaintexts) {
             State state = make_state(rig, rig.top());
             state.plain = Plaintext(length);
             Calls calls = sums_and_transforms(rig);
-            append(calls, expecting(Expect::throws, products(rig)));
+            append(calls, expecting(Expect::throws, products(rig, state)));
             expect_same_as_stock(rig, state, calls);
         }
     }
@@ -93,10 +98,10 @@ TEST_P(Plain, ProductsInEveryPairOfForms) {
         Rig rig(parameters);
         for (const auto &level : rig.levels()) {
             State state = make_state(rig, level);
-            expect_same_as_stock(rig, state, products(rig));
+            expect_same_as_stock(rig, state, products(rig, state));
             state.plain = rig.ntt_plaintext(level);
             SCOPED_TRACE("plaintext in NTT form");
-            expect_same_as_stock(rig, state, products(rig));
+            expect_same_as_stock(rig, state, products(rig, state));
         }
     }
 }
@@ -112,9 +117,9 @@ TEST_P(Plain, LevelChanges) {
             CALL(ev.mod_switch_to_next(s.plain, s.plain_out)),
             CALL(ev.mod_switch_to_inplace(s.plain, last)),
             // The first product leaves the plaintext on the device with all its limbs.
-            CALL(ev.multiply_plain_inplace(s.a, s.plain), ev.mod_switch_to_inplace(s.a, last),
-                 ev.mod_switch_to(s.plain, last, s.plain_out), ev.multiply_plain_inplace(s.a, s.plain_out),
-                 ev.multiply_plain_inplace(s.b, s.plain)),
+            CALL(multiply_by_transformed(rig, s.a, s.plain), ev.mod_switch_to_inplace(s.a, last),
+                 ev.mod_switch_to(s.plain, last, s.plain_out), multiply_by_transformed(rig, s.a, s.plain_out),
+                 multiply_by_transformed(rig, s.b, s.plain)),
         };
         expect_same_as_stock(rig, state, calls);
     }

@@ -140,7 +140,7 @@ TEST_P(Storage, ComputedPlaintexts) {
             CALL(compute_plaintext(rig, s), s.seen.push_back(s.plain_out.nonzero_coeff_count())),
             CALL(compute_plaintext(rig, s), s.seen.push_back(s.plain_out.is_zero())),
             CALL(compute_plaintext(rig, s), s.seen.push_back(s.plain_out == fixtures::unexposed(s.plain_out))),
-            CALL(compute_plaintext(rig, s), s.plain_out.set_zero(100), ev.multiply_plain_inplace(s.a, s.plain_out)),
+            CALL(compute_plaintext(rig, s), s.plain_out.set_zero(100), multiply_by_transformed(rig, s.a, s.plain_out)),
             CALL(compute_plaintext(rig, s), s.plain_out = 5),
             CALL(compute_plaintext(rig, s), ev.mod_switch_to_next_inplace(s.plain_out), s.plain_out.shrink_to_fit()),
         };

@@ -115,6 +115,27 @@ TEST_P(Transfers, MetadataAndTheTransparencyCheckMoveNothing) {
     EXPECT_EQ(moved(), nothing);
 }
 
+#if SEAL_IS_AT_LEAST(4, 4)
+/// This release looks for the marker in each operand and key component, on each call.
+TEST_P(Transfers, LookingForASeedMarkerMovesAndExposesNothing) {
+    Rig rig(parameters());
+    const Ciphertext uploaded = rig.ciphertext(rig.top());
+    Ciphertext result = resident(rig);
+    const auto look_and_compute = [&] {
+        EXPECT_FALSE(result.contains_seed());
+        EXPECT_FALSE(uploaded.contains_seed());
+        EXPECT_TRUE(seal::is_buffer_valid(rig.relin_keys()));
+        rig.evaluator.multiply_inplace(result, uploaded);
+        rig.evaluator.relinearize_inplace(result, rig.relin_keys());
+        expect_accelerated();
+    };
+    look_and_compute();
+    EXPECT_EQ(moved(), up(bytes(uploaded) + bytes(rig.relin_keys().key(2))));
+    look_and_compute();
+    EXPECT_EQ(moved(), nothing);
+}
+#endif
+
 TEST_P(Transfers, AnExposedBufferStaysCoherentUntilItIsReallocated) {
     Rig rig(parameters());
     Ciphertext operand = resident(rig);

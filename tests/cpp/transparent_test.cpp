@@ -78,13 +78,15 @@ TEST_P(Transparent, OneWordMakesAResultSound) {
             state.product.correction_factor() = 1;
             // Dropping the last limb takes the word with it, if it is there.
             const bool in_last_limb = word / degree % limbs == limbs - 1;
-            const Calls calls = {
+            Calls calls = {
                 CALL(ev.negate(s.a, s.out)),
                 CALL(ev.add(s.a, s.product, s.out), ev.sub_inplace(s.out, s.product)),
                 CALL(transform(rig, s.a), transform(rig, s.a)),
-                {"mod_reduce_to_next", [&](State &s) { ev.mod_reduce_to_next(s.a, s.out); },
-                 in_last_limb ? Expect::throws : Expect::accelerated},
             };
+            if (SEAL_IS_AT_LEAST(4, 1) || rig.is(scheme_type::ckks)) {
+                append(calls, expecting(in_last_limb ? Expect::throws : Expect::accelerated,
+                                        {CALL(mod_reduce_to_next(rig, s.a, s.out))}));
+            }
             expect_same_as_stock(rig, state, calls);
         }
     }

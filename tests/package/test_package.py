@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 DEPS = ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 SEAL_SOURCE = ROOT / (os.environ.get("SEAL_DIR") or DEPS / "seal")
+[VERSION] = re.findall(r"project\(SEAL VERSION ([\d.]+)", (SEAL_SOURCE / "CMakeLists.txt").read_text())
+SERIES = VERSION.rpartition(".")[0]
 CXX = shlex.split(os.environ.get("CXX", "c++"))
 
 
@@ -53,6 +56,13 @@ class Outside(unittest.TestCase):
         cls.call("cmake", "-S", ".", "-B", "build", *options)
         cls.call("cmake", "--build", "build")
 
+    def build_after_moving(self, prefix: Path, *targets: str) -> str:
+        """Moves an install, builds against it in moved_build, and returns what CMake printed while configuring."""
+        moved = prefix.rename(self.home / "moved elsewhere")
+        output = self.call("cmake", "-S", ".", "-B", "moved_build", f"-DCMAKE_PREFIX_PATH={moved}")
+        self.call("cmake", "--build", "moved_build", "--target", *targets)
+        return output
+
     def check_program(self, program: str, **variables: str) -> str:
         """Asserts that the program computes the right result, and does so in sealjet."""
         report = self.home / "statistics.json"
@@ -69,7 +79,6 @@ class Tarball(Outside):
     """`make package`, unpacked far from where it was made."""
 
     prefix: ClassVar[Path]
-    series: ClassVar[str]
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -78,9 +87,7 @@ class Tarball(Outside):
         [tarball] = [line.removeprefix("Packed ") for line in output.splitlines() if line.startswith("Packed ")]
         cls.call("tar", "xzf", tarball)
         [cls.prefix] = cls.home.glob("sealjet-*")
-        [include] = cls.prefix.glob("include/SEAL-*")
-        cls.series = include.name.removeprefix("SEAL-")
-        cls.cmake(f"-DCMAKE_PREFIX_PATH={cls.prefix}", f"-DSERIES={cls.series}")
+        cls.cmake(f"-DCMAKE_PREFIX_PATH={cls.prefix}", f"-DSERIES={SERIES}")
 
     def pkg_config(self, *arguments: str) -> list[str]:
         return shlex.split(self.call("pkgconf", *arguments, PKG_CONFIG_PATH=str(self.prefix / "lib/pkgconfig")))
@@ -101,21 +108,36 @@ class Tarball(Outside):
         headers = self.call(*CXX, "-M", "square.cpp", *self.pkg_config("--cflags", "seal")).split()
         for name in ("seal/seal.h", "gsl/span", "sealjet/sealjet.h"):
             found = {Path(header).resolve() for header in headers if header.endswith(f"/{name}")}
-            self.assertEqual(found, {(self.prefix / f"include/SEAL-{self.series}" / name).resolve()})
+            self.assertEqual(found, {(self.prefix / f"include/SEAL-{SERIES}" / name).resolve()})
 
     def test_no_text_file_names_the_checkout(self) -> None:
         texts = [path for path in self.prefix.rglob("*") if path.suffix in (".h", ".cmake", ".pc")]
         self.assertEqual([path for path in texts if f"{ROOT}/".encode() in path.read_bytes()], [])
 
+    def test_licences_of_all_that_the_archive_holds(self) -> None:
+        licences = self.prefix / "share/licenses/sealjet"
+        owners = {"LICENSE": "sealjet", "LICENSE.SEAL": "Microsoft", "gsl/LICENSE": "Microsoft"}
+        for name, owner in {**owners, "zlib/LICENSE": "Adler", "zstd/LICENSE": "Meta"}.items():
+            self.assertIn(owner, (licences / name).read_text())
+        members = self.call("ar", "t", self.prefix / f"lib/libseal-{SERIES}.a")
+        standard = Path(self.call("rustc", "--print=target-libdir").strip())
+        crates = {
+            name.replace("_", "?")
+            for name, suffix in re.findall(r"(?m)^(\w+)-([0-9a-f]{16})\..*\.rcgu\.o$", members)
+            if name != "sealjet" and not (standard / f"lib{name}-{suffix}.rlib").exists()
+        }
+        self.assertIn("cxx", crates)
+        self.assertEqual({name for name in crates if not list(licences.glob(f"crates/{name}-[0-9]*/*"))}, set())
+
     def test_another_series_is_not_accepted(self) -> None:
-        options = [f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DSERIES=4.0"]
+        options = [f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DSERIES=4.9"]
         self.assertIn("not accepted", self.failure("cmake", "-S", ".", "-B", "other", *options))
 
     def test_archive_in_a_shared_object(self) -> None:
         self.check_program("build/plugin_host")
 
     def test_archive_by_path(self) -> None:
-        self.link("by_path", self.prefix / f"lib/libseal-{self.series}.a", "-pthread", "-ldl")
+        self.link("by_path", self.prefix / f"lib/libseal-{SERIES}.a", "-pthread", "-ldl")
         self.check_program("by_path")
 
     def test_pkg_config(self) -> None:
@@ -123,12 +145,49 @@ class Tarball(Outside):
         self.check_program("by_pkg_config")
 
     def test_shared_library(self) -> None:
-        self.assertIn(f"[libseal.so.{self.series}]", self.call("readelf", "--dynamic", "build/shared"))
+        self.assertIn(f"[libseal.so.{SERIES}]", self.call("readelf", "--dynamic", "build/shared"))
         self.check_program("build/shared")
 
     def test_shared_library_by_pkg_config(self) -> None:
         self.link("shared_by_pkg_config", *self.pkg_config("--libs", "seal_shared"))
         self.check_program("shared_by_pkg_config", LD_LIBRARY_PATH=str(self.prefix / "lib"))
+
+
+class Install(Outside):
+    """`make install` as a packager runs it, and then moved to a path with a space."""
+
+    def test_destdir_and_moving(self) -> None:
+        destination = [f"DESTDIR={self.home}/root", "PREFIX=/opt/sealjet"]
+        self.call("make", "-C", ROOT, "install", *destination, SEALJET_SEAL_OPTIONS="-DBUILD_SHARED_LIBS=ON")
+        output = self.build_after_moving(self.home / "root/opt/sealjet", "static", "shared")
+        self.assertIn("transparent check: ON, C++17: ON", output)
+        self.check_program("moved_build/static")
+        self.check_program("moved_build/shared")
+
+        search = str(self.home / "moved elsewhere/lib/pkgconfig")
+        flags = shlex.split(self.call("pkgconf", "--cflags", "--libs", "seal", PKG_CONFIG_PATH=search))
+        self.call(*CXX, "main.cpp", "square.cpp", "-o", "by_pkg_config", *flags)
+        self.check_program("by_pkg_config")
+
+
+class Version(Outside):
+    """The package in SEALJET_PREFIX has the version of the SEAL tree that it was built from."""
+
+    prefix = ROOT / os.environ.get("SEALJET_PREFIX", "build/prefix")
+
+    def test_cmake(self) -> None:
+        options = [f"-DCMAKE_PREFIX_PATH={self.prefix}", f"-DSERIES={VERSION};EXACT"]
+        self.call("cmake", "-S", ".", "-B", "build", *options)
+        self.call("cmake", "--build", "build", "--target", "static")
+        self.assertIn(f"SEAL {VERSION}\n", self.check_program("build/static"))
+
+    def test_pkg_config(self) -> None:
+        found = self.call("pkgconf", "--modversion", "seal", PKG_CONFIG_PATH=str(self.prefix / "lib/pkgconfig"))
+        self.assertEqual(found.strip(), VERSION)
+
+    def test_file_names(self) -> None:
+        for name in (f"lib/libseal-{SERIES}.a", f"lib/cmake/SEAL-{SERIES}", f"include/SEAL-{SERIES}/seal/seal.h"):
+            self.assertTrue((self.prefix / name).exists(), name)
 
 
 class Subdirectory(Outside):
@@ -137,8 +196,10 @@ class Subdirectory(Outside):
     def test_add_subdirectory_and_install(self) -> None:
         self.cmake(f"-DCHECKOUT={ROOT}", f"-DSEALJET_DEPS={DEPS}", f"-DSEALJET_TARGET_DIR={TARGET}")
         self.check_program("build/static")
+        self.check_program("build/unqualified")
         self.call("cmake", "--install", "build", "--prefix", "installed")
-        self.assertTrue(list(self.home.glob("installed/lib/libseal-*.a")))
+        self.build_after_moving(self.home / "installed", "static")
+        self.check_program("moved_build/static")
 
 
 class Fetched(Outside):
@@ -153,6 +214,12 @@ class Fetched(Outside):
 
     def test_options_reach_seal(self) -> None:
         self.assertIn("transparent: allowed", self.check_program("build/static"))
+
+    def test_install_keeps_the_options_and_the_c_api(self) -> None:
+        self.call("cmake", "--install", "build", "--prefix", "installed")
+        self.assertIn("transparent check: OFF", self.build_after_moving(self.home / "installed", "static", "c_api"))
+        self.assertIn("transparent: allowed", self.check_program("moved_build/static"))
+        self.check_program("moved_build/c_api")
 
     def test_c_api_shared_and_static(self) -> None:
         for static in (False, True):
@@ -169,15 +236,23 @@ class Refusals(Outside):
         return self.failure("cargo", "check", *options, **variables)
 
     def test_unsupported_version(self) -> None:
-        for version in ("4.0.0", "4.5.0"):
+        for version in ("3.7.3", "4.5.0"):
             (self.home / "CMakeLists.txt").write_text(f"project(SEAL VERSION {version} LANGUAGES CXX)\n")
             self.assertIn(f"SEAL {version} is not supported", self.error(SEAL_DIR=str(self.home)))
 
-    def test_missed_anchor(self) -> None:
-        fork = shutil.copytree(SEAL_SOURCE, self.home / "fork")
+    def error_of_fork(self, old: str, new: str) -> str:
+        fork = shutil.copytree(SEAL_SOURCE, self.home / self.id())
         evaluator = fork / "native/src/seal/evaluator.cpp"
-        evaluator.write_text(evaluator.read_text().replace("negate_inplace", "renamed"))
-        self.assertRegex(self.error(SEAL_DIR=str(fork)), r"evaluator\.cpp: the anchor `.*negate_inplace")
+        evaluator.write_text(evaluator.read_text().replace(old, new))
+        return self.error(SEAL_DIR=str(fork))
+
+    def test_missed_anchor(self) -> None:
+        error = self.error_of_fork("negate_inplace", "renamed")
+        self.assertRegex(error, r"evaluator\.cpp: the anchor `.*negate_inplace")
+
+    def test_parameter_that_a_hook_would_ignore(self) -> None:
+        error = self.error_of_fork("Evaluator::square_inplace(", "Evaluator::square_inplace(bool lazily, ")
+        self.assertRegex(error, r"evaluator\.cpp: the anchor `.*square_inplace")
 
     def test_unknown_option(self) -> None:
         error = self.error(SEALJET_SEAL_OPTIONS="-DSEAL_USE_ZSDT=OFF")

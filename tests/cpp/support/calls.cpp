@@ -76,6 +76,33 @@ void transform(const Rig &rig, Ciphertext &operand) {
     }
 }
 
+void mod_reduce_to_next(const Rig &rig, const Ciphertext &operand, Ciphertext &destination) {
+#if SEAL_IS_AT_LEAST(4, 1)
+    rig.evaluator.mod_reduce_to_next(operand, destination);
+#else
+    rig.evaluator.mod_switch_to_next(operand, destination);
+#endif
+}
+
+void mod_reduce_to(const Rig &rig, const Ciphertext &operand, const seal::parms_id_type &level,
+                   Ciphertext &destination) {
+#if SEAL_IS_AT_LEAST(4, 1)
+    rig.evaluator.mod_reduce_to(operand, level, destination);
+#else
+    rig.evaluator.mod_switch_to(operand, level, destination);
+#endif
+}
+
+void multiply_by_transformed(const Rig &rig, Ciphertext &operand, const Plaintext &plain) {
+    if (SEAL_IS_AT_LEAST(4, 1) || operand.is_ntt_form()) {
+        rig.evaluator.multiply_plain_inplace(operand, plain);
+    } else {
+        transform(rig, operand);
+        rig.evaluator.multiply_plain_inplace(operand, plain);
+        transform(rig, operand);
+    }
+}
+
 bool has_next_level(const Rig &rig, const seal::parms_id_type &level) {
     return level != rig.context.last_parms_id();
 }

@@ -25,6 +25,14 @@ void append(std::vector<T> &list, const std::vector<T> &more) {
 /// Moves a ciphertext to the other side of the NTT.
 void transform(const Rig &rig, Ciphertext &operand);
 
+/// mod_reduce_to_next and mod_reduce_to. SEAL 4.0 lacks them and gets mod_switch, which does the same for CKKS alone.
+void mod_reduce_to_next(const Rig &rig, const Ciphertext &operand, Ciphertext &destination);
+void mod_reduce_to(const Rig &rig, const Ciphertext &operand, const seal::parms_id_type &level,
+                   Ciphertext &destination);
+
+/// multiply_plain_inplace by a plaintext in NTT form. SEAL 4.0 leaves the ciphertext's transforms to the caller.
+void multiply_by_transformed(const Rig &rig, Ciphertext &operand, const Plaintext &plain);
+
 bool has_next_level(const Rig &rig, const seal::parms_id_type &level);
 
 /// The largest usual CKKS scale that leaves room for values up to 4 at a level.

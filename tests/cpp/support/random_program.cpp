@@ -90,7 +90,7 @@ private:
             STEP(rig_.rotate(o.a, static_cast<int>(random_.below(7)) - 1, galois_keys_, o.out)),
             STEP(ev_.apply_galois(o.a, rig_.conjugation_element(), galois_keys_, o.out)),
             STEP(ev_.mod_switch_to_next(o.a, o.out)),
-            STEP(ev_.mod_reduce_to_next(o.a, o.out)),
+            STEP(mod_reduce_to_next(rig_, o.a, o.out)),
             STEP(ev_.rescale_to_next(o.a, o.out)),
             STEP(transform(rig_, o.out)),
             STEP(rig_.encryptor().encrypt_zero(o.a.parms_id(), o.out)),
@@ -188,7 +188,7 @@ private:
             variable = {rig_.ciphertext(rig_.top())};
         } else if (random_.below(4) != 0) {
             cipher.scale() = rig_.is(scheme_type::ckks) ? Rig::scale : 1;
-            cipher.is_ntt_form() = !rig_.is(scheme_type::bfv);
+            cipher.is_ntt_form() = rig_.is_ntt_form();
         }
     }
 

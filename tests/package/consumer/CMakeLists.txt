@@ -10,6 +10,8 @@ elseif(CHECKOUT)
     add_subdirectory("${CHECKOUT}" seal)
 else()
     find_package(SEAL ${SERIES} REQUIRED)
+    # Projects such as APSI check how SEAL was built.
+    message(STATUS "transparent check: ${SEAL_THROW_ON_TRANSPARENT_CIPHERTEXT}, C++17: ${SEAL_USE_CXX17}")
 endif()
 
 add_library(square OBJECT square.cpp)
@@ -25,6 +27,11 @@ target_link_libraries(plugin PRIVATE SEAL::seal)
 add_executable(plugin_host main.cpp)
 target_link_libraries(plugin_host PRIVATE plugin)
 
+if(REPOSITORY OR CHECKOUT)
+    # The name that the target has in SEAL's own build.
+    add_executable(unqualified main.cpp $<TARGET_OBJECTS:square>)
+    target_link_libraries(unqualified PRIVATE seal)
+endif()
 if(TARGET SEAL::seal_shared)
     add_executable(shared main.cpp $<TARGET_OBJECTS:square>)
     target_link_libraries(shared PRIVATE SEAL::seal_shared)

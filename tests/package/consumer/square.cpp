@@ -41,6 +41,7 @@ std::uint64_t encrypted_square(std::uint64_t number) {
         ciphertext.load(context, stream);
     }
     sealjet::synchronize();
+    std::cout << "SEAL " << SEAL_VERSION << '\n';
     std::cout << "transparent: " << (refuses_transparent_results(evaluator, ciphertext) ? "refused\n" : "allowed\n");
 
     seal::Decryptor(context, keys.secret_key()).decrypt(ciphertext, plain);
