@@ -5,7 +5,7 @@ if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
 endif()
 
-# SEAL's package accepts a request for its own minor version only, and the later ones serve as well.
+# SEAL's package accepts a request for its own minor version only, and the other ones serve as well.
 find_package(SEAL 4.1 QUIET)
 if(NOT SEAL_FOUND)
     find_package(SEAL REQUIRED)
@@ -17,7 +17,15 @@ foreach(example bfv_lookup bgv_polynomial ckks_inference)
     target_compile_options(${example} PRIVATE -Wall -Wextra)
 endforeach()
 
-# Only these checks need sealjet. With -DBUILD_TESTING=OFF the examples build against stock SEAL too.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_FOUND AND SEAL_SEALJET)
+    add_executable(mpi_queries mpi_queries.cpp)
+    target_link_libraries(mpi_queries PRIVATE SEAL::seal MPI::MPI_CXX)
+    target_compile_options(mpi_queries PRIVATE -Wall -Wextra)
+endif()
+
+# Only that example and these checks need sealjet. With -DBUILD_TESTING=OFF the others build against stock SEAL too.
 option(BUILD_TESTING "Compare the examples on each backend with stock SEAL" ON)
 if(BUILD_TESTING)
     enable_testing()

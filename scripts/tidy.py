@@ -43,8 +43,13 @@ def main() -> None:
     flags = compile_flags([*out_dir.glob("*_commands.json"), *BUILD.glob("*/compile_commands.json")])
     # For the programs that the package tests build outside the checkout.
     users_flags = [f"-isystem{directory}" for directory in BUILD.glob("prefix/include/SEAL-*")]
+    files = list(arguments.files)
+    for file in arguments.files:
+        if file.resolve() not in flags and "#include <mpi.h>" in file.read_text():
+            print(f"clang-tidy {file}: skipped, since this machine lacks MPI")
+            files.remove(file)
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        verdicts = list(pool.map(lambda file: is_clean(file, flags.get(file.resolve(), users_flags)), arguments.files))
+        verdicts = list(pool.map(lambda file: is_clean(file, flags.get(file.resolve(), users_flags)), files))
     if not all(verdicts):
         sys.exit(f"clang-tidy found faults in {verdicts.count(False)} of {len(verdicts)} files")
 
