@@ -16,6 +16,15 @@ class Outputs:
     out_dir: Path
     """What the build script wrote."""
     artifacts: list[Path]
+    dependency_sources: dict[tuple[str, str], Path]
+    """By name and version."""
+    dependency_out_dirs: dict[str, Path]
+
+
+def name_and_version(package_id: str) -> tuple[str, str]:
+    """For a package from a registry, whose identifier ends in #name@version."""
+    name, _, version = package_id.rpartition("#")[2].partition("@")
+    return name, version
 
 
 def run(command: str, *arguments: str) -> Outputs:
@@ -30,4 +39,8 @@ def run(command: str, *arguments: str) -> Outputs:
     [out_dir] = {message["out_dir"] for message in ours if "out_dir" in message}
     # A package's identifier ends in #version or #name@version.
     version = re.split("[#@]", ours[0]["package_id"])[-1]
-    return Outputs(version, Path(out_dir), [Path(name) for message in ours for name in message.get("filenames", [])])
+    artifacts = [Path(name) for message in ours for name in message.get("filenames", [])]
+    theirs = [(name_and_version(message["package_id"]), message) for message in messages if "package_id" in message]
+    sources = {crate: Path(message["manifest_path"]).parent for crate, message in theirs if "manifest_path" in message}
+    out_dirs = {name: Path(message["out_dir"]) for (name, _), message in theirs if "out_dir" in message}
+    return Outputs(version, Path(out_dir), artifacts, sources, out_dirs)
