@@ -1,6 +1,7 @@
 """Finds the licences of what the package's archive holds besides SEAL and sealjet."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -32,15 +33,22 @@ def standard_library() -> dict[Path, Path]:
     return {Path("rust", notices.name): notices}
 
 
+def crate_files(source: Path, apache: Path) -> list[Path]:
+    """`apache` is that licence's text, which names no owner, for a crate that offers it but ships no copy."""
+    found = [path for path in source.iterdir() if path.is_file() and path.name.upper().startswith(NAMES)]
+    manifest = source / "Cargo.toml"
+    if not found and not re.search(r'(?m)^license = "(MIT OR )?Apache-2.0( OR MIT)?"', manifest.read_text()):
+        sys.exit(f"error: the crate {source.name} has no licence file to put in the package")
+    return found or [manifest, apache]
+
+
 def layout(outputs: cargo.Outputs, cargo_arguments: list[str]) -> dict[Path, Path]:
     """The source of each file, by its path under the prefix."""
     files = {Path("gsl/LICENSE"): DEPS / "gsl/LICENSE", **standard_library()}
-    for name, version in linked_crates(cargo_arguments):
-        source = outputs.dependency_sources[name, version]
-        found = [path for path in source.iterdir() if path.is_file() and path.name.upper().startswith(NAMES)]
-        if not found:
-            sys.exit(f"error: the crate {name} {version} has no licence file to put in the package")
-        files |= {Path(f"crates/{name}-{version}", path.name): path for path in found}
+    sources = {crate: outputs.dependency_sources[crate] for crate in linked_crates(cargo_arguments)}
+    [apache] = [source / "LICENSE-APACHE" for (name, _), source in sources.items() if name == "cxx"]
+    for (name, version), source in sources.items():
+        files |= {Path(f"crates/{name}-{version}", path.name): path for path in crate_files(source, apache)}
         if name in VENDORED:
             library, path = VENDORED[name]
             files[Path(library, "LICENSE")] = source / path
