@@ -17,6 +17,7 @@ TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 SEAL_SOURCE = ROOT / (os.environ.get("SEAL_DIR") or DEPS / "seal")
 [VERSION] = re.findall(r"project\(SEAL VERSION ([\d.]+)", (SEAL_SOURCE / "CMakeLists.txt").read_text())
 SERIES = VERSION.rpartition(".")[0]
+CC = shlex.split(os.environ.get("CC", "cc"))
 CXX = shlex.split(os.environ.get("CXX", "c++"))
 
 
@@ -148,6 +149,14 @@ class Tarball(Outside):
         self.assertIn(f"[libseal.so.{SERIES}]", self.call("readelf", "--dynamic", "build/shared"))
         self.check_program("build/shared")
 
+    def test_doctor(self) -> None:
+        self.assertIn(VERSION, self.call(self.prefix / "bin/sealjet", "doctor"))
+
+    def test_plan_from_c(self) -> None:
+        flags = [f"-I{self.prefix}/include/SEAL-{SERIES}", *self.pkg_config("--libs", "seal_shared")]
+        self.call(*CC, "-std=c99", ROOT / "tests/tools/plan_test.c", "-o", "plan", *flags)
+        self.call(self.home / "plan", "cpu", LD_LIBRARY_PATH=str(self.prefix / "lib"))
+
     def test_shared_library_by_pkg_config(self) -> None:
         self.link("shared_by_pkg_config", *self.pkg_config("--libs", "seal_shared"))
         self.check_program("shared_by_pkg_config", LD_LIBRARY_PATH=str(self.prefix / "lib"))
@@ -157,7 +166,7 @@ class Install(Outside):
     """`make install` as a packager runs it, and then moved to a path with a space."""
 
     def test_destdir_and_moving(self) -> None:
-        destination = [f"DESTDIR={self.home}/root", "PREFIX=/opt/sealjet"]
+        destination = [f"DESTDIR={self.home}/root", "PREFIX=/opt/sealjet", "PROGRAMS=off"]
         self.call("make", "-C", ROOT, "install", *destination, SEALJET_SEAL_OPTIONS="-DBUILD_SHARED_LIBS=ON")
         output = self.build_after_moving(self.home / "root/opt/sealjet", "static", "shared")
         self.assertIn("transparent check: ON, C++17: ON", output)
@@ -226,6 +235,21 @@ class Fetched(Outside):
             self.cmake(f"-DSEAL_BUILD_STATIC_SEAL_C={'ON' if static else 'OFF'}")
             self.assertEqual("[libsealc.so" in self.call("readelf", "--dynamic", "build/c_api"), not static)
             self.check_program("build/c_api")
+
+
+class Crate(Outside):
+    """A Rust program that wants plans alone, with nothing fetched: no SEAL, no CMake and no nvcc."""
+
+    def test_plan_without_default_features(self) -> None:
+        crate = self.home / "crate"
+        dependency = f'sealjet = {{ path = "{ROOT}", default-features = false }}'
+        (crate / "Cargo.toml").write_text(f'[package]\nname = "user"\nedition = "2024"\n[dependencies]\n{dependency}\n')
+        # The same versions as the checkout's, which cargo has already.
+        shutil.copy(ROOT / "Cargo.lock", crate)
+        variables = {"SEALJET_DEPS": str(self.home / "nothing"), "CARGO_TARGET_DIR": str(crate / "target")}
+        output = self.call("cargo", "run", "--manifest-path", crate / "Cargo.toml", **variables)
+        self.assertIn("(1 + 2x)(3 + x^3) = [1, 6, 0, 1]", output)
+        self.assertFalse((crate / "target/native").exists())
 
 
 class Refusals(Outside):
