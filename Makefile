@@ -17,6 +17,7 @@ programs := $(if $(filter off,$(PROGRAMS)),,--program cli)
 features = --no-default-features --features "seal $(cuda) $(1)"
 sources = $(shell find $(wildcard benches cli cpp examples kernels scripts tests) -type f \( $(1) \))
 cpp_sources = $(call sources,-name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+arm := aarch64-unknown-linux-gnu
 ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 
 export SEALJET_DEPS SEAL_DIR SEALJET_CUDA_ARCHS SEALJET_SEAL_OPTIONS
@@ -32,7 +33,7 @@ endif
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 .PHONY: stage setup install package demo format clean build-tests build-examples build-tools build-upstream \
-	test check-format check-python clippy tidy test-rust test-cpp test-upstream test-package test-embedding
+	test check-format check-python check-arm clippy tidy test-rust test-cpp test-upstream test-package test-embedding
 
 ## Building
 
@@ -81,7 +82,7 @@ demo: build-examples
 
 ## Checking
 
-test: check-format check-python clippy test-constant-time test-rust test-cpp test-upstream test-package tidy
+test: check-format check-python clippy check-arm test-constant-time test-rust test-cpp test-upstream test-package tidy
 	@echo "make test passed. Not part of it: make test-embedding."
 
 format:
@@ -102,6 +103,11 @@ check-python:
 clippy: setup
 	cargo clippy --locked --all-targets $(call features,emulator) -- -D warnings
 	cargo clippy --locked --all-targets --no-default-features -- -D warnings
+
+check-arm:
+	@if [ -d "$$(rustc --print target-libdir --target $(arm))" ]; then \
+		cargo check --locked --no-default-features --target $(arm); \
+	else echo "check-arm: skipped, since this toolchain lacks $(arm); rustup target add gets it."; fi
 
 tidy: build-tests build-examples build-tools build-bench
 	@$(fetch) clang-tidy
