@@ -82,8 +82,9 @@ demo: build-examples
 
 ## Checking
 
-test: check-format check-python clippy check-arm test-constant-time test-rust test-cpp test-upstream test-package tidy
-	@echo "make test passed. Not part of it: make test-embedding."
+test: check-format check-python clippy check-arm test-constant-time test-rust test-cpp test-upstream test-package \
+	test-stock-files test-fork tidy
+	@echo "make test passed. Not part of it: make test-embedding test-pyfhel."
 
 format:
 	@$(fetch) clang-format
@@ -129,9 +130,9 @@ test-upstream: build-upstream
 
 test-package: setup
 	@$(fetch) pkgconf
-	$(PYTHON) tests/package/test_package.py --verbose Tarball Subdirectory Refusals
+	$(PYTHON) tests/package/test_package.py --verbose Tarball Install Subdirectory Crate Refusals
 
 test-embedding: setup
 	$(PYTHON) tests/package/test_package.py --verbose Fetched
 
-include benches/targets.mk tests/safety.mk
+include benches/targets.mk tests/safety.mk tests/versions.mk

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import cargo
+import licenses
 
 # SEAL's options for further libraries. These are made from the finished staticlib, so cargo never sees them.
 LIBRARY_OPTIONS = ("-DBUILD_SHARED_LIBS=", "-DSEAL_BUILD_SEAL_C=", "-DSEAL_BUILD_STATIC_SEAL_C=")
@@ -95,6 +96,8 @@ def main() -> None:
     arguments, cargo_arguments = parser.parse_known_args()
     destination: Path = arguments.destination.expanduser()
 
+    # It is part of the destination already, and `cmake --install` would put the scratch directory under it too.
+    os.environ.pop("DESTDIR", None)
     library_options = take_library_options()
     outputs = cargo.run("build", "--lib", "--release", *cargo_arguments)
     [staticlib] = [path for path in outputs.artifacts if path.suffix == ".a"]
@@ -108,6 +111,7 @@ def main() -> None:
             Path(f"lib/libseal-{series}.a"): staticlib if arguments.stage else slimmed(staticlib, scratch),
             Path("share/licenses/sealjet/LICENSE"): cargo.ROOT / "LICENSE",
             **tree(package / "licenses", "share/licenses/sealjet"),
+            **licenses.layout(outputs, cargo_arguments),
             **tree(package / "include", f"include/SEAL-{series}"),
             **tree(package / "cmake", f"lib/cmake/SEAL-{series}"),
             **tree(package / "pkgconfig", "lib/pkgconfig"),

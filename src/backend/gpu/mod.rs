@@ -1,6 +1,8 @@
 //! The backend that runs the kernels, on a CUDA device or in the emulator.
 //!
 //! Results always go to fresh buffers. So copies can share a buffer, and a step that fails has changed nothing.
+// Some of what drivers share is read by CUDA alone.
+#![cfg_attr(not(feature = "cuda"), allow(dead_code))]
 
 #[cfg(feature = "cuda")]
 mod cuda;
