@@ -1,10 +1,27 @@
-# The benchmarks' targets, included by the Makefile.
+# The benchmarks' targets, included by the Makefile. docs/benchmarks.md describes them.
 
-.PHONY: build-bench bench
+BENCH ?= $(PROGRAMS)
+results := build/results
 
-build-bench: stage
+export SEALJET_BENCH_NVCC := $(if $(cuda),$(or $(shell command -v nvcc),$(deps)/cuda/nvidia/cu13/bin/nvcc))
+
+.PHONY: setup-bench build-bench bench
+
+setup-bench: setup
 	@$(fetch) benchmark
-	$(call project,benches/harness,bench)
 
+build-bench: stage setup-bench
+	@$(fetch) googletest
+	$(call project,benches,bench,-DBUILD_TESTING=ON -DPython3_EXECUTABLE="$(shell command -v $(PYTHON))")
+
+# With --help or a list, there are no results to report.
 bench: build-bench
-	build/bench/sealjet-bench $(BENCH_ARGS)
+	@rm -rf $(results) && mkdir -p $(results)
+	build/bench/sealjet-bench --benchmark_out=$(results)/results.json $(BENCH_ARGS)
+	@test ! -e $(results)/results.json || $(PYTHON) benches/report/report.py $(results)/results.json --out $(results)
+
+ifneq ($(BENCH),off)
+install: setup-bench
+install: programs += --program benches
+install: export CMAKE_PREFIX_PATH := $(deps)/benchmark:$(CMAKE_PREFIX_PATH)
+endif

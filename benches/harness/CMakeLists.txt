@@ -1,22 +1,25 @@
-cmake_minimum_required(VERSION 3.16)
-project(sealjet_bench LANGUAGES CXX)
-
-# SEAL's CKKS encoder is a template, so the stock baseline depends on this program's optimization level.
-if(NOT CMAKE_BUILD_TYPE)
-    set(CMAKE_BUILD_TYPE Release)
-endif()
-
 include(../../tests/cpp/fixtures/fixtures.cmake)
 find_package(benchmark REQUIRED)
 
-add_executable(sealjet-bench cases.cpp main.cpp operations.cpp options.cpp reporter.cpp timing.cpp workload.cpp)
-target_link_libraries(sealjet-bench PRIVATE sealjet_fixtures benchmark::benchmark)
-install(TARGETS sealjet-bench)
+add_library(timing STATIC team.cpp timing.cpp)
+target_link_libraries(timing PUBLIC Threads::Threads)
 
-enable_testing()
-add_test(NAME bench.smoke COMMAND sealjet-bench --set=1024:40,40,41 --batch_ms=0
-    "--benchmark_filter=/custom/.*/(queued|latency|cold|threads:2)$")
-add_test(NAME bench.list COMMAND sealjet-bench --benchmark_list_tests)
-set_tests_properties(bench.list PROPERTIES PASS_REGULAR_EXPRESSION "\ncuda/ckks/n15/rotate/queued\n")
-add_test(NAME bench.malformed_set COMMAND sealjet-bench --set=1024:forty)
-set_tests_properties(bench.malformed_set PROPERTIES PASS_REGULAR_EXPRESSION "'forty' is not a number")
+add_executable(sealjet-bench evaluator_cases.cpp operations.cpp plan_cases.cpp)
+target_link_libraries(sealjet-bench PRIVATE sealjet_fixtures harness)
+
+# Apart from SEAL's precompiled header, which these do not need. None of their code is timed.
+add_library(harness OBJECT algorithm_cases.cpp cases.cpp main.cpp options.cpp reporter.cpp selections.cpp)
+target_compile_options(harness PRIVATE -O1)
+target_link_libraries(harness PUBLIC algorithms timing SEAL::seal benchmark::benchmark)
+
+# The program then needs only the C library, and can be copied to a GPU host.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" has_static_runtime)
+if(has_static_runtime)
+    target_link_options(sealjet-bench PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+set_target_properties(sealjet-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+    target_link_options(sealjet-bench PRIVATE -s)
+endif()
+install(TARGETS sealjet-bench DESTINATION bin)

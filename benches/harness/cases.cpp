@@ -1,19 +1,16 @@
 #include "cases.h"
 
-#include "fixtures/scoped_setting.h"
-
 #include <regex.h>
 
 #include <algorithm>
-#include <array>
 #include <iostream>
+#include <list>
+#include <set>
 #include <stdexcept>
 
 namespace bench {
 
 namespace {
-
-constexpr std::array backends{"off", "cpu", "emulated", "cuda"};
 
 /// Google Benchmark's own filter would see the suffixes that it appends to a name, and does not tell what it picked.
 class Filter {
@@ -38,50 +35,41 @@ private:
     regex_t regex_{};
 };
 
-void add_cases(const fixtures::ParameterSet &set, seal::scheme_type scheme, const Filter &filter,
-               std::vector<Case> &cases) {
-    for (const Operation &operation : operations(scheme)) {
-        for (const Mode &mode : modes()) {
-            for (const char *backend : backends) {
-                Case candidate{backend, scheme, &set, &operation, mode};
-                if (filter.picks(candidate.name())) {
-                    cases.push_back(std::move(candidate));
-                }
-            }
-        }
-    }
-}
-
 } // namespace
 
 std::string Case::name() const {
-    return backend + '/' + fixtures::scheme_name(scheme) + '/' + set->name + '/' + operation->name + '/' + mode.name;
+    return backend + '/' + group->family + '/' + group->set + '/' + operation + '/' + mode.name;
 }
 
 std::vector<Case> select_cases(const Options &options) {
-    const Filter filter(options.filter);
+    const std::list<Filter> filters(options.filters.begin(), options.filters.end());
     std::vector<Case> cases;
-    for (const auto &set : options.sets) {
-        for (const auto scheme : fixtures::schemes) {
-            add_cases(set, scheme, filter, cases);
-        }
-    }
+    add_evaluator_cases(options, cases);
+    add_plan_cases(options, cases);
+    add_algorithm_cases(options, cases);
+    const auto is_left_out = [&](const Case &candidate) {
+        const std::string name = candidate.name();
+        return !std::all_of(filters.begin(), filters.end(), [&](const Filter &filter) { return filter.picks(name); });
+    };
+    cases.erase(std::remove_if(cases.begin(), cases.end(), is_left_out), cases.end());
     return cases;
 }
 
 void drop_unavailable(std::vector<Case> &cases) {
-    for (const char *backend : backends) {
-        const auto uses_backend = [&](const Case &candidate) { return candidate.backend == backend; };
-        if (std::none_of(cases.begin(), cases.end(), uses_backend)) {
-            continue;
-        }
+    std::map<std::pair<Requirement, std::string>, bool> is_missing;
+    const auto cannot_run = [&](const Case &candidate) {
+        const auto [verdict, is_new] = is_missing.try_emplace({candidate.group->requirement, candidate.backend}, false);
         try {
-            const fixtures::ScopedSetting probe("SEALJET_BACKEND", backend);
+            if (is_new) {
+                candidate.group->requirement(candidate.backend);
+            }
         } catch (const std::runtime_error &error) {
-            std::cerr << "Skipping " << backend << ": " << error.what() << '\n';
-            cases.erase(std::remove_if(cases.begin(), cases.end(), uses_backend), cases.end());
+            std::cerr << "Skipping " << error.what() << '\n';
+            verdict->second = true;
         }
-    }
+        return verdict->second;
+    };
+    cases.erase(std::remove_if(cases.begin(), cases.end(), cannot_run), cases.end());
 }
 
 } // namespace bench

@@ -1,15 +1,16 @@
-// sealjet-bench: times SEAL's API on stock SEAL and on each backend. See --help.
+// sealjet-bench: times SEAL's API on stock SEAL and on each backend, and published algorithms. See --help.
 #include "cases.h"
 #include "options.h"
 #include "reporter.h"
-#include "workload.h"
 
 #include <benchmark/benchmark.h>
+#include <seal/util/config.h>
 #include <sealjet/sealjet.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <iostream>
-#include <optional>
 #include <stdexcept>
 
 namespace bench {
@@ -23,10 +24,9 @@ public:
 
     void run(const Case &current, benchmark::State &state) {
         try {
-            if (!workload_ || !workload_->serves(current)) {
-                workload_.emplace(current, cases_, options_);
+            for ([[maybe_unused]] const auto iteration : state) {
+                record(workload_of(current).run(current), state);
             }
-            workload_->run(current, state);
         } catch (const std::exception &error) {
             std::cerr << current.name() << " FAILED: " << error.what() << '\n';
             state.SkipWithError(error.what());
@@ -37,21 +37,63 @@ public:
     bool failed() const { return failed_; }
 
 private:
+    Workload &workload_of(const Case &current) {
+        if (!workload_ || group_ != current.group.get()) {
+            workload_.reset();
+            group_ = current.group.get();
+            std::vector<Case> members;
+            std::copy_if(cases_.begin(), cases_.end(), std::back_inserter(members),
+                         [&](const Case &other) { return other.group == current.group; });
+            workload_ = group_->make_workload(members, options_);
+        }
+        return *workload_;
+    }
+
+    static void record(const Result &result, benchmark::State &state) {
+        state.SetIterationTime(result.timing.median.count());
+        state.SetLabel(result.label);
+        state.counters.insert(result.counters.begin(), result.counters.end());
+        state.counters["fastest_us"] = microseconds(result.timing.fastest);
+        state.counters["slowest_us"] = microseconds(result.timing.slowest);
+        state.counters["calls_per_batch"] = static_cast<double>(result.timing.calls_per_batch);
+    }
+
     const std::vector<Case> &cases_;
     const Options &options_;
-    std::optional<Workload> workload_;
+    const Group *group_ = nullptr;
+    std::unique_ptr<Workload> workload_;
     bool failed_ = false;
 };
 
-bool run_cases(const std::vector<Case> &cases, const Options &options) {
-    for (const char *name : {"SEALJET_SIMD", "SEALJET_THREADS", "SEALJET_TWIDDLES"}) {
+std::string processor_name() {
+    std::ifstream info("/proc/cpuinfo");
+    for (std::string line; std::getline(info, line);) {
+        if (const auto colon = line.find(": "); line.rfind("model name", 0) == 0 && colon != std::string::npos) {
+            return line.substr(colon + 2);
+        }
+    }
+    return "unknown";
+}
+
+void describe_run(const std::vector<Case> &cases, const Options &options) {
+    for (const char *name : {"SEALJET_SIMD", "SEALJET_THREADS", "SEALJET_TWIDDLES", "SEALJET_FP64"}) {
         benchmark::AddCustomContext(name, sealjet::setting(name));
     }
     benchmark::AddCustomContext("SEAL", SEAL_VERSION);
     benchmark::AddCustomContext("results_checked", options.check ? "yes" : "no");
+    benchmark::AddCustomContext("arguments", options.arguments);
+    benchmark::AddCustomContext("cpu", processor_name());
+    if (std::any_of(cases.begin(), cases.end(), [](const Case &listed) { return listed.backend == "cuda"; })) {
+        benchmark::AddCustomContext("gpu", gpu_name());
+    }
+}
 
+bool run_cases(const std::vector<Case> &cases, const Options &options) {
+    describe_run(cases, options);
     Runner runner(cases, options);
+    std::size_t name_width = 0;
     for (const Case &current : cases) {
+        name_width = std::max(name_width, current.name().size());
         // The one iteration is a whole measurement, since Google Benchmark's own loop has no wait after a batch.
         benchmark::RegisterBenchmark(current.name().c_str(),
                                      [&](benchmark::State &state) { runner.run(current, state); })
@@ -59,7 +101,7 @@ bool run_cases(const std::vector<Case> &cases, const Options &options) {
             ->UseManualTime()
             ->Unit(benchmark::kMicrosecond);
     }
-    CompactReporter reporter(cases.size());
+    CompactReporter reporter(cases.size(), name_width);
     benchmark::RunSpecifiedBenchmarks(options.compact ? &reporter : nullptr, ".");
     benchmark::Shutdown();
     return !runner.failed();
@@ -67,6 +109,9 @@ bool run_cases(const std::vector<Case> &cases, const Options &options) {
 
 bool run(const Options &options) {
     std::vector<Case> cases = select_cases(options);
+    if (cases.empty()) {
+        throw std::invalid_argument("no case matches; --benchmark_list_tests alone prints them all");
+    }
     if (options.list) {
         for (const Case &listed : cases) {
             std::cout << listed.name() << '\n';
@@ -75,7 +120,7 @@ bool run(const Options &options) {
     }
     drop_unavailable(cases);
     if (cases.empty()) {
-        throw std::invalid_argument("no case that can run here matches '" + options.filter + "'");
+        throw std::runtime_error("none of the matching cases can run here");
     }
     return run_cases(cases, options);
 }

@@ -60,12 +60,27 @@ std::vector<Operation> integer_operations() {
     return all;
 }
 
+std::vector<Operation> bgv_operations() {
+    std::vector<Operation> all = integer_operations();
+    // What a product cost while SEAL kept BGV in coefficient form, up to its release 4.0.
+    all.push_back({"mul_coeff",
+                   [](const Rig &rig, const Inputs &in, Outputs &out) {
+                       rig.evaluator.transform_to_ntt(in.a, out.cipher);
+                       rig.evaluator.transform_to_ntt(in.b, out.spare);
+                       rig.evaluator.multiply_inplace(out.cipher, out.spare);
+                       rig.evaluator.transform_from_ntt_inplace(out.cipher);
+                   },
+                   false});
+    return all;
+}
+
 } // namespace
 
 const std::vector<Operation> &operations(seal::scheme_type scheme) {
-    static const auto integer = integer_operations();
+    static const auto bfv = integer_operations();
+    static const auto bgv = bgv_operations();
     static const auto ckks = ckks_operations();
-    return scheme == seal::scheme_type::ckks ? ckks : integer;
+    return scheme == seal::scheme_type::ckks ? ckks : scheme == seal::scheme_type::bgv ? bgv : bfv;
 }
 
 Inputs make_inputs(Rig &rig) {

@@ -22,13 +22,17 @@ struct Outputs {
     seal::Ciphertext cipher;
     seal::Plaintext plain;
     std::vector<std::complex<double>> values;
+    /// No result: a second intermediate.
+    seal::Ciphertext spare;
 };
 
 struct Operation {
     std::string name;
     void (*run)(const fixtures::Rig &, const Inputs &, Outputs &);
-    /// Set for a transform: whether its operand is in NTT form.
+    /// Whether the operands are in NTT form, where that is not the scheme's choice.
     std::optional<bool> operand_ntt_form = std::nullopt;
+
+    bool is_transform() const { return name == "ntt" || name == "intt"; }
 };
 
 const std::vector<Operation> &operations(seal::scheme_type scheme);

@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include "selections.h"
+
 #include <benchmark/benchmark.h>
 
 #include <charconv>
@@ -13,28 +15,31 @@ namespace bench {
 namespace {
 
 void print_help() {
-    std::cout << R"(Times SEAL's API on stock SEAL and on sealjet's backends.
+    std::cout << R"(Times SEAL's API on stock SEAL and on sealjet's backends, and published NTT algorithms beside them.
 
-A case is named BACKEND/SCHEME/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/queued.
-  BACKEND    off (stock SEAL), cpu, emulated, cuda
-  SCHEME     bfv, bgv, ckks
-  SET        n12, n13, n14, n15, n15c, n16, n17, custom
-  OPERATION  add, mul, mul_relin, rotate, ntt, intt, multiply_plain, encrypt
-             BFV and BGV only: ntt_plain
-             CKKS only: mul_relin_rescale, rescale, encode, decode
-  MODE       queued      calls back to back on resident operands, with one wait for the batch
-             latency     a wait after each call
-             cold        operands start on the host and the result is read there; keys stay resident
-             threads:N   queued on 1, 2, 4, 8 or 16 host threads; wall time over the calls of all threads
+A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/queued.
+  BACKEND  off (stock SEAL), cpu, emulated, cuda
+  FAMILY   bfv, bgv, ckks       SEAL's API, at the sets n12 to n17, n15c and n15_l16
+           plan                 sealjet's transforms and products; n15_l21 is N = 2^15 with 21 primes
+           reduce, cyclic, negacyclic, negacyclic_inverse, polymul
+                                the published algorithms; n10_q60_x16384 is 16384 polynomials of N = 2^10
+                                modulo a 60-bit prime
+  MODE     queued               calls back to back on resident operands, with one wait for the batch
+           latency              a wait after each call
+           cold                 SEAL's API from the host to the host; keys stay resident
+           threads:N            SEAL's API on 1, 2, 4, 8 or 16 host threads; wall time over the calls of all
 
-Each time is the median of five batches, or of three if a call takes over 0.1 s.
+Each result is checked first. Each time is the median of five batches, or of three if a call takes over 0.1 s.
 
-  --benchmark_filter=REGEX   the cases to run; by default the queued ones at n12 to n15, without the emulator
+  --selection=NAME           quick (the default), or gpu or cpu for all the published figures
+  --benchmark_filter=REGEX   the cases to run, from all or from the selection given; a leading - inverts it
   --benchmark_list_tests     print the names of the cases
   --benchmark_out=FILE       also write JSON
   --set=N:BITS,BITS,...[:T]  add the set "custom" and run it by default; the last prime is the special one
-  --batch_ms=MS              the length of a batch (10)
-  --skip_check               do not compare each result with stock SEAL's before timing it
+  --polynomials=COUNT        the batch of that set's plans and published algorithms (1)
+  --batch_ms=MS              the length of a batch, which may be a fraction (10)
+  --calls=COUNT              for profilers: time one batch of exactly so many calls
+  --skip_check               do not check the results
 
 Google Benchmark's other options:
 )";
@@ -58,46 +63,75 @@ std::vector<std::string> split(const std::string &text, char separator) {
 }
 
 template <typename T>
-T number(const std::string &text) {
+T number(const std::string &text, T least, T most) {
     T value{};
     const char *end = text.data() + text.size();
     const auto parsed = std::from_chars(text.data(), end, value);
-    if (parsed.ec != std::errc() || parsed.ptr != end) {
-        throw std::invalid_argument("'" + text + "' is not a number in the range that the option allows");
+    if (parsed.ec != std::errc() || parsed.ptr != end || !(least <= value && value <= most)) {
+        std::ostringstream message;
+        message << "'" << text << "' is not a number from " << least << " to " << most;
+        throw std::invalid_argument(message.str());
     }
     return value;
 }
 
-fixtures::ParameterSet parse_set(const std::string &text) {
+CustomSet parse_set(const std::string &text) {
     const auto fields = split(text, ':');
     if (fields.size() != 2 && fields.size() != 3) {
         throw std::invalid_argument("--set takes N:BITS,BITS,...[:T], as in --set=8192:60,40,40,60");
     }
-    fixtures::ParameterSet set{"custom", number<std::size_t>(fields[0]), {}};
+    const unsigned degree = number(fields[0], 2U, 1U << 17);
+    if ((degree & (degree - 1)) != 0) {
+        throw std::invalid_argument("the degree " + fields[0] + " is not a power of two");
+    }
+    CustomSet set{static_cast<unsigned>(__builtin_ctz(degree)), {}};
     for (const auto &bits : split(fields[1], ',')) {
-        set.prime_bits.push_back(number<int>(bits));
+        set.prime_bits.push_back(number(bits, 2, 60));
     }
     if (set.prime_bits.size() < 3) {
         throw std::invalid_argument("--set needs at least three primes, for key switching and rescaling");
     }
     if (fields.size() == 3) {
-        set.plain_modulus = number<std::uint64_t>(fields[2]);
+        set.plain_modulus = number<std::uint64_t>(fields[2], 2, (std::uint64_t{1} << 60) - 1);
     }
     return set;
+}
+
+/// A filter alone picks from all cases, and so does a list.
+std::vector<std::string> choose_filters(const std::optional<std::string> &selection, const Options &options) {
+    std::vector<std::string> filters;
+    const std::string filter = benchmark::GetBenchmarkFilter();
+    if (selection || (filter.empty() && !options.list)) {
+        filters.push_back(selection_filter(selection.value_or(options.custom ? "custom" : "quick")));
+    }
+    if (!filter.empty() && filter != "all") {
+        filters.push_back(filter);
+    }
+    return filters;
 }
 
 } // namespace
 
 Options parse_options(int argc, char **argv) {
     Options options;
-    std::optional<fixtures::ParameterSet> custom;
+    std::optional<std::string> selection;
+    std::optional<std::uint32_t> polynomials;
     std::vector<char *> rest{argv[0]};
     for (int i = 1; i < argc; ++i) {
         const std::string argument = argv[i];
+        if (!after("--benchmark_out", argument)) {
+            options.arguments += (options.arguments.empty() ? "" : " ") + argument;
+        }
         if (const auto set = after("--set=", argument)) {
-            custom = parse_set(*set);
+            options.custom = parse_set(*set);
+        } else if (const auto count = after("--polynomials=", argument)) {
+            polynomials = number(*count, 1U, 1U << 20);
+        } else if (const auto name = after("--selection=", argument)) {
+            selection = name;
         } else if (const auto milliseconds = after("--batch_ms=", argument)) {
-            options.batch_time = std::chrono::milliseconds(number<unsigned>(*milliseconds));
+            options.pace.batch_time = Seconds(number(*milliseconds, 0.0, 600000.0) / 1000);
+        } else if (const auto calls = after("--calls=", argument)) {
+            options.pace.calls = number(*calls, 1U, 1000000000U);
         } else if (argument == "--skip_check") {
             options.check = false;
         } else if (argument == "--benchmark_list_tests" || argument == "--benchmark_list_tests=true") {
@@ -115,15 +149,12 @@ Options parse_options(int argc, char **argv) {
         throw std::invalid_argument(std::string("unknown option ") + rest[1] + "; see --help");
     }
 
-    if (custom) {
-        options.sets.push_back(*custom);
+    if (options.custom) {
+        options.custom->polynomials = polynomials.value_or(1);
+    } else if (polynomials) {
+        throw std::invalid_argument("--polynomials needs --set");
     }
-    options.filter = benchmark::GetBenchmarkFilter();
-    if (options.filter == "all" || (options.filter.empty() && options.list)) {
-        options.filter = ".";
-    } else if (options.filter.empty()) {
-        options.filter = std::string("^(off|cpu|cuda)/.*/") + (custom ? "custom" : "n1[2-5]") + "/.*/queued$";
-    }
+    options.filters = choose_filters(selection, options);
     return options;
 }
 

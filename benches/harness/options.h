@@ -1,19 +1,32 @@
 // The command line.
 #pragma once
 
-#include "fixtures/parameters.h"
+#include "timing.h"
 
-#include <chrono>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace bench {
 
+/// A user's own parameters.
+struct CustomSet {
+    unsigned log_degree;
+    /// The last one is the special prime.
+    std::vector<int> prime_bits;
+    std::optional<std::uint64_t> plain_modulus = std::nullopt;
+    /// The batch of a plan or a comparison algorithm.
+    std::uint32_t polynomials = 1;
+};
+
 struct Options {
-    std::vector<fixtures::ParameterSet> sets = fixtures::benchmark_sets();
-    /// A regular expression for the names of the cases to run. A leading '-' inverts it.
-    std::string filter;
-    std::chrono::milliseconds batch_time{10};
+    /// As they were given, for the record.
+    std::string arguments;
+    std::optional<CustomSet> custom;
+    /// Regular expressions that the name of a case must all match. A leading '-' inverts one.
+    std::vector<std::string> filters;
+    Pace pace;
     bool check = true;
     bool list = false;
     /// False when the user asks for one of Google Benchmark's own formats.

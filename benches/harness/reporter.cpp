@@ -27,15 +27,22 @@ void CompactReporter::print(const Run &run) {
 
     std::ostream &out = GetOutputStream();
     out << std::fixed << std::setprecision(1) << std::setw(static_cast<int>(total.size())) << run.family_index + 1
-        << '/' << total << ' ' << std::left << std::setw(42) << name << std::right << std::setw(11) << time << " us";
+        << '/' << total << ' ' << std::left << std::setw(name_width_) << name << std::right << std::setw(11) << time
+        << " us";
     if (name == "off" + kind) {
         stock_times_[kind] = time;
     } else if (const auto stock = stock_times_.find(kind); stock != stock_times_.end()) {
         out << std::setw(9) << stock->second / time << "x stock";
     }
-    if (const auto per_poly = run.counters.find("per_poly_us"); per_poly != run.counters.end()) {
-        out << "  " << per_poly->second.value << " us/poly";
-    }
+    const auto show = [&](const char *counter, double unit, int decimals, const char *label) {
+        if (const auto found = run.counters.find(counter); found != run.counters.end() && found->second.value > 0) {
+            out << "  " << std::setprecision(decimals) << found->second.value / unit << label;
+        }
+    };
+    show("per_poly_us", 1, 3, " us/poly");
+    show("per_product_ns", 0.001, 2, " ps/product");
+    show("table_bytes", 1 << 10, 1, " KiB of tables");
+    show("peak_device_bytes", 1 << 20, 1, " MiB on the device");
     out << '\n' << std::flush;
 }
 

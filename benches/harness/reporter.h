@@ -11,7 +11,8 @@ namespace bench {
 
 class CompactReporter : public benchmark::BenchmarkReporter {
 public:
-    explicit CompactReporter(std::size_t case_count) : case_count_(case_count) {}
+    CompactReporter(std::size_t case_count, std::size_t name_width)
+        : case_count_(case_count), name_width_(static_cast<int>(name_width)) {}
 
     bool ReportContext(const Context &context) override;
     void ReportRuns(const std::vector<Run> &runs) override;
@@ -20,6 +21,7 @@ private:
     void print(const Run &run);
 
     std::size_t case_count_;
+    int name_width_;
     /// By the name of the case, less its backend.
     std::map<std::string, double> stock_times_;
 };

@@ -1,109 +1,50 @@
 #include "timing.h"
 
-#include <benchmark/benchmark.h>
-#include <sealjet/sealjet.h>
+#include "team.h"
 
 #include <algorithm>
-#include <future>
 
 namespace bench {
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr Seconds slow_call{0.1};
 constexpr std::size_t max_calls_per_batch = 2000;
 
-Seconds time_queued(Job &job, std::size_t calls, unsigned /*threads*/) {
-    const auto start = Clock::now();
-    for (std::size_t call = 0; call < calls; ++call) {
-        job.run();
+/// The wall time of a batch with so many calls on each thread.
+using Batch = std::function<Seconds(std::size_t calls)>;
+
+void repeat(const Call &call, std::size_t times) {
+    for (std::size_t done = 0; done < times; ++done) {
+        call();
     }
-    sealjet::synchronize();
+}
+
+Seconds time_queued(const Job &job, std::size_t calls) {
+    const auto start = Clock::now();
+    repeat(job.run, calls);
+    job.wait();
     return Clock::now() - start;
 }
 
-Seconds time_latency(Job &job, std::size_t calls, unsigned threads) {
-    Seconds total{};
-    for (std::size_t call = 0; call < calls; ++call) {
-        total += time_queued(job, 1, threads);
-    }
-    return total;
-}
-
-Seconds time_cold(Job &job, std::size_t calls, unsigned /*threads*/) {
-    Seconds total{};
-    for (std::size_t call = 0; call < calls; ++call) {
-        const Inputs inputs = job.host_inputs;
-        Outputs outputs;
-        const auto start = Clock::now();
-        job.operation.run(job.rig, inputs, outputs);
-        // Asking for a result's address brings it to the host.
-        benchmark::DoNotOptimize(outputs.cipher.data());
-        benchmark::DoNotOptimize(outputs.plain.data());
-        total += Clock::now() - start;
-    }
-    return total;
-}
-
-Seconds time_threads(Job &job, std::size_t calls, unsigned threads) {
-    std::vector<Outputs> outputs(threads);
-    std::vector<std::promise<void>> ready(threads);
-    std::vector<std::future<void>> workers;
-    // Declared after the workers, so that unwinding releases them before it waits for them.
-    std::promise<void> start_signal;
-    const std::shared_future<void> started = start_signal.get_future();
-
-    workers.reserve(threads);
-    for (unsigned thread = 0; thread < threads; ++thread) {
-        workers.push_back(std::async(std::launch::async, [&, thread, started] {
-            // A thread's first call sets up its queue and its result, which the batch should not include.
-            try {
-                job.operation.run(job.rig, job.inputs, outputs[thread]);
-                ready[thread].set_value();
-            } catch (...) {
-                ready[thread].set_exception(std::current_exception());
-            }
-            started.get();
-            for (std::size_t call = 0; call < calls; ++call) {
-                job.operation.run(job.rig, job.inputs, outputs[thread]);
-            }
-        }));
-    }
-    for (auto &worker : ready) {
-        worker.get_future().get();
-    }
-    sealjet::synchronize();
-
-    const auto start = Clock::now();
-    start_signal.set_value();
-    for (auto &worker : workers) {
-        worker.get();
-    }
-    sealjet::synchronize();
-    return Clock::now() - start;
-}
-
-} // namespace
-
-const std::vector<Mode> &modes() {
-    static const std::vector<Mode> all = {
-        {"queued", time_queued},        {"latency", time_latency},        {"cold", time_cold},
-        {"threads:1", time_threads, 1}, {"threads:2", time_threads, 2},   {"threads:4", time_threads, 4},
-        {"threads:8", time_threads, 8}, {"threads:16", time_threads, 16},
+Batch one_at_a_time(const std::function<Seconds()> &time_call) {
+    return [time_call](std::size_t calls) {
+        Seconds total{};
+        repeat([&] { total += time_call(); }, calls);
+        return total;
     };
-    return all;
 }
 
-Timing measure(Job &job, const Mode &mode, Seconds batch_time) {
-    const auto per_call = [&](std::size_t calls) {
-        return mode.time_batch(job, calls, mode.threads) / static_cast<double>(calls * mode.threads);
-    };
+Timing time_batches(const Batch &batch, unsigned threads, const Pace &pace) {
+    const auto per_call = [&](std::size_t calls) { return batch(calls) / static_cast<double>(calls * threads); };
     const auto calls_to_fill_batch = [&](Seconds call) {
-        const double calls = batch_time / (call * mode.threads);
+        const double calls = pace.batch_time / (call * threads);
         return static_cast<std::size_t>(std::clamp(calls, 1.0, static_cast<double>(max_calls_per_batch)));
     };
+    if (pace.calls) {
+        const Seconds only = per_call(*pace.calls);
+        return {only, only, only, *pace.calls * threads};
+    }
 
     const Seconds single = per_call(1);
     std::size_t calls = calls_to_fill_batch(single);
@@ -118,7 +59,53 @@ Timing measure(Job &job, const Mode &mode, Seconds batch_time) {
         batches.push_back(per_call(calls));
     }
     std::sort(batches.begin(), batches.end());
-    return {batches[batches.size() / 2], batches.front(), batches.back(), calls * mode.threads};
+    return {batches[batches.size() / 2], batches.front(), batches.back(), calls * threads};
+}
+
+Timing time_threads(const Job &job, unsigned threads, const Pace &pace) {
+    std::vector<Call> runs(threads);
+    std::generate(runs.begin(), runs.end(), job.another_run);
+    Team team(threads);
+    const auto batch = [&](std::size_t calls) -> Seconds {
+        const auto start = team.run([&](unsigned thread) { repeat(runs[thread], calls); });
+        job.wait();
+        return Clock::now() - start;
+    };
+    // A thread's first call sets up its queue and its result, and its second is the first to replace a result.
+    batch(2);
+    return time_batches(batch, threads, pace);
+}
+
+} // namespace
+
+const std::vector<Mode> &resident_modes() {
+    static const std::vector<Mode> modes{{"queued", Mode::Kind::queued}, {"latency", Mode::Kind::latency}};
+    return modes;
+}
+
+const std::vector<Mode> &all_modes() {
+    static const std::vector<Mode> modes = [] {
+        std::vector<Mode> list = resident_modes();
+        list.push_back({"cold", Mode::Kind::cold});
+        for (const unsigned threads : {1, 2, 4, 8, 16}) {
+            list.push_back({"threads:" + std::to_string(threads), Mode::Kind::threads, threads});
+        }
+        return list;
+    }();
+    return modes;
+}
+
+Timing measure(const Job &job, const Mode &mode, const Pace &pace) {
+    switch (mode.kind) {
+    case Mode::Kind::latency:
+        return time_batches(one_at_a_time([&] { return time_queued(job, 1); }), 1, pace);
+    case Mode::Kind::cold:
+        return time_batches(one_at_a_time(job.time_cold), 1, pace);
+    case Mode::Kind::threads:
+        return time_threads(job, mode.threads, pace);
+    default:
+        return time_batches([&](std::size_t calls) { return time_queued(job, calls); }, 1, pace);
+    }
 }
 
 } // namespace bench

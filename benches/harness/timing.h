@@ -1,36 +1,49 @@
 // The ways to time an operation.
 #pragma once
 
-#include "operations.h"
-
 #include <chrono>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace bench {
 
+using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
+using Call = std::function<void()>;
 
-/// One operation with its operands.
+inline double microseconds(Seconds time) {
+    return std::chrono::duration<double, std::micro>(time).count();
+}
+
+/// One operation with its operands. It has run before, so that its tables, keys and operands are in place.
 struct Job {
-    const fixtures::Rig &rig;
-    const Operation &operation;
-    /// Never used in a call, so that they and their copies are on the host.
-    const Inputs &host_inputs;
-    Inputs inputs;
-    Outputs outputs;
-
-    void run() { operation.run(rig, inputs, outputs); }
+    Call run;
+    Call wait;
+    /// Only for the cold mode: the time of one call from the host to the host.
+    std::function<Seconds()> time_cold = nullptr;
+    /// Only for the thread modes: a call like `run` with a result of its own.
+    std::function<Call()> another_run = nullptr;
 };
 
 struct Mode {
+    enum class Kind { queued, latency, cold, threads };
+
     std::string name;
-    /// The wall time of a batch of `calls` calls on each thread.
-    Seconds (*time_batch)(Job &, std::size_t calls, unsigned threads);
+    Kind kind;
     unsigned threads = 1;
 };
 
-const std::vector<Mode> &modes();
+/// Queued and latency, which every job has.
+const std::vector<Mode> &resident_modes();
+const std::vector<Mode> &all_modes();
+
+struct Pace {
+    Seconds batch_time{0.01};
+    /// If set, the only batch has exactly this many calls on each thread.
+    std::optional<std::size_t> calls;
+};
 
 /// Per call, over the batches.
 struct Timing {
@@ -40,7 +53,6 @@ struct Timing {
     std::size_t calls_per_batch;
 };
 
-/// The job must have run before, so that its tables, keys and operands are in place.
-Timing measure(Job &job, const Mode &mode, Seconds batch_time);
+Timing measure(const Job &job, const Mode &mode, const Pace &pace);
 
 } // namespace bench

@@ -1,0 +1,162 @@
+// The cases that time SEAL's API.
+#include "cases.h"
+#include "fixtures/snapshot.h"
+#include "library.h"
+#include "operations.h"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <future>
+
+namespace bench {
+
+namespace {
+
+fixtures::Parameters parameters_of(seal::scheme_type scheme, const fixtures::ParameterSet &set) {
+    fixtures::Parameters parameters(scheme, set.degree, set.prime_bits, set.plain_modulus);
+    // Only rescaling leaves the top level.
+    parameters.lower_levels = scheme == seal::scheme_type::ckks;
+    return parameters;
+}
+
+std::vector<fixtures::Snapshot> snapshots(const Outputs &outputs) {
+    return {fixtures::snapshot("ciphertext", outputs.cipher), fixtures::snapshot("plaintext", outputs.plain),
+            fixtures::snapshot("values", outputs.values)};
+}
+
+void require_calls_on(const std::string &backend, const sealjet::Statistics &counts) {
+    const bool on_device = is_device(backend);
+    const bool as_named = (counts.accelerated_calls == 0) == (backend == "off") && counts.declined_calls == 0 &&
+                          counts.device_calls == (on_device ? counts.accelerated_calls : 0) &&
+                          (backend == "off" || counts.backend == backend);
+    if (!as_named) {
+        throw std::runtime_error("the calls did not all run on " + backend + ": " + sealjet::statistics_json());
+    }
+}
+
+/// The context, keys, operands and stock SEAL's results of one scheme and set.
+class EvaluatorWorkload : public Workload {
+public:
+    EvaluatorWorkload(const fixtures::Parameters &parameters, const std::vector<Case> &cases, const Options &options)
+        : options_(options), rig_(parameters) {
+        const auto stock = fixtures::stock_seal();
+        inputs_ = make_inputs(rig_);
+        if (options.check) {
+            compute_stock_results(cases);
+        }
+    }
+
+    Result run(const Case &current) override {
+        const Operation &operation = operation_of(current);
+        // Never used in a call, so that they and their copies are on the host.
+        const Inputs host_inputs = inputs_for(operation);
+        const fixtures::ScopedSetting backend("SEALJET_BACKEND", current.backend);
+        empty_device_pool();
+        const Inputs inputs = fixtures::unexposed(host_inputs);
+        Outputs outputs;
+        const Job job{[&] { operation.run(rig_, inputs, outputs); }, sealjet::synchronize,
+                      [&] { return time_cold(operation, host_inputs); },
+                      [&]() -> Call { return [&, own = Outputs{}]() mutable { operation.run(rig_, inputs, own); }; }};
+
+        job.run();
+        if (options_.check && current.backend != "off") {
+            const std::string difference = first_difference(stock_results_.at(&operation), snapshots(outputs));
+            if (!difference.empty()) {
+                throw std::runtime_error(difference);
+            }
+        }
+        job.wait();
+
+        sealjet::reset_statistics();
+        Result result{measure(job, current.mode, options_.pace), {}};
+        const sealjet::Statistics counts = sealjet::statistics();
+        require_calls_on(current.backend, counts);
+        const bool on_device = is_device(current.backend);
+        result.counters["bytes_moved"] = static_cast<double>(counts.bytes_uploaded + counts.bytes_downloaded);
+        // An earlier case's tables and keys may still be on the device.
+        result.counters["table_bytes"] = on_device ? static_cast<double>(counts.table_bytes) : 0;
+        result.counters["peak_device_bytes"] = on_device ? static_cast<double>(counts.peak_device_bytes) : 0;
+        if (operation.is_transform()) {
+            result.counters["per_poly_us"] = microseconds(result.timing.median) / static_cast<double>(inputs.a.size());
+        }
+        return result;
+    }
+
+private:
+    const Operation &operation_of(const Case &current) const {
+        const auto &all = operations(rig_.parameters.scheme);
+        return *std::find_if(all.begin(), all.end(),
+                             [&](const Operation &one) { return one.name == current.operation; });
+    }
+
+    Inputs inputs_for(const Operation &operation) const {
+        Inputs inputs = inputs_;
+        inputs.a.is_ntt_form() = inputs.b.is_ntt_form() = operation.operand_ntt_form.value_or(inputs.a.is_ntt_form());
+        return inputs;
+    }
+
+    /// All at once, since each takes seconds at the largest sets.
+    void compute_stock_results(const std::vector<Case> &cases) {
+        std::map<const Operation *, std::future<std::vector<fixtures::Snapshot>>> pending;
+        for (const Case &listed : cases) {
+            const Operation *operation = &operation_of(listed);
+            if (listed.backend != "off" && pending.count(operation) == 0) {
+                pending[operation] = std::async(std::launch::async, [this, operation] {
+                    Outputs outputs;
+                    operation->run(rig_, inputs_for(*operation), outputs);
+                    return snapshots(outputs);
+                });
+            }
+        }
+        for (auto &[operation, result] : pending) {
+            stock_results_[operation] = result.get();
+        }
+    }
+
+    Seconds time_cold(const Operation &operation, const Inputs &host_inputs) const {
+        const Inputs inputs = fixtures::unexposed(host_inputs);
+        Outputs outputs;
+        const auto start = Clock::now();
+        operation.run(rig_, inputs, outputs);
+        // Asking for a result's address brings it to the host.
+        benchmark::DoNotOptimize(outputs.cipher.data());
+        benchmark::DoNotOptimize(outputs.plain.data());
+        return Clock::now() - start;
+    }
+
+    const Options &options_;
+    fixtures::Rig rig_;
+    Inputs inputs_;
+    std::map<const Operation *, std::vector<fixtures::Snapshot>> stock_results_;
+};
+
+void add_group(seal::scheme_type scheme, const fixtures::ParameterSet &set, std::vector<Case> &cases) {
+    const auto group = std::make_shared<const Group>(
+        Group{fixtures::scheme_name(scheme), set.name, require_library_backend,
+              [scheme, set](const std::vector<Case> &members, const Options &options) {
+                  return std::make_unique<EvaluatorWorkload>(parameters_of(scheme, set), members, options);
+              }});
+    for (const Operation &operation : operations(scheme)) {
+        for (const Mode &mode : all_modes()) {
+            for (const char *backend : library_backends) {
+                cases.push_back({backend, group, operation.name, mode});
+            }
+        }
+    }
+}
+
+} // namespace
+
+void add_evaluator_cases(const Options &options, std::vector<Case> &cases) {
+    std::vector<fixtures::ParameterSet> sets = parameter_sets(options);
+    // CARM's pairs of N and l are the named sets', except that n15 has one prime too few.
+    sets.push_back({"n15_l16", 32768, std::vector<int>(17, 51)});
+    for (const auto &set : sets) {
+        for (const auto scheme : fixtures::schemes) {
+            add_group(scheme, set, cases);
+        }
+    }
+}
+
+} // namespace bench

@@ -1,0 +1,182 @@
+"""Uses sealjet-bench, which SEALJET_BENCH names, and the report as a user would."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+import baselines
+import report
+import results
+from results import Name
+
+SMALL_SET = "--set=1024:40,40,41"
+
+
+def bench(*arguments: str) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run([os.environ["SEALJET_BENCH"], *arguments], capture_output=True, text=True)
+
+
+def listed(*arguments: str) -> list[str]:
+    return bench("--benchmark_list_tests", *arguments).stdout.split()
+
+
+class BenchTest(unittest.TestCase):
+    def setUp(self) -> None:
+        directory = tempfile.TemporaryDirectory()
+        self.addCleanup(directory.cleanup)
+        self.folder = Path(directory.name)
+        self.json = self.folder / "results.json"
+
+    def measure(self, *arguments: str) -> results.Results:
+        self.process = bench(f"--benchmark_out={self.json}", *arguments)
+        self.assertEqual(self.process.returncode, 0, self.process.stderr)
+        return results.read(self.json)
+
+
+class CommandLine(BenchTest):
+    def test_lists_every_case_once(self) -> None:
+        names = listed()
+        self.assertEqual(len(names), len(set(names)))
+        self.assertIn("cuda/ckks/n15/rotate/queued", names)
+        for algorithm in "dit dif flat pease pease_nc six_step stockham korn_lambiotte".split():
+            for backend in ("cpu", "cuda"):
+                for set_name in ("n10_q30", "n14_q60", "n10_q60_x16384", "n11_q60_x8192"):
+                    self.assertIn(f"{backend}/cyclic/{set_name}/{algorithm}/queued", names)
+
+    def test_a_filter_narrows_a_selection(self) -> None:
+        names = listed("--selection=quick", "--benchmark_filter=^cpu/ckks/.*/rotate/")
+        self.assertEqual(names, [f"cpu/ckks/{name}/rotate/queued" for name in ("n12", "n13", "n14", "n15")])
+        self.assertFalse([name for name in listed("--benchmark_filter=-^cuda") if name.startswith("cuda")])
+
+    def test_names_the_cause_of_a_refusal(self) -> None:
+        causes = {
+            "--set=1024:forty": "'forty' is not a number",
+            "--set=1000:40,40,40": "1000 is not a power of two",
+            "--set=1024:40,61,40": "'61' is not a number from 2 to 60",
+            "--set=1024:40,40": "at least three primes",
+            "--polynomials=4": "needs --set",
+            "--batch_ms=nan": "'nan' is not a number",
+            "--calls=0": "'0' is not a number from 1",
+            "--selection=most": "not 'most'",
+            "--benchmark_filter=(": "not a regular expression",
+            "--benchmark_filter=nothing": "no case matches",
+            "--fast": "unknown option --fast",
+        }
+        for argument, cause in causes.items():
+            with self.subTest(argument):
+                run = bench(argument)
+                self.assertEqual(run.returncode, 1)
+                self.assertIn(cause, run.stderr)
+
+    def test_a_case_that_fails_fails_the_run(self) -> None:
+        run = bench("--set=1024:5,5,5", "--benchmark_filter=^cpu/cyclic/custom/dit/queued")
+        self.assertEqual(run.returncode, 1)
+        self.assertIn("FAILED: no prime of 5 bits", run.stderr)
+
+    def test_shows_progress_and_makes_the_calls_asked_for(self) -> None:
+        measured = self.measure(SMALL_SET, "--calls=3", "--benchmark_filter=^(off|cpu)/ckks/custom/add/threads:4")
+        self.assertEqual([case["calls_per_batch"] for case in measured.cases.values()], [12, 12])
+        self.assertRegex(self.process.stdout, r"1/2 off/ckks/.* us\n2/2 cpu/ckks/.*x stock")
+
+
+class Cases(BenchTest):
+    def test_a_users_set_reaches_the_plans_and_the_algorithms(self) -> None:
+        families = {"plan", "reduce", "cyclic", "negacyclic", "negacyclic_inverse", "polymul"}
+        names = f"^(off|cpu|emulated)/({'|'.join(families)})/custom/.*/queued"
+        chosen = [SMALL_SET, "--polynomials=8", f"--benchmark_filter={names}"]
+        measured = self.measure(*chosen, "--calls=1")
+        self.assertEqual(["/".join(name) for name in measured.cases], listed(*chosen))
+        self.assertEqual({name.family for name in measured.cases}, families)
+        labels = {
+            run["name"].split("/iterations")[0]: run.get("label")
+            for run in json.loads(self.json.read_text())["benchmarks"]
+        }
+        for operation, choice in {"mul_fused": " fused", "mul_unfused": " unfused", "intt_memory": " memory"}.items():
+            self.assertIn(choice, labels[f"emulated/plan/custom/{operation}/queued"])
+
+    def test_the_baselines_transforms_run(self) -> None:
+        measured = self.measure("--calls=1", "--benchmark_filter=^emulated/plan/n12/i?ntt_(poly|1limb)/queued")
+        self.assertEqual(len(measured.cases), 3)
+
+    def test_memory_prior_tables_are_no_larger_than_carms(self) -> None:
+        measured = self.measure("--calls=1", "--benchmark_filter=^emulated/plan/n1[1-7]_l1/ntt_memory/queued")
+        excess = {
+            measured.cases[Name("emulated", "plan", f"n{log_degree}_l1", "ntt_memory")]["table_bytes"] - 1024 * kib
+            for log_degree, kib in baselines.CARM_TABLE_KIB.items()
+        }
+        # The counter includes one record of the modulus's constants, which CARM's table of twiddles leaves out.
+        self.assertLessEqual(max(excess), 128)
+        self.assertGreater(min(excess), -1024 * min(baselines.CARM_TABLE_KIB.values()))
+
+    def test_device_memory_is_the_cases_own(self) -> None:
+        small = Name("emulated", "ckks", "custom", "ntt")
+
+        def peak(operations: str) -> dict[Name, float]:
+            measured = self.measure(
+                SMALL_SET, "--calls=2", f"--benchmark_filter=^emulated/ckks/custom/({operations})/queued"
+            )
+            return {name: counters["peak_device_bytes"] for name, counters in measured.cases.items()}
+
+        alone, after_others = peak("ntt"), peak("mul_relin|rotate|ntt")
+        ciphertext = 2 * 2 * 1024 * 8
+        self.assertGreaterEqual(alone[small], 2 * ciphertext)
+        self.assertLess(after_others[small], alone[small] + ciphertext)
+        self.assertGreater(after_others[small._replace(operation="rotate")], alone[small] + ciphertext)
+
+
+class Report(BenchTest):
+    def write_report(self) -> str:
+        subprocess.run([sys.executable, report.__file__, self.json, "--out", self.folder], check=True)
+        for chart in self.folder.glob("*.svg"):
+            self.assertTrue(ElementTree.parse(chart).findall("{*}circle"), chart)
+        return (self.folder / "results.md").read_text(encoding="utf-8")
+
+    def test_targets_and_floors_are_the_published_ones(self) -> None:
+        def row(family: str, operation: str) -> list[Name]:
+            return [Name("cuda", family, set_name, operation) for set_name in baselines.SETS]
+
+        self.assertEqual([*map(baselines.gpu_target, row("ckks", "rotate"))], [43, 58, 76, 239, 378, 1614, 3188])
+        self.assertEqual([*map(baselines.gpu_target, row("bfv", "mul"))], [36, 51, 115, 328, 408, 1582, 3073])
+        self.assertEqual([round(baselines.floor(name)) for name in row("ckks", "rotate")[3:]], [72, 80, 631, 1643])
+
+    def test_reports_a_real_run(self) -> None:
+        self.measure("--batch_ms=0.1", "--benchmark_filter=^(off|cpu)/(ckks/n12/add|cyclic/n1[01]_q60/dit)/queued")
+        page = self.write_report()
+        self.assertEqual({chart.name for chart in self.folder.glob("*.svg")}, {"ckks.svg", "cyclic_cpu.svg"})
+        self.assertRegex(page, r"\| dit \| [\d.,]+ \| [\d.,]+ \|")
+        self.assertNotIn("GPU targets", page)
+
+    def test_the_gpu_selection_fills_every_table(self) -> None:
+        """The times are made up: 50 µs on the GPU, and a hundred times that for stock SEAL."""
+        self.measure("--calls=1", "--benchmark_filter=^off/ckks/n12/add/queued")
+        document = json.loads(self.json.read_text())
+        counters = {"run_type": "iteration", "table_bytes": 1024, "peak_device_bytes": 1 << 20, "per_product_ns": 1}
+        document["benchmarks"] = [
+            {"name": name, "real_time": 5000 if name.startswith("off") else 50, **counters}
+            for name in listed("--selection=gpu")
+        ]
+        self.json.write_text(json.dumps(document))
+        page = self.write_report()
+
+        self.assertIn("| ckks rotate | n12 | 5,000 | 50 | 51.7 | troy | 43 | **missed** | 2.50 | 20 |", page)
+        self.assertIn("| ckks rotate | n13 | 5,000 | 50 | 69.2 | troy | 58 | met |", page)
+        kinds = baselines.HEAVY + baselines.POINTWISE + baselines.TRANSFORMS
+        self.assertEqual(
+            len(re.findall(r"^\| \w+ \w+ \| n1\w+ \|", page, re.MULTILINE)), len(kinds) * len(baselines.SETS)
+        )
+        for name in baselines.PAPERS:
+            self.assertIn(f"| {'/'.join(name[1:4])} | 50 |", page)
+        self.assertIn("| n15_l16 | intt | 50 | 50 | 1 | met |", page)
+        self.assertRegex(page, r"\| n15 (\| 1 ){8}\| never \|")
+        self.assertIn("| ckks/n15/rotate | 50 |", page.replace("cuda/", ""))
+        self.assertEqual(len(list(self.folder.glob("*.svg"))), 8)
+
+
+if __name__ == "__main__":
+    unittest.main()
