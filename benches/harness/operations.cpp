@@ -65,6 +65,10 @@ std::vector<Operation> bgv_operations() {
     // What a product cost while SEAL kept BGV in coefficient form, up to its release 4.0.
     all.push_back({"mul_coeff",
                    [](const Rig &rig, const Inputs &in, Outputs &out) {
+                       if (!rig.is_ntt_form()) {
+                           rig.evaluator.multiply(in.a, in.b, out.cipher);
+                           return;
+                       }
                        rig.evaluator.transform_to_ntt(in.a, out.cipher);
                        rig.evaluator.transform_to_ntt(in.b, out.spare);
                        rig.evaluator.multiply_inplace(out.cipher, out.spare);
