@@ -12,12 +12,6 @@ add_library(harness OBJECT algorithm_cases.cpp cases.cpp main.cpp options.cpp re
 target_compile_options(harness PRIVATE -O1)
 target_link_libraries(harness PUBLIC algorithms timing SEAL::seal benchmark::benchmark)
 
-# The program then needs only the C library, and can be copied to a GPU host.
-include(CheckLinkerFlag)
-check_linker_flag(CXX "-static-libstdc++;-static-libgcc" has_static_runtime)
-if(has_static_runtime)
-    target_link_options(sealjet-bench PRIVATE -static-libstdc++ -static-libgcc)
-endif()
 set_target_properties(sealjet-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 if(CMAKE_BUILD_TYPE STREQUAL Release)
     target_link_options(sealjet-bench PRIVATE -s)

@@ -24,7 +24,7 @@ inline bool is_device(const std::string &backend) {
     return backend == "cuda" || backend == "emulated";
 }
 
-/// Gives back the device memory that earlier cases left in the pool, or it would count as the next one's.
+/// Gives back what earlier cases left on the current backend's device, or it would count as the next one's.
 inline void empty_device_pool() {
     const fixtures::ScopedSetting no_room("SEALJET_DEVICE_MEMORY", "1");
 }

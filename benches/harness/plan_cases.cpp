@@ -158,6 +158,7 @@ private:
     }
 
     Result run_plan(const Case &current, const PlanOperation &operation, Stock &stock) const {
+        const fixtures::ScopedSetting backend("SEALJET_BACKEND", current.backend);
         empty_device_pool();
         const std::uint64_t earlier_tables = sealjet::statistics().table_bytes;
         const Plan plan = make_plan(current.backend, operation, stock);

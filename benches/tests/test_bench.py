@@ -115,19 +115,17 @@ class Cases(BenchTest):
         self.assertGreater(min(excess), -1024 * min(baselines.CARM_TABLE_KIB.values()))
 
     def test_device_memory_is_the_cases_own(self) -> None:
-        small = Name("emulated", "ckks", "custom", "ntt")
+        def peaks(cases: str) -> list[float]:
+            measured = self.measure(SMALL_SET, "--calls=2", f"--benchmark_filter=^emulated/({cases})/queued")
+            return [counters["peak_device_bytes"] for counters in measured.cases.values()]
 
-        def peak(operations: str) -> dict[Name, float]:
-            measured = self.measure(
-                SMALL_SET, "--calls=2", f"--benchmark_filter=^emulated/ckks/custom/({operations})/queued"
-            )
-            return {name: counters["peak_device_bytes"] for name, counters in measured.cases.items()}
-
-        alone, after_others = peak("ntt"), peak("mul_relin|rotate|ntt")
         ciphertext = 2 * 2 * 1024 * 8
-        self.assertGreaterEqual(alone[small], 2 * ciphertext)
-        self.assertLess(after_others[small], alone[small] + ciphertext)
-        self.assertGreater(after_others[small._replace(operation="rotate")], alone[small] + ciphertext)
+        for small, operands in {"ckks/custom/ntt": 2 * ciphertext, "plan/custom/ntt": ciphertext / 2}.items():
+            [alone] = peaks(small)
+            rotation, afterwards = peaks(f"ckks/custom/rotate|{small}")
+            self.assertGreaterEqual(alone, operands)
+            self.assertGreater(rotation, alone + ciphertext)
+            self.assertLess(afterwards, alone + ciphertext)
 
 
 class Report(BenchTest):
