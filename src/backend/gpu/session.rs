@@ -101,7 +101,8 @@ impl<'a> Session<'a> {
     /// For a step's result, of which the host can tell `known` by itself.
     pub(super) fn result(&self, shape: Shape, known: Witness) -> Result<Fresh> {
         let mut fresh = self.scratch(shape)?;
-        if self.wants_witness && known.needs_report() {
+        // A report would leave words of a secret in pinned memory, and have the host branch on them.
+        if self.wants_witness && known.needs_report() && self.secret_buffers.borrow().is_none() {
             let report = self.lane.open_report(shape.polys)?;
             (fresh.array.report, fresh.witness) = (Some(report), report.address);
         }
