@@ -3,31 +3,36 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
 use slab::Slab;
 
 use super::content::Content;
+use super::sync::{Mutex, global};
 use crate::backend::gpu::Device;
 use crate::error::Result;
 use crate::stats::STATS;
 
-struct Entry {
-    content: Weak<Content>,
-    last_use: u64,
-}
+global!(ENTRIES: Mutex<Slab<Weak<Content>>> = Mutex::new(Slab::new()));
 
-static ENTRIES: Mutex<Slab<Entry>> = Mutex::new(Slab::new());
-static USES: AtomicU64 = AtomicU64::new(0);
+/// Counts registrations, of which every call makes one for its result.
+static CLOCK: AtomicU64 = AtomicU64::new(0);
+
+/// When a content was last used. Noting that takes no lock, since it happens for every operand of every call.
+#[derive(Default)]
+pub struct LastUse(AtomicU64);
+
+impl LastUse {
+    pub fn note(&self) {
+        self.0.store(CLOCK.load(Ordering::Relaxed), Ordering::Relaxed);
+    }
+}
 
 pub struct Registration(usize);
 
 impl Registration {
     pub fn new(content: &Arc<Content>) -> Self {
-        Self(ENTRIES.lock().insert(Entry { content: Arc::downgrade(content), last_use: next_use() }))
-    }
-
-    pub fn note_use(&self) {
-        ENTRIES.lock()[self.0].last_use = next_use();
+        CLOCK.fetch_add(1, Ordering::Relaxed);
+        content.last_use.note();
+        Self(ENTRIES.lock().insert(Arc::downgrade(content)))
     }
 }
 
@@ -37,14 +42,11 @@ impl Drop for Registration {
     }
 }
 
-fn next_use() -> u64 {
-    USES.fetch_add(1, Ordering::Relaxed)
-}
-
 fn coldest_first() -> impl Iterator<Item = Arc<Content>> {
-    let mut entries: Vec<_> = ENTRIES.lock().iter().map(|(_, entry)| (entry.last_use, entry.content.clone())).collect();
-    entries.sort_unstable_by_key(|&(last_use, _)| last_use);
-    entries.into_iter().filter_map(|(_, content)| content.upgrade())
+    let mut contents: Vec<_> = ENTRIES.lock().iter().map(|(_, content)| content.clone()).collect();
+    // Each is held only for a moment, so that its memory is not kept from a thread that lets go of it.
+    contents.sort_by_cached_key(|content| content.upgrade().map(|content| content.last_use.0.load(Ordering::Relaxed)));
+    contents.into_iter().filter_map(|content| content.upgrade())
 }
 
 /// Takes the least recently used contents off `device`, until `wanted` bytes are free. Returns the bytes freed.

@@ -1,0 +1,63 @@
+//! Stands in for SEAL's array, and tells loom of each access to its words.
+#![allow(unsafe_code)]
+
+use loom::cell::UnsafeCell;
+
+use super::mirror::{self, Host, HostMut, Mirror};
+use crate::error::Result;
+use crate::settings::Pointers;
+
+#[derive(Default)]
+pub struct Array {
+    mirror: Mirror,
+    words: UnsafeCell<Vec<u64>>,
+    len: usize,
+}
+
+impl Array {
+    /// As the inline accessors of `cpp/include/sealjet/detail/mirror.h` do it: with no lock, unless a flag asks.
+    pub fn read(&self) -> &[u64] {
+        if self.mirror.is_stale() {
+            mirror::access(self, false, false, Pointers::Stable).unwrap();
+        }
+        self.words()
+    }
+}
+
+impl Host for Array {
+    fn mirror(&self) -> &Mirror {
+        &self.mirror
+    }
+
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn words(&self) -> &[u64] {
+        // SAFETY: loom panics unless every write is ordered with this read.
+        self.words.with(|words| unsafe { &*words })
+    }
+
+    fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
+        // SAFETY: loom panics unless every other access is ordered with this write.
+        self.words.with_mut(|words| write(unsafe { &mut *words }))
+    }
+}
+
+impl HostMut for Array {
+    fn capacity(&self) -> usize {
+        self.len
+    }
+
+    fn words_mut(&mut self) -> &mut [u64] {
+        // SAFETY: `&mut self` excludes every other access.
+        self.words.with_mut(|words| unsafe { &mut *words })
+    }
+
+    fn resize(&mut self, len: usize, _keeps_words: bool) -> Result<()> {
+        // SAFETY: as above.
+        self.words.with_mut(|words| unsafe { &mut *words }.resize(len, 0));
+        self.len = len;
+        Ok(())
+    }
+}
