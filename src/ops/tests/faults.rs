@@ -1,16 +1,42 @@
 //! A failure at each call of the driver in turn ends in the right words or in an error, never in wrong words.
 
 use super::*;
+use crate::backend::SlotValues;
 use crate::backend::gpu::emulator::{Emulator, Fault};
 use crate::error::Error;
+use crate::math::slots::FftRoots;
+use crate::ops::{NOISE_MODULUS, Noise};
 
 const LIMBS: usize = 2;
 
-/// An operation, the polynomials of its target, and its inputs.
-type Step<'a> = (fn() -> Op<'static>, usize, &'a [Array]);
+/// An operation, the polynomials of its target, and how many of the key's entries are its inputs.
+type Step = (fn() -> Op<'static>, usize, usize);
 
-/// A multiplication, a relinearization, a rotation and a division, each retried once after an error.
+const ARITHMETIC: &[Step] = &[
+    (|| Op::ApplyGalois { element: 3 }, 2, LIMBS),
+    (|| Op::Multiply { other_polys: 2 }, 2, 0),
+    (|| Op::Relinearize, 3, LIMBS),
+    (|| Op::DivideByLastPrime, 2, 0),
+];
+
+const ENCRYPTION: &[Step] = &[(|| Op::Encrypt { len: None, noise: Noise::new(&sample) }, 2, 1), (|| Op::Negate, 2, 0)];
+
+/// The backends agree on any roots, so these need not be the true ones.
+const ROOTS: FftRoots = FftRoots { forward: &[[0.6, 0.8]; 1024], inverse: &[[0.6, -0.8]; 1024] };
+
+const ENCODING: &[Step] = &[
+    (|| Op::Encode { values: SlotValues::Real(&[1.5, -2.0]), scale: 1e9, roots: ROOTS }, 1, 0),
+    (|| Op::Transform { form: Form::Coefficient }, 1, 0),
+];
+
+fn sample(words: &mut [u64]) -> Result<()> {
+    words.iter_mut().zip([0, 1, 1, NOISE_MODULUS - 1, 0].into_iter().cycle()).for_each(|(word, value)| *word = value);
+    Ok(())
+}
+
+/// Steps on one target, each retried once after an error.
 struct Program {
+    steps: &'static [Step],
     chain: Chain,
     target: Array,
     key: Vec<Array>,
@@ -19,22 +45,16 @@ struct Program {
 }
 
 impl Program {
-    fn new(scheme: Scheme, form: Form, is_pinned: bool) -> Self {
+    fn new((scheme, form, is_pinned, steps): (Scheme, Form, bool, &'static [Step])) -> Self {
         let chain = chain(scheme, form, 10, &[40, 55, 50]);
         let target = Array::new(random_words(&chain, Shape { polys: 2, limbs: LIMBS }, 1));
         residency::access(&target, true, is_pinned, Pointers::Stable).unwrap();
-        Self { key: random_key(&chain, 2), chain, target, errors: Vec::new(), outcomes: Vec::new() }
+        Self { steps, key: random_key(&chain, 2), chain, target, errors: Vec::new(), outcomes: Vec::new() }
     }
 
     fn run(&mut self, rig: &Rig) -> Result<Vec<u64>> {
-        let steps: [Step; 4] = [
-            (|| Op::ApplyGalois { element: 3 }, 2, &self.key),
-            (|| Op::Multiply { other_polys: 2 }, 2, &[]),
-            (|| Op::Relinearize, 3, &self.key),
-            (|| Op::DivideByLastPrime, 2, &[]),
-        ];
-        for (op, polys, inputs) in steps {
-            let mut attempt = || rig.run(op(), Shape { polys, limbs: LIMBS }, &mut self.target, inputs);
+        for &(op, polys, entries) in self.steps {
+            let mut attempt = || rig.run(op(), Shape { polys, limbs: LIMBS }, &mut self.target, &self.key[..entries]);
             let outcome = attempt().or_else(|error| {
                 self.errors.push(error);
                 attempt()
@@ -50,16 +70,23 @@ impl Program {
 
 /// Calls `check` with the program and its result for every point of failure.
 fn at_each_fault(backend: BackendChoice, loses_device: bool, check: impl Fn(&Program, Result<bool>)) {
-    for (scheme, form, is_pinned) in [(Scheme::Bfv, Form::Coefficient, true), (Scheme::Ckks, Form::Ntt, false)] {
-        let mut reference = Program::new(scheme, form, is_pinned);
+    for recipe in [
+        (Scheme::Bfv, Form::Coefficient, true, ARITHMETIC),
+        (Scheme::Ckks, Form::Ntt, false, ARITHMETIC),
+        (Scheme::Bgv, Form::Ntt, false, ENCRYPTION),
+        (Scheme::Ckks, Form::Ntt, false, ENCODING),
+    ] {
+        let mut reference = Program::new(recipe);
         let expected = reference.run(&Rig::on_cpu(&reference.chain)).unwrap();
         for after in 0.. {
             let (device, fault) = Emulator::with_faults();
-            let mut program = Program::new(scheme, form, is_pinned);
+            let mut program = Program::new(recipe);
             let mut rig = Rig::on(device, &program.chain);
             rig.plan.policy.backend = backend;
             *fault.lock() = Some(Fault { after, loses_device });
-            let result = program.run(&rig).map(|words| words == expected);
+            // A new thread has no habits, by which `auto` would keep the cheap steps on the CPU.
+            let words = std::thread::scope(|scope| scope.spawn(|| program.run(&rig)).join().unwrap());
+            let result = words.map(|words| words == expected);
             if fault.lock().is_some_and(|fault| fault.after > 0) {
                 assert!(result == Ok(true) && program.outcomes.contains(&Outcome::Emulated));
                 break;
@@ -79,7 +106,7 @@ fn a_call_that_fails_once_changes_nothing_and_can_be_repeated() {
             messages.borrow_mut().push_str(&message);
         }
     });
-    for call in ["allocate_pinned", "create_stream", "copy", "launch", "record", "wait_for_event", "wait_for_stream"] {
+    for call in "allocate_pinned create_stream copy zero launch record wait_for_event wait_for_stream".split(' ') {
         assert!(messages.borrow().contains(&format!(" {call}:")), "{call} never failed");
     }
 }
@@ -103,4 +130,30 @@ fn auto_finishes_on_the_cpu_after_a_passing_fault() {
             .set(rescues.get() + usize::from(program.errors.is_empty() && program.outcomes.ends_with(&[Outcome::Cpu])));
     });
     assert!(rescues.get() > 100);
+}
+
+#[test]
+fn a_fault_during_an_eviction_loses_no_words() {
+    let (chain, shape) = (chain(Scheme::Ckks, Form::Ntt, 10, &[40, 55]), Shape { polys: 2, limbs: 2 });
+    let words: Vec<_> = (0..5).map(|seed| random_words(&chain, shape, seed)).collect();
+    for after in 0.. {
+        let (device, fault) = Emulator::with_faults();
+        let mut rig = Rig::on(device, &chain);
+        // Room for the tables and three of the five arrays.
+        rig.plan.policy.device_memory = Some(120 << 10);
+        device.set_memory_cap(rig.plan.policy.device_memory);
+        let mut arrays: Vec<_> = words.iter().cloned().map(Array::new).collect();
+        *fault.lock() = Some(Fault { after, loses_device: false });
+        let mut outcomes = Vec::new();
+        for index in (0..5).cycle().take(10) {
+            let mut negate = || rig.run(Op::Negate, shape, &mut arrays[index], &[]);
+            outcomes.push(negate().or_else(|_| negate()).unwrap());
+        }
+        let has_struck = fault.lock().take().is_none();
+        assert!(arrays.iter().map(|array| array.read().unwrap()).eq(words.iter().cloned()), "after {after} calls");
+        if !has_struck {
+            assert_eq!(outcomes, [Outcome::Emulated; 10]);
+            break;
+        }
+    }
 }
