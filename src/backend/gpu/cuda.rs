@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 
 /// Every entry point used below. cudarc panics on one that is missing, so they are looked up first.
 const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString cuDeviceGetCount cuDeviceGet \
-    cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
+    cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
     cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
     cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
     cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2";
@@ -52,6 +52,10 @@ pub mod inventory;
 fn check(function: &str, status: CUresult) -> Result<()> {
     if status == CUresult::CUDA_SUCCESS {
         return Ok(());
+    }
+    if status == CUresult::CUDA_ERROR_STUB_LIBRARY {
+        // That library cannot describe its own error either.
+        return Err(Error::Device("libcuda.so is the CUDA toolkit's stub (CUDA_ERROR_STUB_LIBRARY)".into()));
     }
     let error = DriverError(status);
     let text =
@@ -97,6 +101,12 @@ impl Cuda {
         cuda.enter().map_err(check_visibility)?;
         let loaded = cuda.module(0);
         cuda.leave();
+        if loaded.is_err() {
+            // An unused context would keep hundreds of megabytes of the card.
+            let mut device = 0;
+            let _ = call!(cuDeviceGet(&mut device, ordinal as c_int))
+                .and_then(|()| call!(cuDevicePrimaryCtxRelease_v2(device)));
+        }
         loaded.map_err(with_remedy(
             "sealjet needs compute capability 7.5 or more, built in through SEALJET_CUDA_ARCHS, and a driver as new as its nvcc",
         ))?;
