@@ -1,0 +1,163 @@
+// Marks secrets as undefined for valgrind, which then reports each branch and address that depends on them.
+#include "support/backends.h"
+#include "support/calls.h"
+
+#include <seal/util/ntt.h>
+#include <valgrind/memcheck.h>
+
+#include <algorithm>
+
+namespace tests {
+namespace {
+
+class Taint : public BackendTest {
+    void SetUp() override {
+        ASSERT_TRUE(RUNNING_ON_VALGRIND) << "run these tests through ctest";
+        BackendTest::SetUp();
+    }
+};
+
+INSTANTIATE_TEST_SUITE_P(, Taint, testing::ValuesIn(arithmetic_of("cpu")), testing::PrintToStringParamName());
+
+template <typename T>
+void make_secret(const T *values, std::size_t count) {
+    VALGRIND_MAKE_MEM_UNDEFINED(values, count * sizeof(T));
+}
+
+template <typename Object>
+void make_secret(const Object &object) {
+    make_secret(object.dyn_array().cbegin(), object.dyn_array().size());
+}
+
+void make_keys_secret(const seal::KSwitchKeys &keys) {
+    for (const auto &key : keys.data()) {
+        for (const seal::PublicKey &entry : key) {
+            make_secret(entry.data());
+        }
+    }
+}
+
+template <typename T>
+bool is_secret(const T &value) {
+    std::uint64_t undefined_bits = 0;
+    (void)VALGRIND_GET_VBITS(&value, &undefined_bits, sizeof undefined_bits);
+    return undefined_bits != 0;
+}
+
+/// Whether a result shows that the tracking has followed the secrets all the way.
+template <typename Object>
+bool is_secret_throughout(const Object &object) {
+    const auto &words = object.dyn_array();
+    return !words.empty() && std::all_of(words.cbegin(), words.cend(), is_secret<std::uint64_t>);
+}
+
+unsigned findings_in(const std::function<void()> &work) {
+    const unsigned before = VALGRIND_COUNT_ERRORS;
+    work();
+    return VALGRIND_COUNT_ERRORS - before;
+}
+
+State secret_state(Rig &rig) {
+    State state = make_state(rig, rig.top());
+    for (const Ciphertext *operand : {&state.a, &state.b, &state.product}) {
+        make_secret(*operand);
+    }
+    make_secret(state.plain);
+    make_secret(state.values.data(), state.values.size());
+    return state;
+}
+
+/// The transforms differ by degree and by the spare bits of a prime, and sums by their number of terms.
+std::vector<Parameters> shapes(scheme_type scheme) {
+    std::vector<int> many(18, 50);
+    std::fill_n(many.begin(), 9, 60);
+    return {{scheme, 32, {60, 30, 50}}, {scheme, 128, many}, {scheme, 4096, {60, 30, 58, 48, 50}}};
+}
+
+TEST_P(Taint, NoOperationBranchesOrIndexesOnASecret) {
+    for (const auto scheme : fixtures::schemes) {
+        for (const Parameters &parameters : shapes(scheme)) {
+            Rig rig(parameters);
+            const auto &ev = rig.evaluator;
+            const State operands = secret_state(rig);
+            make_keys_secret(rig.relin_keys());
+            make_keys_secret(rig.rotation_key());
+            Calls calls = computations(rig, rig.top());
+            calls.push_back(CALL(ev.multiply(s.product, s.a, s.out)));
+            calls.push_back(CALL(ev.square(s.product, s.out)));
+            for (const Call &call : calls) {
+                SCOPED_TRACE(describe(parameters) + ": " + call.name);
+                State state = operands;
+                sealjet::reset_statistics();
+                EXPECT_EQ(findings_in([&] { call.run(state); }), 0U);
+                expect_accelerated();
+                const auto &out = state.out.dyn_array();
+                EXPECT_TRUE(out.empty() ? is_secret_throughout(state.plain_out) : is_secret(out[0]));
+            }
+        }
+    }
+}
+
+class SecretGenerator : public seal::Blake2xbPRNG {
+public:
+    using Blake2xbPRNG::Blake2xbPRNG;
+
+private:
+    void refill_buffer() override {
+        Blake2xbPRNG::refill_buffer();
+        make_secret(buffer_begin_, buffer_size_);
+    }
+};
+
+class SecretGenerators : public seal::UniformRandomGeneratorFactory {
+    std::shared_ptr<seal::UniformRandomGenerator> create_impl(seal::prng_seed_type seed) override {
+        return std::make_shared<SecretGenerator>(seed);
+    }
+};
+
+TEST_P(Taint, EncryptionHidesItsNoise) {
+    for (const auto scheme : fixtures::schemes) {
+        const Rig rig({scheme, 1024, {60, 40, 50}});
+        seal::EncryptionParameters parms = rig.context.key_context_data()->parms();
+        parms.set_random_generator(std::make_shared<SecretGenerators>());
+        const seal::SEALContext context(parms, true, seal::sec_level_type::none);
+        const seal::Encryptor encryptor(context, rig.make_public_key(1));
+        Ciphertext result;
+        sealjet::reset_statistics();
+        EXPECT_EQ(findings_in([&] { encryptor.encrypt_zero(result); }), 0U) << fixtures::scheme_name(scheme);
+        expect_accelerated();
+        EXPECT_TRUE(is_secret_throughout(result));
+    }
+}
+
+TEST_P(Taint, TheTransformsOfASecretKeyHideIt) {
+    Rig rig(shapes(scheme_type::ckks).back());
+    Plaintext secret = rig.ntt_plaintext(rig.context.key_parms_id());
+    make_secret(secret);
+    const std::size_t limbs = rig.parameters.primes.size();
+    const seal::util::RNSIter words(secret.data(), rig.parameters.degree);
+    const seal::util::NTTTables *tables = rig.context.key_context_data()->small_ntt_tables();
+    sealjet::reset_statistics();
+    EXPECT_EQ(findings_in([&] { seal::util::inverse_ntt_negacyclic_harvey(words, limbs, tables); }), 0U);
+    EXPECT_EQ(findings_in([&] { seal::util::ntt_negacyclic_harvey(words, limbs, tables); }), 0U);
+    EXPECT_EQ(sealjet::statistics().host_transforms, 2 * limbs);
+    EXPECT_TRUE(is_secret_throughout(secret));
+}
+
+TEST_P(Taint, DeliberateLeaksAreFound) {
+    Rig rig({scheme_type::bfv, 128, {50, 50}});
+    State state = secret_state(rig);
+    const std::uint64_t word = state.a[0];
+    volatile std::uint64_t sink = 0;
+    EXPECT_GT(findings_in([&] { sink = word >= rig.parameters.primes[0].value() / 2 ? sink + 1 : 0; }), 0U);
+    EXPECT_GT(findings_in([&] { sink = state.b[word % 128]; }), 0U);
+
+    // A monomial's exponent is not kept secret, so this is a leak inside the backend, which no suppression may hide.
+    state.plain = rig.plaintext(rig.top(), Fill::sparse);
+    make_secret(state.plain);
+    EXPECT_GT(findings_in([&] { rig.evaluator.multiply_plain_inplace(state.a, state.plain); }), 0U);
+    expect_accelerated();
+}
+
+} // namespace
+} // namespace tests

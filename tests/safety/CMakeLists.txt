@@ -1,0 +1,18 @@
+# The safety checks that run against the staged package. sanitized/ has those that need a build of their own.
+cmake_minimum_required(VERSION 3.22)
+project(sealjet_safety LANGUAGES CXX)
+
+option(HAS_KERNELS "The package has the cuda backend" ON)
+include(support.cmake)
+
+add_program(safety_tests
+    crowd_test.cpp destruction_test.cpp soak.cpp soak_test.cpp unsafe_load_test.cpp wiping_test.cpp)
+set_source_files_properties(wiping_test.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+foreach(backend cpu emulated cuda)
+    add_group(safety.${backend} safety_tests "*/${backend}-Soak.*:Wiping.*")
+    add_group(soak.${backend} safety_tests "Soak.*/${backend}")
+    add_group(wiping.${backend} safety_tests "Wiping.*/${backend}")
+endforeach()
+
+add_subdirectory(driver)
+add_subdirectory(../constant_time/cpu constant_time)

@@ -1,0 +1,28 @@
+# The cuda backend against stand-ins for the driver, which LD_LIBRARY_PATH puts before any real one.
+foreach(driver working incomplete)
+    add_library(${driver} SHARED mock_cuda.cpp)
+    set_target_properties(${driver} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${driver})
+    target_compile_features(${driver} PRIVATE cxx_std_17)
+    target_compile_options(${driver} PRIVATE -O2 -Wall -Wextra)
+endforeach()
+target_compile_definitions(incomplete PRIVATE LACKS_A_SYMBOL)
+# The loader gives up at a file that is no library.
+foreach(name libcuda.so libcuda.so.1)
+    file(CONFIGURE OUTPUT absent/${name} CONTENT "")
+endforeach()
+
+add_program(driver_tests driver_test.cpp ../soak.cpp)
+
+function(add_driver_group name driver filter)
+    add_group(driver.${name} driver_tests ${filter} ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/${driver})
+    if(NOT HAS_KERNELS)
+        set_tests_properties(driver.${name} PROPERTIES DISABLED ON)
+    endif()
+endfunction()
+
+add_driver_group(absent absent "AbsentDriver.*")
+add_driver_group(incomplete incomplete "IncompleteDriver.*")
+add_driver_group(refusing working "RefusingDriver.*")
+add_driver_group(working working "DeviceMemory.*:WorkingDriver.*")
+add_driver_group(lost working "LostDevice.*")
+add_driver_group(soak working "DriverSoak.*")

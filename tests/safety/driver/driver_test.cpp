@@ -1,0 +1,234 @@
+// The cuda backend with a driver that is missing, refuses, fills up or fails. Each suite needs a process of its own.
+#include "mock_cuda.h"
+#include "soak.h"
+#include "support/backends.h"
+#include "support/differential.h"
+#include "support/subprocess.h"
+
+#include <dlfcn.h>
+#include <sealjet/detail/machine.h>
+
+namespace tests {
+namespace {
+
+using fixtures::ScopedSetting;
+
+MockCuda &mock() {
+    void *const library = dlopen("libcuda.so.1", RTLD_NOW);
+    void *const controls = library != nullptr ? dlsym(library, "mock_cuda") : nullptr;
+    if (controls == nullptr) {
+        throw std::logic_error("the mock driver is not on LD_LIBRARY_PATH; run these tests through ctest");
+    }
+    return *reinterpret_cast<decltype(&mock_cuda)>(controls)();
+}
+
+void expect_mentions(const std::string &text, const std::string &cause, const std::string &remedy) {
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, cause, text);
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, remedy, text);
+}
+
+void expect_auto_goes_to_the_cpu(const std::string &cause, const std::string &remedy) {
+    // One such call is worth starting a GPU for.
+    static Rig rig({scheme_type::bfv, 32768, std::vector<int>(3, 50)});
+    static const Ciphertext operand = rig.ciphertext(rig.top(), 8);
+    const auto square = [] {
+        Ciphertext result;
+        rig.evaluator.square(operand, result);
+        return saved(result);
+    };
+    static const std::string expected = (fixtures::stock_seal(), square());
+
+    const ScopedSetting backend("SEALJET_BACKEND", "auto");
+    sealjet::reset_statistics();
+    EXPECT_TRUE(square() == expected);
+    EXPECT_EQ(sealjet::statistics().backend, "cpu");
+    expect_mentions(sealjet::statistics_json(), cause, remedy);
+}
+
+/// What `sealjet doctor` prints of the machine.
+std::string diagnosis() {
+    std::string text;
+    for (const auto &[label, finding] : sealjet::detail::describe_machine()) {
+        text.append(label).append(": ").append(finding).append("\n");
+    }
+    return text;
+}
+
+void expect_no_gpu(const std::string &cause, const std::string &remedy) {
+    expect_mentions(diagnosis(), cause, remedy);
+    expect_auto_goes_to_the_cpu(cause, remedy);
+    try {
+        sealjet::configure("SEALJET_BACKEND", "cuda");
+        ADD_FAILURE() << "the cuda backend started";
+    } catch (const std::runtime_error &error) {
+        expect_mentions(error.what(), cause, remedy);
+    }
+}
+
+/// The same for a program that names the backend in its environment.
+void expect_no_context(const std::string &cause, const std::string &remedy) {
+    const ChildResult child = run_child({"SEALJET_BACKEND=CUDA"});
+    EXPECT_FALSE(child.succeeded);
+    expect_mentions(child.output, cause, remedy);
+    EXPECT_EQ(std::count(child.output.begin(), child.output.end(), '\n'), 1) << child.output;
+}
+
+constexpr const char *install_a_driver = "install an NVIDIA driver";
+
+TEST(AbsentDriver, IsNamed) {
+    expect_no_gpu("there is no libcuda.so", install_a_driver);
+    expect_no_context("there is no libcuda.so", install_a_driver);
+}
+
+TEST(IncompleteDriver, IsNamedWithTheSymbolThatItLacks) {
+    expect_no_gpu("lacks cuLaunchKernelEx", install_a_driver);
+    expect_no_context("lacks cuLaunchKernelEx", install_a_driver);
+}
+
+class RefusingDriver : public testing::Test {
+    void SetUp() override { mock() = {}; }
+    // A context takes hundreds of megabytes of the card.
+    void TearDown() override { EXPECT_EQ(mock().retained_contexts, 0); }
+};
+
+TEST_F(RefusingDriver, TooOld) {
+    mock().version = 11080;
+    expect_no_gpu("the driver is for CUDA 11.8", install_a_driver);
+}
+
+TEST_F(RefusingDriver, TheToolkitsStub) {
+    mock().version_status = Status::stub_library;
+    expect_no_gpu("CUDA_ERROR_STUB_LIBRARY", install_a_driver);
+}
+
+TEST_F(RefusingDriver, NoDevice) {
+    mock().init_status = Status::no_device;
+    expect_no_gpu("CUDA_ERROR_NO_DEVICE", "check that nvidia-smi lists a GPU");
+}
+
+TEST_F(RefusingDriver, UnsupportedArchitecture) {
+    mock().module_status = Status::no_binary_for_gpu;
+    expect_no_gpu("CUDA_ERROR_NO_BINARY_FOR_GPU", "SEALJET_CUDA_ARCHS");
+}
+
+TEST_F(RefusingDriver, BadOrdinal) {
+    const ScopedSetting device("SEALJET_DEVICE", "1");
+    expect_no_gpu("there is no GPU number 1 among 1", "correct SEALJET_DEVICE");
+}
+
+class OnTheMock : public testing::Test {
+protected:
+    MockCuda &driver = mock();
+    ScopedSetting backend{"SEALJET_BACKEND", "cuda"};
+};
+
+class DeviceMemory : public OnTheMock {
+protected:
+    /// `count` results of 1 MiB each, which only the device has.
+    std::vector<Ciphertext> results(std::size_t count) {
+        std::vector<Ciphertext> all(count, Ciphertext(seal::MemoryPoolHandle::New()));
+        for (Ciphertext &result : all) {
+            rig.evaluator.transform_from_ntt(operand, result);
+        }
+        return all;
+    }
+
+    void TearDown() override {
+        const ScopedSetting emptied("SEALJET_DEVICE_MEMORY", "1");
+        driver.card_bytes = MockCuda().card_bytes;
+    }
+
+    Rig rig{{scheme_type::ckks, 32768, {50, 50, 50}}};
+    const Ciphertext operand = rig.ciphertext(rig.top());
+};
+
+TEST_F(DeviceMemory, GrowsOnDemandAndIsGivenBack) {
+    constexpr std::size_t mebibyte = 1 << 20;
+    results(1);
+    EXPECT_LT(driver.held_bytes, 16 * mebibyte);
+    auto held = results(1500);
+    EXPECT_GT(driver.held_bytes, 1500 * mebibyte);
+    EXPECT_LT(driver.held_bytes, 1516 * mebibyte);
+    held.clear();
+    EXPECT_LT(driver.held_bytes, 1040 * mebibyte);
+    EXPECT_EQ(sealjet::statistics().device_bytes, driver.held_bytes);
+}
+
+TEST_F(DeviceMemory, AFullCardEvictsAndShrinksTheTwiddles) {
+    driver.card_bytes = 16 << 20;
+    results(1);
+    const std::uint64_t full_tables = sealjet::statistics().table_bytes;
+    sealjet::reset_statistics();
+    const auto held = results(160);
+    expect_accelerated();
+    EXPECT_GT(sealjet::statistics().evicted_bytes, 9 * driver.card_bytes);
+    EXPECT_LT(sealjet::statistics().table_bytes, full_tables / 4);
+}
+
+TEST_F(DeviceMemory, ACardThatOthersHaveFilledLeavesTheCallToTheCpu) {
+    const std::string expected = (fixtures::stock_seal(), saved(results(1)[0]));
+    driver.card_bytes = 0;
+    EXPECT_TRUE(saved(results(1)[0]) == expected);
+    EXPECT_EQ(sealjet::statistics().backend, "cpu");
+}
+
+using WorkingDriver = OnTheMock;
+
+TEST_F(WorkingDriver, IsListedWithItsGpu) {
+    expect_mentions(diagnosis(), "driver: CUDA 13.0\nGPU 0: Mock, compute capability 2.2, 80.0 GiB\n", "auto: cuda");
+}
+
+using LostDevice = OnTheMock;
+
+TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
+    Rig rig({scheme_type::bfv, 4096, {50, 50, 50}});
+    const auto &evaluator = rig.evaluator;
+    const seal::KeyGenerator generator(rig.context);
+    seal::Decryptor decryptor(rig.context, generator.secret_key());
+    Ciphertext kept = rig.ciphertext(rig.top());
+    Ciphertext expected;
+    (fixtures::stock_seal(), evaluator.square(kept, expected));
+    Ciphertext lost = rig.ciphertext(rig.top());
+    evaluator.add_inplace(lost, kept);
+    driver.device_status = Status::launch_failed;
+
+    const auto expect_failure = [](const std::function<void()> &use) {
+        expect_mentions(exception_from(use), "runtime_error: sealjet: the device failed", "CUDA_ERROR_LAUNCH_FAILED");
+    };
+    expect_failure([&] { evaluator.square_inplace(kept); });
+    for (const char *name : {"cuda", "auto", "cpu", "off"}) {
+        SCOPED_TRACE(name);
+        sealjet::configure("SEALJET_BACKEND", name);
+        Plaintext plain;
+        expect_failure([&] { saved(lost); });
+        expect_failure([&] { saved(Ciphertext(lost)); });
+        expect_failure([&] { decryptor.decrypt(lost, plain); });
+        expect_failure([&] { lost.resize(3); });
+        EXPECT_DEATH((void)lost.data(), "the only copy of these coefficients was on the device");
+        if (std::string(name) != "off") {
+            expect_failure([&] { evaluator.square_inplace(lost); });
+            expect_failure([&] { evaluator.add_inplace(kept, lost); });
+        }
+    }
+
+    // What the host has goes on, and the lost object can be given a new value.
+    sealjet::configure("SEALJET_BACKEND", "auto");
+    evaluator.square(kept, lost);
+    EXPECT_TRUE(saved(lost) == saved(expected));
+    EXPECT_EQ(sealjet::statistics().backend, "cpu");
+    expect_mentions(sealjet::statistics_json(), "the device failed", "CUDA_ERROR_LAUNCH_FAILED");
+}
+
+using DriverSoak = OnTheMock;
+
+TEST_F(DriverSoak, MemoryAndHandlesStayFlat) {
+    SoakPlan plan;
+    plan.checks_results = false;
+    expect_flat_memory(plan);
+    EXPECT_EQ(sealjet::statistics().device_bytes, driver.held_bytes);
+    // 32 lanes, each with a few streams, events and pinned blocks.
+    EXPECT_LT(driver.handles, 32 * 16U);
+}
+
+} // namespace
+} // namespace tests

@@ -1,0 +1,169 @@
+#include "mock_cuda.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+namespace {
+
+struct Driver {
+    MockCuda controls;
+    std::mutex mutex;
+    std::unordered_map<void *, std::size_t> blocks;
+    /// The pinned memory in which the host waits for the leading words of results.
+    std::vector<std::pair<std::uint64_t *, std::size_t>> reports;
+};
+
+Driver &driver() {
+    // Exit handlers still call the driver.
+    static auto *const instance = new Driver;
+    return *instance;
+}
+
+thread_local int entered_contexts = 0;
+
+template <typename Work>
+Status in_context(Work work) {
+    const std::lock_guard lock(driver().mutex);
+    if (driver().controls.device_status != Status::success) {
+        return driver().controls.device_status;
+    }
+    return entered_contexts > 0 ? work() : Status::invalid_context;
+}
+
+Status no_work() {
+    return in_context([] { return Status::success; });
+}
+
+Status new_handle(void **handle) {
+    return in_context([&] {
+        driver().controls.handles++;
+        *handle = &driver();
+        return Status::success;
+    });
+}
+
+template <typename T>
+Status give(T *place, T value) {
+    *place = value;
+    return Status::success;
+}
+
+Status describe(Status status, const char **text) {
+    // As with the stub library of the CUDA toolkit, which fails every call.
+    if (status == Status::stub_library) {
+        return status;
+    }
+    return give(text, status == Status::no_device           ? "CUDA_ERROR_NO_DEVICE"
+                      : status == Status::no_binary_for_gpu ? "CUDA_ERROR_NO_BINARY_FOR_GPU"
+                      : status == Status::launch_failed     ? "CUDA_ERROR_LAUNCH_FAILED"
+                                                            : "CUDA_ERROR_UNKNOWN");
+}
+
+} // namespace
+
+// clang-format off
+extern "C" {
+
+MockCuda *mock_cuda() { return &driver().controls; }
+
+Status cuGetErrorName(Status status, const char **text) { return describe(status, text); }
+Status cuGetErrorString(Status status, const char **text) { return describe(status, text); }
+Status cuDriverGetVersion(int *version) { *version = mock_cuda()->version; return mock_cuda()->version_status; }
+Status cuInit(unsigned) { return mock_cuda()->init_status; }
+Status cuDeviceGetCount(int *count) { return give(count, 1); }
+Status cuDeviceGet(int *device, int ordinal) { return give(device, ordinal); }
+Status cuDeviceGetName(char *name, int, int) { std::memcpy(name, "Mock", 5); return Status::success; }
+Status cuDeviceTotalMem_v2(std::size_t *bytes, int) { return give(bytes, mock_cuda()->card_bytes); }
+Status cuDeviceGetAttribute(int *value, int, int) { return give(value, 2); }
+Status cuDevicePrimaryCtxRetain(void **context, int) { mock_cuda()->retained_contexts++; return give<void *>(context, &driver()); }
+Status cuDevicePrimaryCtxRelease_v2(int) { mock_cuda()->retained_contexts--; return Status::success; }
+Status cuCtxPushCurrent_v2(void *) { entered_contexts++; return Status::success; }
+Status cuCtxPopCurrent_v2(void **) { entered_contexts--; return Status::success; }
+
+Status cuModuleGetFunction(void **function, void *module, const char *) { return give(function, module); }
+Status cuFuncGetAttribute(int *value, int, void *) { return give(value, 90); }
+Status cuStreamCreate(void **stream, unsigned) { return new_handle(stream); }
+Status cuEventCreate(void **event, unsigned) { return new_handle(event); }
+Status cuStreamWaitEvent(void *, void *, unsigned) { return no_work(); }
+Status cuStreamSynchronize(void *) { return no_work(); }
+Status cuStreamQuery(void *) { return no_work(); }
+Status cuEventRecord(void *, void *) { return no_work(); }
+Status cuEventSynchronize(void *) { return no_work(); }
+// clang-format on
+
+Status cuModuleLoadData(void **module, const void * /*image*/) {
+    return mock_cuda()->module_status == Status::success ? new_handle(module) : mock_cuda()->module_status;
+}
+
+Status cuMemAlloc_v2(void **address, std::size_t bytes) {
+    return in_context([&] {
+        if (mock_cuda()->held_bytes + bytes > mock_cuda()->card_bytes) {
+            return Status::out_of_memory;
+        }
+        mock_cuda()->held_bytes += bytes;
+        return give(address, driver().blocks.emplace(std::calloc(bytes, 1), bytes).first->first);
+    });
+}
+
+Status cuMemFree_v2(void *address) {
+    return in_context([&] {
+        const auto block = driver().blocks.extract(address);
+        if (block.empty()) {
+            return Status::invalid_value;
+        }
+        mock_cuda()->held_bytes -= block.mapped();
+        std::free(address);
+        return Status::success;
+    });
+}
+
+Status cuMemHostAlloc(void **address, std::size_t bytes, unsigned /*flags*/) {
+    return in_context([&] {
+        mock_cuda()->handles++;
+        auto *const words = new std::uint64_t[bytes / 8];
+        // The larger blocks carry transfers.
+        if (bytes <= (64 << 10)) {
+            driver().reports.emplace_back(words, bytes / 8);
+        }
+        return give<void *>(address, words);
+    });
+}
+
+Status cuMemcpyAsync(void *to, const void *from, std::size_t bytes, void * /*stream*/) {
+    return in_context([&] {
+        std::memcpy(to, from, bytes);
+        return Status::success;
+    });
+}
+
+Status cuMemsetD8Async(void *address, unsigned char value, std::size_t bytes, void * /*stream*/) {
+    return in_context([&] {
+        std::memset(address, value, bytes);
+        return Status::success;
+    });
+}
+
+#ifndef LACKS_A_SYMBOL
+Status cuLaunchKernelEx(const void * /*shape*/, void * /*function*/, void ** /*parameters*/, void ** /*extra*/) {
+    // Nothing is computed, but a result that the host waits for is said not to be zero.
+    return in_context([] {
+        constexpr std::uint64_t awaited_word = std::numeric_limits<std::uint64_t>::max();
+        constexpr std::size_t slot_words = 64;
+        for (const auto &[words, count] : driver().reports) {
+            for (std::uint64_t *slot = words; slot < words + count; slot += slot_words) {
+                if (*slot == awaited_word) {
+                    std::replace(slot, slot + slot_words, awaited_word, std::uint64_t{1});
+                }
+            }
+        }
+        return Status::success;
+    });
+}
+#endif
+
+} // extern "C"

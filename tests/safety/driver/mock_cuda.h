@@ -1,0 +1,34 @@
+// The controls of a stand-in for the CUDA driver. It copies memory, but its kernels compute nothing.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+/// The driver's status codes, as far as the tests use them.
+enum class Status : std::uint32_t {
+    success = 0,
+    invalid_value = 1,
+    out_of_memory = 2,
+    stub_library = 34,
+    no_device = 100,
+    invalid_context = 201,
+    no_binary_for_gpu = 209,
+    launch_failed = 719,
+};
+
+struct MockCuda {
+    int version = 13000;
+    Status version_status = Status::success;
+    Status init_status = Status::success;
+    Status module_status = Status::success;
+    /// Of every call that needs a context.
+    Status device_status = Status::success;
+    std::size_t card_bytes = std::size_t{80} << 30;
+
+    std::size_t held_bytes = 0;
+    /// Streams, events, modules and blocks of pinned memory.
+    std::size_t handles = 0;
+    int retained_contexts = 0;
+};
+
+extern "C" MockCuda *mock_cuda();
