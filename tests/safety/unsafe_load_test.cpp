@@ -152,11 +152,9 @@ TEST_P(UnsafeLoad, PlaintextsWithAlteredMetadata) {
             with(bytes, field::words, largest_word),
             with(bytes, field::words, std::uint64_t{5}),
         };
-        // SEAL's own multiply_plain crashes on a CKKS plaintext that is not in NTT form.
         for (const std::uint64_t count : {0, 1, 63, 1023}) {
-            if (!rig.is(scheme_type::ckks)) {
-                files.push_back(with(with(bytes, field::count, count), field::words, count));
-            }
+            const std::string shortened = with(with(bytes, field::count, count), field::words, count);
+            files.push_back(with(shortened, parms_id_field, seal::parms_id_zero));
         }
         Calls uses = {
             CALL(ev.add_plain_inplace(s.a, s.plain)),      CALL(ev.multiply_plain_inplace(s.a, s.plain)),
