@@ -82,7 +82,7 @@ demo: build-examples
 
 ## Checking
 
-test: check-format check-python clippy check-arm test-constant-time test-rust test-cpp test-upstream test-package \
+test: check-format check-python clippy check-arm test-safety test-rust test-cpp test-upstream test-package \
 	test-stock-files test-fork tidy
 	@echo "make test passed. Not part of it: make test-embedding test-pyfhel."
 
