@@ -44,7 +44,7 @@ class Wheel(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         statistics = json.loads(report.read_text())
         self.assertEqual(statistics["backend"], backend)
-        print(f"\n{result.stdout.splitlines()[-1]}\n{statistics['accelerated_calls']} calls on {backend}", flush=True)
+        print(f"{Path(arguments[-1]).name}: {statistics['accelerated_calls']} calls on {backend}", flush=True)
         return int(statistics["accelerated_calls"])
 
     def test_demos(self) -> None:
@@ -59,6 +59,8 @@ class Wheel(unittest.TestCase):
         # A copy without the sources beside it, so that `import Pyfhel` finds the wheel's.
         for folder in ("Pyfhel/test", "examples"):
             shutil.copytree(ROOT / str(CHECKOUT) / folder, self.home / "checkout" / folder)
+        # One of them wants this file in the working directory.
+        shutil.copy(ROOT / str(CHECKOUT) / "pyproject.toml", self.home)
         self.assertGreater(self.accelerated_calls("-m", "pytest", "--quiet", "checkout/Pyfhel/test"), 0)
 
     def test_modules_share_the_library_in_the_wheel(self) -> None:
