@@ -138,8 +138,9 @@ impl Device {
                 self.pool.lock().put(bytes, block);
                 return Err(error);
             }
-            self.pool.lock().held_bytes -= bytes;
+            // In this order, so that the peak never counts the block beside the one that takes its room.
             STATS.release_device_bytes(bytes);
+            self.pool.lock().held_bytes -= bytes;
             freed += bytes;
         }
         Ok(freed)
