@@ -95,13 +95,13 @@ pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Resul
 }
 
 pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
-    guarded(|| residency::access(&array, writes, exposes, runtime::plan().policy.pointers))
+    guarded(|| residency::access(&array, writes, exposes, runtime::current().policy.pointers))
 }
 
 /// With the backend off, the copy is left to SEAL.
 pub fn array_copy(source: Array, mut target: Array) -> Result<bool> {
     guarded(|| {
-        let policy = runtime::plan().policy;
+        let policy = runtime::current().policy;
         if policy.backend == BackendChoice::Off {
             return Ok(false);
         }

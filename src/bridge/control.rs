@@ -32,7 +32,7 @@ pub fn setting(name: &[u8]) -> Reply {
 
 pub fn is_off() -> bool {
     let _gate = gate::enter();
-    runtime::plan().policy.backend == BackendChoice::Off
+    runtime::current().policy.backend == BackendChoice::Off
 }
 
 pub fn totals() -> Totals {

@@ -55,7 +55,7 @@ pub fn count_unusual_floats(operation: &str) {
 
 pub fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()> {
     guarded(|| {
-        let _range = Range::open(runtime::plan().policy, site.operation);
+        let _range = Range::open(runtime::current().policy, site.operation);
         ops::prefetch(
             site.context(),
             (!is_modulo_t).then_some(site.limbs),
@@ -97,9 +97,9 @@ impl Site<'_> {
         let inputs: SmallVec<[&dyn Host; 32]> = inputs.iter().map(|input| input as &dyn Host).collect();
         let target = target.as_mut().map(|target| target as &mut dyn HostMut);
         let shape = Shape { polys: self.polys, limbs: self.limbs };
-        let plan = runtime::plan();
-        let _range = Range::open(plan.policy, self.operation);
-        Call { context: self.context(), plan, op, shape, target, inputs: &inputs }.execute()
+        let setup = runtime::current();
+        let _range = Range::open(setup.policy, self.operation);
+        Call { context: self.context(), setup, op, shape, target, inputs: &inputs }.execute()
     }
 
     fn counted(&self, body: impl FnOnce() -> Result<Outcome>) -> Result<bool> {
@@ -164,7 +164,7 @@ pub fn multiply_plain(site: Site, target: Array, plain: Array, is_ntt_form: bool
         return site.run(Op::MultiplyNttPlain, target, &[plain]);
     }
     site.counted(|| {
-        if !residency::is_within_on_host(&plain, site.context().plain_bounds(), runtime::plan().policy.pointers)? {
+        if !residency::is_within_on_host(&plain, site.context().plain_bounds(), runtime::current().policy.pointers)? {
             return Ok(Outcome::UnreducedCoefficients);
         }
         match ops::plain_product(site.chain(), site.limbs, plain.words()) {

@@ -30,7 +30,7 @@ impl HostTransform {
     /// Declines words beyond the range that SEAL's transform is correct for.
     pub fn run(&self, words: &mut [u64], is_inverse: bool) -> Result<bool> {
         guarded(|| {
-            let policy = runtime::plan().policy;
+            let policy = runtime::current().policy;
             let bound = self.prime * if is_inverse { 2 } else { 4 };
             if policy.backend == BackendChoice::Off || !rounds_to_nearest() || !all_below(words, bound) {
                 return Ok(false);

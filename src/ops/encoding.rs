@@ -27,7 +27,7 @@ pub fn vector<'a>(
         magnitude < f64::from(MOST_BITS).exp2() && magnitude.max(1.0).log2().ceil() + 1.0 < f64::from(modulus_bits)
     };
     // That bound nearly always settles it. Close to the limit, the coefficients themselves have to.
-    let largest = || context.cpu(runtime::plan().policy).largest_coefficient(values, scale, roots);
+    let largest = || context.cpu(runtime::current().policy).largest_coefficient(values, scale, roots);
     let is_in_range =
         (2.0 * sum).is_finite() && (fits(sum * (scale / context.chain.degree() as f64)) || fits(largest()));
     is_in_range.then_some(Op::Encode { values, scale, roots })

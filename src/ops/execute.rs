@@ -11,7 +11,7 @@ use crate::backend::{MOST_KEY_DIGITS, Shape};
 use crate::error::{Error, Result};
 use crate::math::rounds_to_nearest;
 use crate::residency::{self, Host, HostMut};
-use crate::runtime::{self, DeviceState, Plan};
+use crate::runtime::{self, DeviceState, Setup};
 use crate::settings::BackendChoice;
 use crate::stats::Outcome;
 
@@ -21,7 +21,7 @@ const FEW: usize = 8;
 /// A call whose metadata SEAL would accept. The inputs are distinct from the target.
 pub struct Call<'a, 'op> {
     pub context: &'a Context,
-    pub plan: Plan,
+    pub setup: Setup,
     pub op: Op<'op>,
     pub shape: Shape,
     pub target: Option<&'a mut dyn HostMut>,
@@ -39,7 +39,7 @@ impl Call<'_, '_> {
             return Ok(Outcome::UnusualFloats);
         }
         let fits_kernels = gpu::supports(chain, self.shape.limbs);
-        match (self.plan.policy.backend, self.plan.device) {
+        match (self.setup.policy.backend, self.setup.device) {
             (BackendChoice::Cuda | BackendChoice::Emulated, DeviceState::Ready(device)) if !device.is_closed() => {
                 if fits_kernels {
                     self.on_device_with_room(device)
@@ -56,7 +56,7 @@ impl Call<'_, '_> {
 
     fn on_the_quicker(&mut self) -> Result<Outcome> {
         let cost = route::cpu_cost(&self.op, &self.context.chain, self.shape);
-        let Some(device) = route::choose(self.plan.device, cost, &self.traffic()).filter(|device| device.is_usable())
+        let Some(device) = route::choose(self.setup.device, cost, &self.traffic()).filter(|device| device.is_usable())
         else {
             let start = Instant::now();
             let outcome = self.on_cpu();
@@ -89,7 +89,7 @@ impl Call<'_, '_> {
     }
 
     fn traffic(&self) -> Traffic {
-        let (pointers, result_len) = (self.plan.policy.pointers, self.result_len());
+        let (pointers, result_len) = (self.setup.policy.pointers, self.result_len());
         let words_where = |test: &dyn Fn(&dyn Host) -> bool| -> usize {
             self.operands().filter(|(array, _)| test(*array)).map(|(array, _)| array.len()).sum()
         };
@@ -109,7 +109,7 @@ impl Call<'_, '_> {
     }
 
     fn on_cpu(&mut self) -> Result<Outcome> {
-        let (context, policy, shape) = (self.context, self.plan.policy, self.shape);
+        let (context, policy, shape) = (self.context, self.setup.policy, self.shape);
         // An operand whose pointer the program holds would be checked on every call, which takes as long as a sum.
         let (takes_any_words, mut is_checked) = (self.op.takes_any_words(self.inputs.len()), true);
         for (array, moduli) in self.operands() {
@@ -145,7 +145,7 @@ impl Call<'_, '_> {
             match self.on_device(device, &mut operands) {
                 Err(Error::OutOfDeviceMemory { bytes }) => {
                     // Evicting in batches spares most calls a failed attempt.
-                    let batch = self.plan.policy.device_memory.map_or(256 << 20, |cap| cap / 16);
+                    let batch = self.setup.policy.device_memory.map_or(256 << 20, |cap| cap / 16);
                     if !self.context.note_full_device() && residency::evict(device, bytes.max(batch))? == 0 {
                         return self.on_cpu();
                     }
@@ -156,7 +156,7 @@ impl Call<'_, '_> {
     }
 
     fn on_device(&mut self, device: &'static Device, operands: &mut SmallVec<[DeviceArray; FEW]>) -> Result<Outcome> {
-        let (context, policy, shape) = (self.context, self.plan.policy, self.shape);
+        let (context, policy, shape) = (self.context, self.setup.policy, self.shape);
         let tables = context.tables(device, policy);
         for (array, moduli) in self.operands().skip(operands.len()) {
             match residency::on_device(array, context.bounds(moduli), device, policy.pointers)? {

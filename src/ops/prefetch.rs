@@ -11,18 +11,18 @@ use crate::settings::BackendChoice;
 ///
 /// It is only a hint: what does not fit, or would be uploaded again by its call anyway, is left where it is.
 pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterator<Item = &'a dyn Host>) -> Result<()> {
-    let plan = runtime::plan();
+    let setup = runtime::current();
     // A key has the special prime on top of the most limbs that the kernels take.
     if !gpu::supports(&context.chain, limbs.map_or(0, |limbs| limbs.min(context.chain.primes.len() - 1))) {
         return Ok(());
     }
-    let is_auto = plan.policy.backend == BackendChoice::Auto;
+    let is_auto = setup.policy.backend == BackendChoice::Auto;
     let state =
-        if is_auto && matches!(plan.device, DeviceState::NotStarted) { runtime::start_gpu() } else { plan.device };
+        if is_auto && matches!(setup.device, DeviceState::NotStarted) { runtime::start_gpu() } else { setup.device };
     let DeviceState::Ready(device) = state else { return Ok(()) };
     let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
-    let mut lasting = arrays.filter(|array| device.is_usable() && !array.mirror().is_pinned(plan.policy.pointers));
-    match lasting.try_for_each(|array| residency::on_device(array, bounds, device, plan.policy.pointers).map(drop)) {
+    let mut lasting = arrays.filter(|array| device.is_usable() && !array.mirror().is_pinned(setup.policy.pointers));
+    match lasting.try_for_each(|array| residency::on_device(array, bounds, device, setup.policy.pointers).map(drop)) {
         Err(Error::OutOfDeviceMemory { .. }) => Ok(()),
         // The next call finds that out too, and turns to the CPU.
         Err(Error::Device(_)) if is_auto => Ok(()),

@@ -136,7 +136,7 @@ impl Builder {
 
         let _gate = gate::enter();
         runtime::check_environment()?;
-        let policy = runtime::plan().policy;
+        let policy = runtime::current().policy;
         let plan = |engine| Plan { layout: layout.clone(), target: target.clone(), engine };
         let Some(device) = self.device(&problem, policy, layout.words)? else {
             let engines = simd_levels(policy).map(|simd| CpuEngine::new(&problem, simd, policy.threads));

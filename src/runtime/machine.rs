@@ -1,6 +1,6 @@
 //! What this machine has and what sealjet makes of it, for `sealjet doctor`.
 
-use super::{named_device, plan};
+use super::{current, named_device};
 use crate::backend::cpu::Simd;
 use crate::backend::gpu;
 use crate::error::Error;
@@ -25,7 +25,7 @@ pub fn describe() -> Vec<(String, String)> {
         }
     }
 
-    let (policy, best) = (plan().policy, simd_name(Simd::best()));
+    let (policy, best) = (current().policy, simd_name(Simd::best()));
     let simd = policy
         .simd
         .map_or(best.into(), |simd| format!("{}, by SEALJET_SIMD; the best here is {best}", simd_name(simd)));

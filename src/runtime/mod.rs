@@ -16,7 +16,7 @@ use crate::stats::{STATS, Statistics};
 
 /// The policy of a call, with the device that it names.
 #[derive(Clone, Copy, Default)]
-pub struct Plan {
+pub struct Setup {
     pub policy: Policy,
     pub device: DeviceState,
 }
@@ -107,9 +107,9 @@ pub fn check_environment() -> Result<()> {
     Ok(())
 }
 
-pub fn plan() -> Plan {
+pub fn current() -> Setup {
     let state = STATE.read();
-    Plan { policy: state.settings.policy, device: state.device }
+    Setup { policy: state.settings.policy, device: state.device }
 }
 
 /// Starts the GPU for `auto`, once its calls have shown that it would pay.
@@ -126,7 +126,7 @@ pub fn start_gpu() -> DeviceState {
 
 /// The device of `cuda` or `emulated`, whichever backend the settings name.
 pub fn named_device(backend: BackendChoice) -> Result<&'static Device> {
-    let policy = Policy { backend, ..plan().policy };
+    let policy = Policy { backend, ..current().policy };
     open_device(policy).inspect(|device| device.set_memory_cap(policy.device_memory))
 }
 
@@ -191,7 +191,7 @@ pub fn setting(name: &str) -> Result<String> {
 /// What has run where.
 pub fn statistics() -> Statistics {
     let _gate = gate::enter();
-    STATS.read(plan().policy.backend.name())
+    STATS.read(current().policy.backend.name())
 }
 
 /// Sets the counts of [`statistics`] to zero.

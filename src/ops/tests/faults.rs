@@ -82,7 +82,7 @@ fn at_each_fault(backend: BackendChoice, loses_device: bool, check: impl Fn(&Pro
             let (device, fault) = Emulator::with_faults();
             let mut program = Program::new(recipe);
             let mut rig = Rig::on(device, &program.chain);
-            rig.plan.policy.backend = backend;
+            rig.setup.policy.backend = backend;
             *fault.lock() = Some(Fault { after, loses_device });
             // A new thread has no habits, by which `auto` would keep the cheap steps on the CPU.
             let words = std::thread::scope(|scope| scope.spawn(|| program.run(&rig)).join().unwrap());
@@ -140,8 +140,8 @@ fn a_fault_during_an_eviction_loses_no_words() {
         let (device, fault) = Emulator::with_faults();
         let mut rig = Rig::on(device, &chain);
         // Room for the tables and three of the five arrays.
-        rig.plan.policy.device_memory = Some(120 << 10);
-        device.set_memory_cap(rig.plan.policy.device_memory);
+        rig.setup.policy.device_memory = Some(120 << 10);
+        device.set_memory_cap(rig.setup.policy.device_memory);
         let mut arrays: Vec<_> = words.iter().cloned().map(Array::new).collect();
         *fault.lock() = Some(Fault { after, loses_device: false });
         let mut outcomes = Vec::new();

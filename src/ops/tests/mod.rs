@@ -17,7 +17,7 @@ use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::modulus::Modulus;
 use crate::math::primes::ntt_primes;
 use crate::residency::{self, Host, HostMut, Mirror};
-use crate::runtime::{DeviceState, Plan};
+use crate::runtime::{DeviceState, Setup};
 use crate::settings::{BackendChoice, Pointers, Policy};
 use crate::stats::Outcome;
 
@@ -77,7 +77,7 @@ impl Array {
 /// A chain, with a backend to run it on.
 struct Rig {
     context: Context,
-    plan: Plan,
+    setup: Setup,
 }
 
 fn chain(scheme: Scheme, form: Form, log_degree: u32, widths: &[u32]) -> Chain {
@@ -102,16 +102,16 @@ fn random_key(chain: &Chain, seed: u64) -> Vec<Array> {
 impl Rig {
     fn on_cpu(chain: &Chain) -> Self {
         let policy = Policy { backend: BackendChoice::Cpu, ..Policy::default() };
-        Self { context: Context::new(chain.clone(), true), plan: Plan { policy, device: DeviceState::NotStarted } }
+        Self { context: Context::new(chain.clone(), true), setup: Setup { policy, device: DeviceState::NotStarted } }
     }
 
     fn on(device: &'static Device, chain: &Chain) -> Self {
         let policy = Policy { backend: BackendChoice::Emulated, ..Policy::default() };
-        Self { context: Context::new(chain.clone(), true), plan: Plan { policy, device: DeviceState::Ready(device) } }
+        Self { context: Context::new(chain.clone(), true), setup: Setup { policy, device: DeviceState::Ready(device) } }
     }
 
     fn run(&self, op: Op, shape: Shape, target: &mut Array, inputs: &[Array]) -> Result<Outcome> {
         let inputs: Vec<&dyn Host> = inputs.iter().map(|input| input as &dyn Host).collect();
-        Call { context: &self.context, plan: self.plan, op, shape, target: Some(target), inputs: &inputs }.execute()
+        Call { context: &self.context, setup: self.setup, op, shape, target: Some(target), inputs: &inputs }.execute()
     }
 }

@@ -9,7 +9,7 @@ fn capped(chain: &Chain, bytes: usize) -> (Rig, &'static Device) {
     let (device, _) = Emulator::with_faults();
     device.set_memory_cap(Some(bytes));
     let mut rig = Rig::on(device, chain);
-    rig.plan.policy.device_memory = Some(bytes);
+    rig.setup.policy.device_memory = Some(bytes);
     (rig, device)
 }
 

@@ -16,7 +16,7 @@ fn transforms_take_primes_of_61_bits_with_either_table() {
     for (log_degree, full_twiddles) in [(10, true), (13, false), (17, true)] {
         let chain = chain(Scheme::Ckks, Form::Ntt, log_degree, &[61]);
         let (mut rig, shape) = (Rig::on(device, &chain), Shape { polys: 1, limbs: 1 });
-        rig.plan.policy.full_twiddles = Some(full_twiddles);
+        rig.setup.policy.full_twiddles = Some(full_twiddles);
         for words in [random_words(&chain, shape, 1), vec![chain.modulus(0).value() - 1; chain.degree()]] {
             for form in [Form::Ntt, Form::Coefficient] {
                 assert_matches_cpu(&rig, || Op::Transform { form }, shape, &words, &[]);
