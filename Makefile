@@ -135,4 +135,4 @@ test-package: setup
 test-embedding: setup
 	$(PYTHON) tests/package/test_package.py --verbose Fetched
 
-include benches/targets.mk tests/safety.mk tests/versions.mk
+include benches/targets.mk tests/gpu_kit/targets.mk tests/safety.mk tests/versions.mk

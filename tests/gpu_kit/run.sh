@@ -1,0 +1,114 @@
+#!/usr/bin/env bash
+# Checks and times a GPU with the programs beside this script. It needs no compiler; see CONTRIBUTING.md.
+set -uo pipefail
+kit=$(cd "$(dirname "$0")" && pwd)
+
+usage() {
+    cat >&2 <<TEXT
+usage: $0 RESULTS_DIR STAGE...
+
+  smoke         sealjet doctor, plans, and the published algorithms
+  differential  every comparison with SEAL's own code, at each twiddle mode and arithmetic
+  full          the same at the benchmark's sets
+  safety        memory pressure, threads, lifetimes, bad input and the soak
+  upstream      SEAL's own unit tests and examples
+  sanitizer     compute-sanitizer's memcheck and racecheck
+  targets       the benchmark's rows that have a target
+  threads       the benchmark on 1 to 16 host threads
+  inference     the CKKS example at n15c, on stock SEAL and on the GPU
+
+The jobs of a check run side by side. Each job's output goes to RESULTS_DIR, and one line here.
+TEXT
+    exit 2
+}
+
+# job NAME COMMAND...: starts it in the background. A test that is skipped counts as failed.
+job() {
+    local name=$1
+    shift
+    (
+        start=$SECONDS
+        "$@" >"$results/$name.log" 2>&1
+        status=$?
+        ((status == 0)) && grep -q '^\[  SKIPPED \]' "$results/$name.log" && status=77
+        echo "$name: $( ((status == 0)) && echo passed || echo "FAILED with $status") in $((SECONDS - start)) s"
+        exit $status
+    ) &
+    jobs_started+=($!)
+}
+
+tests() { "$kit/$1" --gtest_brief=1 --gtest_filter="$2"; }
+bench() {
+    "$kit/sealjet-bench" --benchmark_out="$results/$1.json" --benchmark_filter="$2" &&
+        grep -q '"name": "cuda/' "$results/$1.json"
+}
+sanitized() { compute-sanitizer --error-exitcode 1 --tool "$@"; }
+
+stage_smoke() {
+    job doctor env SEALJET_BACKEND=cuda "$kit/sealjet" doctor
+    job plans "$kit/plan_test" cuda
+    job algorithms tests bench_tests '*cuda*'
+}
+
+stage_differential() {
+    for variant in cuda cuda_performance cuda_memory cuda_integer; do
+        job "differential-$variant" tests sealjet_tests "*/$variant"
+    done
+}
+
+stage_full() {
+    for set in n12 n13 n14 n15 n15c n16 n17; do
+        job "full-$set" tests sealjet_tests "Full.*/cuda_$set"
+    done
+}
+
+stage_safety() {
+    job safety tests safety_tests '*/cuda-Soak.*:Wiping.*'
+    job soak tests safety_tests 'Soak.*/cuda'
+    job wiping tests safety_tests 'Wiping.*/cuda'
+}
+
+stage_upstream() {
+    job upstream python3 "$kit/run.py" --bin "$kit/upstream" --jobs "$(nproc)" --quick cuda
+}
+
+stage_sanitizer() {
+    for tool in memcheck racecheck; do
+        job "$tool-plans" sanitized $tool "$kit/plan_test" cuda
+        for variant in performance memory integer; do
+            job "$tool-$variant" sanitized $tool "$kit/sealjet_tests" --gtest_filter="Sanitizer.*/cuda_$variant"
+        done
+    done
+}
+
+stage_targets() {
+    local rows='ckks/n1.c?/(add|mul|mul_relin_rescale|rotate)|bgv/n1.c?/(mul|mul_relin)|bfv/n1.c?/(mul|rotate)'
+    local coding='(off|cuda)/ckks/n15/(encode|decode|encrypt)'
+    job targets bench targets "^(cuda/($rows|plan/n1.c?/(i?ntt_poly|ntt_1GiB))|$coding)/queued$"
+}
+
+stage_threads() {
+    job threads bench threads '^cuda/ckks/n13/(mul_relin_rescale|rotate)/threads'
+}
+
+stage_inference() {
+    job inference env SEALJET_BACKEND=cuda bash "$kit/demo.sh" "$kit" ckks_inference n15c
+}
+
+(($# >= 2)) || usage
+results=$1
+shift
+for stage in "$@"; do
+    declare -F "stage_$stage" >/dev/null || usage
+done
+mkdir -p "$results" || exit 2
+
+failures=0
+for stage in "$@"; do
+    jobs_started=()
+    "stage_$stage"
+    for started in "${jobs_started[@]}"; do
+        wait "$started" || failures=$((failures + 1))
+    done
+done
+((failures == 0))

@@ -1,0 +1,14 @@
+# The tests and benchmarks for a GPU machine that cannot build them. CONTRIBUTING.md describes it.
+
+.PHONY: gpu-kit
+
+kit := build/gpu-kit
+
+# The programs repeat the library, which xz's long window takes out again.
+gpu-kit: build-tests build-tools build-safety build-bench build-examples build-upstream
+	rm -rf $(kit) && mkdir -p $(kit)/upstream
+	install -s -t $(kit) build/tests/sealjet_tests build/safety/safety_tests build/tools/plan_test \
+		build/tools/cli/sealjet build/bench/sealjet-bench build/bench/tests/bench_tests build/examples/ckks_inference
+	install -s -t $(kit)/upstream build/upstream/bin/*
+	install -t $(kit) tests/gpu_kit/run.sh tests/upstream/run.py examples/demo.sh
+	tar -C build -cf $(kit).tar.xz --use-compress-program='xz --lzma2=preset=1,dict=64MiB' gpu-kit
