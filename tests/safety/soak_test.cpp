@@ -14,7 +14,7 @@ TEST_P(Soak, MemoryStaysFlat) {
     SoakPlan plan;
     if (GetParam().backend == "emulated") {
         // The whole would take too long. driver/ runs the same host code in full, with the launches skipped.
-        plan.rounds = 72;
+        plan.rounds = 300;
         plan.calls_per_round = 100;
     }
     if (GetParam().on_device()) {

@@ -125,7 +125,8 @@ double measure(Operands &operands, const Call &call, std::size_t count) {
 
 bool report(const std::string &name, double t) {
     std::cout << std::fixed << std::setprecision(1) << std::setw(8) << t << (t > leak_threshold ? " LEAK  " : "       ")
-              << name << '\n';
+              << name << '\n'
+              << std::flush;
     return t > leak_threshold;
 }
 
