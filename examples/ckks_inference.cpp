@@ -232,7 +232,7 @@ void run(const ParameterSet &set) {
     example::Keys keys(context);
     seal::GaloisKeys galois_keys;
     keys.generator.create_galois_keys(EncryptedNetwork::rotation_steps(samples), galois_keys);
-    const seal::CKKSEncoder encoder(context);
+    seal::CKKSEncoder encoder(context);
     EncryptedNetwork server(context, keys.relin, galois_keys, scale);
     start_up.print("start-up and key generation");
 
