@@ -3,8 +3,10 @@
 use super::passes::abreast;
 use super::{Plan, Source, pointwise, room, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
+use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::{Lanes, enter};
 use crate::math::chain::Form;
+use crate::math::modulus::Modulus;
 
 pub struct Digit<'a> {
     pub source: Source<'a>,
@@ -16,15 +18,31 @@ pub struct Digit<'a> {
 
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     pub(super) fn sum_digits(&self, mut sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]) {
-        let a = self.arithmetic;
+        let (a, q) = (self.arithmetic, &self.prime.modulus);
         // Each digit adds P to the bound of a sum.
-        let guarded = digits.len() as u64 * A::PRODUCT > room::<A>(&self.prime.modulus);
+        let guarded = digits.len() as u64 * A::PRODUCT > room::<A>(q);
+        // One lane has a 128-bit product, so its sums are reduced only once. These are their high words.
+        let mut highs = (A::Lanes::WIDTH == 1).then(|| Scratch::take(2 * self.degree()));
         for (index, digit) in digits.iter().enumerate() {
             let mut finish = |start: usize, block: &mut [u64], ahead| {
                 let mut sums = sums.each_mut().map(|sum| &mut sum[start..][..block.len()]);
                 let keys = digit.keys.map(|key| &key[start..][..block.len()]);
                 if index == 0 {
                     sums.iter_mut().for_each(|sum| sum.fill(0));
+                }
+                if let Some(highs) = &mut highs {
+                    let highs = highs[2 * start..][..2 * block.len()].as_chunks_mut().0;
+                    if index == 0 {
+                        highs.fill([0; 2]);
+                    }
+                    if guarded {
+                        pointwise::export(a, block);
+                    }
+                    accumulate_wide(&mut sums, highs, block, keys);
+                    if index + 1 == digits.len() {
+                        reduce_wide(q, sums, highs);
+                    }
+                    return;
                 }
                 let accumulate = if guarded { accumulate::<A, true> } else { accumulate::<A, false> };
                 accumulate(a, &mut sums, block, keys, ahead);
@@ -75,6 +93,32 @@ fn accumulate<A: Arithmetic, const GUARDED: bool>(
             }
         }
     })
+}
+
+/// Adds words times canonical keys to 128-bit sums. Those hold 2^64 / q products of any words, or 64 of canonical ones.
+#[inline(never)]
+fn accumulate_wide([first, second]: &mut [&mut [u64]; 2], highs: &mut [[u64; 2]], values: &[u64], keys: [&[u64]; 2]) {
+    let add = |low: &mut u64, high: &mut u64, x: u64, key: u64| {
+        let sum = wide(*low, *high).wrapping_add(u128::from(x).wrapping_mul(key.into()));
+        (*low, *high) = (sum as u64, (sum >> 64) as u64);
+    };
+    let (sums, keys) = (first.iter_mut().zip(second.iter_mut()).zip(highs), keys[0].iter().zip(keys[1]));
+    for ((((first, second), [first_high, second_high]), keys), &x) in sums.zip(keys).zip(values) {
+        add(first, first_high, x, *keys.0);
+        add(second, second_high, x, *keys.1);
+    }
+}
+
+/// Leaves canonical words in the low ones.
+fn reduce_wide(q: &Modulus, lows: [&mut [u64]; 2], highs: &[[u64; 2]]) {
+    for (side, lows) in lows.into_iter().enumerate() {
+        lows.iter_mut().zip(highs).for_each(|(low, highs)| *low = q.reduce_wide(wide(*low, highs[side])));
+    }
+}
+
+#[inline(always)]
+fn wide(low: u64, high: u64) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
 }
 
 /// A cursor that prefetches the keys at an even pace, so that they stream from memory while the butterflies run.
