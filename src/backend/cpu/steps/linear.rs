@@ -7,7 +7,7 @@ use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::{Combination, Operand, Shape, Sign};
 use crate::math::chain::Form;
-use crate::math::modulus::{Modulus, subtract_if_at_least};
+use crate::math::modulus::Modulus;
 
 /// Streaming a word through memory takes about as long as this many modular products.
 pub const STREAMING_COST: usize = 2;
@@ -93,10 +93,8 @@ pub fn add_words(simd: Simd, q: &Modulus, target: &mut [u64], operand: &[u64], s
     vectorize!(simd, {
         let pairs = target.iter_mut().zip(operand);
         match sign {
-            Sign::Plus => pairs.for_each(|(x, &y)| *x = subtract_if_at_least(x.wrapping_add(y), q)),
-            Sign::Minus => {
-                pairs.for_each(|(x, &y)| *x = x.wrapping_sub(y).wrapping_add(select_unpredictable(*x < y, q, 0)))
-            }
+            Sign::Plus => pairs.for_each(|(x, &y)| *x = subtract_or_wrap(x.wrapping_add(y), q, q)),
+            Sign::Minus => pairs.for_each(|(x, &y)| *x = subtract_or_wrap(*x, y, q)),
         }
     })
 }
@@ -106,6 +104,14 @@ pub fn negate_words(simd: Simd, q: &Modulus, target: &mut [u64]) {
     vectorize!(simd, {
         target.iter_mut().for_each(|x| *x = select_unpredictable(*x == 0, 0, q.wrapping_sub(*x)));
     })
+}
+
+/// `x - y`, plus `q` if that borrows. The borrow is worked out in the sign bit, for the reason below.
+#[inline(always)]
+fn subtract_or_wrap(x: u64, y: u64, q: u64) -> u64 {
+    let difference = x.wrapping_sub(y);
+    let borrow = (!x & y) | (!(x ^ y) & difference);
+    select_unpredictable((borrow as i64) < 0, difference.wrapping_add(q), difference)
 }
 
 /// `[-q, q)` to `[0, q)`. A test of the sign vectorises at every level, which an unsigned comparison does not.
