@@ -196,17 +196,27 @@ pub fn encode_integer(site: Site, target: Array, value: i64, modulus_bits: u32) 
 }
 
 pub fn decode(site: Site, plain: Array, scale: f64, roots: Roots, parts: &mut [f64], is_complex: bool) -> Result<bool> {
-    site.counted(|| {
-        let mut slots = Vec::new();
-        let outcome = site.execute(Op::Decode { scale, roots: roots.into(), slots: &mut slots }, None, &[plain])?;
-        // Infinities and NaNs take their signs and payloads from the C++ library's complex product.
-        if !slots.as_flattened().iter().fold(true, |all, part| all & part.is_finite()) {
-            return Ok(Outcome::ValuesOutOfRange);
-        }
-        let width = if is_complex { 2 } else { 1 };
-        parts.chunks_exact_mut(width).zip(&slots).for_each(|(part, slot)| part.copy_from_slice(&slot[..width]));
-        Ok(outcome)
-    })
+    site.counted(|| decode_if_finite(site, plain, scale, roots.into(), parts, is_complex))
+}
+
+#[inline(never)] // The constant-time check excuses the decision by this name.
+fn decode_if_finite(
+    site: Site,
+    plain: Array,
+    scale: f64,
+    roots: FftRoots,
+    parts: &mut [f64],
+    is_complex: bool,
+) -> Result<Outcome> {
+    let mut slots = Vec::new();
+    let outcome = site.execute(Op::Decode { scale, roots, slots: &mut slots }, None, &[plain])?;
+    // Infinities and NaNs take their signs and payloads from the C++ library's complex product.
+    if !slots.as_flattened().iter().fold(true, |all, part| all & part.is_finite()) {
+        return Ok(Outcome::ValuesOutOfRange);
+    }
+    let width = if is_complex { 2 } else { 1 };
+    parts.chunks_exact_mut(width).zip(&slots).for_each(|(part, slot)| part.copy_from_slice(&slot[..width]));
+    Ok(outcome)
 }
 
 pub fn encrypt(site: Site, target: Array, key_and_plain: &[Array], sampler: &NoiseSampler) -> Result<bool> {

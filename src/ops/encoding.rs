@@ -10,6 +10,7 @@ use crate::runtime;
 const MOST_BITS: u32 = 126;
 
 /// `None` unless the coefficients fit a level whose modulus has `modulus_bits` bits.
+#[inline(never)] // The constant-time check excuses the decision by this name.
 pub fn vector<'a>(
     context: &Context,
     modulus_bits: u32,

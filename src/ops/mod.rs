@@ -223,6 +223,7 @@ fn add_plain<B: Backend>(
 /// The product of a ciphertext in coefficient form with `plain`, whose words are below t.
 ///
 /// SEAL takes a shortcut for a monomial, which gives other bits: where every prime exceeds t, it is not centred.
+#[inline(never)] // The constant-time check excuses the decision by this name.
 pub fn plain_product(chain: &Chain, limbs: usize, plain: &[u64]) -> Op<'static> {
     let (count, exponent) = plain.iter().enumerate().fold((0, 0), |(count, exponent), (index, &word)| {
         (count + usize::from(word != 0), exponent + usize::from(word != 0) * index)

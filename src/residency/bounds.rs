@@ -17,6 +17,7 @@ impl Bounds {
     }
 
     /// For `words` that start `offset` words into an array.
+    #[inline(never)] // The constant-time check excuses the decision by this name.
     pub fn hold(&self, offset: usize, words: &[u64]) -> bool {
         let (first, rest) = words.split_at(words.len().min(self.run - offset % self.run));
         let moduli = self.moduli.iter().cycle().skip(offset / self.run % self.moduli.len());
