@@ -25,8 +25,7 @@ fn transforms(criterion: &mut Criterion) {
 
         let mut group = criterion.benchmark_group(format!("ntt/n{log_degree}/{bits}-bit"));
         group.throughput(Throughput::Elements(degree as u64));
-        let levels = [Simd::Scalar, Simd::Avx2, Simd::Avx512, Simd::Avx512Ifma];
-        for simd in levels.into_iter().filter(|simd| simd.is_supported()) {
+        for simd in Simd::supported() {
             let ours = Transform::shared(prime, log_degree, simd);
             group.bench_function(format!("forward/{simd:?}"), |bencher| bencher.iter(|| ours.forward(words)));
             group.bench_function(format!("inverse/{simd:?}"), |bencher| bencher.iter(|| ours.inverse(words)));

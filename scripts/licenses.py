@@ -1,14 +1,13 @@
 """Finds the licences of what the package's archive holds besides SEAL and sealjet."""
 
-import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import cargo
+import deps
 
-DEPS = cargo.ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
 NAMES = ("LICENSE", "LICENCE", "COPYING", "COPYRIGHT", "NOTICE", "UNLICENSE")
 # The C libraries inside crates, which have licences of their own.
 VENDORED = {"libz-sys": ("zlib", "src/zlib/LICENSE"), "zstd-sys": ("zstd", "zstd/LICENSE")}
@@ -44,7 +43,7 @@ def crate_files(source: Path, apache: Path) -> list[Path]:
 
 def layout(outputs: cargo.Outputs, cargo_arguments: list[str]) -> dict[Path, Path]:
     """The source of each file, by its path under the prefix."""
-    files = {Path("gsl/LICENSE"): DEPS / "gsl/LICENSE", **standard_library()}
+    files = {Path("gsl/LICENSE"): deps.DEPS / "gsl/LICENSE", **standard_library()}
     sources = {crate: outputs.dependency_sources[crate] for crate in linked_crates(cargo_arguments)}
     [apache] = [source / "LICENSE-APACHE" for (name, _), source in sources.items() if name == "cxx"]
     for (name, version), source in sources.items():

@@ -224,7 +224,5 @@ fn both_unless(fixed: Option<bool>, likelier: bool) -> impl Iterator<Item = bool
 }
 
 fn simd_levels(policy: Policy) -> impl Iterator<Item = Simd> {
-    [Simd::Avx512Ifma, Simd::Avx512, Simd::Avx2, Simd::Scalar]
-        .into_iter()
-        .filter(move |&simd| simd.is_supported() && policy.simd.is_none_or(|named| named == simd))
+    Simd::supported().filter(move |&simd| policy.simd.is_none_or(|named| named == simd))
 }

@@ -16,9 +16,7 @@ pub fn quickest(first: Plan, others: impl Iterator<Item = Result<Plan>>) -> Resu
         return Ok(first);
     }
     let bounds = &first.layout.bounds;
-    let word = |index: usize| {
-        (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) % bounds.moduli[index / bounds.run % bounds.moduli.len()]
-    };
+    let word = |index: usize| (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) % bounds.modulus_at(index);
     let words: Vec<u64> = (0..first.words()).map(word).collect();
     let (mut target, other) = (first.upload(&words)?, first.upload(&words)?);
 

@@ -80,9 +80,8 @@ impl Layout {
 
     /// For words that are known to break the bounds.
     fn unreduced(&self, words: &[u64]) -> PlanError {
-        let modulus = |index: usize| self.bounds.moduli[index / self.bounds.run % self.bounds.moduli.len()];
-        let index = (0..words.len()).find(|&index| words[index] >= modulus(index)).unwrap_or(0);
-        PlanError::Unreduced { index, modulus: modulus(index) }
+        let index = (0..words.len()).find(|&index| words[index] >= self.bounds.modulus_at(index)).unwrap_or(0);
+        PlanError::Unreduced { index, modulus: self.bounds.modulus_at(index) }
     }
 }
 

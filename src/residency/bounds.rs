@@ -16,6 +16,11 @@ impl Bounds {
         self.moduli.len() * self.run
     }
 
+    /// The modulus of word number `index` of an array.
+    pub fn modulus_at(&self, index: usize) -> u64 {
+        self.moduli[index / self.run % self.moduli.len()]
+    }
+
     /// For `words` that start `offset` words into an array.
     #[inline(never)] // The constant-time check excuses the decision by this name.
     pub fn hold(&self, offset: usize, words: &[u64]) -> bool {

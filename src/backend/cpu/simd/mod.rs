@@ -28,10 +28,12 @@ pub enum Simd {
 impl Simd {
     /// The fastest level that this processor has.
     pub fn best() -> Self {
-        [Self::Avx512Ifma, Self::Avx512, Self::Avx2]
-            .into_iter()
-            .find(|simd| simd.is_supported())
-            .unwrap_or(Self::Scalar)
+        Self::supported().next().unwrap_or(Self::Scalar)
+    }
+
+    /// The levels that this processor has, the fastest first.
+    pub fn supported() -> impl Iterator<Item = Self> {
+        [Self::Avx512Ifma, Self::Avx512, Self::Avx2, Self::Scalar].into_iter().filter(|simd| simd.is_supported())
     }
 
     pub fn is_supported(self) -> bool {

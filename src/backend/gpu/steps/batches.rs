@@ -21,13 +21,7 @@ fn parts(shape: Shape) -> impl Iterator<Item = (usize, usize)> {
 impl Session<'_> {
     pub fn transform_batch(&self, shape: Shape, target: &mut DeviceArray, form: Form) -> Result<()> {
         let base = self.base(shape.limbs)?;
-        self.in_place(shape, target, |polys, _, count| match form {
-            Form::Ntt => self.forward(Operands::one(polys, count), polys, base, 0),
-            Form::Coefficient => {
-                self.inverse_rows(polys, polys, base, count, Galois::IDENTITY)?;
-                self.inverse_columns(polys, base, count, 0)
-            }
-        })
+        self.in_place(shape, target, |polys, _, count| self.transform_into(form, polys, polys, base, count, 0))
     }
 
     /// Multiplies each polynomial of `target` by the same one of `other`, in coefficient form.

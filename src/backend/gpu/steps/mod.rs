@@ -99,13 +99,7 @@ impl Backend for Session<'_> {
     fn transform(&self, shape: Shape, target: &mut DeviceArray, form: Form) -> Result<()> {
         let (source, base) = (self.polys(target, shape)?, self.base(shape.limbs)?);
         let result = self.result(shape, target.witness.transformed())?;
-        match form {
-            Form::Ntt => self.forward(Operands::one(source, shape.polys), result.polys, base, result.witness)?,
-            Form::Coefficient => {
-                self.inverse_rows(source, result.polys, base, shape.polys, Galois::IDENTITY)?;
-                self.inverse_columns(result.polys, base, shape.polys, result.witness)?;
-            }
-        }
+        self.transform_into(form, source, result.polys, base, shape.polys, result.witness)?;
         *target = result.array;
         Ok(())
     }

@@ -9,6 +9,7 @@ use crate::backend::gpu::params::{
     Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows,
 };
 use crate::error::Result;
+use crate::math::chain::Form;
 
 /// The tiles of one limb and the threads of each, as `ColumnPass` in `kernels/column_pass.cuh` lays them out.
 fn column_tiling(log_degree: u32) -> (u32, u32) {
@@ -60,6 +61,25 @@ impl Session<'_> {
             FORWARD_ROWS,
             TransformRows { source: target, target, base, witness, galois, polys, padding: 0 },
         )
+    }
+
+    /// Both passes, from the other form. The target may be the source.
+    pub(super) fn transform_into(
+        &self,
+        form: Form,
+        source: Polys,
+        target: Polys,
+        base: Base,
+        polys: usize,
+        witness: Address,
+    ) -> Result<()> {
+        match form {
+            Form::Ntt => self.forward(Operands::one(source, polys), target, base, witness),
+            Form::Coefficient => {
+                self.inverse_rows(source, target, base, polys, Galois::IDENTITY)?;
+                self.inverse_columns(target, base, polys, witness)
+            }
+        }
     }
 
     /// With a substitution, the target must not be the source.
