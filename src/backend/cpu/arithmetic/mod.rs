@@ -71,6 +71,13 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     /// From below `4 * bound * q` to below `bound * q`, for a bound of at least P.
     fn guard_twice(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
 
+    /// Leaves room below the limit for `bound * q` more, where `2 * bound * q` is within the limit. It takes a value
+    /// below that, or one of its own results with so much added.
+    #[inline(always)]
+    fn make_room(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
+        self.guard(x, bound)
+    }
+
     /// A public canonical constant, for [`Self::accumulate`]. The prime has at most 60 bits.
     fn weight(self, constant: u64) -> u64;
     fn weight_magnitude(self, constant: u64) -> u64;

@@ -175,6 +175,12 @@ impl<L: IfmaLanes> Multiplier for Ifma<L> {
         self.0.add_low_product(sum, a, b)
     }
 
+    /// A value below 2^51 has the room already. Testing that bit spares clearing the ones above it.
+    #[inline(always)]
+    fn make_room(self, x: Word<Self>, amount: Word<Self>) -> Word<Self> {
+        self.0.subtract_if_set(x, self.0.splat(1 << (Self::BITS - 1)), amount)
+    }
+
     #[inline(always)]
     fn empty_sum(self) -> Self::Sum {
         [self.0.splat(0); 2]

@@ -46,6 +46,12 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
         self.high(x, reciprocal)
     }
 
+    /// As [`Arithmetic::make_room`], for an `amount` of up to 2^(B - 1).
+    #[inline(always)]
+    fn make_room(self, x: Word<Self>, amount: Word<Self>) -> Word<Self> {
+        self.lanes().subtract_if_at_least(x, amount)
+    }
+
     fn empty_sum(self) -> Self::Sum;
     fn accumulate(self, sum: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum;
     /// The high and low parts, of B bits each.
@@ -204,6 +210,11 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     #[inline(always)]
     fn guard_twice(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
         if M::CHEAP_PRODUCTS { self.reduce(x) } else { self.guard(self.guard(x, 2 * bound), bound) }
+    }
+
+    #[inline(always)]
+    fn make_room(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
+        self.multiplier.make_room(x, self.lanes().splat(bound.wrapping_mul(self.q)))
     }
 
     fn weight(self, constant: u64) -> u64 {

@@ -1,8 +1,8 @@
 //! The forward transform: Cooley-Tukey butterflies, two stages a pass, depth first.
 //!
 //! A butterfly adds P to the bound of its first operand and forgets that of its second. With a spacing of S, the first
-//! operands are guarded to `S * P` at least every S stages, so no value reaches `2 * S * P`. Where a guard resets
-//! the bound, the transform tracks it instead, and a pass has guards only if it would otherwise go over the limit.
+//! operands are guarded to `S * P` at least every S stages, so no value reaches `2 * S * P`; IFMA's cheaper guard
+//! only keeps them below the limit. Where a guard resets the bound, the transform tracks it instead, and a pass has guards only if it would otherwise go over the limit.
 
 use super::inner_product::Lookahead;
 use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
@@ -224,7 +224,7 @@ impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
         let mut products = [pairs[0].1, pairs[1].1, pairs[2].1, pairs[3].1];
         a.mul_each(&mut products[..factors.len()], factors);
         for i in 0..factors.len() {
-            let x = if guarded { a.guard(pairs[i].0, SPACING * A::PRODUCT) } else { pairs[i].0 };
+            let x = if guarded { a.make_room(pairs[i].0, SPACING * A::PRODUCT) } else { pairs[i].0 };
             pairs[i] = (a.add(x, products[i]), a.sub(x, products[i], A::PRODUCT));
         }
         pairs

@@ -53,7 +53,8 @@ pub fn divide<A: Arithmetic, const SPACING: u64>(
         let factor = a.constant(factor);
         for (i, (stored, value)) in vectors_mut::<A>(target).iter_mut().zip(vectors::<A>(remainder)).enumerate() {
             let word = l.load(dividend.map_or(&*stored, |dividend| &vectors::<A>(dividend)[i]));
-            let value = if SPACING == UNGUARDED { l.load(value) } else { a.guard(l.load(value), SPACING * A::PRODUCT) };
+            let value =
+                if SPACING == UNGUARDED { l.load(value) } else { a.make_room(l.load(value), SPACING * A::PRODUCT) };
             l.store(stored, a.export_product(a.mul(a.sub(value, a.import(word), 1), factor)));
         }
     })

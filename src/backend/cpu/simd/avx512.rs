@@ -134,6 +134,9 @@ impl IfmaLanes for Avx512<true> {
     methods! {
         fn add_low_product(sum: __m512i, a: __m512i, b: __m512i) -> __m512i { _mm512_madd52lo_epu64(sum, a, b) }
         fn add_high_product(sum: __m512i, a: __m512i, b: __m512i) -> __m512i { _mm512_madd52hi_epu64(sum, a, b) }
+        fn subtract_if_set(x: __m512i, bit: __m512i, amount: __m512i) -> __m512i {
+            _mm512_mask_sub_epi64(x, _mm512_test_epi64_mask(x, bit), x, amount)
+        }
     }
 }
 

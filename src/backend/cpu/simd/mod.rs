@@ -149,4 +149,6 @@ pub trait IfmaLanes: Lanes {
     fn add_low_product(self, sum: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// `sum + floor(a * b / 2^52)`.
     fn add_high_product(self, sum: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `x - amount` in the lanes where `x` has `bit` set, and `x` in the others.
+    fn subtract_if_set(self, x: Self::Vector, bit: Self::Vector, amount: Self::Vector) -> Self::Vector;
 }

@@ -130,4 +130,8 @@ impl IfmaLanes for Model {
     fn add_high_product(self, sum: Vector, a: Vector, b: Vector) -> Vector {
         self.add(sum, each(a, b, |a, b| (product_52(a, b) >> 52) as u64))
     }
+
+    fn subtract_if_set(self, x: Vector, bit: Vector, amount: Vector) -> Vector {
+        self.sub(x, each(self.and(x, bit), amount, |set, amount| if set == 0 { 0 } else { amount }))
+    }
 }
