@@ -132,7 +132,7 @@ pub static STATS: Counters = Counters {
 
 impl Counters {
     pub fn count_call(&self, operation: &str, outcome: Outcome) {
-        let row = OPERATIONS.binary_search(&operation).expect("the hooks use known names");
+        let row = OPERATIONS.iter().position(|&name| name == operation).expect("the hooks use known names");
         self.calls[row][outcome as usize].fetch_add(1, Relaxed);
         if outcome.is_accelerated() && self.latest_backend.load(Relaxed) != outcome as usize {
             self.latest_backend.store(outcome as usize, Relaxed);

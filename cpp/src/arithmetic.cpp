@@ -48,7 +48,7 @@ bool Call::add(Ciphertext &target, const Ciphertext &other, bool subtracts) cons
     }
     const char *operation = subtracts ? "sub" : "add";
     const Level level(context_, target.parms_id());
-    if (!level.accepts(target) || !level.accepts(other) || target.is_ntt_form() != other.is_ntt_form() ||
+    if (!level.accepts(target, other) || target.is_ntt_form() != other.is_ntt_form() ||
         !seal::util::are_close(target.scale(), other.scale())) {
         return decline(operation);
     }
@@ -58,7 +58,9 @@ bool Call::add(Ciphertext &target, const Ciphertext &other, bool subtracts) cons
             [&] { return bridge::add(site, view(target), Distinct(other, target).list(), subtracts, corrections); })) {
         return false;
     }
-    level.adopt(target, std::max(target.size(), other.size()));
+    if (other.size() > target.size()) {
+        level.adopt(target, other.size());
+    }
     target.correction_factor() = corrections[0];
     return finish(target);
 }
@@ -70,7 +72,7 @@ bool Call::multiply(Ciphertext &target, const Ciphertext &other, const Pool &poo
     const Level level(context_, target.parms_id());
     const std::size_t polys = target.size() + other.size() - 1;
     const double scale = target.scale() * other.scale();
-    if (!pool || !level.accepts(target) || !level.accepts(other) || target.is_ntt_form() != level.is_ntt_form() ||
+    if (!pool || !level.accepts(target, other) || target.is_ntt_form() != level.is_ntt_form() ||
         other.is_ntt_form() != level.is_ntt_form() || polys > SEAL_CIPHERTEXT_SIZE_MAX || !level.fits_scale(scale)) {
         return decline(operation);
     }

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <stdexcept>
+#include <tuple>
 #include <vector>
 
 namespace sealjet::detail {
@@ -40,6 +41,10 @@ private:
     bridge::Context *context_;
 };
 
+bool has_whole_buffer(const seal::Ciphertext &ciphertext) {
+    return ArrayAccess::is_intact(ciphertext.dyn_array()) && seal::is_buffer_valid(ciphertext);
+}
+
 } // namespace
 
 bool Call::is_wanted() const {
@@ -48,8 +53,16 @@ bool Call::is_wanted() const {
 
 bool Level::accepts(const seal::Ciphertext &ciphertext) const {
     return data_ != nullptr && ciphertext.parms_id() == data_->parms_id() && ciphertext.size() != 0 &&
-           ArrayAccess::is_intact(ciphertext.dyn_array()) && seal::is_metadata_valid_for(ciphertext, context_) &&
-           seal::is_buffer_valid(ciphertext);
+           seal::is_metadata_valid_for(ciphertext, context_) && has_whole_buffer(ciphertext);
+}
+
+bool Level::accepts(const seal::Ciphertext &first, const seal::Ciphertext &second) const {
+    // SEAL's check of these takes a tenth of a small call, so it is not repeated for equal ones.
+    const auto metadata = [](const seal::Ciphertext &one) {
+        return std::tuple(one.parms_id(), one.is_ntt_form(), one.size(), one.coeff_modulus_size(),
+                          one.poly_modulus_degree(), one.scale(), one.correction_factor());
+    };
+    return accepts(first) && (metadata(first) == metadata(second) ? has_whole_buffer(second) : accepts(second));
 }
 
 bool Level::accepts(const seal::Plaintext &plain) const {

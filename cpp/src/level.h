@@ -43,6 +43,7 @@ public:
 
     // The metadata and the buffer pass SEAL's own checks, and a ciphertext is at this level and not empty.
     bool accepts(const seal::Ciphertext &ciphertext) const;
+    bool accepts(const seal::Ciphertext &first, const seal::Ciphertext &second) const;
     bool accepts(const seal::Plaintext &plain) const;
 
     // Every SEAL release takes this scale here, with `spare_bits` to spare.

@@ -19,8 +19,15 @@ pub enum PolyWitness {
     Words(LeadingWords),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Witness(pub SmallVec<[PolyWitness; 3]>);
+
+/// Every call clones several, and `SmallVec`'s own way goes element by element.
+impl Clone for Witness {
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl PolyWitness {
     fn proves_non_zero(self) -> bool {
@@ -69,7 +76,10 @@ impl Witness {
     pub fn combined(&self, other: &Self, how: Combination, modulus: &Modulus) -> Self {
         let zero = PolyWitness::Words([0; WITNESS_WORDS]);
         let word = |a: u64, b: u64| {
-            let (a, b) = (modulus.mul(a, how.factors[0]), modulus.mul(b, how.factors[1]));
+            let (a, b) = match how.factors {
+                [1, 1] => (a, b),
+                [first, second] => (modulus.mul(a, first), modulus.mul(b, second)),
+            };
             if how.sign == Sign::Plus { modulus.add(a, b) } else { modulus.sub(a, b) }
         };
         let poly = |index: usize| match (self.0.get(index), other.0.get(index)) {
@@ -87,17 +97,17 @@ impl Witness {
     }
 
     pub fn multiplied(&self, other: &Self, modulus: &Modulus) -> Self {
-        let mut sums = SmallVec::from_elem(PolyWitness::Words([0; WITNESS_WORDS]), self.0.len() + other.0.len() - 1);
-        for (i, a) in self.0.iter().enumerate() {
-            for (j, b) in other.0.iter().enumerate() {
-                sums[i + j] = match (sums[i + j], a, b) {
-                    (PolyWitness::Words(sum), PolyWitness::Words(a), PolyWitness::Words(b)) => {
-                        PolyWitness::Words(std::array::from_fn(|k| modulus.add(sum[k], modulus.mul(a[k], b[k]))))
-                    }
-                    _ => PolyWitness::Unknown,
+        let poly = |index: usize| {
+            // At most 16 products of 60-bit words.
+            let mut sums = [0u128; WITNESS_WORDS];
+            for i in (index + 1).saturating_sub(other.0.len())..self.0.len().min(index + 1) {
+                let (PolyWitness::Words(a), PolyWitness::Words(b)) = (&self.0[i], &other.0[index - i]) else {
+                    return PolyWitness::Unknown;
                 };
+                sums = std::array::from_fn(|k| sums[k].wrapping_add(u128::from(a[k]) * u128::from(b[k])));
             }
-        }
-        Self(sums)
+            PolyWitness::Words(sums.map(|sum| modulus.reduce_wide(sum)))
+        };
+        Self((0..self.0.len() + other.0.len() - 1).map(poly).collect())
     }
 }
