@@ -50,7 +50,7 @@ impl<L: FloatLanes> Arithmetic for Float<L> {
     const PRIME_BITS: u32 = NARROW_BITS;
     const LIMIT_BITS: u32 = 52;
     const PRODUCT: u64 = 1;
-    const GUARD_RESETS: bool = true;
+    const IS_SIGNED: bool = true;
     const PLANES: usize = 1;
     const COLUMN_BITS: u32 = NARROW_BITS;
     /// The low part gains at most 2^48 from each term, and must stay exact. With that, the high part stays in its

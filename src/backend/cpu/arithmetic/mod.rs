@@ -28,8 +28,8 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     const LIMIT_BITS: u32;
     /// A product is below this multiple of q. Twice as much is always within the limit.
     const PRODUCT: u64;
-    /// Whether a guard takes any value to one below q, whatever its bound.
-    const GUARD_RESETS: bool;
+    /// Whether values may be negative. A guard then takes any value to one below q, whatever its bound.
+    const IS_SIGNED: bool;
     /// How many of the words of [`Self::encode`] a table of twiddles must keep.
     const PLANES: usize;
     /// The width of the words that a sum takes.
@@ -37,6 +37,7 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     /// How many products a sum holds, and the most that their magnitudes may add up to.
     const SUM_TERMS: usize;
     const SUM_MAGNITUDE: u128;
+    const KEY_RADIX_BITS: u32 = 0;
 
     fn new(lanes: Self::Lanes, modulus: &Modulus) -> Self;
     fn lanes(self) -> Self::Lanes;
@@ -78,6 +79,18 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
         self.guard(x, bound)
     }
 
+    /// Any value, for [`Self::add_key_products`]. The digit is the factor, since both of its keys share it.
+    #[inline(always)]
+    fn prepare_digit(self, x: Vector<Self>) -> Self::Factor {
+        self.prepare_value(x)
+    }
+
+    /// Adds to each of up to four sums a canonical word times a digit, over `2^KEY_RADIX_BITS`. The bounds grow by P.
+    #[inline(always)]
+    fn add_key_products(self, sums: &mut [Vector<Self>], keys: [Vector<Self>; 4], digits: &[Self::Factor]) {
+        add_products(self, sums, keys, digits);
+    }
+
     /// A public canonical constant, for [`Self::accumulate`]. The prime has at most 60 bits.
     fn weight(self, constant: u64) -> u64;
     fn weight_magnitude(self, constant: u64) -> u64;
@@ -93,5 +106,17 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
         let mut values = [x];
         self.mul_each(&mut values, &[factor]);
         values[0]
+    }
+}
+
+#[inline(always)]
+fn add_products<A: Arithmetic>(a: A, sums: &mut [Vector<A>], mut words: [Vector<A>; 4], factors: &[A::Factor]) {
+    let products = &mut words[..sums.len()];
+    for product in &mut *products {
+        *product = a.import(*product);
+    }
+    a.mul_each(products, factors);
+    for i in 0..sums.len() {
+        sums[i] = a.add(sums[i], products[i]);
     }
 }

@@ -167,7 +167,12 @@ impl<L: IfmaLanes> Multiplier for Ifma<L> {
 
     #[inline(always)]
     fn high(self, a: Word<Self>, b: Word<Self>) -> Word<Self> {
-        self.0.add_high_product(self.0.splat(0), a, b)
+        self.add_high(self.0.splat(0), a, b)
+    }
+
+    #[inline(always)]
+    fn add_high(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self> {
+        self.0.add_high_product(sum, a, b)
     }
 
     #[inline(always)]

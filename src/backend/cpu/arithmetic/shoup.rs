@@ -3,8 +3,11 @@
 //! With `w' = w * 2^B / q - d`, the estimate `x * w' / 2^B` is short of `x * w / q` by `x * d / 2^B`. That is below 1
 //! for a constant (`d < 1`, any `x`) and for a prepared factor (`d < P`, `x < q <= 2^B / 2P`). The multiplier loses
 //! less than `P - 1` more, so `x * w - estimate * q` is in `[0, Pq)`, and its low B bits are all of it.
+//!
+//! Where `high` is exact, a key's products are Montgomery's, whose factor is quicker to prepare: with `m = x * k / q`
+//! modulo 2^B, the high halves of `x * k` and `m * q` are both below q, and differ by `x * k / 2^B` modulo q.
 
-use super::{Arithmetic, Vector};
+use super::{Arithmetic, Vector, add_products};
 use crate::backend::cpu::simd::Lanes;
 use crate::math::modulus::Modulus;
 
@@ -20,7 +23,7 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
     const PRIME_BITS: u32;
     /// [`Self::high`] is short of the real quotient by less than this, which is `P - 1`.
     const SHORTFALL: u64;
-    /// Whether one more product costs less than the cache that a second table would take.
+    /// Whether [`Self::high`] is exact, and one more product costs less than the cache that a second table would take.
     const CHEAP_PRODUCTS: bool;
     const COLUMN_BITS: u32;
     const SUM_TERMS: usize;
@@ -35,6 +38,11 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
     fn high(self, a: Word<Self>, b: Word<Self>) -> Word<Self>;
     /// `sum + a * b` modulo 2^B.
     fn add_low(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self>;
+
+    #[inline(always)]
+    fn add_high(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self> {
+        self.lanes().add(sum, self.high(a, b))
+    }
 
     fn reciprocal(q: u64) -> u64 {
         ((1u128 << Self::BITS) / u128::from(q)) as u64
@@ -65,6 +73,8 @@ pub struct Shoup<M> {
     /// `-q`. Stored, so that the compiler keeps the addition that it was negated for.
     negated: u64,
     reciprocal: u64,
+    /// `1 / q` modulo 2^64.
+    inverse: u64,
     /// `floor(2^2B / q)`, high digit first.
     ratio: [u64; 2],
     half_word: [u64; 2],
@@ -94,11 +104,12 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     const PRIME_BITS: u32 = M::PRIME_BITS;
     const LIMIT_BITS: u32 = M::BITS;
     const PRODUCT: u64 = M::SHORTFALL + 1;
-    const GUARD_RESETS: bool = false;
+    const IS_SIGNED: bool = false;
     const PLANES: usize = if M::CHEAP_PRODUCTS { 1 } else { 2 };
     const COLUMN_BITS: u32 = M::COLUMN_BITS;
     const SUM_TERMS: usize = M::SUM_TERMS;
     const SUM_MAGNITUDE: u128 = M::SUM_MAGNITUDE;
+    const KEY_RADIX_BITS: u32 = if M::CHEAP_PRODUCTS { M::BITS } else { 0 };
 
     fn new(lanes: M::Lanes, modulus: &Modulus) -> Self {
         let (q, ratio) = (modulus.value(), modulus.ratio() >> (128 - 2 * M::BITS));
@@ -107,6 +118,7 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
             q,
             negated: q.wrapping_neg(),
             reciprocal: M::reciprocal(q),
+            inverse: modulus.inverse_modulo_word(),
             ratio: [(ratio >> M::BITS) as u64, ratio as u64],
             half_word: [0; 2],
             sum_radix: [0; 2],
@@ -215,6 +227,28 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     #[inline(always)]
     fn make_room(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
         self.multiplier.make_room(x, self.lanes().splat(bound.wrapping_mul(self.q)))
+    }
+
+    #[inline(always)]
+    fn prepare_digit(self, x: Vector<Self>) -> Self::Factor {
+        if !M::CHEAP_PRODUCTS {
+            return self.prepare_value(x);
+        }
+        let l = self.lanes();
+        Factor { residue: x, companion: self.multiplier.add_low(l.splat(0), x, l.splat(self.inverse)) }
+    }
+
+    #[inline(always)]
+    fn add_key_products(self, sums: &mut [Vector<Self>], keys: [Vector<Self>; 4], digits: &[Self::Factor]) {
+        if !M::CHEAP_PRODUCTS {
+            return add_products(self, sums, keys, digits);
+        }
+        let (m, l) = (self.multiplier, self.lanes());
+        for i in 0..sums.len() {
+            let multiple = m.add_low(l.splat(0), keys[i], digits[i].companion);
+            let negative = m.add_high(l.splat(self.negated), multiple, l.splat(self.q));
+            sums[i] = l.sub(m.add_high(sums[i], keys[i], digits[i].residue), negative);
+        }
     }
 
     fn weight(self, constant: u64) -> u64 {

@@ -2,12 +2,16 @@
 //!
 //! A butterfly adds P to the bound of its first operand and forgets that of its second. With a spacing of S, the first
 //! operands are guarded to `S * P` at least every S stages, so no value reaches `2 * S * P`; IFMA's cheaper guard
-//! only keeps them below the limit. Where a guard resets the bound, the transform tracks it instead, and a pass has guards only if it would otherwise go over the limit.
+//! only keeps them below the limit. Where a guard resets the bound, the transform tracks it instead, and a pass has
+//! guards only if it would otherwise go over the limit.
+//!
+//! An unsigned difference needs P added to stay positive. A transform with no guards adds that once, for all its stages,
+//! to the first operands of the first.
 
 use super::inner_product::Lookahead;
 use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, Plan, Source, UNGUARDED, room, vectors, vectors_mut};
+use super::{BLOCK, Plan, Source, UNGUARDED, bias, fuses_outer_pass, room, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::{Arithmetic, Stored, Vector};
 use crate::backend::cpu::simd::{Lanes, enter};
 
@@ -17,7 +21,7 @@ pub type Finish<'a> = dyn FnMut(usize, &mut [u64], Lookahead) + 'a;
 /// Runs one pass of some stages, with the plan's guards unless the bound shows that it needs none.
 macro_rules! pass {
     ($plan:expr, $bound:expr, $stages:expr, |$passes:ident| $call:expr) => {
-        if A::GUARD_RESETS && $bound.spares_guards::<A>($stages, SPACING) {
+        if A::IS_SIGNED && $bound.spares_guards::<A>($stages, SPACING) {
             let $passes = Passes::<A, UNGUARDED>($plan.arithmetic);
             $call
         } else {
@@ -41,7 +45,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
             self.forward_twiddles.get_or_init(|| Twiddles::new(self.arithmetic, self.prime, self.log_degree));
         let twiddles = twiddles.all::<A>();
         let mut bound = Bound { reached: 2 * SPACING * A::PRODUCT, room: room::<A>(&self.prime.modulus) };
-        if !self.fuses_outer_pass() {
+        if !fuses_outer_pass(self.log_degree) {
             self.import(work, source);
             return self.descend(work, 1, bound, twiddles, keys, finish);
         }
@@ -141,12 +145,16 @@ impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
         enter!(l, {
             let (family, span) = (twiddles.family(a, 1), vectors_mut::<A>(target));
             let len = span.len() / 4 * A::Lanes::WIDTH;
+            let (zero, bias) = (l.splat(0), bias::<A>((4 * len).ilog2()));
             let inputs = [input.part(0, len), input.part(len, len), input.part(2 * len, len), input.part(3 * len, len)];
             for (step, crosscut) in crosscuts::<A>(span).enumerate() {
                 let (mut pairs, [x0, x1, x2, x3]) = ([(l.splat(0), l.splat(0)); 4], &crosscut.0);
                 for i in 0..abreast::<A>() {
                     let at = step * abreast::<A>() + i;
                     pairs[2 * i] = (inputs[0].read(a, at, &x0[i]), inputs[1].read(a, at, &x1[i]));
+                    if SPACING == UNGUARDED {
+                        pairs[2 * i] = (a.sub(pairs[2 * i].0, zero, bias), a.sub(pairs[2 * i].1, zero, bias));
+                    }
                     pairs[2 * i + 1] = (inputs[2].read(a, at, &x2[i]), inputs[3].read(a, at, &x3[i]));
                 }
                 crosscut.store(l, Self::family(a, pairs, &family));
@@ -225,7 +233,8 @@ impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
         a.mul_each(&mut products[..factors.len()], factors);
         for i in 0..factors.len() {
             let x = if guarded { a.make_room(pairs[i].0, SPACING * A::PRODUCT) } else { pairs[i].0 };
-            pairs[i] = (a.add(x, products[i]), a.sub(x, products[i], A::PRODUCT));
+            pairs[i] =
+                (a.add(x, products[i]), a.sub(x, products[i], if SPACING == UNGUARDED { 0 } else { A::PRODUCT }));
         }
         pairs
     }

@@ -47,7 +47,10 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
                 let accumulate = if guarded { accumulate::<A, true> } else { accumulate::<A, false> };
                 accumulate(a, &mut sums, block, keys, ahead);
                 if index + 1 == digits.len() {
-                    sums.into_iter().for_each(|sum| pointwise::export(a, sum));
+                    sums.into_iter().for_each(|sum| match A::KEY_RADIX_BITS {
+                        0 => pointwise::export(a, sum),
+                        bits => pointwise::export_scaled(a, sum, a.encode(q.reduce(1 << bits))),
+                    });
                 }
             };
             match digit.form {
@@ -77,17 +80,17 @@ fn accumulate<A: Arithmetic, const GUARDED: bool>(
         let keys = keys[0].chunks_exact(step).zip(keys[1].chunks_exact(step));
         for (((first, second), keys), values) in sums.zip(keys).zip(values.chunks_exact(step)) {
             ahead.advance(l, 3 * step);
-            // The digit is the factor, since both keys share it and no table of companions exists for them.
-            let (mut factors, mut products) = ([a.prepare_value(l.load(&values[0])); 4], [l.splat(0); 4]);
+            let mut digits = [a.prepare_digit(l.load(&values[0])); 4];
+            let (mut words, mut sums) = ([l.splat(0); 4], [l.splat(0); 4]);
             for i in 0..step {
-                factors[2 * i] = a.prepare_value(l.load(&values[i]));
-                factors[2 * i + 1] = factors[2 * i];
-                (products[2 * i], products[2 * i + 1]) = (a.import(l.load(&keys.0[i])), a.import(l.load(&keys.1[i])));
+                digits[2 * i] = a.prepare_digit(l.load(&values[i]));
+                digits[2 * i + 1] = digits[2 * i];
+                (words[2 * i], words[2 * i + 1]) = (l.load(&keys.0[i]), l.load(&keys.1[i]));
+                (sums[2 * i], sums[2 * i + 1]) = (l.load(&first[i]), l.load(&second[i]));
             }
-            a.mul_each(&mut products[..2 * step], &factors);
+            a.add_key_products(&mut sums[..2 * step], words, &digits);
             for i in 0..step {
-                let (x, y) =
-                    (a.add(l.load(&first[i]), products[2 * i]), a.add(l.load(&second[i]), products[2 * i + 1]));
+                let (x, y) = (sums[2 * i], sums[2 * i + 1]);
                 l.store(&mut first[i], if GUARDED { a.guard(x, A::PRODUCT) } else { x });
                 l.store(&mut second[i], if GUARDED { a.guard(y, A::PRODUCT) } else { y });
             }

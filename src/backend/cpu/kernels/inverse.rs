@@ -8,7 +8,7 @@
 
 use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, Plan, UNGUARDED, pointwise, vectors_mut};
+use super::{BLOCK, Plan, UNGUARDED, fuses_outer_pass, pointwise, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
 use crate::math::primes::NttPrime;
@@ -40,7 +40,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
             (Twiddles::new(self.arithmetic, inverted, self.log_degree), inverted.twiddle(1, self.log_degree))
         });
         let twiddles = twiddles.all::<A>();
-        if self.fuses_outer_pass() {
+        if fuses_outer_pass(self.log_degree) {
             for (node, quarter) in (4..).zip(quarters(target)) {
                 self.ascend(quarter, node, twiddles, source);
             }

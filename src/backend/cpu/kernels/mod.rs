@@ -71,7 +71,7 @@ pub struct Divisor<'a> {
 pub fn plan<A: Arithmetic>(lanes: A::Lanes, prime: NttPrime, log_degree: u32) -> Box<dyn Kernels> {
     assert!(prime.modulus.bits() <= A::PRIME_BITS, "prime {} is too wide", prime.modulus.value());
     let room = room::<A>(&prime.modulus);
-    if room >= (4 + unguarded_growth::<A>(log_degree)).max(8 * A::PRODUCT) {
+    if fuses_outer_pass(log_degree) && room >= (4 + unguarded_growth::<A>(log_degree)).max(8 * A::PRODUCT) {
         Box::new(Plan::<A, UNGUARDED>::new(lanes, prime, log_degree))
     } else if const { 1 << (A::LIMIT_BITS - A::PRIME_BITS) >= 4 * A::PRODUCT } || room >= 4 * A::PRODUCT {
         Box::new(Plan::<A, 2>::new(lanes, prime, log_degree))
@@ -87,7 +87,17 @@ fn room<A: Arithmetic>(modulus: &Modulus) -> u64 {
 
 /// What a forward transform with no guards adds to its input's bound, with 1 to spare for a division's subtraction.
 fn unguarded_growth<A: Arithmetic>(log_degree: u32) -> u64 {
-    u64::from(log_degree) * A::PRODUCT + 1
+    bias::<A>(log_degree) + u64::from(log_degree) * A::PRODUCT + 1
+}
+
+/// What such a transform adds beforehand, so that no difference is negative.
+fn bias<A: Arithmetic>(log_degree: u32) -> u64 {
+    if A::IS_SIGNED { 0 } else { u64::from(log_degree) * A::PRODUCT }
+}
+
+/// Whether the quarters of a limb are whole blocks, so that its widest pass can also convert the words.
+fn fuses_outer_pass(log_degree: u32) -> bool {
+    1 << log_degree >= 4 * GRANULE
 }
 
 const UNGUARDED: u64 = 0;
@@ -125,11 +135,6 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
 
     fn degree(&self) -> usize {
         1 << self.log_degree
-    }
-
-    /// Whether the quarters of a limb are whole blocks, so that its widest pass can also convert the words.
-    fn fuses_outer_pass(&self) -> bool {
-        self.degree() >= 4 * GRANULE
     }
 }
 

@@ -24,6 +24,13 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
             assert_eq!(product(canonical, a.prepare(lanes.splat(w))), oracle::mul(y, w, q), "{y} * {w} mod {q}");
             assert_eq!(product(canonical, a.prepare_value(value)), oracle::mul(y, x, q), "{y} * {x} mod {q}");
             assert_eq!(word(a.export(value)), x % q);
+            let (mut sums, radix) = ([lanes.splat(0)], modulus.pow(2, A::KEY_RADIX_BITS.into()));
+            a.add_key_products(&mut sums, [lanes.splat(y); 4], &[a.prepare_digit(value)]);
+            assert_eq!(
+                oracle::mul(word(a.export_product(sums[0])), radix, q),
+                oracle::mul(y, x, q),
+                "key {y} * {x} mod {q}"
+            );
             assert_eq!(word(a.export_product(a.import_any(lanes.splat(any)))), any % q);
             if bits <= 60 {
                 let (column, weight) = (any >> (64 - A::COLUMN_BITS), lanes.splat(a.weight(w)));
