@@ -3,6 +3,7 @@
 //! Each host thread works in a lane, which has a queue for kernels and one for uploads. Queues run independently, so a
 //! buffer remembers who wrote it and who has used it, and a queue waits for the others only where that demands it.
 
+mod idle;
 mod lane;
 mod pool;
 mod queue;
@@ -33,7 +34,7 @@ pub struct Device {
     clock: AtomicU64,
     queues: [OnceCell<Queue>; 2 * LANES],
     lanes: [OnceCell<Mutex<LaneState>>; LANES],
-    pool: Mutex<Pool>,
+    pool: Pool,
     memory_cap: AtomicUsize,
     is_closed: AtomicBool,
     is_distrusted: AtomicBool,
@@ -57,7 +58,7 @@ impl Device {
             clock: AtomicU64::new(1),
             queues: std::array::from_fn(|_| OnceCell::new()),
             lanes: std::array::from_fn(|_| OnceCell::new()),
-            pool: Mutex::default(),
+            pool: Pool::default(),
             memory_cap: AtomicUsize::new(usize::MAX),
             is_closed: AtomicBool::new(false),
             is_distrusted: AtomicBool::new(false),

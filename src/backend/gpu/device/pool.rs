@@ -1,10 +1,11 @@
 //! Device memory. Freed blocks are kept for reuse, since the driver's allocator takes longer than most operations.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use super::Device;
+use super::idle::{IdleBlock, IdleBlocks};
 use super::queue::Queue;
+use super::{Device, LANES};
 use crate::backend::gpu::driver::Address;
 use crate::error::{Error, Result};
 use crate::stats::STATS;
@@ -27,19 +28,11 @@ pub struct Buffer {
     pub(super) users: AtomicU64,
 }
 
-struct IdleBlock {
-    address: Address,
-    users: u64,
-    released: u64,
-}
-
 #[derive(Default)]
 pub struct Pool {
-    /// By size, the oldest first.
-    idle: BTreeMap<usize, VecDeque<IdleBlock>>,
-    idle_bytes: usize,
+    idle: IdleBlocks,
     /// All that the driver has given us, idle or not.
-    held_bytes: usize,
+    held_bytes: AtomicUsize,
 }
 
 /// Rounds up by at most an eighth, so that neighbouring sizes share blocks.
@@ -49,27 +42,8 @@ fn block_bytes(words: usize) -> usize {
 }
 
 impl Pool {
-    /// `choose` gives the position among the idle blocks of that size.
-    fn take(&mut self, bytes: usize, choose: impl FnOnce(&VecDeque<IdleBlock>) -> Option<usize>) -> Option<IdleBlock> {
-        let blocks = self.idle.get_mut(&bytes)?;
-        let block = blocks.remove(choose(blocks)?)?;
-        self.idle_bytes -= bytes;
-        Some(block)
-    }
-
-    fn put(&mut self, bytes: usize, block: IdleBlock) {
-        self.idle.entry(bytes).or_default().push_back(block);
-        self.idle_bytes += bytes;
-    }
-
-    fn take_oldest(&mut self) -> Option<(usize, IdleBlock)> {
-        let fronts = self.idle.iter().filter_map(|(&bytes, blocks)| Some((blocks.front()?.released, bytes)));
-        let (_, bytes) = fronts.min()?;
-        Some((bytes, self.take(bytes, |_| Some(0))?))
-    }
-
-    fn idle_allowance(&self) -> usize {
-        IDLE_ALLOWANCE.max(self.held_bytes - self.idle_bytes)
+    fn held_bytes(&self) -> usize {
+        self.held_bytes.load(Ordering::Relaxed)
     }
 }
 
@@ -82,7 +56,7 @@ impl Device {
             Some(block) => match self.order_after(queue, block.users, block.released) {
                 Ok(()) => block.address,
                 Err(error) => {
-                    self.pool.lock().put(bytes, block);
+                    self.pool.idle.put(bytes, block);
                     return Err(error);
                 }
             },
@@ -91,16 +65,15 @@ impl Device {
         Ok(Buffer { device: self, address, words, writer: queue.bit(), written, users })
     }
 
-    /// Prefers the newest block that needs no waiting, which may still be in cache, and then the oldest that this lane
-    /// has used.
+    /// Prefers this lane's own blocks: the newest that needs no waiting, which may still be in cache, or else the oldest.
     fn reuse(&self, queue: &Queue, bytes: usize) -> Option<IdleBlock> {
         let is_ready = |block: &IdleBlock| self.unordered(queue, block.users, block.released).next().is_none();
-        let mut pool = self.pool.lock();
-        let is_near_cap = pool.held_bytes + bytes > self.memory_cap() / 2;
-        pool.take(bytes, |blocks| {
-            (blocks.iter().rposition(is_ready))
-                .or_else(|| blocks.iter().position(|block| block.users & queue.lane_bits() != 0))
-                .or((is_near_cap || (blocks.len() + 1) * bytes > SPARE_BYTES).then_some(0))
+        let idle = &self.pool.idle;
+        idle.take(queue.number / 2, bytes, |blocks| blocks.iter().rposition(is_ready).or(Some(0))).or_else(|| {
+            let is_near_cap = self.pool.held_bytes() + bytes > self.memory_cap() / 2;
+            let may_wait = is_near_cap || (idle.count(bytes) + 1) * bytes > SPARE_BYTES;
+            let choose = |blocks: &VecDeque<_>| blocks.iter().rposition(is_ready).or(may_wait.then_some(0));
+            (0..LANES).find_map(|lane| idle.take(lane, bytes, choose))
         })
     }
 
@@ -114,17 +87,15 @@ impl Device {
     }
 
     fn allocate_within_cap(&self, bytes: usize) -> Result<Address> {
-        // The bytes are claimed first, so that other threads can use the pool while the driver works.
-        let mut pool = self.pool.lock();
-        if pool.held_bytes + bytes > self.memory_cap() {
-            return Err(Error::OutOfDeviceMemory { bytes });
-        }
-        pool.held_bytes += bytes;
-        drop(pool);
+        // The bytes are claimed first, so that threads which allocate at once stay within the cap together.
+        let (held, cap) = (&self.pool.held_bytes, self.memory_cap());
+        held.fetch_update(Ordering::AcqRel, Ordering::Acquire, |held| Some(held + bytes).filter(|&held| held <= cap))
+            .map_err(|_| Error::OutOfDeviceMemory { bytes })?;
         let outcome = self.driver.allocate(bytes);
-        match outcome {
-            Ok(_) => STATS.hold_device_bytes(bytes),
-            Err(_) => self.pool.lock().held_bytes -= bytes,
+        if outcome.is_ok() {
+            STATS.hold_device_bytes(bytes);
+        } else {
+            held.fetch_sub(bytes, Ordering::AcqRel);
         }
         outcome
     }
@@ -133,14 +104,14 @@ impl Device {
     fn free_idle(&self, wanted: usize) -> Result<usize> {
         let mut freed = 0;
         while freed < wanted {
-            let Some((bytes, block)) = self.pool.lock().take_oldest() else { break };
+            let Some((bytes, block)) = self.pool.idle.take_oldest() else { break };
             if let Err(error) = self.wait_for_queues(block.users).and_then(|()| self.driver.free(block.address)) {
-                self.pool.lock().put(bytes, block);
+                self.pool.idle.put(bytes, block);
                 return Err(error);
             }
             // In this order, so that the peak never counts the block beside the one that takes its room.
             STATS.release_device_bytes(bytes);
-            self.pool.lock().held_bytes -= bytes;
+            self.pool.held_bytes.fetch_sub(bytes, Ordering::AcqRel);
             freed += bytes;
         }
         Ok(freed)
@@ -149,26 +120,25 @@ impl Device {
     /// Gives idle memory back until at most `kept` bytes of it remain. What a failure leaves stays in the pool.
     pub fn trim(&self, kept: usize) {
         if let Ok(_entered) = self.enter() {
-            let excess = self.pool.lock().idle_bytes.saturating_sub(kept);
+            let excess = self.pool.idle.bytes().saturating_sub(kept);
             let _ = self.free_idle(excess);
         }
     }
 
     /// The bytes by which the memory in use exceeds the cap, which can be lowered at any time.
     pub fn bytes_over_cap(&self) -> usize {
-        let pool = self.pool.lock();
-        pool.held_bytes.saturating_sub(self.memory_cap())
+        self.pool.held_bytes().saturating_sub(self.memory_cap())
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let block = IdleBlock { address: self.address, users: *self.users.get_mut(), released: self.device.tick() };
-        let mut pool = self.device.pool.lock();
-        pool.put(block_bytes(self.words), block);
-        let allowance = pool.idle_allowance();
-        if pool.idle_bytes > allowance {
-            drop(pool);
+        let (pool, lane, users) = (&self.device.pool, self.writer.trailing_zeros() as usize / 2, *self.users.get_mut());
+        let block = IdleBlock { address: self.address, lane, users, released: self.device.tick() };
+        pool.idle.put(block_bytes(self.words), block);
+        let idle_bytes = pool.idle.bytes();
+        let allowance = IDLE_ALLOWANCE.max(pool.held_bytes().saturating_sub(idle_bytes));
+        if idle_bytes > allowance {
             self.device.trim(allowance / 2);
         }
     }
@@ -191,7 +161,6 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::backend::gpu::device::LANES;
     use crate::backend::gpu::open_emulator;
 
     const WORDS: usize = 1024;
