@@ -15,7 +15,7 @@ namespace {
 
 fixtures::Parameters parameters_of(seal::scheme_type scheme, const fixtures::ParameterSet &set) {
     fixtures::Parameters parameters(scheme, set.degree, set.prime_bits, set.plain_modulus);
-    // Only rescaling leaves the top level.
+    // Only CKKS has cases that leave the top level.
     parameters.lower_levels = scheme == seal::scheme_type::ckks;
     return parameters;
 }
@@ -41,7 +41,13 @@ public:
     EvaluatorWorkload(const fixtures::Parameters &parameters, const std::vector<Case> &cases, const Options &options)
         : options_(options), rig_(parameters) {
         const auto stock = fixtures::stock_seal();
-        inputs_ = make_inputs(rig_);
+        inputs_ = make_inputs(rig_, rig_.top());
+        const auto levels = rig_.levels();
+        for (const Case &listed : cases) {
+            if (const std::size_t limbs = listed.mode.limbs; limbs != 0 && lower_inputs_.count(limbs) == 0) {
+                lower_inputs_[limbs] = make_inputs(rig_, levels.at(levels.size() - limbs));
+            }
+        }
         if (options.check) {
             compute_stock_results(cases);
         }
@@ -50,7 +56,7 @@ public:
     Result run(const Case &current) override {
         const Operation &operation = operation_of(current);
         // Never used in a call, so that they and their copies are on the host.
-        const Inputs host_inputs = inputs_for(operation);
+        const Inputs host_inputs = inputs_for(current);
         const fixtures::ScopedSetting backend("SEALJET_BACKEND", current.backend);
         empty_device_pool();
         const Inputs inputs = fixtures::unexposed(host_inputs);
@@ -61,7 +67,7 @@ public:
 
         job.run();
         if (options_.check && current.backend != "off") {
-            const std::string difference = first_difference(stock_results_.at(&operation), snapshots(outputs));
+            const std::string difference = first_difference(stock_results_.at(task_of(current)), snapshots(outputs));
             if (!difference.empty()) {
                 throw std::runtime_error(difference);
             }
@@ -84,33 +90,38 @@ public:
     }
 
 private:
+    /// An operation, and its mode's number of limbs.
+    using Task = std::pair<std::string, std::size_t>;
+
+    static Task task_of(const Case &current) { return {current.operation, current.mode.limbs}; }
+
     const Operation &operation_of(const Case &current) const {
         const auto &all = operations(rig_.parameters.scheme);
         return *std::find_if(all.begin(), all.end(),
                              [&](const Operation &one) { return one.name == current.operation; });
     }
 
-    Inputs inputs_for(const Operation &operation) const {
-        Inputs inputs = inputs_;
-        inputs.a.is_ntt_form() = inputs.b.is_ntt_form() = operation.operand_ntt_form.value_or(inputs.a.is_ntt_form());
+    Inputs inputs_for(const Case &current) const {
+        Inputs inputs = current.mode.limbs == 0 ? inputs_ : lower_inputs_.at(current.mode.limbs);
+        inputs.a.is_ntt_form() = inputs.b.is_ntt_form() =
+            operation_of(current).operand_ntt_form.value_or(inputs.a.is_ntt_form());
         return inputs;
     }
 
     /// All at once, since each takes seconds at the largest sets.
     void compute_stock_results(const std::vector<Case> &cases) {
-        std::map<const Operation *, std::future<std::vector<fixtures::Snapshot>>> pending;
+        std::map<Task, std::future<std::vector<fixtures::Snapshot>>> pending;
         for (const Case &listed : cases) {
-            const Operation *operation = &operation_of(listed);
-            if (listed.backend != "off" && pending.count(operation) == 0) {
-                pending[operation] = std::async(std::launch::async, [this, operation] {
+            if (listed.backend != "off" && pending.count(task_of(listed)) == 0) {
+                pending[task_of(listed)] = std::async(std::launch::async, [this, &listed] {
                     Outputs outputs;
-                    operation->run(rig_, inputs_for(*operation), outputs);
+                    operation_of(listed).run(rig_, inputs_for(listed), outputs);
                     return snapshots(outputs);
                 });
             }
         }
-        for (auto &[operation, result] : pending) {
-            stock_results_[operation] = result.get();
+        for (auto &[task, result] : pending) {
+            stock_results_[task] = result.get();
         }
     }
 
@@ -128,8 +139,19 @@ private:
     const Options &options_;
     fixtures::Rig rig_;
     Inputs inputs_;
-    std::map<const Operation *, std::vector<fixtures::Snapshot>> stock_results_;
+    std::map<std::size_t, Inputs> lower_inputs_;
+    std::map<Task, std::vector<fixtures::Snapshot>> stock_results_;
 };
+
+std::vector<Mode> modes_of(seal::scheme_type scheme, const fixtures::ParameterSet &set, const Operation &operation) {
+    std::vector<Mode> modes = all_modes();
+    if (scheme == seal::scheme_type::ckks && (operation.name == "rotate" || operation.name == "mul_relin_rescale")) {
+        for (std::size_t limbs = 2; limbs + 1 < set.prime_bits.size(); limbs *= 2) {
+            modes.push_back({"limbs:" + std::to_string(limbs), Mode::Kind::queued, 1, limbs});
+        }
+    }
+    return modes;
+}
 
 void add_group(seal::scheme_type scheme, const fixtures::ParameterSet &set, std::vector<Case> &cases) {
     const auto group = std::make_shared<const Group>(
@@ -138,7 +160,7 @@ void add_group(seal::scheme_type scheme, const fixtures::ParameterSet &set, std:
                   return std::make_unique<EvaluatorWorkload>(parameters_of(scheme, set), members, options);
               }});
     for (const Operation &operation : operations(scheme)) {
-        for (const Mode &mode : all_modes()) {
+        for (const Mode &mode : modes_of(scheme, set, operation)) {
             for (const char *backend : library_backends) {
                 cases.push_back({backend, group, operation.name, mode});
             }

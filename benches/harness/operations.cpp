@@ -87,12 +87,12 @@ const std::vector<Operation> &operations(seal::scheme_type scheme) {
     return scheme == seal::scheme_type::ckks ? ckks : scheme == seal::scheme_type::bgv ? bgv : bfv;
 }
 
-Inputs make_inputs(Rig &rig) {
-    Inputs inputs{rig.ciphertext(rig.top()), rig.ciphertext(rig.top()), rig.plaintext(rig.top()), {}};
+Inputs make_inputs(Rig &rig, const seal::parms_id_type &level) {
+    Inputs inputs{rig.ciphertext(level), rig.ciphertext(level), rig.plaintext(level), {}};
     if (rig.is(seal::scheme_type::ckks)) {
         // Random words would decode to infinities under a long modulus.
         inputs.values = rig.slot_values();
-        rig.encoder().encode(inputs.values, encoding_scale, inputs.plain);
+        rig.encoder().encode(inputs.values, level, encoding_scale, inputs.plain);
     }
     return inputs;
 }

@@ -38,6 +38,6 @@ struct Operation {
 const std::vector<Operation> &operations(seal::scheme_type scheme);
 
 /// Operands of two polynomials at the top level, which serve every operation.
-Inputs make_inputs(fixtures::Rig &rig);
+Inputs make_inputs(fixtures::Rig &rig, const seal::parms_id_type &level);
 
 } // namespace bench

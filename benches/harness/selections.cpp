@@ -22,6 +22,7 @@ std::string selection_filter(const std::string &name) {
              "cuda/(" + schemes + "|plan|" + transforms + ")/n.*/queued",
              "cuda/reduce/n20_.*/queued",
              "cuda/ckks/n1[35]/(add|mul_relin_rescale|rotate)/.*",
+             "cuda/ckks/n1(5c|6)/.*/limbs:.*",
              "off/(ckks/n.*/(mul|mul_relin_rescale|rotate)|bgv/n.*/(mul_relin|mul_coeff)|bfv/n.*/(mul|rotate))/queued",
              "off/plan/n[0-9]+_l[0-9]+/i?ntt/queued",
          }},

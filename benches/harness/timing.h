@@ -33,6 +33,8 @@ struct Mode {
     std::string name;
     Kind kind;
     unsigned threads = 1;
+    /// If not zero, the operands are at the level with this many primes.
+    std::size_t limbs = 0;
 };
 
 /// Queued and latency, which every job has.

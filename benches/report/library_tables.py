@@ -60,12 +60,18 @@ def operations(results: Results) -> str:
 
 def modes(results: Results) -> str:
     names = [name for name in results.cases if name.backend != "emulated" and name.mode != "queued"]
+    lower = [name for name in names if name.mode.startswith("limbs:")]
+    others = [name for name in names if name not in lower]
+    return by_mode(results, "Latency, transfers and threads", others) + by_mode(results, "Lower levels", lower)
+
+
+def by_mode(results: Results, title: str, names: list[Name]) -> str:
     columns = ["queued", *dict.fromkeys(name.mode for name in names)]
     rows = (
         ["/".join(case[:4]), *(results.get(case._replace(mode=mode)) for mode in columns)]
         for case in dict.fromkeys(name._replace(mode="queued") for name in names)
     )
-    return section("Latency, transfers and threads", "In µs for each call.", ["case", *columns], rows)
+    return section(title, "In µs for each call.", ["case", *columns], rows)
 
 
 def cpu(run: Results) -> str:

@@ -100,6 +100,12 @@ class Cases(BenchTest):
         for operation, choice in {"mul_fused": " fused", "mul_unfused": " unfused", "intt_memory": " memory"}.items():
             self.assertIn(choice, labels[f"emulated/plan/custom/{operation}/queued"])
 
+    def test_a_lower_level_takes_less_memory(self) -> None:
+        measured = self.measure("--calls=1", "--benchmark_filter=^emulated/ckks/n13/rotate/(queued|limbs)")
+        top, lower = (measured.get(name, "peak_device_bytes") for name in measured.cases)
+        self.assertEqual([name.mode for name in measured.cases], ["queued", "limbs:2"])
+        self.assertLess(lower or 0, top or 0)
+
     def test_the_baselines_transforms_run(self) -> None:
         measured = self.measure("--calls=1", "--benchmark_filter=^emulated/plan/n12/i?ntt_(poly|1limb)/queued")
         self.assertEqual(len(measured.cases), 3)
