@@ -14,8 +14,8 @@ public:
     using Sum = Wide;
 
     DEVICE explicit Integers(const Prime &prime)
-        : prime_(prime), minus_q_(-prime.modulus.value), three_q_(3 * prime.modulus.value),
-          fold_factor_(prime.fold_factor), fold_shift_(prime.fold_shift), forward_folds_(prime.forward_folds) {}
+        : prime_(prime), minus_q_(-prime.modulus.value), three_q_(prime.three_q), fold_factor_(prime.fold_factor),
+          fold_shift_(prime.fold_shift), forward_folds_(prime.forward_folds) {}
 
     DEVICE const Prime &prime() const { return prime_; }
     DEVICE u32 forward_folds() const { return forward_folds_; }
@@ -63,10 +63,11 @@ public:
     DEVICE Value total(Sum sum) const { return reduce(sum, prime_.modulus); }
     DEVICE u64 canonical_total(Sum sum) const { return total(sum); }
 
-    // With w * 2^64 = companion * q + r, the companion is -r / q modulo 2^64.
-    DEVICE Twiddle compose(Twiddle high, Twiddle low) const {
-        return {multiply(high.factor, low, -minus_q_), multiply(high.companion, low, -minus_q_) * prime_.minus_inverse};
-    }
+    // A twiddle w is packed as its companion. w * 2^64 = companion * q + r with 0 < r < q, so each gives the other.
+    DEVICE Twiddle unpack(u64 companion) const { return {high_product(companion, -minus_q_) + 1, companion}; }
+
+    // The packed product of two twiddles, the first given by its r. The companion is -r / q modulo 2^64.
+    DEVICE u64 compose(u64 high, Twiddle low) const { return multiply(high, low, -minus_q_) * prime_.minus_inverse; }
 
 private:
     const Prime &prime_;
@@ -132,7 +133,8 @@ public:
     DEVICE Value total(Sum sum) const { return fold(sum); }
     DEVICE u64 canonical_total(Sum sum) const { return canonical(sum); }
 
-    DEVICE Twiddle compose(Twiddle high, Twiddle low) const { return fold(multiply_lazy(high, low)); }
+    DEVICE static Twiddle unpack(u64 bits) { return double_of(bits); }
+    DEVICE u64 compose(u64 high, Twiddle low) const { return bits_of(fold(multiply_lazy(double_of(high), low))); }
 
 private:
     // Adding this leaves no bits for a fraction, and the integer part of a value below 2^51 in the mantissa.

@@ -17,16 +17,19 @@ struct alignas(16) Prime {
     Modulus modulus;
     // A multiple of q that is at least every value inside the integer inverse transform.
     u64 offset;
+    // Where ptxas can see this product, it repeats it in every butterfly to save two registers.
+    u64 three_q;
+    u64 padding;
     // 1 / N, and that times the twiddle of the inverse's last stage.
     Shoup scales[2];
     // -1 / q modulo 2^64.
     u64 minus_inverse;
     double reciprocal;
-    // Twiddle k is low[k mod D] * high[k / D]. An integer high entry pairs its value w with w * 2^64 mod q.
+    // Twiddle k is low[k mod D] * high[k / D]. An integer high entry is its value times 2^64, modulo q.
     const void *low_twiddles;
-    const void *high_twiddles;
-    // 512 twiddles for each row, or null when they are to be multiplied out of the two short tables.
-    const void *row_twiddles;
+    const u64 *high_twiddles;
+    // 512 packed twiddles for each row, or null when they are to be multiplied out of the two short tables.
+    u64 *row_twiddles;
     u32 log_low_count;
     u32 is_floating;
     // floor(2^(32 + fold_shift) / q)

@@ -147,18 +147,10 @@ DEVICE u64 subtract_if_at_least(u64 x, u64 bound) {
 #endif
 }
 
-// Every kernel calls this before it touches anything but tables. From Hopper on, a kernel may start while the one
-// before it still runs; this waits for that one to end and lets the next one start.
+// Every kernel calls this before it touches anything but tables. From Hopper on, a kernel may start before the
+// writes of the one before it are visible; this waits for them.
 DEVICE void await_operands() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-// Asks for the 128-byte line at `address` to be brought into L2.
-DEVICE void prefetch([[maybe_unused]] const u64 *address) {
-#ifdef __CUDA_ARCH__
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 #endif
 }

@@ -36,11 +36,19 @@ DEVICE void fold_first_of_pairs(const Arithmetic &field, typename Arithmetic::Va
 // Only the first value of a pair is folded, since the product reduces the second.
 template <int LogCount, int First, class Arithmetic, class Twiddles>
 DEVICE void forward_round(const Arithmetic &field, typename Arithmetic::Value *values, u32 folds, Twiddles twiddle) {
-    UNROLL
-    for (int stage = First; stage < LogCount; stage++) {
-        fold_first_of_pairs<LogCount>(field, values, folds, stage);
-        for_each_pair<LogCount>(
-            stage, [&](int block, int x, int y) { field.forward(values[x], values[y], twiddle(stage, block)); });
+    const auto run = [&](u32 due) {
+        UNROLL
+        for (int stage = First; stage < LogCount; stage++) {
+            fold_first_of_pairs<LogCount>(field, values, due, stage);
+            for_each_pair<LogCount>(
+                stage, [&](int block, int x, int y) { field.forward(values[x], values[y], twiddle(stage, block)); });
+        }
+    };
+    // Most rounds have no fold, and without the branches their stages can overlap.
+    if ((folds & ((1U << LogCount) - (1U << First))) == 0) {
+        run(0);
+    } else {
+        run(folds);
     }
 }
 

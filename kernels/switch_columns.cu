@@ -56,7 +56,9 @@ DEVICE void spread_digits(const SpreadDigits &params) {
     } else {
         repeat<Pass::WORDS>([&](int word) { words[word] = load(source + Pass::outer_index(word)); });
     }
-    for (u32 limb = params.first_limb + blockIdx.z; limb < params.end_limb; limb += gridDim.z) {
+    const u32 share = (params.end_limb - params.first_limb + gridDim.z - 1) / gridDim.z;
+    const u32 first = params.first_limb + blockIdx.z * share;
+    for (u32 limb = first; limb < first + share && limb < params.end_limb; limb++) {
         if (limb != digit || params.skips_own_limb == 0) {
             const Prime &prime = params.base[limb];
             const bool needs_reduction = own.modulus.value > 4 * prime.modulus.value;

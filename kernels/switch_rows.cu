@@ -26,7 +26,7 @@ class KeyProductRow {
 public:
     using Pass = RowPass<Arithmetic, Teams>;
 
-    DEVICE KeyProductRow(const KeyProduct &params, const Arithmetic &field, const Pass &pass, u32 limb)
+    DEVICE KeyProductRow(const KeyProduct &params, const Arithmetic &field, Pass &pass, u32 limb)
         : params_(params), field_(field), pass_(pass), limb_(limb),
           has_own_digit_(params.switched.words != nullptr && limb < params.base.own_count),
           key_offset_(u64(limb < params.base.own_count ? limb : params.key_limbs - 1) << params.target.log_degree),
@@ -34,26 +34,27 @@ public:
 
     DEVICE void sum_products() {
         const u32 count = params_.base.own_count - (has_own_digit_ ? 1 : 0);
+        typename Arithmetic::Value values[ROW_WORDS] = {};
         pass_.stage_forward_twiddles();
         await_operands();
+        load_digit(Pass::team(), count, values);
         if (has_own_digit_) {
             add_own_digit();
         }
         block_barrier();
         for (u32 first = 0; first < count; first += Teams) {
             const u32 own = first + Pass::team();
-            typename Arithmetic::Value values[ROW_WORDS] = {};
-            if (own < count) {
-                pass_.load_outer(values, spread(own));
-                prefetch_key(digit(own));
-            }
-            if (own + Teams < count && threadIdx.x % ROW_THREADS < LINES) {
-                prefetch(spread(own + Teams) + line_index());
-            }
-            pass_.forward(values, own < count);
+            // Each load is issued as soon as there are registers for it.
+            u64 key_words[Teams][2][WORDS];
+            pass_.start_forward(values, own < count);
+            repeat<Teams>(
+                [&](int team) { load_key(digit(first + team < count ? first + team : first), key_words[team]); });
+            pass_.finish_forward(values, own < count);
             pass_.fold_for_product(values);
             pass_.put_inner(values);
-            add_shared_digits(first, count);
+            load_digit(own + Teams, count, values);
+            block_barrier();
+            add_shared_digits(first, count, key_words);
         }
     }
 
@@ -80,12 +81,9 @@ public:
 
 private:
     static constexpr int WORDS = ROW_WORDS / Teams;
-    // The cache lines of a row.
-    static constexpr u32 LINES = ROW / 16;
 
     DEVICE static u32 run(int word) { return Pass::team() * WORDS + word; }
     DEVICE static u32 index(int word) { return Pass::run_index(run(word)); }
-    DEVICE static u32 line_index() { return blockIdx.x * ROW + threadIdx.x % LINES * 16; }
 
     template <class Work>
     DEVICE static void for_each_sum(Work work) {
@@ -100,8 +98,6 @@ private:
     DEVICE const u64 *key(u32 of_digit, u32 part) const {
         return params_.keys[of_digit] + key_offset_ + part * key_stride_;
     }
-
-    DEVICE void prefetch_key(u32 of_digit) const { prefetch(key(of_digit, threadIdx.x / LINES % 2) + line_index()); }
 
     DEVICE void load_key(u32 of_digit, u64 (&words)[2][WORDS]) const {
         for_each_sum(
@@ -121,11 +117,14 @@ private:
         });
     }
 
-    DEVICE void add_shared_digits(u32 first, u32 count) {
-        // Loaded ahead of the barrier, so that the two waits overlap.
-        u64 key_words[Teams][2][WORDS];
-        repeat<Teams>([&](int team) { load_key(digit(first + team < count ? first + team : first), key_words[team]); });
-        block_barrier();
+    DEVICE void load_digit(u32 number, u32 count, typename Arithmetic::Value *values) const {
+        if (number < count) {
+            const u64 *words = spread(number) + Pass::outer_index(0);
+            repeat<ROW_WORDS>([&](int word) { values[word] = field_.from_bits(load_once(words + word * 64)); });
+        }
+    }
+
+    DEVICE void add_shared_digits(u32 first, u32 count, const u64 (&key_words)[Teams][2][WORDS]) {
         repeat<Teams>([&](int team) {
             if (first + team < count) {
                 for_each_sum([&](int part, int word) {
@@ -141,7 +140,7 @@ private:
 
     const KeyProduct &params_;
     const Arithmetic &field_;
-    const Pass &pass_;
+    Pass &pass_;
     u32 limb_;
     bool has_own_digit_;
     u64 key_offset_;
@@ -149,10 +148,11 @@ private:
     typename Arithmetic::Sum sums_[2][WORDS] = {};
 };
 
-// The grid is rows by limbs. The last limb goes first, since the special one has the most work.
+// The grid is rows by limbs. The last limb goes first: its digits are the likeliest to be in L2, and the special limb
+// has the most work.
 template <int Teams>
 DEVICE void key_product(const KeyProduct &params) {
-    const u32 limb = params.first_limb + (blockIdx.y == 0 ? gridDim.y : blockIdx.y) - 1;
+    const u32 limb = params.first_limb + gridDim.y - 1 - blockIdx.y;
     with_row_pass<Teams>(params.base[limb], [&](auto field, auto pass) {
         KeyProductRow<decltype(field), Teams> row(params, field, pass, limb);
         row.sum_products();

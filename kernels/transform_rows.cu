@@ -10,8 +10,7 @@ struct ExpandTwiddles {
 KERNEL(expand_twiddles, ExpandTwiddles, ROW, 1) {
     await_operands();
     with_arithmetic(params.primes[blockIdx.y], [&](auto field) {
-        using Twiddle = typename decltype(field)::Twiddle;
-        auto *table = static_cast<Twiddle *>(const_cast<void *>(field.prime().row_twiddles));
+        u64 *table = field.prime().row_twiddles;
         table[blockIdx.x * ROW + threadIdx.x] = compose_row_twiddle(field, gridDim.x, blockIdx.x, threadIdx.x);
     });
 }
@@ -28,12 +27,14 @@ struct TransformRows {
     u32 padding;
 };
 
-KERNEL(forward_rows, TransformRows, 2 * ROW_THREADS, 8) {
-    const u32 limb = blockIdx.y;
-    with_row_pass<2>(params.base[limb], [&](auto field, auto pass) {
+// Limbs go from the last to the first, since a column pass leaves its last ones in L2 and starts with the first.
+template <int Teams>
+DEVICE void forward_rows(const TransformRows &params) {
+    const u32 limb = gridDim.y - 1 - blockIdx.y;
+    with_row_pass<Teams>(params.base[limb], [&](auto field, auto pass) {
         pass.stage_forward_twiddles();
         await_operands();
-        for (u32 first = 2 * blockIdx.z; first < params.polys; first += 2 * gridDim.z) {
+        for (u32 first = Teams * blockIdx.z; first < params.polys; first += Teams * gridDim.z) {
             const u32 poly = first + pass.team();
             const bool is_active = poly < params.polys;
             typename decltype(field)::Value values[ROW_WORDS] = {};
@@ -43,21 +44,20 @@ KERNEL(forward_rows, TransformRows, 2 * ROW_THREADS, 8) {
             block_barrier();
             pass.forward(values, is_active);
             if (is_active) {
-                pass.put_canonical(values);
-                u64 *target = params.target.limb(poly, limb) + pass.run_index(0);
-                repeat<ROW_WORDS>([&](int word) { target[word * 8] = pass.run(pass.team(), word); });
+                pass.store_canonical(values, params.target.limb(poly, limb));
                 params.witness.report(poly, limb, pass.run_index(0), pass.run(pass.team(), 0));
             }
         }
     });
 }
 
-KERNEL(inverse_rows, TransformRows, 2 * ROW_THREADS, 8) {
-    const u32 limb = blockIdx.y;
-    with_row_pass<2>(params.base[limb], [&](auto field, auto pass) {
+template <int Teams>
+DEVICE void inverse_rows(const TransformRows &params) {
+    const u32 limb = gridDim.y - 1 - blockIdx.y;
+    with_row_pass<Teams>(params.base[limb], [&](auto field, auto pass) {
         pass.stage_inverse_twiddles();
         await_operands();
-        for (u32 first = 2 * blockIdx.z; first < params.polys; first += 2 * gridDim.z) {
+        for (u32 first = Teams * blockIdx.z; first < params.polys; first += Teams * gridDim.z) {
             const u32 poly = first + pass.team();
             const bool is_active = poly < params.polys;
             u64 words[ROW_WORDS] = {};
@@ -68,16 +68,30 @@ KERNEL(inverse_rows, TransformRows, 2 * ROW_THREADS, 8) {
                 });
             }
             block_barrier();
-            repeat<ROW_WORDS>([&](int word) { pass.run(pass.team(), word) = words[word]; });
-            warp_barrier();
             typename decltype(field)::Value values[ROW_WORDS];
-            repeat<ROW_WORDS>([&](int word) { values[word] = field.from_word(pass.inner(pass.team(), word)); });
+            pass.take_runs(words, values);
             pass.inverse(values, is_active);
             if (is_active) {
                 pass.store_outer(values, params.target.limb(poly, limb));
             }
         }
     });
+}
+
+KERNEL(forward_rows_1, TransformRows, 1 * ROW_THREADS, 16) {
+    forward_rows<1>(params);
+}
+
+KERNEL(forward_rows_2, TransformRows, 2 * ROW_THREADS, 8) {
+    forward_rows<2>(params);
+}
+
+KERNEL(inverse_rows_1, TransformRows, 1 * ROW_THREADS, 16) {
+    inverse_rows<1>(params);
+}
+
+KERNEL(inverse_rows_2, TransformRows, 2 * ROW_THREADS, 8) {
+    inverse_rows<2>(params);
 }
 
 struct ProductRows {
@@ -137,9 +151,9 @@ KERNEL(product_rows, ProductRows, 4 * ROW_THREADS, 4) {
 }
 
 struct PairProductRows {
-    // Both after their column pass.
+    // The first factors and then the second, after their column pass.
+    Polys source;
     Polys target;
-    Polys other;
     Base base;
     u32 polys;
     u32 padding;
@@ -158,21 +172,13 @@ KERNEL(pair_product_rows, PairProductRows, 2 * ROW_THREADS, 6) {
         pass.stage_forward_twiddles();
         await_operands();
         if (is_active) {
-            pass.load_outer(values, params.target.limb(poly, limb));
-            pass.load_outer(factors, params.other.limb(poly, limb));
+            pass.load_outer(values, params.source.limb(poly, limb));
+            pass.load_outer(factors, params.source.limb(params.polys + poly, limb));
         }
         block_barrier();
         pass.forward(values, is_active);
         pass.forward(factors, is_active);
-        block_barrier();
-
-        pass.stage_inverse_twiddles();
-        repeat<ROW_WORDS>([&](int word) {
-            typename Arithmetic::Sum sum = {};
-            field.accumulate(sum, field.fold(values[word]), field.fold(factors[word]));
-            values[word] = field.total(sum);
-        });
-        block_barrier();
+        pass.multiply_and_turn(values, factors);
         pass.inverse(values, is_active);
         if (is_active) {
             pass.store_outer(values, params.target.limb(poly, limb));

@@ -14,6 +14,7 @@ using ::load_constant;
 #include "switch_rows.cu"
 #include "transform_columns.cu"
 #include "transform_rows.cu"
+#include "whole_limbs.cu"
 // NOLINTEND(bugprone-suspicious-include)
 } // namespace
 

@@ -115,8 +115,9 @@ fn downloaded(buffer: &Buffer) -> Vec<u64> {
 
 #[test]
 fn every_choice_of_kernels_gives_the_defined_words() {
-    // Seven polynomials take three launches here.
-    for case in [Case::new(10, &[60, 20, 50, 46, 55], &[60, 30], 7), Case::new(13, &[49, 60], &[21, 50, 58], 2)] {
+    // Seven polynomials take three launches here. Up to 2^12, each degree has kernels of its own.
+    let batches = [Case::new(10, &[60, 20, 50, 46, 55], &[60, 30], 7), Case::new(13, &[49, 60], &[21, 50, 58], 4)];
+    for case in batches.into_iter().chain([11, 12].map(|log_degree| Case::new(log_degree, &[50, 60], &[40], 2))) {
         let expected = case.results(&case.builder(Backend::Cpu).build().unwrap());
         for backend in backends().into_iter().skip(1) {
             for (twiddles, fusion) in [(Twiddles::Performance, Fusion::Fused), (Twiddles::Memory, Fusion::Unfused)] {

@@ -52,10 +52,6 @@ KERNEL(store_address, Sample, THREADS, 1) {
     params.target[u32(load_once(params.source))] = 1;
 }
 
-KERNEL(prefetch_address, Sample, THREADS, 1) {
-    prefetch(params.table + secret(params));
-}
-
 KERNEL(quotient, Sample, THREADS, 1) {
     params.target[threadIdx.x] = u32(secret(params)) / u32(params.count);
 }
@@ -96,7 +92,7 @@ KERNEL(through_atomic, Sample, THREADS, 1) {
 KERNEL(through_target, Sample, THREADS, 1) {
     params.target[threadIdx.x] = secret(params);
     block_barrier();
-    prefetch(params.table + params.target[0]);
+    look_up(params, params.target[0]);
 }
 
 KERNEL(operand_as_table, Sample, THREADS, 1) {

@@ -13,7 +13,6 @@ class Kind(Enum):
     LOAD = auto()
     STORE = auto()
     ATOMIC = auto()
-    PREFETCH = auto()
     UNKNOWN = auto()
 
 
@@ -26,11 +25,10 @@ OPCODES = {
     Kind.LOAD: "ld",
     Kind.STORE: "st",
     Kind.ATOMIC: "atom",
-    Kind.PREFETCH: "prefetch",
 }
 KINDS = {opcode: kind for kind, opcodes in OPCODES.items() for opcode in opcodes.split()}
 WITH_RESULT = {Kind.ARITHMETIC, Kind.DIVISION, Kind.LOAD, Kind.ATOMIC}
-WITH_ADDRESS = {Kind.LOAD, Kind.STORE, Kind.ATOMIC, Kind.PREFETCH}
+WITH_ADDRESS = {Kind.LOAD, Kind.STORE, Kind.ATOMIC}
 
 # Whether a compare-and-swap writes depends on memory, a barrier with a reduction has a result, and a store to a
 # parameter prepares a call.

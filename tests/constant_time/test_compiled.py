@@ -17,7 +17,6 @@ SAMPLES: dict[str, set[Leak]] = {
     "predicated_store": {Leak.PREDICATE},
     "load_address": {Leak.ADDRESS},
     "store_address": {Leak.ADDRESS},
-    "prefetch_address": {Leak.ADDRESS},
     "quotient": {Leak.DIVISION},
     "residue": {Leak.DIVISION},
     "root": {Leak.DIVISION},

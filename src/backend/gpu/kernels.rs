@@ -3,7 +3,7 @@
 use super::driver::Address;
 use super::params::*;
 
-/// A kernel of the catalogue. Column kernels come in one variant for each degree.
+/// A kernel of the catalogue. Column kernels and those of whole limbs come in one variant for each degree.
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
     entry: usize,
@@ -110,9 +110,16 @@ catalogue! {
     }
     "transform_rows", by_degree: false {
         EXPAND_TWIDDLES = expand_twiddles(Address);
-        FORWARD_ROWS = forward_rows(TransformRows);
-        INVERSE_ROWS = inverse_rows(TransformRows);
+        FORWARD_ROWS_1 = forward_rows_1(TransformRows);
+        FORWARD_ROWS_2 = forward_rows_2(TransformRows);
+        INVERSE_ROWS_1 = inverse_rows_1(TransformRows);
+        INVERSE_ROWS_2 = inverse_rows_2(TransformRows);
         PRODUCT_ROWS = product_rows(ProductRows);
         PAIR_PRODUCT_ROWS = pair_product_rows(PairProductRows);
+    }
+    "whole_limbs", by_degree: true {
+        FORWARD_LIMBS = forward_limbs(WholeLimbs);
+        INVERSE_LIMBS = inverse_limbs(WholeLimbs);
+        MULTIPLY_LIMBS = multiply_limbs(WholeLimbs);
     }
 }

@@ -24,8 +24,8 @@ macro_rules! shared_with_kernels {
 shared_with_kernels! {
     BarrettModulus { value: u64, ratio: [u64; 2] }
     Prime {
-        modulus: BarrettModulus, offset: u64, scales: [[u64; 2]; 2], minus_inverse: u64, reciprocal: f64,
-        low_twiddles: Address, high_twiddles: Address, row_twiddles: Address,
+        modulus: BarrettModulus, offset: u64, three_q: u64, padding: u64, scales: [[u64; 2]; 2],
+        minus_inverse: u64, reciprocal: f64, low_twiddles: Address, high_twiddles: Address, row_twiddles: Address,
         log_low_count: u32, is_floating: u32, fold_factor: u32, fold_shift: u32, forward_folds: u32, inverse_folds: u32,
     }
     Base { own: Address, extra: Address, own_count: u32, count: u32 }
@@ -38,7 +38,8 @@ shared_with_kernels! {
     InverseColumns { target: Polys, base: Base, witness: Address }
     TransformRows { source: Polys, target: Polys, base: Base, witness: Address, galois: Galois, polys: u32, padding: u32 }
     ProductRows { source: Polys, target: Polys, base: Base, first_count: u32, second_count: u32 }
-    PairProductRows { target: Polys, other: Polys, base: Base, polys: u32, padding: u32 }
+    PairProductRows { source: Polys, target: Polys, base: Base, polys: u32, padding: u32 }
+    WholeLimbs { source: Polys, target: Polys, base: Base, witness: Address, polys: u32, padding: u32 }
 
     SpreadDigits {
         source: Polys, target: Polys, base: Base, galois: Galois,

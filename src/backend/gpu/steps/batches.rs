@@ -1,17 +1,17 @@
 //! The steps of a plan, in which every polynomial of a batch stands alone. All but the conversion work in place.
 
 use crate::backend::Shape;
-use crate::backend::gpu::kernels::{CONVERT, MULTIPLY_WORDS, PAIR_PRODUCT_ROWS};
+use crate::backend::gpu::kernels::{CONVERT, MULTIPLY_LIMBS, MULTIPLY_WORDS, PAIR_PRODUCT_ROWS};
 use crate::backend::gpu::params::{
-    Convert, Galois, MultiplyWords, Operands, Output, PairProductRows, Polys, ROW_THREADS,
+    Convert, MultiplyWords, Operands, Output, PairProductRows, Polys, ROW_THREADS, WholeLimbs,
 };
 use crate::backend::gpu::tables::ConversionTable;
 use crate::backend::gpu::{DeviceArray, Session};
 use crate::error::Result;
 use crate::math::chain::Form;
 
-/// A grid's second and third dimensions end at 65535. Tests split sooner, to stay small.
-const MOST_POLYS: usize = if cfg!(test) { 3 } else { 1 << 15 };
+/// A grid's second and third dimensions end at 65535, for two operands together. Tests split sooner, to stay small.
+const MOST_POLYS: usize = if cfg!(test) { 3 } else { 1 << 14 };
 
 /// The first polynomial and the count of each part of a batch that one launch takes.
 fn parts(shape: Shape) -> impl Iterator<Item = (usize, usize)> {
@@ -33,24 +33,29 @@ impl Session<'_> {
         is_fused: bool,
     ) -> Result<()> {
         let (base, others) = (self.base(shape.limbs)?, self.polys(other, shape)?);
-        let work = self.scratch(Shape { polys: shape.polys.min(MOST_POLYS), ..shape })?;
-        self.in_place(shape, target, |polys, first, count| {
-            let (own, other) = (Operands::one(polys, count), Operands::one(others.starting_at(first, 0), count));
+        if is_fused && self.limb_fits_block() {
+            return self.in_place(shape, target, |target, first, count| {
+                let (source, polys) = (others.starting_at(first, 0), count as u32);
+                let params = WholeLimbs { source, target, base, witness: 0, polys, padding: 0 };
+                self.launch_limbs(MULTIPLY_LIMBS, polys, params)
+            });
+        }
+        let copies = if is_fused { 2 } else { 1 };
+        let work = self.scratch(Shape { polys: copies * shape.polys.min(MOST_POLYS), ..shape })?;
+        self.in_place(shape, target, |target, first, count| {
+            let (other, work, polys) = (others.starting_at(first, 0), work.polys, count as u32);
             if is_fused {
-                self.forward_columns(own, polys, base)?;
-                self.forward_columns(other, work.polys, base)?;
-                let params =
-                    PairProductRows { target: polys, other: work.polys, base, polys: count as u32, padding: 0 };
-                let grid = [self.rows(), base.count, count.div_ceil(2) as u32];
-                self.launch(PAIR_PRODUCT_ROWS, grid, 2 * ROW_THREADS, params)?;
-            } else {
-                self.forward(own, polys, base, 0)?;
-                self.forward(other, work.polys, base, 0)?;
-                let params = MultiplyWords { output: Output { target: polys, base, witness: 0 }, other: work.polys };
-                self.launch_pointwise(MULTIPLY_WORDS, Shape { polys: count, ..shape }, params)?;
-                self.inverse_rows(polys, polys, base, count, Galois::IDENTITY)?;
+                let both = Operands { second: other, second_count: polys, ..Operands::one(target, count) };
+                self.forward_columns(both, work, base)?;
+                let params = PairProductRows { source: work, target, base, polys, padding: 0 };
+                self.launch(PAIR_PRODUCT_ROWS, [self.rows(), base.count, polys.div_ceil(2)], 2 * ROW_THREADS, params)?;
+                return self.inverse_columns(target, base, count, 0);
             }
-            self.inverse_columns(polys, base, count, 0)
+            self.transform_into(Form::Ntt, target, target, base, count, 0)?;
+            self.transform_into(Form::Ntt, other, work, base, count, 0)?;
+            let params = MultiplyWords { output: Output { target, base, witness: 0 }, other: work };
+            self.launch_pointwise(MULTIPLY_WORDS, Shape { polys: count, ..shape }, params)?;
+            self.transform_into(Form::Coefficient, target, target, base, count, 0)
         })
     }
 

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use crate::backend::Shape;
 use crate::backend::gpu::kernels::{PERMUTE, Typed};
-use crate::backend::gpu::params::{Operands, Output, Permute, ROW};
+use crate::backend::gpu::params::{Output, Permute, ROW};
 use crate::backend::gpu::session::Fresh;
 use crate::backend::gpu::{DeviceArray, Session};
 use crate::error::Result;
@@ -47,7 +47,7 @@ impl Session<'_> {
         }
         let (polys, witness) = (result.polys, result.witness);
         let array = self.pointwise(kernel, shape, Fresh { witness: 0, ..result }, params)?;
-        self.forward(Operands::one(polys, shape.polys), polys, self.base(shape.limbs)?, witness)?;
+        self.transform_into(Form::Ntt, polys, polys, self.base(shape.limbs)?, shape.polys, witness)?;
         Ok(array)
     }
 

@@ -4,12 +4,18 @@ use bytemuck::Pod;
 
 use crate::backend::gpu::Session;
 use crate::backend::gpu::driver::Address;
-use crate::backend::gpu::kernels::{FORWARD_COLUMNS, FORWARD_ROWS, INVERSE_COLUMNS, INVERSE_ROWS, Typed};
+use crate::backend::gpu::kernels::{
+    FORWARD_COLUMNS, FORWARD_LIMBS, FORWARD_ROWS_1, FORWARD_ROWS_2, INVERSE_COLUMNS, INVERSE_LIMBS, INVERSE_ROWS_1,
+    INVERSE_ROWS_2, Typed,
+};
 use crate::backend::gpu::params::{
-    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows,
+    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows, WholeLimbs,
 };
 use crate::error::Result;
 use crate::math::chain::Form;
+
+/// Up to here, a limb and its twiddles fit the 48 KiB of shared memory that every GPU gives a block.
+const MOST_LOG_DEGREE_IN_BLOCK: u32 = 12;
 
 /// The tiles of one limb and the threads of each, as `ColumnPass` in `kernels/column_pass.cuh` lays them out.
 fn column_tiling(log_degree: u32) -> (u32, u32) {
@@ -44,10 +50,23 @@ impl Session<'_> {
         self.launch_columns(kernel, [sources as u32, parts], params)
     }
 
-    fn launch_rows(&self, kernel: Typed<TransformRows>, params: TransformRows) -> Result<()> {
-        let threads = self.rows() * params.base.count * 2 * ROW_THREADS;
-        let parts = self.parts_to_fill(threads as usize, 4096, params.polys.div_ceil(2) as usize);
-        self.launch(kernel, [self.rows(), params.base.count, parts], 2 * ROW_THREADS, params)
+    fn launch_rows(&self, [one, two]: [Typed<TransformRows>; 2], params: TransformRows) -> Result<()> {
+        let blocks = self.rows() * params.base.count;
+        // Blocks of one team are so small that, short of filling the device, they crowd onto a part of it.
+        let fills_device = blocks as usize >= 16 * self.tables.device.properties().multiprocessors;
+        let (kernel, teams) = if params.polys == 1 && fills_device { (one, 1) } else { (two, 2) };
+        let threads = blocks * teams * ROW_THREADS;
+        let parts = self.parts_to_fill(threads as usize, 4096, params.polys.div_ceil(teams) as usize);
+        self.launch(kernel, [self.rows(), params.base.count, parts], teams * ROW_THREADS, params)
+    }
+
+    pub(super) fn limb_fits_block(&self) -> bool {
+        self.chain.log_degree <= MOST_LOG_DEGREE_IN_BLOCK
+    }
+
+    /// The polynomials are dealt to `parts` blocks for each limb.
+    pub(super) fn launch_limbs(&self, kernel: Typed<WholeLimbs>, parts: u32, params: WholeLimbs) -> Result<()> {
+        self.launch(kernel, [parts, params.base.count, 1], self.rows() * ROW_THREADS, params)
     }
 
     pub(super) fn forward_columns(&self, source: Operands, target: Polys, base: Base) -> Result<()> {
@@ -58,7 +77,7 @@ impl Session<'_> {
         self.forward_columns(source, target, base)?;
         let (galois, polys) = (Galois::IDENTITY, source.count());
         self.launch_rows(
-            FORWARD_ROWS,
+            [FORWARD_ROWS_1, FORWARD_ROWS_2],
             TransformRows { source: target, target, base, witness, galois, polys, padding: 0 },
         )
     }
@@ -74,6 +93,11 @@ impl Session<'_> {
         witness: Address,
     ) -> Result<()> {
         match form {
+            _ if self.limb_fits_block() => {
+                let parts = self.parts_to_fill((self.rows() * ROW_THREADS * base.count) as usize, 4096, polys);
+                let params = WholeLimbs { source, target, base, witness, polys: polys as u32, padding: 0 };
+                self.launch_limbs(if form == Form::Ntt { FORWARD_LIMBS } else { INVERSE_LIMBS }, parts, params)
+            }
             Form::Ntt => self.forward(Operands::one(source, polys), target, base, witness),
             Form::Coefficient => {
                 self.inverse_rows(source, target, base, polys, Galois::IDENTITY)?;
@@ -92,7 +116,7 @@ impl Session<'_> {
         galois: Galois,
     ) -> Result<()> {
         self.launch_rows(
-            INVERSE_ROWS,
+            [INVERSE_ROWS_1, INVERSE_ROWS_2],
             TransformRows { source, target, base, witness: 0, galois, polys: polys as u32, padding: 0 },
         )
     }

@@ -45,16 +45,12 @@ impl Entry<'_> {
     fn short_twiddles(&self) -> impl Iterator<Item = u64> {
         let (modulus, log_low) = (self.prime.modulus, self.log_low_count());
         let twiddle = |index: usize| self.prime.twiddle(index, self.log_degree);
-        let low = (0..1 << log_low).map(move |index| self.factor(twiddle(index)));
-        let high =
-            (0..1 << (self.log_degree - log_low)).map(move |index| twiddle(index << log_low)).map(move |value| {
-                if self.is_floating {
-                    self.factor(value)
-                } else {
-                    [value, modulus.reduce_wide(u128::from(value) << 64)]
-                }
-            });
-        low.chain(high).flat_map(|words| words.into_iter().take(self.twiddle_words()))
+        let low = move |index| self.factor(twiddle(index)).into_iter().take(self.twiddle_words());
+        let high = move |index: usize| match twiddle(index << log_low) {
+            value if self.is_floating => self.factor(value)[0],
+            value => modulus.reduce_wide(u128::from(value) << 64),
+        };
+        (0..1 << log_low).flat_map(low).chain((0..1 << (self.log_degree - log_low)).map(high))
     }
 
     fn constants(&self, low_twiddles: Address, row_twiddles: Address) -> Prime {
@@ -65,13 +61,13 @@ impl Entry<'_> {
         let folds =
             if self.is_floating { floating_folds(q, self.log_degree) } else { integer_folds(q, self.log_degree) };
         let fold_shift = q.ilog2().min(32);
-        // Newton's iteration doubles the correct low bits, from three.
-        let inverse = (0..5).fold(q, |x, _| x.wrapping_mul(2u64.wrapping_sub(q.wrapping_mul(x))));
         Prime {
             modulus: modulus.into(),
             offset: inverse_offset(q),
+            three_q: 3 * q,
+            padding: 0,
             scales: [self.factor(inverse_degree), self.factor(last_twiddle)],
-            minus_inverse: inverse.wrapping_neg(),
+            minus_inverse: modulus.inverse_modulo_word().wrapping_neg(),
             reciprocal: 1.0 / q as f64,
             low_twiddles,
             high_twiddles: low_twiddles + ((8 * self.twiddle_words()) << self.log_low_count()) as u64,
@@ -92,18 +88,16 @@ impl PrimeTable {
         let entries: Vec<_> =
             primes.iter().map(|prime| Entry { prime, log_degree, is_floating: is_floating(prime) }).collect();
 
-        // Where each prime's part starts in the short tables and in the row tables.
-        let (mut short_words, mut row_words, mut starts) = (Vec::new(), 0, Vec::new());
+        let (mut short_words, mut short_starts, row_words) = (Vec::new(), Vec::new(), primes.len() << log_degree);
         for entry in &entries {
-            starts.push((short_words.len(), row_words));
+            short_starts.push(short_words.len());
             short_words.extend(entry.short_twiddles());
-            row_words += entry.twiddle_words() << log_degree;
         }
         let short_twiddles = Table::upload(lane, &short_words)?;
         let rows =
             options.full_twiddles.then(|| Table::publish(lane, lane.allocate(row_words)?, row_words)).transpose()?;
-        let constants = entries.iter().zip(starts).map(|(entry, (short_start, row_start))| {
-            entry.constants(short_twiddles.at(short_start), rows.as_ref().map_or(0, |rows| rows.at(row_start)))
+        let constants = entries.iter().zip(short_starts).enumerate().map(|(number, (entry, start))| {
+            entry.constants(short_twiddles.at(start), rows.as_ref().map_or(0, |rows| rows.at(number << log_degree)))
         });
         let table = Table::upload(lane, bytemuck::cast_slice(&constants.collect::<Vec<_>>()))?;
 
