@@ -23,10 +23,14 @@ public:
     DEVICE static u32 outer_index(int word) { return limb_index<TOP>(word); }
     DEVICE static u32 inner_index(int word) { return limb_index<0>(word); }
 
-    // Values below 4q at the outer indices, to lazy values at the inner ones.
-    template <class Arithmetic>
-    DEVICE void forward(const Arithmetic &field, typename Arithmetic::Value *values) const {
-        forward_from<TOP, 0>(field, values);
+    // Takes words below 4q at the outer indices, and leaves lazy values in `limb` for a forward row pass.
+    DEVICE void forward(const Prime &prime, const u64 *words, u64 *limb) const {
+        with_arithmetic(prime, [&](auto field) {
+            typename decltype(field)::Value values[WORDS];
+            repeat<WORDS>([&](int word) { values[word] = field.from_word(words[word]); });
+            forward_from<TOP, 0>(field, values);
+            repeat<WORDS>([&](int word) { (limb + inner_index(0))[word * ROW] = field.to_bits(values[word]); });
+        });
     }
 
     // Reads what an inverse row pass left in `limb`, and gives canonical words at the outer indices.

@@ -4,7 +4,7 @@
 
 constexpr int PAIR_THREADS = ROW / 2;
 
-// What every kernel here writes to.
+// What they write to. Only `scan`, which shares their reads, has no result.
 struct Output {
     Polys target;
     Base base;

@@ -2,24 +2,6 @@
 #include "column_pass.cuh"
 #include "division.cuh"
 
-// Runs the forward column pass on words below 4q, or on any words if `needs_reduction`.
-template <int LogRows>
-DEVICE void forward_into(const ColumnPass<LogRows> &pass, const Prime &prime, const u64 *words, bool needs_reduction,
-                         u64 *limb) {
-    using Pass = ColumnPass<LogRows>;
-    u64 reduced[Pass::WORDS];
-    repeat<Pass::WORDS>([&](int word) { reduced[word] = words[word]; });
-    if (needs_reduction) {
-        repeat<Pass::WORDS>([&](int word) { reduced[word] = reduce_lazy(words[word], prime.modulus); });
-    }
-    with_arithmetic(prime, [&](auto field) {
-        typename decltype(field)::Value values[Pass::WORDS];
-        repeat<Pass::WORDS>([&](int word) { values[word] = field.from_word(reduced[word]); });
-        pass.forward(field, values);
-        repeat<Pass::WORDS>([&](int word) { (limb + Pass::inner_index(0))[word * ROW] = field.to_bits(values[word]); });
-    });
-}
-
 struct SpreadDigits {
     // One polynomial, whose limbs are the digits.
     Polys source;
@@ -61,8 +43,12 @@ DEVICE void spread_digits(const SpreadDigits &params) {
     for (u32 limb = first; limb < first + share && limb < params.end_limb; limb++) {
         if (limb != digit || params.skips_own_limb == 0) {
             const Prime &prime = params.base[limb];
-            const bool needs_reduction = own.modulus.value > 4 * prime.modulus.value;
-            forward_into(pass, prime, words, needs_reduction, params.target.limb(digit, limb - params.first_limb));
+            u64 reduced[Pass::WORDS];
+            repeat<Pass::WORDS>([&](int word) { reduced[word] = words[word]; });
+            if (own.modulus.value > 4 * prime.modulus.value) {
+                repeat<Pass::WORDS>([&](int word) { reduced[word] = reduce_lazy(words[word], prime.modulus); });
+            }
+            pass.forward(prime, reduced, params.target.limb(digit, limb - params.first_limb));
         }
     }
 }
@@ -89,7 +75,7 @@ DEVICE void spread_remainders(const SpreadRemainders &params) {
     for (u32 limb = blockIdx.z; limb < params.target.stride; limb += gridDim.z) {
         u64 remainders[Pass::WORDS];
         params.divisor.remainders<Pass::WORDS>(last, params.primes[limb].modulus, remainders);
-        forward_into(pass, params.primes[limb], remainders, false, params.target.limb(blockIdx.y, limb));
+        pass.forward(params.primes[limb], remainders, params.target.limb(blockIdx.y, limb));
     }
 }
 

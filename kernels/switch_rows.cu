@@ -160,11 +160,11 @@ DEVICE void key_product(const KeyProduct &params) {
     });
 }
 
-KERNEL(key_product_2, KeyProduct, 2 * ROW_THREADS, 4) {
+KERNEL(key_product_x2, KeyProduct, 2 * ROW_THREADS, 4) {
     key_product<2>(params);
 }
 
-KERNEL(key_product_4, KeyProduct, 4 * ROW_THREADS, 3) {
+KERNEL(key_product_x4, KeyProduct, 4 * ROW_THREADS, 3) {
     key_product<4>(params);
 }
 

@@ -17,13 +17,7 @@ DEVICE void forward_columns(const ForwardColumns &params) {
     u64 words[Pass::WORDS];
     await_operands();
     repeat<Pass::WORDS>([&](int word) { words[word] = load(source + Pass::outer_index(word)); });
-    with_arithmetic(params.base[blockIdx.y], [&](auto field) {
-        typename decltype(field)::Value values[Pass::WORDS];
-        repeat<Pass::WORDS>([&](int word) { values[word] = field.from_word(words[word]); });
-        pass.forward(field, values);
-        repeat<Pass::WORDS>(
-            [&](int word) { (target + Pass::inner_index(0))[word * ROW] = field.to_bits(values[word]); });
-    });
+    pass.forward(params.base[blockIdx.y], words, target);
 }
 
 COLUMN_KERNELS(forward_columns, ForwardColumns)

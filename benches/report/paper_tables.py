@@ -70,12 +70,12 @@ def fusion(results: Results) -> str:
     gains = fusion_gains(results)
     counts = sorted({count for row in gains.values() for count in row})
 
-    def crossover(row: dict[int, float]) -> Cell:
-        return min((first for first in row if all(row[count] > 1 for count in row if count >= first)), default="never")
+    def losses(row: dict[int, float]) -> Cell:
+        return ", ".join(str(count) for count, gain in row.items() if gain <= 1) or "none"
 
     note = "The time of an unfused product of two polynomials over that of a fused one, by the number of primes."
-    rows = ([degree, *map(row.get, counts), crossover(row)] for degree, row in gains.items())
-    return section("Fusion (CARM's Figure 5)", note, ["N", *map(str, counts), "fused wins from"], rows)
+    rows = ([degree, *map(row.get, counts), losses(row)] for degree, row in gains.items())
+    return section("Fusion (CARM's Figure 5)", note, ["N", *map(str, counts), "fused wins, except at"], rows)
 
 
 def carm(results: Results) -> str:

@@ -177,7 +177,7 @@ class Report(BenchTest):
         for name in baselines.PAPERS:
             self.assertIn(f"| {'/'.join(name[1:4])} | 50 |", page)
         self.assertIn("| n15_l16 | intt | 50 | 50 | 1 | met |", page)
-        self.assertRegex(page, r"\| n15 (\| 1 ){8}\| never \|")
+        self.assertRegex(page, r"\| n15 (\| 1 ){8}\| 1, 2, 4, 6, 8, 16, 21, 32 \|")
         self.assertIn("| ckks/n15/rotate | 50 |", page.replace("cuda/", ""))
         self.assertEqual(len(list(self.folder.glob("*.svg"))), 8)
 

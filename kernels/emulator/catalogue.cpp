@@ -9,6 +9,7 @@ using ::load_constant;
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "behz.cu"
 #include "pointwise.cu"
+#include "product_rows.cu"
 #include "slots.cu"
 #include "switch_columns.cu"
 #include "switch_rows.cu"

@@ -29,21 +29,24 @@ pub fn new_host_transform(prime: u64, root: u64, log_degree: u32) -> Box<HostTra
 impl HostTransform {
     /// Declines words beyond the range that SEAL's transform is correct for.
     pub fn run(&self, words: &mut [u64], is_inverse: bool) -> Result<bool> {
-        guarded(|| {
-            let policy = runtime::current().policy;
-            let bound = self.prime * if is_inverse { 2 } else { 4 };
-            if policy.backend == BackendChoice::Off || !rounds_to_nearest() || !all_below(words, bound) {
-                return Ok(false);
-            }
-            let transform = self.transform(policy.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best));
-            if is_inverse {
-                transform.inverse(words)
-            } else {
-                transform.forward(words)
-            }
-            STATS.count_host_transform();
-            Ok(true)
-        })
+        guarded(|| Ok(self.run_if_in_range(words, is_inverse)))
+    }
+
+    #[inline(never)] // The constant-time check excuses the decision by this name.
+    fn run_if_in_range(&self, words: &mut [u64], is_inverse: bool) -> bool {
+        let policy = runtime::current().policy;
+        let bound = self.prime * if is_inverse { 2 } else { 4 };
+        if policy.backend == BackendChoice::Off || !rounds_to_nearest() || !all_below(words, bound) {
+            return false;
+        }
+        let transform = self.transform(policy.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best));
+        if is_inverse {
+            transform.inverse(words)
+        } else {
+            transform.forward(words)
+        }
+        STATS.count_host_transform();
+        true
     }
 
     fn transform(&self, simd: Simd) -> Arc<Transform> {

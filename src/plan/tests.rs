@@ -115,9 +115,12 @@ fn downloaded(buffer: &Buffer) -> Vec<u64> {
 
 #[test]
 fn every_choice_of_kernels_gives_the_defined_words() {
-    // Seven polynomials take three launches here. Up to 2^12, each degree has kernels of its own.
-    let batches = [Case::new(10, &[60, 20, 50, 46, 55], &[60, 30], 7), Case::new(13, &[49, 60], &[21, 50, 58], 4)];
-    for case in batches.into_iter().chain([11, 12].map(|log_degree| Case::new(log_degree, &[50, 60], &[40], 2))) {
+    // Seven polynomials take three launches here. The kernels depend on the degree up to 2^12, and then on the batch.
+    let widths = [Case::new(10, &[60, 20, 50, 46, 55], &[60, 30], 7), Case::new(13, &[49, 60], &[21, 50, 58], 4)];
+    let shapes: [(_, &[_], _); _] =
+        [(11, &[50, 60], 2), (12, &[60], 1), (12, &[50, 60].repeat(8), 3), (14, &[50, 60], 7)];
+    let sizes = shapes.map(|(log_degree, bits, batch)| Case::new(log_degree, bits, &[40], batch));
+    for case in widths.into_iter().chain(sizes) {
         let expected = case.results(&case.builder(Backend::Cpu).build().unwrap());
         for backend in backends().into_iter().skip(1) {
             for (twiddles, fusion) in [(Twiddles::Performance, Fusion::Fused), (Twiddles::Memory, Fusion::Unfused)] {

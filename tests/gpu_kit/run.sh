@@ -44,6 +44,17 @@ bench() {
 }
 sanitized() { compute-sanitizer --error-exitcode 1 --tool "$@"; }
 
+# A plan's kernels depend on its degree and on how much of the GPU it fills. The benchmark checks each result.
+sanitized_plans() {
+    sanitized "$1" "$kit/plan_test" cuda || return
+    for shape in 1024:3 2048:3 4096:1 4096:40 8192:9 131072:1; do
+        local primes=50,60,60
+        [[ $shape == 131072:1 ]] && primes=50,50,50,50,60,60,60,60,60,60
+        sanitized "$1" "$kit/sealjet-bench" --set="${shape%:*}:$primes" --polynomials="${shape#*:}" --calls=1 \
+            --benchmark_filter='^cuda/plan/custom/.*/queued' || return
+    done
+}
+
 stage_smoke() {
     job doctor env SEALJET_BACKEND=cuda "$kit/sealjet" doctor
     job plans "$kit/plan_test" cuda
@@ -74,7 +85,7 @@ stage_upstream() {
 
 stage_sanitizer() {
     for tool in memcheck racecheck; do
-        job "$tool-plans" sanitized $tool "$kit/plan_test" cuda
+        job "$tool-plans" sanitized_plans $tool
         for variant in performance memory integer; do
             job "$tool-$variant" sanitized $tool "$kit/sealjet_tests" --gtest_filter="Sanitizer.*/cuda_$variant"
         done

@@ -69,6 +69,7 @@ macro_rules! catalogue {
     };
 }
 
+// A name that ends in x1, x2 or x4 counts the teams of a block.
 catalogue! {
     "behz", by_degree: false {
         EXTEND = extend(Extend);
@@ -88,6 +89,10 @@ catalogue! {
         ROUND_POINTS = round_points(RoundPoints);
         SCAN = scan(Scan);
     }
+    "product_rows", by_degree: false {
+        PRODUCT_ROWS = product_rows(ProductRows);
+        PAIR_PRODUCT_ROWS = pair_product_rows(PairProductRows);
+    }
     "slots", by_degree: false {
         PLACE_SLOTS = place_slots(Slots);
         GATHER_SLOTS = gather_slots(Slots);
@@ -100,8 +105,8 @@ catalogue! {
         DIVIDE_COLUMNS = divide_columns(Quotient);
     }
     "switch_rows", by_degree: false {
-        KEY_PRODUCT_2 = key_product_2(KeyProduct);
-        KEY_PRODUCT_4 = key_product_4(KeyProduct);
+        KEY_PRODUCT_X2 = key_product_x2(KeyProduct);
+        KEY_PRODUCT_X4 = key_product_x4(KeyProduct);
         DIVIDE_ROWS = divide_rows(Quotient);
     }
     "transform_columns", by_degree: true {
@@ -110,12 +115,10 @@ catalogue! {
     }
     "transform_rows", by_degree: false {
         EXPAND_TWIDDLES = expand_twiddles(Address);
-        FORWARD_ROWS_1 = forward_rows_1(TransformRows);
-        FORWARD_ROWS_2 = forward_rows_2(TransformRows);
-        INVERSE_ROWS_1 = inverse_rows_1(TransformRows);
-        INVERSE_ROWS_2 = inverse_rows_2(TransformRows);
-        PRODUCT_ROWS = product_rows(ProductRows);
-        PAIR_PRODUCT_ROWS = pair_product_rows(PairProductRows);
+        FORWARD_ROWS_X1 = forward_rows_x1(TransformRows);
+        FORWARD_ROWS_X2 = forward_rows_x2(TransformRows);
+        INVERSE_ROWS_X1 = inverse_rows_x1(TransformRows);
+        INVERSE_ROWS_X2 = inverse_rows_x2(TransformRows);
     }
     "whole_limbs", by_degree: true {
         FORWARD_LIMBS = forward_limbs(WholeLimbs);

@@ -38,7 +38,7 @@ shared_with_kernels! {
     InverseColumns { target: Polys, base: Base, witness: Address }
     TransformRows { source: Polys, target: Polys, base: Base, witness: Address, galois: Galois, polys: u32, padding: u32 }
     ProductRows { source: Polys, target: Polys, base: Base, first_count: u32, second_count: u32 }
-    PairProductRows { source: Polys, target: Polys, base: Base, polys: u32, padding: u32 }
+    PairProductRows { factors: [Polys; 2], target: Polys, base: Base, polys: u32, padding: u32 }
     WholeLimbs { source: Polys, target: Polys, base: Base, witness: Address, polys: u32, padding: u32 }
 
     SpreadDigits {

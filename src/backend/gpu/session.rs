@@ -16,6 +16,8 @@ use crate::error::Result;
 use crate::math::chain::Chain;
 use crate::stats::STATS;
 
+const MOST_LAUNCH_BOUND_WORDS: usize = 1 << 17;
+
 pub struct Session<'a> {
     pub(super) tables: &'a Tables,
     pub(super) chain: &'a Chain,
@@ -120,6 +122,11 @@ impl<'a> Session<'a> {
 
     pub(super) fn rows(&self) -> u32 {
         1 << (self.chain.log_degree - LOG_ROW)
+    }
+
+    /// Whether so many limbs are so little work that one launch fewer is worth doing more of it.
+    pub(super) fn is_launch_bound(&self, limbs: usize) -> bool {
+        limbs * self.chain.degree() <= MOST_LAUNCH_BOUND_WORDS
     }
 
     /// Into how many parts to split a loop of `count` turns, so that a grid of `threads` threads a part fills the device.

@@ -37,6 +37,7 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     /// How many products a sum holds, and the most that their magnitudes may add up to.
     const SUM_TERMS: usize;
     const SUM_MAGNITUDE: u128;
+    /// [`Self::add_key_products`] divides by two to this power.
     const KEY_RADIX_BITS: u32 = 0;
 
     fn new(lanes: Self::Lanes, modulus: &Modulus) -> Self;

@@ -4,7 +4,7 @@
 //! for a constant (`d < 1`, any `x`) and for a prepared factor (`d < P`, `x < q <= 2^B / 2P`). The multiplier loses
 //! less than `P - 1` more, so `x * w - estimate * q` is in `[0, Pq)`, and its low B bits are all of it.
 //!
-//! Where `high` is exact, a key's products are Montgomery's, whose factor is quicker to prepare: with `m = x * k / q`
+//! With `CHEAP_PRODUCTS`, a key's products are Montgomery's, whose factor is quicker to prepare: with `m = x * k / q`
 //! modulo 2^B, the high halves of `x * k` and `m * q` are both below q, and differ by `x * k / 2^B` modulo q.
 
 use super::{Arithmetic, Vector, add_products};
@@ -23,7 +23,7 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
     const PRIME_BITS: u32;
     /// [`Self::high`] is short of the real quotient by less than this, which is `P - 1`.
     const SHORTFALL: u64;
-    /// Whether [`Self::high`] is exact, and one more product costs less than the cache that a second table would take.
+    /// Whether one more product costs less than the cache that a second table would take. `high` is then exact.
     const CHEAP_PRODUCTS: bool;
     const COLUMN_BITS: u32;
     const SUM_TERMS: usize;
@@ -39,6 +39,7 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
     /// `sum + a * b` modulo 2^B.
     fn add_low(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self>;
 
+    /// `sum + high(a, b)`, which is one instruction where products are cheap.
     #[inline(always)]
     fn add_high(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self> {
         self.lanes().add(sum, self.high(a, b))

@@ -24,6 +24,14 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
             assert_eq!(product(canonical, a.prepare(lanes.splat(w))), oracle::mul(y, w, q), "{y} * {w} mod {q}");
             assert_eq!(product(canonical, a.prepare_value(value)), oracle::mul(y, x, q), "{y} * {x} mod {q}");
             assert_eq!(word(a.export(value)), x % q);
+            if 4 * u128::from(A::PRODUCT) * u128::from(q) <= 1 << A::LIMIT_BITS {
+                // A sum that went over the limit would lose its residue.
+                let (growth, mut grown) = (2 * A::PRODUCT * q - 1, a.import(lanes.splat(x % (4 * A::PRODUCT * q))));
+                for _ in 0..3 {
+                    grown = a.add(a.make_room(grown, 2 * A::PRODUCT), a.import(lanes.splat(growth)));
+                }
+                assert_eq!(word(a.export(grown)), (x % q + q - 3) % q, "room for {x} mod {q}");
+            }
             let (mut sums, radix) = ([lanes.splat(0)], modulus.pow(2, A::KEY_RADIX_BITS.into()));
             a.add_key_products(&mut sums, [lanes.splat(y); 4], &[a.prepare_digit(value)]);
             assert_eq!(

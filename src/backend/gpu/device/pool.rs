@@ -125,7 +125,7 @@ impl Device {
         }
     }
 
-    /// The bytes by which the memory in use exceeds the cap, which can be lowered at any time.
+    /// The bytes by which the memory held exceeds the cap, which can be lowered at any time.
     pub fn bytes_over_cap(&self) -> usize {
         self.pool.held_bytes().saturating_sub(self.memory_cap())
     }

@@ -66,7 +66,7 @@ pub struct Emulator {
 
 impl Default for Emulator {
     fn default() -> Self {
-        let properties = Properties { is_emulated: true, multiprocessors: 2, has_fast_fp64: true };
+        let properties = Properties { is_emulated: true, multiprocessors: 4, has_fast_fp64: true };
         Self { properties, state: Mutex::default(), fault: Arc::default() }
     }
 }

@@ -10,8 +10,8 @@ use crate::backend::gpu::{DeviceArray, Session};
 use crate::error::Result;
 use crate::math::chain::Form;
 
-/// A grid's second and third dimensions end at 65535, for two operands together. Tests split sooner, to stay small.
-const MOST_POLYS: usize = if cfg!(test) { 3 } else { 1 << 14 };
+/// A grid's second and third dimensions end at 65535. Tests split sooner, to stay small.
+const MOST_POLYS: usize = if cfg!(test) { 3 } else { 1 << 15 };
 
 /// The first polynomial and the count of each part of a batch that one launch takes.
 fn parts(shape: Shape) -> impl Iterator<Item = (usize, usize)> {
@@ -33,29 +33,37 @@ impl Session<'_> {
         is_fused: bool,
     ) -> Result<()> {
         let (base, others) = (self.base(shape.limbs)?, self.polys(other, shape)?);
-        if is_fused && self.limb_fits_block() {
+        if is_fused && self.takes_whole_limbs(shape.polys * shape.limbs) {
             return self.in_place(shape, target, |target, first, count| {
                 let (source, polys) = (others.starting_at(first, 0), count as u32);
                 let params = WholeLimbs { source, target, base, witness: 0, polys, padding: 0 };
                 self.launch_limbs(MULTIPLY_LIMBS, polys, params)
             });
         }
-        let copies = if is_fused { 2 } else { 1 };
-        let work = self.scratch(Shape { polys: copies * shape.polys.min(MOST_POLYS), ..shape })?;
+        // One launch for both column passes needs room for both, which a large batch would rather not take from L2.
+        let is_paired = is_fused && self.is_launch_bound(shape.polys * shape.limbs);
+        let work = self.scratch(Shape { polys: shape.polys.min(MOST_POLYS) << u32::from(is_paired), ..shape })?;
         self.in_place(shape, target, |target, first, count| {
             let (other, work, polys) = (others.starting_at(first, 0), work.polys, count as u32);
-            if is_fused {
+            if !is_fused {
+                self.transform_into(Form::Ntt, target, target, base, count, 0)?;
+                self.transform_into(Form::Ntt, other, work, base, count, 0)?;
+                let params = MultiplyWords { output: Output { target, base, witness: 0 }, other: work };
+                self.launch_pointwise(MULTIPLY_WORDS, Shape { polys: count, ..shape }, params)?;
+                return self.transform_into(Form::Coefficient, target, target, base, count, 0);
+            }
+            let factors = if is_paired {
                 let both = Operands { second: other, second_count: polys, ..Operands::one(target, count) };
                 self.forward_columns(both, work, base)?;
-                let params = PairProductRows { source: work, target, base, polys, padding: 0 };
-                self.launch(PAIR_PRODUCT_ROWS, [self.rows(), base.count, polys.div_ceil(2)], 2 * ROW_THREADS, params)?;
-                return self.inverse_columns(target, base, count, 0);
-            }
-            self.transform_into(Form::Ntt, target, target, base, count, 0)?;
-            self.transform_into(Form::Ntt, other, work, base, count, 0)?;
-            let params = MultiplyWords { output: Output { target, base, witness: 0 }, other: work };
-            self.launch_pointwise(MULTIPLY_WORDS, Shape { polys: count, ..shape }, params)?;
-            self.transform_into(Form::Coefficient, target, target, base, count, 0)
+                [work, work.starting_at(count, 0)]
+            } else {
+                self.forward_columns(Operands::one(target, count), target, base)?;
+                self.forward_columns(Operands::one(other, count), work, base)?;
+                [target, work]
+            };
+            let params = PairProductRows { factors, target, base, polys, padding: 0 };
+            self.launch(PAIR_PRODUCT_ROWS, [self.rows(), base.count, polys.div_ceil(2)], 2 * ROW_THREADS, params)?;
+            self.inverse_columns(target, base, count, 0)
         })
     }
 

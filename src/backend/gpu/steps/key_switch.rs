@@ -1,24 +1,18 @@
-//! Key switching. docs/architecture.md has a table of its kernels.
+//! Key switching. docs/kernels.md has a table of its kernels.
 
 use bytemuck::Zeroable;
 
 use crate::backend::Shape;
-use crate::backend::gpu::kernels::{DIVIDE_COLUMNS, KEY_PRODUCT_2, KEY_PRODUCT_4, SPREAD_DIGITS};
+use crate::backend::gpu::kernels::{DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, SPREAD_DIGITS};
 use crate::backend::gpu::params::{Galois, KeyProduct, Polys, Quotient, ROW_THREADS, SpreadDigits};
 use crate::backend::gpu::{DeviceArray, MOST_LIMBS, Session};
 use crate::error::Result;
 use crate::math::chain::Form;
 
-const MOST_LAUNCH_BOUND_WORDS: usize = 1 << 17;
 /// Batches that fit L2 are slower, since they leave most of the device idle in the inner product.
 const MOST_DIGIT_BYTES: usize = 300 << 20;
 
 impl Session<'_> {
-    /// Whether a polynomial is so small that one launch fewer is worth doing its work again in each block.
-    fn is_launch_bound(&self, limbs: usize) -> bool {
-        limbs * self.chain.degree() <= MOST_LAUNCH_BOUND_WORDS
-    }
-
     pub(super) fn substitute(
         &self,
         limbs: usize,
@@ -107,7 +101,7 @@ impl Session<'_> {
             self.launch_spread(SPREAD_DIGITS, limbs, count, spread)?;
             // More teams shorten each block, which matters while there are too few to fill the device.
             let (kernel, teams) =
-                if self.is_launch_bound(limbs) && limbs > 4 { (KEY_PRODUCT_4, 4) } else { (KEY_PRODUCT_2, 2) };
+                if self.is_launch_bound(limbs) && limbs > 4 { (KEY_PRODUCT_X4, 4) } else { (KEY_PRODUCT_X2, 2) };
             let product = KeyProduct { digits: digits.polys, first_limb, ..product };
             self.launch(kernel, [self.rows(), count as u32, 1], teams * ROW_THREADS, product)?;
         }

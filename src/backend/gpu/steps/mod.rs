@@ -10,8 +10,8 @@ mod transform;
 
 use bytemuck::Zeroable;
 
-use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT, TENSOR, TENSOR_2X2};
-use super::params::{AddScaledPlain, Combine, Fill, Galois, LiftPlain, Operands, Plain, Tensor};
+use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT};
+use super::params::{AddScaledPlain, Combine, Fill, Galois, LiftPlain, Operands, Output, Plain};
 use super::witness::{PolyWitness, Witness};
 use super::{DeviceArray, MOST_LIMBS, Session};
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
@@ -65,12 +65,9 @@ impl Backend for Session<'_> {
         let operands = self.operands(shape, target, &other)?;
         let known = target.witness.multiplied(&other.words.unwrap_or(target).witness, self.chain.modulus(0));
         let product = Shape { polys: shape.polys + other.polys - 1, ..shape };
-        let (kernel, polys) =
-            if (shape.polys, other.polys) == (2, 2) { (TENSOR_2X2, 1) } else { (TENSOR, product.polys) };
-        *target = self.pointwise(kernel, Shape { polys, ..shape }, self.result(product, known)?, |output| Tensor {
-            output,
-            operands,
-        })?;
+        let result = self.result(product, known)?;
+        self.tensor(operands, Output { target: result.polys, base: self.base(shape.limbs)?, witness: result.witness })?;
+        *target = result.array;
         Ok(())
     }
 
@@ -189,7 +186,7 @@ impl Backend for Session<'_> {
     }
 }
 
-fn combination(output: super::params::Output, operands: Operands, how: Combination) -> Combine {
+fn combination(output: Output, operands: Operands, how: Combination) -> Combine {
     assert!(how.factors.iter().all(|&factor| factor < 1 << 63), "factors are below the plain modulus");
     Combine { output, operands, factors: how.factors, subtracts: (how.sign == Sign::Minus).into(), padding: 0 }
 }

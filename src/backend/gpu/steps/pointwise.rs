@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 
 use crate::backend::Shape;
-use crate::backend::gpu::kernels::{PERMUTE, Typed};
-use crate::backend::gpu::params::{Output, Permute, ROW};
+use crate::backend::gpu::kernels::{PERMUTE, TENSOR, TENSOR_2X2, Typed};
+use crate::backend::gpu::params::{Operands, Output, Permute, ROW, Tensor};
 use crate::backend::gpu::session::Fresh;
 use crate::backend::gpu::{DeviceArray, Session};
 use crate::error::Result;
@@ -49,6 +49,14 @@ impl Session<'_> {
         let array = self.pointwise(kernel, shape, Fresh { witness: 0, ..result }, params)?;
         self.transform_into(Form::Ntt, polys, polys, self.base(shape.limbs)?, shape.polys, witness)?;
         Ok(array)
+    }
+
+    pub(super) fn tensor(&self, operands: Operands, output: Output) -> Result<()> {
+        let (kernel, polys) = match (operands.first_count, operands.second_count) {
+            (2, 2) => (TENSOR_2X2, 1),
+            _ => (TENSOR, operands.count() as usize - 1),
+        };
+        self.launch_pointwise(kernel, Shape { polys, limbs: output.base.count as usize }, Tensor { output, operands })
     }
 
     /// Word `i` of each limb becomes `coefficient` times the source's coefficient of `x^(i * step + start)`.

@@ -2,9 +2,9 @@
 
 use bytemuck::Pod;
 
-use crate::backend::gpu::kernels::{EXTEND, PRODUCT_ROWS, SCALE_AND_FLOOR, TENSOR, TENSOR_2X2, Typed};
+use crate::backend::gpu::kernels::{EXTEND, PRODUCT_ROWS, SCALE_AND_FLOOR, Typed};
 use crate::backend::gpu::params::{
-    Base, Extend, Floor, Galois, Matrix, Operands, Output, Polys, ProductRows, ROW_THREADS, Tensor,
+    Base, Extend, Floor, Galois, Matrix, Operands, Output, Polys, ProductRows, ROW_THREADS,
 };
 use crate::backend::gpu::tables::CHUNK;
 use crate::backend::gpu::{DeviceArray, Session};
@@ -91,14 +91,8 @@ impl Session<'_> {
             0 => Operands { first: work, second: work, first_count, second_count: first_count },
             _ => Operands { first: work, second: work.starting_at(first_count as usize, 0), first_count, second_count },
         };
-        let shape = Shape { polys: operands.count() as usize - 1, limbs: base.count as usize };
-        let (kernel, grid) = if (first_count, operands.second_count) == (2, 2) {
-            (TENSOR_2X2, Shape { polys: 1, ..shape })
-        } else {
-            (TENSOR, shape)
-        };
-        self.launch_pointwise(kernel, grid, Tensor { output: Output { target: product, base, witness: 0 }, operands })?;
-        self.inverse_rows(product, product, base, shape.polys, Galois::IDENTITY)
+        self.tensor(operands, Output { target: product, base, witness: 0 })?;
+        self.inverse_rows(product, product, base, operands.count() as usize - 1, Galois::IDENTITY)
     }
 
     /// `shared_limbs` residues of each coefficient are kept in shared memory.

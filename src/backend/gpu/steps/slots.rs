@@ -2,7 +2,7 @@
 
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{COMPOSE, FFT_ROUND, GATHER_SLOTS, PLACE_SLOTS, ROUND_POINTS};
-use crate::backend::gpu::params::{Compose, FftRound, Galois, RoundPoints, Slots};
+use crate::backend::gpu::params::{Compose, FftRound, RoundPoints, Slots};
 use crate::backend::gpu::{DeviceArray, Session};
 use crate::backend::{Backend, Shape, SlotValues};
 use crate::error::Result;
@@ -54,8 +54,7 @@ impl Session<'_> {
         let shape = Shape { polys: 1, limbs };
         let (coefficients, work) = (self.scratch(shape)?, self.scratch(POINTS)?);
         let (source, points) = (coefficients.polys, work.polys.words);
-        self.inverse_rows(self.polys(plain, shape)?, source, base, 1, Galois::IDENTITY)?;
-        self.inverse_columns(source, base, 1, 0)?;
+        self.transform_into(Form::Coefficient, self.polys(plain, shape)?, source, base, 1, 0)?;
         let compose = Compose { source, points, primes: base.own, factors, integers, inverse_scale: 1.0 / scale };
         self.launch(COMPOSE, self.grid_of_one_in(1), THREADS, compose)?;
         for round in self.fft_rounds(points, table.forward_roots) {

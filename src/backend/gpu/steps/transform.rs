@@ -5,8 +5,8 @@ use bytemuck::Pod;
 use crate::backend::gpu::Session;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{
-    FORWARD_COLUMNS, FORWARD_LIMBS, FORWARD_ROWS_1, FORWARD_ROWS_2, INVERSE_COLUMNS, INVERSE_LIMBS, INVERSE_ROWS_1,
-    INVERSE_ROWS_2, Typed,
+    FORWARD_COLUMNS, FORWARD_LIMBS, FORWARD_ROWS_X1, FORWARD_ROWS_X2, INVERSE_COLUMNS, INVERSE_LIMBS, INVERSE_ROWS_X1,
+    INVERSE_ROWS_X2, Typed,
 };
 use crate::backend::gpu::params::{
     Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows, WholeLimbs,
@@ -60,8 +60,11 @@ impl Session<'_> {
         self.launch(kernel, [self.rows(), params.base.count, parts], teams * ROW_THREADS, params)
     }
 
-    pub(super) fn limb_fits_block(&self) -> bool {
-        self.chain.log_degree <= MOST_LOG_DEGREE_IN_BLOCK
+    /// Whether a block should take each of so many limbs whole. The longest keep it busy for longer than a second launch
+    /// takes, so they need enough of them to occupy the device.
+    pub(super) fn takes_whole_limbs(&self, limbs: usize) -> bool {
+        let are_many = 2 * limbs >= self.tables.device.properties().multiprocessors;
+        self.chain.log_degree < MOST_LOG_DEGREE_IN_BLOCK + u32::from(are_many)
     }
 
     /// The polynomials are dealt to `parts` blocks for each limb.
@@ -77,7 +80,7 @@ impl Session<'_> {
         self.forward_columns(source, target, base)?;
         let (galois, polys) = (Galois::IDENTITY, source.count());
         self.launch_rows(
-            [FORWARD_ROWS_1, FORWARD_ROWS_2],
+            [FORWARD_ROWS_X1, FORWARD_ROWS_X2],
             TransformRows { source: target, target, base, witness, galois, polys, padding: 0 },
         )
     }
@@ -93,7 +96,7 @@ impl Session<'_> {
         witness: Address,
     ) -> Result<()> {
         match form {
-            _ if self.limb_fits_block() => {
+            _ if self.takes_whole_limbs(polys * base.count as usize) => {
                 let parts = self.parts_to_fill((self.rows() * ROW_THREADS * base.count) as usize, 4096, polys);
                 let params = WholeLimbs { source, target, base, witness, polys: polys as u32, padding: 0 };
                 self.launch_limbs(if form == Form::Ntt { FORWARD_LIMBS } else { INVERSE_LIMBS }, parts, params)
@@ -116,7 +119,7 @@ impl Session<'_> {
         galois: Galois,
     ) -> Result<()> {
         self.launch_rows(
-            [INVERSE_ROWS_1, INVERSE_ROWS_2],
+            [INVERSE_ROWS_X1, INVERSE_ROWS_X2],
             TransformRows { source, target, base, witness: 0, galois, polys: polys as u32, padding: 0 },
         )
     }
