@@ -25,12 +25,23 @@ std::vector<fixtures::Snapshot> snapshots(const Outputs &outputs) {
             fixtures::snapshot("values", outputs.values)};
 }
 
+/// Asking for an object's address brings it to the host.
+void touch(Outputs &outputs) {
+    benchmark::DoNotOptimize(outputs.cipher.data());
+    benchmark::DoNotOptimize(outputs.plain.data());
+}
+
+void touch(Inputs &inputs) {
+    benchmark::DoNotOptimize(inputs.a.data());
+    benchmark::DoNotOptimize(inputs.b.data());
+    benchmark::DoNotOptimize(inputs.plain.data());
+}
+
 void require_calls_on(const std::string &backend, const sealjet::Statistics &counts) {
-    const bool on_device = is_device(backend);
-    const bool as_named = (counts.accelerated_calls == 0) == (backend == "off") && counts.declined_calls == 0 &&
-                          counts.device_calls == (on_device ? counts.accelerated_calls : 0) &&
+    const bool as_named = counts.device_calls == (is_device(backend) ? counts.accelerated_calls : 0) &&
                           (backend == "off" || counts.backend == backend);
-    if (!as_named) {
+    if ((counts.accelerated_calls == 0) != (backend == "off") || counts.declined_calls != 0 ||
+        !(as_named || backend == "auto")) {
         throw std::runtime_error("the calls did not all run on " + backend + ": " + sealjet::statistics_json());
     }
 }
@@ -59,11 +70,15 @@ public:
         const Inputs host_inputs = inputs_for(current);
         const fixtures::ScopedSetting backend("SEALJET_BACKEND", current.backend);
         empty_device_pool();
-        const Inputs inputs = fixtures::unexposed(host_inputs);
+        Inputs inputs = fixtures::unexposed(host_inputs);
         Outputs outputs;
         const Job job{[&] { operation.run(rig_, inputs, outputs); }, sealjet::synchronize,
                       [&] { return time_cold(operation, host_inputs); },
-                      [&]() -> Call { return [&, own = Outputs{}]() mutable { operation.run(rig_, inputs, own); }; }};
+                      [&]() -> Call { return [&, own = Outputs{}]() mutable { operation.run(rig_, inputs, own); }; },
+                      [&] {
+                          touch(inputs);
+                          touch(outputs);
+                      }};
 
         job.run();
         if (options_.check && current.backend != "off") {
@@ -78,7 +93,8 @@ public:
         Result result{measure(job, current.mode, options_.pace), {}};
         const sealjet::Statistics counts = sealjet::statistics();
         require_calls_on(current.backend, counts);
-        const bool on_device = is_device(current.backend);
+        const bool on_device = counts.device_calls != 0;
+        result.label = current.backend == "auto" ? "ended on " + counts.backend : "";
         result.counters["bytes_moved"] = static_cast<double>(counts.bytes_uploaded + counts.bytes_downloaded);
         // An earlier case's tables and keys may still be on the device.
         result.counters["table_bytes"] = on_device ? static_cast<double>(counts.table_bytes) : 0;
@@ -130,9 +146,7 @@ private:
         Outputs outputs;
         const auto start = Clock::now();
         operation.run(rig_, inputs, outputs);
-        // Asking for a result's address brings it to the host.
-        benchmark::DoNotOptimize(outputs.cipher.data());
-        benchmark::DoNotOptimize(outputs.plain.data());
+        touch(outputs);
         return Clock::now() - start;
     }
 
@@ -164,6 +178,7 @@ void add_group(seal::scheme_type scheme, const fixtures::ParameterSet &set, std:
             for (const char *backend : library_backends) {
                 cases.push_back({backend, group, operation.name, mode});
             }
+            cases.push_back({"auto", group, operation.name, mode});
         }
     }
 }

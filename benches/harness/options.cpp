@@ -18,7 +18,7 @@ void print_help() {
     std::cout << R"(Times SEAL's API on stock SEAL and on sealjet's backends, and published NTT algorithms beside them.
 
 A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/queued.
-  BACKEND  off (stock SEAL), cpu, emulated, cuda
+  BACKEND  off (stock SEAL), cpu, emulated, cuda, and for SEAL's API auto
   FAMILY   bfv, bgv, ckks       SEAL's API, at the sets n12 to n17, n15c and n15_l16
            plan                 sealjet's transforms and products; n15_l21 is N = 2^15 with 21 primes
            reduce, cyclic, negacyclic, negacyclic_inverse, polymul
@@ -27,11 +27,13 @@ A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
   MODE     queued               calls back to back on resident operands, with one wait for the batch
            latency              a wait after each call
            cold                 SEAL's API from the host to the host; keys stay resident
+           touched              SEAL's API, with the raw pointers of operands and results taken between all calls
+           limbs:N              queued CKKS key switches at the level with N primes
            threads:N            SEAL's API on 1, 2, 4, 8 or 16 host threads; wall time over the calls of all
 
 Each result is checked first. Each time is the median of five batches, or of three if a call takes over 0.1 s.
 
-  --selection=NAME           quick (the default), or gpu or cpu for all the published figures
+  --selection=NAME           quick (the default), gpu or cpu for all the published figures, or custom
   --benchmark_filter=REGEX   the cases to run, from all or from the selection given; a leading - inverts it
   --benchmark_list_tests     print the names of the cases
   --benchmark_out=FILE       also write JSON

@@ -9,6 +9,8 @@ namespace bench {
 std::string selection_filter(const std::string &name) {
     const std::string schemes = "(bfv|bgv|ckks)";
     const std::string transforms = "(cyclic|negacyclic|negacyclic_inverse|polymul)";
+    const std::string main_operations =
+        "(ckks/n.*/(mul|mul_relin_rescale|rotate)|bgv/n.*/(mul_relin|mul_coeff)|bfv/n.*/(mul|rotate))";
     const std::map<std::string, std::vector<std::string>> selections{
         {"quick",
          {
@@ -23,7 +25,9 @@ std::string selection_filter(const std::string &name) {
              "cuda/reduce/n20_.*/queued",
              "cuda/ckks/n1[35]/(add|mul_relin_rescale|rotate)/.*",
              "cuda/ckks/n1(5c|6)/.*/limbs:.*",
-             "off/(ckks/n.*/(mul|mul_relin_rescale|rotate)|bgv/n.*/(mul_relin|mul_coeff)|bfv/n.*/(mul|rotate))/queued",
+             "(off|auto)/" + main_operations + "/queued",
+             "auto/(" + schemes + "/n1.c?/add|bgv/n1.c?/mul)/queued",
+             "(off|auto)/ckks/n1[35]/(add|mul|mul_relin_rescale|rotate)/touched",
              "off/plan/n[0-9]+_l[0-9]+/i?ntt/queued",
          }},
         {"cpu",

@@ -62,6 +62,15 @@ Timing time_batches(const Batch &batch, unsigned threads, const Pace &pace) {
     return {batches[batches.size() / 2], batches.front(), batches.back(), calls * threads};
 }
 
+Timing time_touched(const Job &job, const Pace &pace) {
+    const Call run_and_touch = [&] {
+        job.run();
+        job.touch();
+    };
+    job.touch();
+    return time_batches([&](std::size_t calls) { return time_queued({run_and_touch, job.wait}, calls); }, 1, pace);
+}
+
 Timing time_threads(const Job &job, unsigned threads, const Pace &pace) {
     std::vector<Call> runs(threads);
     std::generate(runs.begin(), runs.end(), job.another_run);
@@ -87,6 +96,7 @@ const std::vector<Mode> &all_modes() {
     static const std::vector<Mode> modes = [] {
         std::vector<Mode> list = resident_modes();
         list.push_back({"cold", Mode::Kind::cold});
+        list.push_back({"touched", Mode::Kind::touched});
         for (const unsigned threads : {1, 2, 4, 8, 16}) {
             list.push_back({"threads:" + std::to_string(threads), Mode::Kind::threads, threads});
         }
@@ -101,6 +111,8 @@ Timing measure(const Job &job, const Mode &mode, const Pace &pace) {
         return time_batches(one_at_a_time([&] { return time_queued(job, 1); }), 1, pace);
     case Mode::Kind::cold:
         return time_batches(one_at_a_time(job.time_cold), 1, pace);
+    case Mode::Kind::touched:
+        return time_touched(job, pace);
     case Mode::Kind::threads:
         return time_threads(job, mode.threads, pace);
     default:

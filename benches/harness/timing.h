@@ -25,10 +25,12 @@ struct Job {
     std::function<Seconds()> time_cold = nullptr;
     /// Only for the thread modes: a call like `run` with a result of its own.
     std::function<Call()> another_run = nullptr;
+    /// Only for the touched mode: asks for the raw pointers of the operands and the result.
+    Call touch = nullptr;
 };
 
 struct Mode {
-    enum class Kind { queued, latency, cold, threads };
+    enum class Kind { queued, latency, cold, touched, threads };
 
     std::string name;
     Kind kind;

@@ -35,13 +35,15 @@ def targets(results: Results) -> str:
                     stock = results.get(name, STOCK_TIME)
                     quoted: list[Cell] = [rival.microseconds, rival.library] if rival else [None, None]
                     label = f"{family} {operation}"
-                    yield [label, name.set, stock, time, *quoted, target, verdict(time, target), floor, time / floor]
+                    default = results.get(name._replace(backend="auto"))
+                    met = verdict(max(time, default or 0), target)
+                    yield [label, name.set, stock, time, default, *quoted, target, met, floor, time / floor]
 
     note = (
         "In µs. The other libraries' times are quoted from a separate run on an H100 80GB HBM3, and the targets"
         " and floors are an H100's. They are like for like only if the GPU above is one."
     )
-    header = ["operation", "set", "stock SEAL", "sealjet", "fastest library (quoted)", "which"]
+    header = ["operation", "set", "stock SEAL", "`cuda`", "`auto`", "fastest library (quoted)", "which"]
     header += ["target", "", "floor", "× floor"]
     return section("GPU targets", note, header, rows())
 

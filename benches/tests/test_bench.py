@@ -102,9 +102,16 @@ class Cases(BenchTest):
 
     def test_a_lower_level_takes_less_memory(self) -> None:
         measured = self.measure("--calls=1", "--benchmark_filter=^emulated/ckks/n13/rotate/(queued|limbs)")
-        top, lower = (measured.get(name, "peak_device_bytes") for name in measured.cases)
+        top, lower = (counters["peak_device_bytes"] for counters in measured.cases.values())
         self.assertEqual([name.mode for name in measured.cases], ["queued", "limbs:2"])
-        self.assertLess(lower or 0, top or 0)
+        self.assertTrue(0 < lower < top)
+
+    def test_touching_moves_the_operands_on_every_call(self) -> None:
+        measured = self.measure("--calls=3", "--benchmark_filter=^(emulated|auto)/ckks/n12/add/(queued|touched)")
+        moved = {(name.backend, name.mode): row["bytes_moved"] for name, row in measured.cases.items()}
+        self.assertGreaterEqual(moved.pop(("emulated", "touched")), 3 * 3 * 2 * 2 * 4096 * 8)
+        self.assertEqual(moved["emulated", "queued"], 0)
+        self.assertIn(("auto", "touched"), moved)
 
     def test_the_baselines_transforms_run(self) -> None:
         measured = self.measure("--calls=1", "--benchmark_filter=^emulated/plan/n12/i?ntt_(poly|1limb)/queued")
@@ -112,13 +119,9 @@ class Cases(BenchTest):
 
     def test_memory_prior_tables_are_no_larger_than_carms(self) -> None:
         measured = self.measure("--calls=1", "--benchmark_filter=^emulated/plan/n1[1-7]_l1/ntt_memory/queued")
-        excess = {
-            measured.cases[Name("emulated", "plan", f"n{log_degree}_l1", "ntt_memory")]["table_bytes"] - 1024 * kib
-            for log_degree, kib in baselines.CARM_TABLE_KIB.items()
-        }
-        # The counter includes one record of the modulus's constants, which CARM's table of twiddles leaves out.
-        self.assertLessEqual(max(excess), 128)
-        self.assertGreater(min(excess), -1024 * min(baselines.CARM_TABLE_KIB.values()))
+        for log_degree, kib in baselines.CARM_TABLE_KIB.items():
+            size = measured.cases[Name("emulated", "plan", f"n{log_degree}_l1", "ntt_memory")]["table_bytes"]
+            self.assertTrue(0 < size <= 1024 * kib, f"{size} bytes at 2^{log_degree}")
 
     def test_device_memory_is_the_cases_own(self) -> None:
         def peaks(cases: str) -> list[float]:
@@ -168,8 +171,8 @@ class Report(BenchTest):
         self.json.write_text(json.dumps(document))
         page = self.write_report()
 
-        self.assertIn("| ckks rotate | n12 | 5,000 | 50 | 51.7 | troy | 43 | **missed** | 2.50 | 20 |", page)
-        self.assertIn("| ckks rotate | n13 | 5,000 | 50 | 69.2 | troy | 58 | met |", page)
+        self.assertIn("| ckks rotate | n12 | 5,000 | 50 | 50 | 51.7 | troy | 43 | **missed** | 2.50 | 20 |", page)
+        self.assertIn("| ckks rotate | n13 | 5,000 | 50 | 50 | 69.2 | troy | 58 | met |", page)
         kinds = baselines.HEAVY + baselines.POINTWISE + baselines.TRANSFORMS
         self.assertEqual(
             len(re.findall(r"^\| \w+ \w+ \| n1\w+ \|", page, re.MULTILINE)), len(kinds) * len(baselines.SETS)
