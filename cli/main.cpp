@@ -90,7 +90,11 @@ int run(const std::vector<std::string> &arguments) {
         std::cout << "sealjet " << sealjet::detail::version() << " with SEAL " << SEAL_VERSION << '\n';
         return 0;
     }
-    std::cerr << (arguments.empty() ? "" : "sealjet: unknown argument \"" + last + "\"\n") << usage;
+    if (!arguments.empty()) {
+        const bool starts_well = arguments[0] == "doctor" || arguments[0] == "--version";
+        std::cerr << "sealjet: unknown argument \"" << arguments[starts_well ? 1 : 0] << "\"\n";
+    }
+    std::cerr << usage;
     return 2;
 }
 

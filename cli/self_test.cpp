@@ -110,6 +110,10 @@ Verdict self_test(const std::string &backend) {
     if (calls == 0) {
         return {false, "FAILED: the backend took no call; check SEALJET_DEVICE_MEMORY"};
     }
+    if (counts.declined_calls != 0) {
+        return {false,
+                "FAILED: the backend left " + std::to_string(counts.declined_calls) + " calls to SEAL's own code"};
+    }
     return {true, "passed: " + std::to_string(expected.size()) + " results equal SEAL's bit for bit, after " +
                       std::to_string(calls) + " calls on this backend"};
 }
