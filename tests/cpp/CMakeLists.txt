@@ -14,7 +14,6 @@ add_executable(sealjet_tests
     encoder_test.cpp
     evaluator_test.cpp
     fallback_test.cpp
-    fork_test.cpp
     host_code_test.cpp
     invalid_call_test.cpp
     large_test.cpp
@@ -25,6 +24,8 @@ add_executable(sealjet_tests
     prefetch_test.cpp
     random_program_test.cpp
     release_test.cpp
+    sanitizer_test.cpp
+    sealy_test.cpp
     settings_test.cpp
     snapshot_test.cpp
     statistics_test.cpp

@@ -36,6 +36,8 @@ TEST_P(Fallback, AnotherRoundingMode) {
         const Calls calls = {CALL(std::fesetround(mode), rig.rotate(s.a, 1, rig.rotation_key(), s.out),
                                   rig.evaluator.rescale_to_next_inplace(s.out), std::fesetround(FE_TONEAREST))};
         expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::returns, calls));
+        EXPECT_EQ(sealjet::statistics().accelerated_calls, 0U);
+        EXPECT_PRED_FORMAT2(testing::IsSubstring, "unusual_floating_point", sealjet::statistics_json());
     }
 }
 

@@ -122,8 +122,7 @@ TEST(Settings, ABadValueInTheEnvironmentStopsTheProgram) {
 TEST(Settings, ANamedBackendThatCannotStartStopsTheProgram) {
     const ChildResult child = run_child({"SEALJET_BACKEND=cuda", "SEALJET_DEVICE=99"});
     EXPECT_FALSE(child.succeeded);
-    EXPECT_NE(child.output.rfind("used ", 0), 0U) << child.output;
-    EXPECT_NE(child.output, "");
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "the cuda backend is not available", child.output);
 }
 
 } // namespace

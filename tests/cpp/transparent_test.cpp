@@ -36,7 +36,7 @@ TEST_P(Transparent, OperandsThatCancel) {
             CALL(rig.conjugate(s.a, s.b), rig.conjugate(s.a, s.out), ev.sub_inplace(s.out, s.b)),
             CALL(ev.multiply_plain(s.a, zero, s.out)),
         };
-        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::throws, refused));
+        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::transparent, refused));
     }
 }
 
@@ -59,7 +59,7 @@ TEST_P(Transparent, OperandsThatAreTransparent) {
             CALL(ev.multiply_plain(s.a, s.plain, s.out)),
             CALL(transform(rig, s.a)),
         };
-        Calls calls = expecting(Expect::throws, refused);
+        Calls calls = expecting(Expect::transparent, refused);
         append(calls, {CALL(ev.add(s.a, s.b, s.out)), CALL(ev.multiply(s.a, s.b, s.out))});
         expect_same_as_stock(rig, state, calls);
     }
@@ -84,7 +84,7 @@ TEST_P(Transparent, OneWordMakesAResultSound) {
                 CALL(transform(rig, s.a), transform(rig, s.a)),
             };
             if (SEAL_IS_AT_LEAST(4, 1) || rig.is(scheme_type::ckks)) {
-                append(calls, expecting(in_last_limb ? Expect::throws : Expect::accelerated,
+                append(calls, expecting(in_last_limb ? Expect::transparent : Expect::accelerated,
                                         {CALL(mod_reduce_to_next(rig, s.a, s.out))}));
             }
             expect_same_as_stock(rig, state, calls);
@@ -102,7 +102,7 @@ TEST_P(Transparent, AResultStaysUsableAfterTheException) {
             CALL(ev.negate_inplace(s.a), s.seen.push_back(s.a.is_transparent()),
                  std::fill_n(s.a.data(1), poly_words, 0), s.see(exception_from([&] { ev.negate_inplace(s.a); }))),
         };
-        expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(Expect::returns, calls));
+        expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
     }
 }
 

@@ -7,14 +7,16 @@ usage() {
     cat >&2 <<TEXT
 usage: $0 RESULTS_DIR STAGE...
 
-  smoke         sealjet doctor, plans, and the published algorithms
+  smoke         sealjet doctor, plans, the published algorithms, and the BFV and BGV examples
   differential  every comparison with SEAL's own code, at each twiddle mode and arithmetic
+  avx512        the same on the host's AVX-512, with and without IFMA
   full          the same at the benchmark's sets
   safety        memory pressure, threads, lifetimes, bad input and the soak
   upstream      SEAL's own unit tests and examples
   sanitizer     compute-sanitizer's memcheck and racecheck
-  targets       the benchmark's rows that have a target
-  threads       the benchmark on 1 to 16 host threads
+  benchmark     every GPU figure of docs/performance.md, in one run
+  targets       only its rows that have a target
+  threads       only those on 1 to 16 host threads
   inference     the CKKS example at n15c, on stock SEAL and on the GPU
 
 The jobs of a check run side by side. Each job's output goes to RESULTS_DIR, and one line here.
@@ -39,7 +41,7 @@ job() {
 
 tests() { "$kit/$1" --gtest_brief=1 --gtest_filter="$2"; }
 bench() {
-    "$kit/sealjet-bench" --benchmark_out="$results/$1.json" --benchmark_filter="$2" &&
+    "$kit/sealjet-bench" --benchmark_out="$results/$1.json" "$2" &&
         grep -q '"name": "cuda/' "$results/$1.json"
 }
 sanitized() { compute-sanitizer --error-exitcode 1 --tool "$@"; }
@@ -59,11 +61,20 @@ stage_smoke() {
     job doctor env SEALJET_BACKEND=cuda "$kit/sealjet" doctor
     job plans "$kit/plan_test" cuda
     job algorithms tests bench_tests '*cuda*'
+    for example in bfv_lookup bgv_polynomial; do
+        job $example env SEALJET_BACKEND=cuda bash "$kit/demo.sh" "$kit" $example
+    done
 }
 
 stage_differential() {
     for variant in cuda cuda_performance cuda_memory cuda_integer; do
         job "differential-$variant" tests sealjet_tests "*/$variant"
+    done
+}
+
+stage_avx512() {
+    for level in avx512 avx512ifma; do
+        job $level tests sealjet_tests "*/cpu_$level"
     done
 }
 
@@ -92,14 +103,18 @@ stage_sanitizer() {
     done
 }
 
+stage_benchmark() {
+    job benchmark bench benchmark --selection=gpu
+}
+
 stage_targets() {
-    local rows='ckks/n1.c?/(add|mul|mul_relin_rescale|rotate)|bgv/n1.c?/(mul|mul_relin)|bfv/n1.c?/(mul|rotate)'
+    local rows='(bfv|bgv|ckks)/n1.c?/(add|mul|rotate)|ckks/n1.c?/mul_relin_rescale|bgv/n1.c?/mul_relin'
     local coding='(off|cuda)/ckks/n15/(encode|decode|encrypt)'
-    job targets bench targets "^(cuda/($rows|plan/n1.c?/(i?ntt_poly|ntt_1GiB))|$coding)/queued$"
+    job targets bench targets --benchmark_filter="^(cuda/($rows|plan/n1.c?/(i?ntt_poly|ntt_1GiB))|$coding)/queued$"
 }
 
 stage_threads() {
-    job threads bench threads '^cuda/ckks/n13/(mul_relin_rescale|rotate)/threads'
+    job threads bench threads --benchmark_filter='^cuda/ckks/n13/(mul_relin_rescale|rotate)/threads'
 }
 
 stage_inference() {

@@ -63,8 +63,7 @@ class Files(unittest.TestCase):
         report = output.with_suffix(".json")
         environment = {**os.environ, "SEALJET_BACKEND": backend, "SEALJET_STATS": str(report)}
         result = subprocess.run([self.ours, *arguments, output], env=environment, capture_output=True, text=True)
-        # A backend that can't start stops the first context, before the first file.
-        if backend == "cuda" and result.returncode == 1 and not contents(output):
+        if backend == "cuda" and "the cuda backend is not available" in result.stderr:
             self.skipTest(result.stderr.strip())
         self.assertEqual(result.returncode, 0, result.stderr)
         statistics = json.loads(report.read_text())

@@ -44,6 +44,7 @@ void BackendTest::SetUp() {
             settings_.emplace_back(name, value);
         }
     } catch (const std::runtime_error &error) {
+        ASSERT_NE(GetParam().backend, "emulated") << error.what();
         GTEST_SKIP() << error.what();
     }
     sealjet::reset_statistics();

@@ -76,7 +76,7 @@ State moved_to_device(const Rig &rig, State state) {
 void expect_outcome(const Rig &rig, const State &state, const Call &call, const Outcome &stock) {
     SCOPED_TRACE(call.name);
     const bool returned = stock.exception.empty();
-    if (call.expect == Expect::throws) {
+    if (call.expect == Expect::throws || call.expect == Expect::transparent) {
         EXPECT_FALSE(returned) << "stock SEAL accepts this call";
     } else if (call.expect == Expect::accelerated || call.expect == Expect::returns) {
         EXPECT_TRUE(returned) << "stock SEAL throws " << stock.exception;
@@ -89,7 +89,7 @@ void expect_outcome(const Rig &rig, const State &state, const Call &call, const 
     EXPECT_TRUE(difference.empty()) << difference;
 
     const bool must_accelerate = call.expect == Expect::accelerated || call.expect == Expect::accelerated_unless_thrown;
-    if (must_accelerate && returned && backend_supports(rig.parameters)) {
+    if (((must_accelerate && returned) || call.expect == Expect::transparent) && backend_supports(rig.parameters)) {
         expect_accelerated();
     }
 }

@@ -57,6 +57,8 @@ enum class Expect : std::uint8_t {
     /// The call returns. It may be left to SEAL's code.
     returns,
     throws,
+    /// The backend computes a result, which SEAL's check then refuses.
+    transparent,
     /// Whether it throws depends on SEAL's version.
     nothing_more,
 };

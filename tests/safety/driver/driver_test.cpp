@@ -178,6 +178,10 @@ TEST_F(WorkingDriver, IsListedWithItsGpu) {
     expect_mentions(diagnosis(), "driver: CUDA 13.0\nGPU 0: Mock, compute capability 2.2, 80.0 GiB\n", "auto: cuda");
 }
 
+TEST_F(WorkingDriver, IsLeftAloneByAShortProgram) {
+    EXPECT_EQ(run_child({}).output, "used cpu\n");
+}
+
 using LostDevice = OnTheMock;
 
 TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
