@@ -1,67 +1,48 @@
 // Base conversions. src/math/behz.rs has the formulas of those in BFV multiplication.
 //
-// A block takes 32 coefficients of one polynomial, and keeps their residues in shared memory. Each warp then takes
-// CHUNK output primes at a time, so that it reads one matrix entry for all its threads.
-#include "rounds.cuh"
+// The grid is strips by polynomials. A block keeps its strip's residues in shared memory.
+#include "residue_matrix.cuh"
 
 constexpr u32 LANES = 32;
-constexpr int CHUNK = 4;
-constexpr int MOST_WARPS = 16;
+constexpr int MOST_WARPS = 4;
 
-// Stored as [chunk][input][CHUNK], padded with zero rows. The last of the `inputs + 1` columns is the caller's.
-struct Matrix {
-    const u64 *entries;
-    u32 inputs;
-    u32 outputs;
-
-    // Multiplies the thread's column of `residues`, calling `see(input, residue)` on the way, and hands each sum to
-    // `finish(output, sum, last entry of the row)`. A sum has room for 256 products of 60 bits by 60.
-    template <class See, class Finish>
-    DEVICE void multiply(const u64 *residues, See see, Finish finish) const {
-        for (u32 first = threadIdx.y * CHUNK; first < outputs; first += blockDim.y * CHUNK) {
-            const auto *pairs = reinterpret_cast<const ulonglong2 *>(entries + first * (inputs + 1));
-            Wide sums[CHUNK] = {};
-            u64 seen = 0;
-            for (u32 input = 0; input < inputs; input++, pairs += CHUNK / 2) {
-                const u64 residue = residues[input * LANES + threadIdx.x];
-                seen += see(input, residue);
-                repeat<CHUNK / 2>([&](int pair) {
-                    const ulonglong2 entry = load_constant(pairs + pair);
-                    multiply_accumulate(sums[2 * pair], residue, entry.x);
-                    multiply_accumulate(sums[2 * pair + 1], residue, entry.y);
-                });
-            }
-            repeat<CHUNK>([&](int row) {
-                if (first + row < outputs) {
-                    finish(first + row, sums[row], load_constant(reinterpret_cast<const u64 *>(pairs) + row), seen);
-                }
-            });
-        }
-    }
-};
-
-DEVICE u32 coefficient_index() {
-    return blockIdx.x * LANES + threadIdx.x;
-}
-
-// Fills `residues` with the own limbs of the polynomial at `poly`, each times its factor.
-DEVICE void stage_scaled(const u64 *poly, u32 log_degree, const Base &base, const Shoup *factors, u64 *residues) {
-    for (u32 first = threadIdx.y * CHUNK; first < base.own_count; first += blockDim.y * CHUNK) {
-        u64 words[CHUNK] = {};
-        repeat<CHUNK>([&](int row) {
-            if (first + row < base.own_count) {
-                words[row] = load(poly + (u64(first + row) << log_degree) + coefficient_index());
-            }
-        });
-        repeat<CHUNK>([&](int row) {
-            const u32 limb = first + row;
-            if (limb < base.own_count) {
-                residues[limb * LANES + threadIdx.x] =
-                    multiply(words[row], load_constant(factors + limb), base.own[limb].modulus.value);
-            }
-        });
+// Stages the own limbs of the polynomial at `poly`, each times its factor.
+DEVICE void stage_scaled(const u64 *poly, u32 log_degree, const Base &base, const Shoup *factors, Staged staged) {
+    for (u32 limb = threadIdx.y * QUAD + place_in_quad(); limb < base.own_count; limb += blockDim.y * QUAD) {
+        Share share = Share::of_limb(poly + (u64(limb) << log_degree));
+        const Shoup factor = load_constant(factors + limb);
+        const u64 q = load_constant(&base.own[limb].modulus.value);
+        repeat<2 * PAIRS>([&](int word) { share.words[word] = multiply(share.words[word], factor, q); });
+        staged.set(limb, share);
     }
     block_barrier();
+}
+
+// Stages one more limb after so many: for each coefficient, `finish` of the sum of `term(limb, residue)`.
+template <class Term, class Finish>
+DEVICE void stage_correction(Staged staged, u32 limbs, Term term, Finish finish) {
+    const u32 pair = threadIdx.y * LANES + threadIdx.x;
+    if (pair < STRIP / 2) {
+        decltype(term(0, 0)) sums[2] = {};
+        for (u32 limb = 0; limb < limbs; limb++) {
+            const ulonglong2 residues = staged.get(limb, pair);
+            sums[0] += term(limb, residues.x);
+            sums[1] += term(limb, residues.y);
+        }
+        staged.set(limbs, pair, {finish(sums[0]), finish(sums[1])});
+    }
+    block_barrier();
+}
+
+// Calls `take(output, share)` with each output of the matrix times the staged limbs.
+template <class Take>
+DEVICE void multiply_staged(const Matrix &matrix, Staged staged, Take take) {
+    for_each_group(matrix, [&](OutputGroup &group) {
+        group.add_staged(staged, matrix.steps);
+        if (group.output() < matrix.outputs) {
+            take(group.output(), group.total());
+        }
+    });
 }
 
 struct Extend {
@@ -74,19 +55,19 @@ struct Extend {
     Matrix matrix;
 };
 
-KERNEL(extend, Extend, LANES *MOST_WARPS, 2) {
-    u64 *residues = dynamic_shared();
+KERNEL(extend, Extend, LANES *MOST_WARPS, 6) {
+    const u32 limbs = params.base.own_count;
+    const Staged residues;
     await_operands();
     stage_scaled(params.source.limb(blockIdx.y, 0), params.target.log_degree, params.base, params.factors, residues);
-    params.matrix.multiply(
-        residues,
-        [&](u32 input, u64 residue) { return u32(residue) * load_constant(params.montgomery_weights + input); },
-        [&](u32 output, Wide sum, u64 last_entry, u64 seen) {
-            const Modulus &modulus = params.base.extra[output].modulus;
-            const i64 centred = int(u32(seen));
-            multiply_accumulate(sum, u64(centred) + (modulus.value & u64(centred >> 63)), last_entry);
-            params.target.limb(blockIdx.y, params.base.own_count + output)[coefficient_index()] = reduce(sum, modulus);
-        });
+    // The correction is signed. Its sign goes into its fifth byte, whose weight is negative.
+    stage_correction(
+        residues, limbs,
+        [&](u32 limb, u64 residue) { return u32(residue) * load_constant(params.montgomery_weights + limb); },
+        [](u32 sum) { return sum | u64(sum >> 31) << 32; });
+    multiply_staged(params.matrix, residues, [&](u32 output, const Share &share) {
+        share.store(params.target.limb(blockIdx.y, limbs + output));
+    });
 }
 
 struct Floor {
@@ -94,6 +75,7 @@ struct Floor {
     Polys target;
     Base base;
     const Shoup *factors;
+    // Its last step takes the outputs' own limbs of the source.
     Matrix floor_matrix;
     Matrix return_matrix;
     Witness witness;
@@ -102,37 +84,33 @@ struct Floor {
     u32 padding;
 };
 
-KERNEL(scale_and_floor, Floor, LANES *MOST_WARPS, 2) {
+KERNEL(scale_and_floor, Floor, LANES *MOST_WARPS, 6) {
     const u32 poly = blockIdx.y;
-    const u32 limbs = params.base.own_count;
-    u64 *residues = dynamic_shared();
-    u64 *floors = residues + limbs * LANES;
+    const u32 steps = params.floor_matrix.steps - 1;
+    const u32 auxiliary_limbs = params.floor_matrix.outputs;
+    const Staged residues;
+    const Staged floors(steps * QUAD);
     await_operands();
-    for (u32 first = threadIdx.y * CHUNK; first < params.floor_matrix.outputs; first += blockDim.y * CHUNK) {
-        repeat<CHUNK>([&](int row) {
-            if (first + row < params.floor_matrix.outputs) {
-                floors[(first + row) * LANES + threadIdx.x] =
-                    load(params.source.limb(poly, limbs + first + row) + coefficient_index());
-            }
-        });
-    }
     stage_scaled(params.source.limb(poly, 0), params.target.log_degree, params.base, params.factors, residues);
-    params.floor_matrix.multiply(
-        residues, [](u32, u64) { return 0U; },
-        [&](u32 output, Wide sum, u64 last_entry, u64) {
-            u64 &word = floors[output * LANES + threadIdx.x];
-            multiply_accumulate(sum, word, last_entry);
-            word = reduce(sum, params.base.extra[output].modulus);
-        });
+    for_each_group(params.floor_matrix, [&](OutputGroup &group) {
+        // What pads the last group has zero weights, and only has to stay in bounds.
+        const u32 limb = group.output() < auxiliary_limbs ? group.output() : 0;
+        const Share own = Share::of_limb(params.source.limb(poly, params.base.own_count + limb));
+        group.add_staged(residues, steps);
+        group.add(own);
+        floors.set(group.output(), group.total());
+    });
     block_barrier();
-    params.return_matrix.multiply(
-        floors, [](u32, u64 residue) { return residue; },
-        [&](u32 output, Wide sum, u64 last_entry, u64 seen) {
-            multiply_accumulate(sum, ((seen >> (params.auxiliary_bits - 1)) + 1) / 2, last_entry);
-            const u64 word = reduce(sum, params.base.own[output].modulus);
-            params.target.limb(poly, output)[coefficient_index()] = word;
-            params.witness.report(poly, output, coefficient_index(), word);
+    stage_correction(
+        floors, auxiliary_limbs, [](u32, u64 residue) { return residue; },
+        [&](u64 sum) { return ((sum >> (params.auxiliary_bits - 1)) + 1) / 2; });
+    multiply_staged(params.return_matrix, floors, [&](u32 output, const Share &share) {
+        share.store(params.target.limb(poly, output));
+        repeat<2>([&](int word) {
+            params.witness.report(poly, output, blockIdx.x * STRIP + 2 * Share::pair_index(0) + word,
+                                  share.words[word]);
         });
+    });
 }
 
 struct Convert {
@@ -140,19 +118,14 @@ struct Convert {
     Polys target;
     Base base;
     const Shoup *factors;
-    // The target's.
-    const Modulus *moduli;
     Matrix matrix;
 };
 
 // Fast base conversion by itself; src/math/conversion.rs has the formula.
-KERNEL(convert, Convert, LANES *MOST_WARPS, 2) {
-    u64 *residues = dynamic_shared();
+KERNEL(convert, Convert, LANES *MOST_WARPS, 6) {
+    const Staged residues;
     await_operands();
     stage_scaled(params.source.limb(blockIdx.y, 0), params.source.log_degree, params.base, params.factors, residues);
-    params.matrix.multiply(
-        residues, [](u32, u64) { return 0U; },
-        [&](u32 output, Wide sum, u64, u64) {
-            params.target.limb(blockIdx.y, output)[coefficient_index()] = reduce(sum, params.moduli[output]);
-        });
+    multiply_staged(params.matrix, residues,
+                    [&](u32 output, const Share &share) { share.store(params.target.limb(blockIdx.y, output)); });
 }

@@ -12,6 +12,7 @@ using i64 = long long;
 #define DEVICE __device__ __forceinline__
 #define SHARED __shared__
 #define UNROLL _Pragma("unroll")
+#define UNROLL_TWICE _Pragma("unroll 2")
 #define NO_UNROLL _Pragma("unroll 1")
 
 // Opens a kernel whose blocks have at most `threads` threads, with few enough registers for `blocks` to share an SM.

@@ -1,4 +1,5 @@
-// All inline PTX. Each primitive is branch-free and stands beside its plain twin, which the emulator runs.
+// All inline PTX but the tensor cores'. Each primitive is branch-free and stands beside its plain twin, which the
+// emulator runs.
 #pragma once
 
 #include "platform.cuh"

@@ -8,6 +8,7 @@
 #define DEVICE inline
 #define SHARED static
 #define UNROLL
+#define UNROLL_TWICE
 #define NO_UNROLL
 
 struct Dim3 {

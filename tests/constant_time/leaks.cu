@@ -1,5 +1,5 @@
 // Kernels that leak on purpose, and one that does not. test_compiled.py says what must be found in each.
-#include "modular.cuh"
+#include "tensor_core.cuh"
 
 constexpr int THREADS = 64;
 
@@ -69,6 +69,12 @@ KERNEL(through_assembly, Sample, THREADS, 1) {
     multiply_accumulate(sum, params.count, params.count);
     // Only the carry brings the secret to the high word.
     look_up(params, sum.high);
+}
+
+KERNEL(through_tensor_core, Sample, THREADS, 1) {
+    u32 sums[2][WORD_BYTES] = {};
+    multiply_bytes({params.count, params.count}, {0, 0, 0, secret(params)}, sums);
+    look_up(params, sums[1][WORD_BYTES - 1]);
 }
 
 KERNEL(through_shared, Sample, THREADS, 1) {

@@ -17,8 +17,8 @@ class Kind(Enum):
 
 
 OPCODES = {
-    Kind.ARITHMETIC: "abs add addc and bfe bfi bfind brev clz copysign cvt cvta fma lop3 mad madc max min mov mul neg "
-    "not or popc prmt selp setp shf shl shr sub subc xor",
+    Kind.ARITHMETIC: "abs add addc and bfe bfi bfind brev clz copysign cvt cvta fma lop3 mad madc max min mma mov mul "
+    "neg not or popc prmt selp setp shf shl shr sub subc xor",
     # These become routines that branch on their operands.
     Kind.DIVISION: "div rcp rem rsqrt sqrt",
     Kind.CONTROL: "bar bra exit griddepcontrol ret",

@@ -21,6 +21,7 @@ SAMPLES: dict[str, set[Leak]] = {
     "residue": {Leak.DIVISION},
     "root": {Leak.DIVISION},
     "through_assembly": {Leak.ADDRESS},
+    "through_tensor_core": {Leak.ADDRESS},
     "through_shared": {Leak.ADDRESS},
     "through_local": {Leak.ADDRESS},
     "through_atomic": {Leak.ADDRESS},

@@ -122,6 +122,14 @@ TEST_P(Conformance, LongSumsOverLimbs) {
     }
 }
 
+/// A GPU converts limbs in fours, and deals those to up to four warps. Each count leaves another remainder.
+TEST_P(Conformance, BfvProductsAtEveryCountOfLimbs) {
+    Rig rig({scheme_type::bfv, 1024, std::vector<int>(19, 52)});
+    for (const auto &level : rig.levels()) {
+        expect_same_as_stock(rig, make_state(rig, level), {CALL(rig.evaluator.multiply(s.a, s.b, s.out))});
+    }
+}
+
 TEST_P(Conformance, PlainModuli) {
     constexpr std::uint64_t one = 1;
     // Even, composite, above one prime (no fast plain lift), above all primes, and the largest that SEAL allows.

@@ -16,6 +16,12 @@ TEST_P(Sanitizer, EveryComputationAtEveryDegree) {
     }
 }
 
+/// Enough for several warps to share a base conversion, and for each to take several turns.
+TEST_P(Sanitizer, ManyLimbs) {
+    Rig rig({scheme_type::bfv, 1024, std::vector<int>(19, 52)});
+    check_computations(rig, rig.top(), Fill::random, Start::on_host);
+}
+
 /// The computations whose kernels do not depend on the degree.
 TEST_P(Sanitizer, RareComputations) {
     for (const auto scheme : fixtures::schemes) {

@@ -70,13 +70,13 @@ shared_with_kernels! {
     RoundPoints { output: Output, points: Address }
     Scan { words: Address, summary: Address }
 
-    Matrix { entries: Address, inputs: u32, outputs: u32 }
+    Matrix { weights: Address, moduli: Address, steps: u32, outputs: u32 }
     Extend { source: Operands, target: Polys, base: Base, factors: Address, montgomery_weights: Address, matrix: Matrix }
     Floor {
         source: Polys, target: Polys, base: Base, factors: Address, floor_matrix: Matrix, return_matrix: Matrix,
         witness: Address, auxiliary_bits: u32, padding: u32,
     }
-    Convert { source: Polys, target: Polys, base: Base, factors: Address, moduli: Address, matrix: Matrix }
+    Convert { source: Polys, target: Polys, base: Base, factors: Address, matrix: Matrix }
 
     Slots { values: Address, points: Address, positions: Address, count: u32, is_complex: u32 }
     FftRound { points: Address, roots: Address, scale: f64, log_degree: u32, log_gap: u32, first_stage: u32, is_inverse: u32 }

@@ -69,12 +69,12 @@ impl Session<'_> {
 
     pub fn convert_batch(self, shape: Shape, source: &DeviceArray, table: &ConversionTable) -> Result<DeviceArray> {
         let (base, source) = (self.base(shape.limbs)?, self.polys(source, shape)?);
-        let ConversionTable { factors, moduli, matrix, .. } = *table;
+        let ConversionTable { factors, matrix, .. } = *table;
         let mut result = self.scratch(Shape { limbs: matrix.outputs as usize, ..shape })?;
         for (first, count) in parts(shape) {
             let (source, target) = (source.starting_at(first, 0), result.polys.starting_at(first, 0));
-            let params = Convert { source, target, base, factors, moduli, matrix };
-            self.launch_conversion(CONVERT, count as u32, matrix, base.count, params)?;
+            let params = Convert { source, target, base, factors, matrix };
+            self.launch_conversion(CONVERT, count as u32, matrix, matrix.steps, params)?;
         }
         self.finish(&mut result.array)?;
         Ok(result.array)

@@ -6,14 +6,16 @@ use crate::backend::gpu::kernels::{EXTEND, PRODUCT_ROWS, SCALE_AND_FLOOR, Typed}
 use crate::backend::gpu::params::{
     Base, Extend, Floor, Galois, Matrix, Operands, Output, Polys, ProductRows, ROW_THREADS,
 };
-use crate::backend::gpu::tables::CHUNK;
+use crate::backend::gpu::tables::QUAD;
 use crate::backend::gpu::{DeviceArray, Session};
 use crate::backend::{Operand, Shape};
 use crate::error::Result;
 
-/// The coefficients of a block, and its most warps, in `kernels/behz.cu`.
+/// The shape of a block in `kernels/behz.cu` and `kernels/residue_matrix.cuh`.
+const STRIP: u32 = 32;
+const STRIP_STRIDE: u32 = STRIP + 4;
 const LANES: u32 = 32;
-const MOST_WARPS: u32 = 16;
+const MOST_WARPS: u32 = 4;
 
 impl Session<'_> {
     pub(super) fn polynomial_product(
@@ -51,7 +53,7 @@ impl Session<'_> {
         let (factors, montgomery_weights, matrix) =
             (table.extend_factors, table.montgomery_weights, table.extend_matrix);
         let extend = Extend { source, target: work.polys, base, factors, montgomery_weights, matrix };
-        self.launch_conversion(EXTEND, source.count(), matrix, base.own_count, extend)?;
+        self.launch_conversion(EXTEND, source.count(), matrix, matrix.steps, extend)?;
         self.multiply_up_to_columns(source, work.polys, product, base)?;
         self.inverse_columns(product, base, polys, 0)?;
 
@@ -67,7 +69,8 @@ impl Session<'_> {
             auxiliary_bits: table.auxiliary_bits,
             padding: 0,
         };
-        self.launch_conversion(SCALE_AND_FLOOR, polys as u32, table.floor_matrix, base.count, floor)?;
+        let staged_steps = table.floor_matrix.steps - 1 + table.return_matrix.steps;
+        self.launch_conversion(SCALE_AND_FLOOR, polys as u32, table.floor_matrix, staged_steps, floor)?;
         Ok(result.array)
     }
 
@@ -95,19 +98,19 @@ impl Session<'_> {
         self.inverse_rows(product, product, base, operands.count() as usize - 1, Galois::IDENTITY)
     }
 
-    /// `shared_limbs` residues of each coefficient are kept in shared memory.
+    /// Shared memory holds the inputs of `staged_steps` steps.
     pub(super) fn launch_conversion<Params: Pod>(
         &self,
         kernel: Typed<Params>,
         polys: u32,
         matrix: Matrix,
-        shared_limbs: u32,
+        staged_steps: u32,
         params: Params,
     ) -> Result<()> {
-        let chunks = matrix.inputs.max(matrix.outputs).div_ceil(CHUNK as u32);
-        let warps = chunks.div_ceil(chunks.div_ceil(MOST_WARPS));
-        let grid = [self.chain.degree() as u32 / LANES, polys, 1];
-        self.launch_shaped(kernel, grid, [LANES, warps], 8 * LANES * shared_limbs, params)
+        let groups = matrix.outputs.div_ceil(QUAD as u32);
+        let warps = groups.div_ceil(groups.div_ceil(MOST_WARPS));
+        let grid = [self.chain.degree() as u32 / STRIP, polys, 1];
+        self.launch_shaped(kernel, grid, [LANES, warps], 8 * STRIP_STRIDE * QUAD as u32 * staged_steps, params)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The auxiliary base and the conversion matrices of BFV multiplication.
 
+use super::matrix::{LastInput, MatrixWords};
 use super::primes::PrimeTable;
 use super::{Table, TableOptions, packed_halves, shoup_pairs};
 use crate::backend::gpu::MOST_LIMBS;
@@ -11,9 +12,6 @@ use crate::error::Result;
 use crate::math::behz::{Behz, auxiliary_base};
 use crate::math::chain::Chain;
 use crate::math::primes::{NttPrime, ntt_primes};
-
-/// The rows that a warp takes at a time.
-pub const CHUNK: usize = 4;
 
 /// The widest primes whose integer transform never folds forward. A hundred of them still add up within a word.
 const INTEGER_AUXILIARY_BITS: u32 = 57;
@@ -45,37 +43,34 @@ impl AuxiliaryBase {
     }
 }
 
-/// Column after column within each chunk of rows.
-pub fn chunked(matrix: &[Vec<u64>]) -> Vec<u64> {
-    let entry = |rows: &[Vec<u64>], index: usize| rows.get(index % CHUNK).map_or(0, |row| row[index / CHUNK]);
-    matrix.chunks(CHUNK).flat_map(|rows| (0..rows[0].len() * CHUNK).map(move |index| entry(rows, index))).collect()
-}
-
 impl BehzTable {
     pub fn new(lane: &Lane, chain: &Chain, own: Base, auxiliary: &AuxiliaryBase) -> Result<Self> {
         let limbs = own.count as usize;
         let primes = auxiliary_base(chain, limbs, auxiliary.primes.iter().copied());
         let behz = Behz::new(chain, limbs, &primes);
+        let auxiliary_moduli = || primes.iter().map(|prime| &prime.modulus);
+        let extend = MatrixWords::new(&behz.extend_matrix, auxiliary_moduli(), LastInput::Signed);
+        let floor = MatrixWords::new(&behz.floor_matrix, auxiliary_moduli(), LastInput::OfEachRow);
+        let back = MatrixWords::new(&behz.return_matrix, chain.moduli(limbs), LastInput::Unsigned);
         // The parts that are read in pairs come first, to stay aligned.
-        let parts = [
-            shoup_pairs(&behz.extend_factors, chain.moduli(limbs)),
-            shoup_pairs(&behz.floor_factors, chain.moduli(limbs)),
-            chunked(&behz.extend_matrix),
-            chunked(&behz.floor_matrix),
-            chunked(&behz.return_matrix),
-            packed_halves(&behz.montgomery_weights).collect(),
+        let parts: [&[u64]; 6] = [
+            &extend.words,
+            &floor.words,
+            &back.words,
+            &shoup_pairs(&behz.extend_factors, chain.moduli(limbs)),
+            &shoup_pairs(&behz.floor_factors, chain.moduli(limbs)),
+            &Vec::from_iter(packed_halves(&behz.montgomery_weights)),
         ];
         let table = Table::upload(lane, &parts.concat())?;
-        let part = |number: usize| table.at(parts[..number].iter().map(Vec::len).sum());
-        let (own_count, extra_count) = (own.count, primes.len() as u32);
+        let part = |number: usize| table.at(parts[..number].iter().map(|part| part.len()).sum());
         Ok(Self {
-            base: Base { extra: auxiliary.table.address(), count: own_count + extra_count, ..own },
+            base: Base { extra: auxiliary.table.address(), count: own.count + primes.len() as u32, ..own },
             auxiliary_bits: auxiliary.bits,
-            extend_factors: part(0),
-            floor_factors: part(1),
-            extend_matrix: Matrix { entries: part(2), inputs: own_count, outputs: extra_count },
-            floor_matrix: Matrix { entries: part(3), inputs: own_count, outputs: extra_count },
-            return_matrix: Matrix { entries: part(4), inputs: extra_count, outputs: own_count },
+            extend_matrix: extend.at(part(0)),
+            floor_matrix: floor.at(part(1)),
+            return_matrix: back.at(part(2)),
+            extend_factors: part(3),
+            floor_factors: part(4),
             montgomery_weights: part(5),
             _table: table,
         })

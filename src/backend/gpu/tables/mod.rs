@@ -2,6 +2,7 @@
 
 mod behz;
 mod conversion;
+mod matrix;
 mod primes;
 
 use std::sync::Arc;
@@ -10,8 +11,9 @@ use bytemuck::Zeroable;
 use once_cell::sync::OnceCell;
 
 use self::behz::AuxiliaryBase;
-pub use self::behz::{BehzTable, CHUNK};
+pub use self::behz::BehzTable;
 pub use self::conversion::ConversionTable;
+pub use self::matrix::QUAD;
 use self::primes::PrimeTable;
 use super::device::{Buffer, Device, Lane};
 use super::driver::Address;

@@ -1,0 +1,78 @@
+//! A matrix of base conversion, in the order in which `kernels/residue_matrix.cuh` feeds it to the tensor cores.
+
+use std::array::from_fn;
+
+use crate::backend::gpu::driver::Address;
+use crate::backend::gpu::params::Matrix;
+use crate::math::modulus::Modulus;
+
+/// The outputs of a group, and the inputs of a step.
+pub const QUAD: usize = 4;
+const LANES: usize = 32;
+
+/// What each byte of an input adds to an output, times 2^32.
+type Weights = [u64; 8];
+
+/// What the last entry of each row multiplies.
+#[derive(Clone, Copy)]
+pub enum LastInput {
+    /// A word like the others.
+    Unsigned,
+    /// 32 bits, less 2^32 times the next byte.
+    Signed,
+    /// Another word for each row. Those of a group are the inputs of one more step.
+    OfEachRow,
+}
+
+pub struct MatrixWords {
+    pub words: Vec<u64>,
+    steps: usize,
+    outputs: usize,
+}
+
+impl MatrixWords {
+    /// Each row is reduced modulo its own odd modulus.
+    pub fn new<'a>(rows: &[Vec<u64>], moduli: impl Iterator<Item = &'a Modulus>, last: LastInput) -> Self {
+        let (mut words, mut weights) = (Vec::new(), Vec::new());
+        for (row, modulus) in rows.iter().zip(moduli) {
+            words.extend([modulus.value(), modulus.inverse_modulo_word()]);
+            weights.push(row_weights(row, modulus, last, weights.len() % QUAD));
+        }
+        words.resize(2 * rows.len().next_multiple_of(QUAD), 0);
+        let steps = weights[0].len().div_ceil(QUAD);
+        for group in weights.chunks(QUAD) {
+            words.extend((0..steps).flat_map(|step| step_words(group, step)));
+        }
+        Self { words, steps, outputs: rows.len() }
+    }
+
+    /// For words that were uploaded to that address.
+    pub fn at(&self, moduli: Address) -> Matrix {
+        let weights = moduli + 16 * self.outputs.next_multiple_of(QUAD) as u64;
+        Matrix { weights, moduli, steps: self.steps as u32, outputs: self.outputs as u32 }
+    }
+}
+
+/// `place` is the row's within its group.
+fn row_weights(row: &[u64], modulus: &Modulus, last: LastInput, place: usize) -> Vec<Weights> {
+    let powers: Weights = from_fn(|byte| modulus.reduce_wide(1 << (32 + 8 * byte)));
+    let mut weights = Vec::from_iter(row.iter().map(|&entry| powers.map(|power| modulus.mul(entry, power))));
+    let mut last_weights = weights.pop().expect("a row has an entry");
+    match last {
+        LastInput::Unsigned => {}
+        LastInput::Signed => last_weights[4] = modulus.neg(last_weights[4]),
+        LastInput::OfEachRow => weights.resize(weights.len().next_multiple_of(QUAD) + place, [0; 8]),
+    }
+    weights.push(last_weights);
+    weights
+}
+
+/// Two columns of every lane, and then the other two. `multiply_bytes` in `kernels/tensor_core.cuh` has their meaning.
+fn step_words(group: &[Vec<Weights>], step: usize) -> [u64; 4 * LANES] {
+    from_fn(|index| {
+        let (lane, column) = (index / 2 % LANES, index / (2 * LANES) * 2 + index % 2);
+        let (quad, input) = (lane / QUAD, step * QUAD + lane % QUAD);
+        let weights = group.get(quad / 2).and_then(|row| row.get(input)).unwrap_or(&[0; 8]);
+        u64::from_le_bytes(weights.map(|weight| weight.to_le_bytes()[2 * column + quad % 2]))
+    })
+}
