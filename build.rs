@@ -1,11 +1,14 @@
-//! Builds the native parts of the crate, one for each cargo feature. See `docs/building.md`.
+//! Generates the kernels' bindings, and builds a native part for each cargo feature. See `docs/building.md`.
 
 mod build_support;
 
-use build_support::{Workspace, emulator, kernels, seal};
+use build_support::{Workspace, bindings, emulator, kernels, seal, watch};
 
 fn main() -> anyhow::Result<()> {
     let workspace = Workspace::from_env()?;
+    let kernel_sources = workspace.root.join("kernels");
+    watch(&kernel_sources);
+    bindings::generate(&kernel_sources, &workspace.out)?;
     if cfg!(feature = "seal") {
         seal::build(&workspace)?;
     }

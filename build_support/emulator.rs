@@ -4,10 +4,8 @@ use anyhow::Result;
 
 use super::Workspace;
 use super::project::Project;
-use super::workspace::watch;
 
 pub fn build(workspace: &Workspace) -> Result<()> {
-    watch(&workspace.root.join("kernels"));
     let mut project = Project::open(workspace, "emulator", ())?;
     project.build();
     project.link("sealjet_emulator")?;

@@ -6,14 +6,13 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::project::Project;
-use super::workspace::{setting, watch};
+use super::workspace::setting;
 use super::{Workspace, mirror};
 
 /// Code for one of these also runs on later minor revisions: 100 covers 103, and 120 covers 121.
 const DEFAULT_ARCHITECTURES: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
 
 pub fn build(workspace: &Workspace) -> Result<()> {
-    watch(&workspace.root.join("kernels"));
     let nvcc = which::which("nvcc")
         .or_else(|_| workspace.fetched("cuda/nvidia/cu13/bin/nvcc"))
         .context("the `cuda` feature needs nvcc, and there is none on PATH")?;

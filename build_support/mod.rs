@@ -1,5 +1,6 @@
 //! The modules of the build script.
 
+pub mod bindings;
 pub mod emulator;
 pub mod kernels;
 mod mirror;
@@ -9,4 +10,4 @@ pub mod seal;
 mod seal_source;
 mod workspace;
 
-pub use workspace::Workspace;
+pub use workspace::{Workspace, watch};

@@ -1,24 +1,31 @@
-// Base conversions. src/math/behz.rs has the formulas of those in BFV multiplication.
+// Conversions between RNS bases: the two of BFV multiplication, and the plain one that plans offer.
 //
-// The grid is strips by polynomials. A block keeps its strip's residues in shared memory.
+// They follow Bajard, Eynard, Hasan and Zucca, "A Full RNS Variant of FV like Somewhat Homomorphic Encryption Schemes".
+// src/math/behz.rs turns the paper's steps into the matrices that are used here.
+//
+// The grid is strips by polynomials, where a strip is STRIP adjacent coefficients in all their limbs. A block is LANES
+// threads by up to MOST_WARPS warps, and keeps its strip in shared memory.
 #include "residue_matrix.cuh"
 
 constexpr u32 LANES = 32;
 constexpr int MOST_WARPS = 4;
+constexpr u32 MOST_STRIP_THREADS = LANES * MOST_WARPS;
 
-// Stages the own limbs of the polynomial at `poly`, each times its factor.
+// Copies the strip's limbs modulo the base's own primes to shared memory, each times its factor. `poly` is the address
+// of the polynomial.
 DEVICE void stage_scaled(const u64 *poly, u32 log_degree, const Base &base, const Shoup *factors, Staged staged) {
     for (u32 limb = threadIdx.y * QUAD + place_in_quad(); limb < base.own_count; limb += blockDim.y * QUAD) {
-        Share share = Share::of_limb(poly + (u64(limb) << log_degree));
+        Fragment fragment = Fragment::of_limb(poly + (u64(limb) << log_degree));
         const Shoup factor = load_constant(factors + limb);
         const u64 q = load_constant(&base.own[limb].modulus.value);
-        repeat<2 * PAIRS>([&](int word) { share.words[word] = multiply(share.words[word], factor, q); });
-        staged.set(limb, share);
+        repeat<2 * PAIRS>([&](int word) { fragment.words[word] = multiply(fragment.words[word], factor, q); });
+        staged.set(limb, fragment);
     }
     block_barrier();
 }
 
-// Stages one more limb after so many: for each coefficient, `finish` of the sum of `term(limb, residue)`.
+// Appends a limb to the `limbs` that are staged. For each coefficient it holds `finish` of the sum of `term(limb,
+// residue)` over those.
 template <class Term, class Finish>
 DEVICE void stage_correction(Staged staged, u32 limbs, Term term, Finish finish) {
     const u32 pair = threadIdx.y * LANES + threadIdx.x;
@@ -34,7 +41,7 @@ DEVICE void stage_correction(Staged staged, u32 limbs, Term term, Finish finish)
     block_barrier();
 }
 
-// Calls `take(output, share)` with each output of the matrix times the staged limbs.
+// Calls `take(output, fragment)` with each output of the matrix times the staged limbs.
 template <class Take>
 DEVICE void multiply_staged(const Matrix &matrix, Staged staged, Take take) {
     for_each_group(matrix, [&](OutputGroup &group) {
@@ -55,7 +62,8 @@ struct Extend {
     Matrix matrix;
 };
 
-KERNEL(extend, Extend, LANES *MOST_WARPS, 6) {
+// Converts from the primes of Q to the auxiliary ones, with the Montgomery step that removes excess multiples of Q.
+KERNEL(extend, Extend, MOST_STRIP_THREADS, 6) {
     const u32 limbs = params.base.own_count;
     const Staged residues;
     await_operands();
@@ -65,8 +73,8 @@ KERNEL(extend, Extend, LANES *MOST_WARPS, 6) {
         residues, limbs,
         [&](u32 limb, u64 residue) { return u32(residue) * load_constant(params.montgomery_weights + limb); },
         [](u32 sum) { return sum | u64(sum >> 31) << 32; });
-    multiply_staged(params.matrix, residues, [&](u32 output, const Share &share) {
-        share.store(params.target.limb(blockIdx.y, limbs + output));
+    multiply_staged(params.matrix, residues, [&](u32 output, const Fragment &fragment) {
+        fragment.store(params.target.limb(blockIdx.y, limbs + output));
     });
 }
 
@@ -75,7 +83,7 @@ struct Floor {
     Polys target;
     Base base;
     const Shoup *factors;
-    // Its last step takes the outputs' own limbs of the source.
+    // Its last step takes each output's own auxiliary limb, straight from the source.
     Matrix floor_matrix;
     Matrix return_matrix;
     Witness witness;
@@ -84,7 +92,8 @@ struct Floor {
     u32 padding;
 };
 
-KERNEL(scale_and_floor, Floor, LANES *MOST_WARPS, 6) {
+// Multiplies a product by t, divides it by Q in the auxiliary base, and converts the result back to the primes of Q.
+KERNEL(scale_and_floor, Floor, MOST_STRIP_THREADS, 6) {
     const u32 poly = blockIdx.y;
     const u32 steps = params.floor_matrix.steps - 1;
     const u32 auxiliary_limbs = params.floor_matrix.outputs;
@@ -93,9 +102,9 @@ KERNEL(scale_and_floor, Floor, LANES *MOST_WARPS, 6) {
     await_operands();
     stage_scaled(params.source.limb(poly, 0), params.target.log_degree, params.base, params.factors, residues);
     for_each_group(params.floor_matrix, [&](OutputGroup &group) {
-        // What pads the last group has zero weights, and only has to stay in bounds.
+        // The last group may have outputs to spare. Their weights are zero, so any limb in bounds will do for them.
         const u32 limb = group.output() < auxiliary_limbs ? group.output() : 0;
-        const Share own = Share::of_limb(params.source.limb(poly, params.base.own_count + limb));
+        const Fragment own = Fragment::of_limb(params.source.limb(poly, params.base.own_count + limb));
         group.add_staged(residues, steps);
         group.add(own);
         floors.set(group.output(), group.total());
@@ -104,11 +113,11 @@ KERNEL(scale_and_floor, Floor, LANES *MOST_WARPS, 6) {
     stage_correction(
         floors, auxiliary_limbs, [](u32, u64 residue) { return residue; },
         [&](u64 sum) { return ((sum >> (params.auxiliary_bits - 1)) + 1) / 2; });
-    multiply_staged(params.return_matrix, floors, [&](u32 output, const Share &share) {
-        share.store(params.target.limb(poly, output));
+    multiply_staged(params.return_matrix, floors, [&](u32 output, const Fragment &fragment) {
+        fragment.store(params.target.limb(poly, output));
         repeat<2>([&](int word) {
-            params.witness.report(poly, output, blockIdx.x * STRIP + 2 * Share::pair_index(0) + word,
-                                  share.words[word]);
+            params.witness.report(poly, output, blockIdx.x * STRIP + 2 * Fragment::pair_index(0) + word,
+                                  fragment.words[word]);
         });
     });
 }
@@ -122,10 +131,11 @@ struct Convert {
 };
 
 // Fast base conversion by itself; src/math/conversion.rs has the formula.
-KERNEL(convert, Convert, LANES *MOST_WARPS, 6) {
+KERNEL(convert, Convert, MOST_STRIP_THREADS, 6) {
     const Staged residues;
     await_operands();
     stage_scaled(params.source.limb(blockIdx.y, 0), params.source.log_degree, params.base, params.factors, residues);
-    multiply_staged(params.matrix, residues,
-                    [&](u32 output, const Share &share) { share.store(params.target.limb(blockIdx.y, output)); });
+    multiply_staged(params.matrix, residues, [&](u32 output, const Fragment &fragment) {
+        fragment.store(params.target.limb(blockIdx.y, output));
+    });
 }

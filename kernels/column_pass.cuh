@@ -1,18 +1,40 @@
-// The stages of a transform that pair words of different rows: the first forward, the last inverse.
+// The column pass: the stages of a transform that pair words of different rows. They come first in the forward
+// transform and last in the inverse. docs/kernels.md has a picture.
+//
+// A block takes a tile of whole columns. Each thread holds words of one column in registers for a round of stages, and
+// between rounds the block exchanges them through shared memory. The "outer" side of the pass faces the coefficients,
+// and the "inner" side the row pass.
+//
+// The split into two passes is that of Bailey, "FFTs in External or Hierarchical Memory". It needs no twiddle products
+// between them here, since the stages are those of rounds.cuh in their usual order.
 #pragma once
 
+#include "family.cuh"
 #include "rounds.cuh"
 
-// A block's tile: all 2^LogRows rows of some adjacent columns. steps/transform.rs in src/backend/gpu sizes the grid to
-// match.
+// log2 of the words that a thread holds, and so the stages of a round.
+constexpr int column_log_words(int log_rows) {
+    return log_rows < 3 ? log_rows : log_rows < 7 ? 3 : 4;
+}
+
+// log2 of a tile's columns. Sixteen or more make every access whole cache lines, and free of bank conflicts. Tiles of
+// few rows are wider, so that a block has 128 threads.
+constexpr int column_log_width(int log_rows) {
+    return log_rows - column_log_words(log_rows) < 3 ? 7 - (log_rows - column_log_words(log_rows)) : 4;
+}
+
+constexpr int column_threads(int log_rows) {
+    return 1 << (log_rows + column_log_width(log_rows) - column_log_words(log_rows));
+}
+
+// The pass over one block's tile: all 2^LogRows rows of some adjacent columns. blockIdx.x numbers the tiles of a limb.
 template <int LogRows>
 class ColumnPass {
 public:
-    static constexpr int LOG_WORDS = LogRows < 3 ? LogRows : LogRows < 7 ? 3 : 4;
+    static constexpr int LOG_WORDS = column_log_words(LogRows);
     static constexpr int WORDS = 1 << LOG_WORDS;
-    // Sixteen columns or more make every access whole cache lines, and free of bank conflicts.
-    static constexpr int LOG_WIDTH = LogRows - LOG_WORDS < 3 ? 7 - (LogRows - LOG_WORDS) : 4;
-    static constexpr int THREADS = 1 << (LogRows + LOG_WIDTH - LOG_WORDS);
+    static constexpr int LOG_WIDTH = column_log_width(LogRows);
+    static constexpr int THREADS = column_threads(LogRows);
 
     DEVICE ColumnPass() {
         SHARED u64 tile[TOP > 0 ? THREADS * WORDS : 1];
@@ -72,7 +94,8 @@ private:
 
     template <int From, int To, bool IsFirst, class Arithmetic>
     DEVICE void exchange(const Arithmetic &field, typename Arithmetic::Value *values) const {
-        // Later exchanges overwrite only what this thread has read; the first may meet an earlier transform's readers.
+        // A later exchange overwrites only entries that this thread itself has read. The first needs a barrier, since
+        // other threads may still be reading the tile for the block's previous transform.
         if (IsFirst) {
             block_barrier();
         }
@@ -85,9 +108,9 @@ private:
     DEVICE void forward_from(const Arithmetic &field, typename Arithmetic::Value *values) const {
         const auto *table = static_cast<const typename Arithmetic::Twiddle *>(field.prime().low_twiddles);
         const u32 node = (1U << (TOP - Low)) + group<Low>();
-        forward_round<LOG_WORDS, First>(field, values, field.forward_folds() >> (TOP - Low), [&](int stage, int block) {
-            return load_constant(table + (node << stage) + block);
-        });
+        forward_round<LOG_WORDS, First>(
+            field, values, field.forward_reductions() >> (TOP - Low),
+            [&](int stage, int block) { return load_constant(table + (node << stage) + block); });
         if constexpr (Low > 0) {
             exchange<Low, NEXT<Low>, Low == TOP>(field, values);
             forward_from<NEXT<Low>, LOG_WORDS - (Low - NEXT<Low>)>(field, values);
@@ -103,24 +126,9 @@ private:
         const auto *table = static_cast<const typename Arithmetic::Twiddle *>(field.prime().low_twiddles);
         const u32 end = (2U << (TOP - Low)) - group<Low>();
         inverse_round<LOG_WORDS, First>(
-            field, values, field.prime().inverse_folds >> (TOP - Low),
+            field, values, field.prime().inverse_reductions >> (TOP - Low),
             [&](int stage, int block) { return load_constant(table + (end << stage) - 1 - block); });
     }
 
     u64 *tile_;
 };
-
-// Defines the kernels name_1 to name_8, one for each degree from 2^10 to 2^17, out of the function template `name`.
-#define COLUMN_KERNEL(name, Params, log_rows)                                                                          \
-    KERNEL(name##_##log_rows, Params, ColumnPass<log_rows>::THREADS, 512 / ColumnPass<log_rows>::THREADS) {            \
-        name<log_rows>(params);                                                                                        \
-    }
-#define COLUMN_KERNELS(name, Params)                                                                                   \
-    COLUMN_KERNEL(name, Params, 1)                                                                                     \
-    COLUMN_KERNEL(name, Params, 2)                                                                                     \
-    COLUMN_KERNEL(name, Params, 3)                                                                                     \
-    COLUMN_KERNEL(name, Params, 4)                                                                                     \
-    COLUMN_KERNEL(name, Params, 5)                                                                                     \
-    COLUMN_KERNEL(name, Params, 6)                                                                                     \
-    COLUMN_KERNEL(name, Params, 7)                                                                                     \
-    COLUMN_KERNEL(name, Params, 8)

@@ -1,4 +1,8 @@
-// Division by a prime P, as Division in src/math/chain.rs describes it.
+// The division of a polynomial by one of its primes, P, which ends a key switch or makes a rescale. It removes a
+// remainder that is known from the limb modulo P, and multiplies each other limb by 1 / P.
+//
+// This is the rescaling of Cheon, Han, Kim, Kim and Song, "A Full RNS Variant of Approximate Homomorphic Encryption".
+// Division in src/math/chain.rs gives the remainder for each scheme.
 #pragma once
 
 #include "galois.cuh"
@@ -8,12 +12,12 @@ struct Divisor {
     // 1 / P modulo each earlier prime.
     const Shoup *inverses;
     // For BGV, t and -1 / P modulo t. Otherwise t is zero.
-    Modulus plain;
+    BarrettModulus plain;
     u64 plain_factor;
 
     // From a word modulo P, the remainder that the division removes, modulo another prime.
     template <int Count>
-    DEVICE void remainders(const u64 *last, const Modulus &modulus, u64 *result) const {
+    DEVICE void remainders(const u64 *last, const BarrettModulus &modulus, u64 *result) const {
         const u64 value = prime->modulus.value;
         if (plain.value == 0) {
             UNROLL

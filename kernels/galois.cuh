@@ -1,4 +1,5 @@
-// Reading a polynomial as if x^g had been substituted for x.
+// Reading a polynomial as if x^g had been substituted for x, so that a rotation needs no pass of its own. In NTT form
+// that permutes the words of a limb, and in coefficient form it also negates some.
 #pragma once
 
 #include "layout.cuh"
@@ -8,8 +9,8 @@ struct Galois {
     u32 element;
     u32 inverse;
 
-    // Word i in NTT form is the value at the root to the power 2 * reverse(i) + 1. Aligned runs of words map to aligned
-    // runs, so these reads stay within whole sectors.
+    // Word i in NTT form is the value at the root to the power 2 * reverse(i) + 1. The permutation maps each aligned
+    // block of words to another, so a warp still uses all of each 32-byte sector that it reads.
     DEVICE u64 load_value(const u64 *limb, u32 index, u32 log_degree) const {
         const u32 exponent = (reverse_word(index) >> (31 - log_degree) | 1) * element;
         return load(limb + reverse_word(exponent >> 1 << (32 - log_degree)));

@@ -1,4 +1,5 @@
-// The tables and the common parts of kernel parameters. src/backend/gpu/params.rs mirrors these structs.
+// How polynomials and primes lie in device memory: the parts that most kernels' parameters share. The host's structs
+// and constants are generated from these, as docs/kernels.md describes.
 #pragma once
 
 #include "modular.cuh"
@@ -10,14 +11,15 @@ constexpr u32 ROW = 1U << LOG_ROW;
 // The leading words of each polynomial that a result reports to the host.
 constexpr u32 WITNESS_WORDS = 4;
 
+// The most primes that kernel parameters have room for.
 constexpr u32 MOST_LIMBS = 64;
 
 // A twiddle is a Shoup pair for an integer prime, and a double in [-q/2, q/2] for a floating one.
 struct alignas(16) Prime {
-    Modulus modulus;
+    BarrettModulus modulus;
     // A multiple of q that is at least every value inside the integer inverse transform.
     u64 offset;
-    // Where ptxas can see this product, it repeats it in every butterfly to save two registers.
+    // 3q, which is stored because ptxas would otherwise recompute it in every butterfly to save two registers.
     u64 three_q;
     u64 padding;
     // 1 / N, and that times the twiddle of the inverse's last stage.
@@ -25,20 +27,21 @@ struct alignas(16) Prime {
     // -1 / q modulo 2^64.
     u64 minus_inverse;
     double reciprocal;
-    // Twiddle k is low[k mod D] * high[k / D]. An integer high entry is its value times 2^64, modulo q.
+    // Twiddle k is low[k mod D] * high[k / D], with D = 2^log_low_count. An integer high entry is its value times 2^64,
+    // modulo q.
     const void *low_twiddles;
     const u64 *high_twiddles;
     // 512 packed twiddles for each row, or null when they are to be multiplied out of the two short tables.
     u64 *row_twiddles;
     u32 log_low_count;
     u32 is_floating;
-    // floor(2^(32 + fold_shift) / q)
-    u32 fold_factor;
-    u32 fold_shift;
-    // Bit s says that forward stage s, or the inverse stage that undoes it, has to fold its lazy values. Forward bit
-    // log N says the same of a product that follows. src/backend/gpu/folds.rs derives them.
-    u32 forward_folds;
-    u32 inverse_folds;
+    // floor(2^(32 + reduction_shift) / q)
+    u32 reduction_factor;
+    u32 reduction_shift;
+    // Bit s says that forward stage s, or the inverse stage that undoes it, needs a lazy reduction. Forward bit log N
+    // says the same of a product that follows. src/backend/gpu/reductions.rs derives them.
+    u32 forward_reductions;
+    u32 inverse_reductions;
 };
 
 // The primes of a polynomial's limbs: the level's own, then the special or the auxiliary ones.
@@ -60,7 +63,7 @@ struct Polys {
     DEVICE u64 *limb(u32 poly, u32 index) const { return words + (u64(poly * stride + index) << log_degree); }
 };
 
-// The polynomials of two operands, numbered through.
+// The polynomials of two operands as one list: the first operand's, then the second's.
 struct Operands {
     Polys first;
     Polys second;

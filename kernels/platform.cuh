@@ -15,7 +15,8 @@ using i64 = long long;
 #define UNROLL_TWICE _Pragma("unroll 2")
 #define NO_UNROLL _Pragma("unroll 1")
 
-// Opens a kernel whose blocks have at most `threads` threads, with few enough registers for `blocks` to share an SM.
+// Opens a kernel whose blocks have `threads` threads, with few enough registers for `blocks` to share an SM. The host
+// gets a constant for launching it, with the name in capitals.
 #define KERNEL(name, Params, threads, blocks)                                                                          \
     extern "C" __global__ void __launch_bounds__(threads, resident_blocks(threads, blocks))                            \
         name(const __grid_constant__ Params params)

@@ -1,17 +1,19 @@
-// Kernels in which each word of the result stands alone. A thread makes two adjacent words, a block one row, and the
-// grid is rows by limbs by polynomials.
+// Kernels in which each word of the result is computed by itself: sums, products in NTT form, permutations, and the
+// steps that bring a plaintext to the ciphertext's primes. Each is the plain formula that stands above it.
+//
+// A thread makes two adjacent words, a block one row, and the grid is rows by limbs by polynomials.
 #include "division.cuh"
 
 constexpr int PAIR_THREADS = ROW / 2;
 
-// What they write to. Only `scan`, which shares their reads, has no result.
+// Where a kernel of this file writes its result. Only `scan` has none.
 struct Output {
     Polys target;
     Base base;
     Witness witness;
 
     DEVICE static u32 index() { return blockIdx.x * ROW + threadIdx.x * 2; }
-    DEVICE const Modulus &modulus() const { return base[blockIdx.y].modulus; }
+    DEVICE const BarrettModulus &modulus() const { return base[blockIdx.y].modulus; }
 
     // Stores word(0) and word(1) at index().
     template <class Word>
@@ -46,7 +48,7 @@ struct Combine {
 // factors[0] * first +- factors[1] * second, where a missing polynomial is zero. This also negates and copies.
 KERNEL(combine, Combine, PAIR_THREADS, 4) {
     const u32 poly = blockIdx.z;
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     await_operands();
     const WordPair first = poly < params.operands.first_count ? load_pair(params.operands.first, poly) : WordPair{};
     const WordPair second = poly < params.operands.second_count ? load_pair(params.operands.second, poly) : WordPair{};
@@ -69,10 +71,11 @@ struct Tensor {
     Operands operands;
 };
 
+// The product of two ciphertexts in NTT form: polynomial k is the sum of first[i] * second[k - i].
 KERNEL(tensor, Tensor, PAIR_THREADS, 4) {
     const u32 poly = blockIdx.z;
     const Operands &operands = params.operands;
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     await_operands();
     Wide sums[2] = {};
     const u32 lowest = poly < operands.second_count ? 0 : poly - operands.second_count + 1;
@@ -88,7 +91,7 @@ KERNEL(tensor, Tensor, PAIR_THREADS, 4) {
 
 // Two polynomials by two, reading each once. The grid has no third dimension.
 KERNEL(tensor_2x2, Tensor, PAIR_THREADS, 4) {
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     await_operands();
     const WordPair a[2] = {load_pair(params.operands.first, 0), load_pair(params.operands.first, 1)};
     const WordPair b[2] = {load_pair(params.operands.second, 0), load_pair(params.operands.second, 1)};
@@ -109,7 +112,7 @@ struct MultiplyWords {
 
 // Each polynomial of the target times the same one of the other, in place.
 KERNEL(multiply_words, MultiplyWords, PAIR_THREADS, 4) {
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     await_operands();
     const WordPair a = load_pair(params.output.target, blockIdx.z);
     const WordPair b = load_pair(params.other, blockIdx.z);
@@ -127,7 +130,7 @@ struct Permute {
 
 // A Galois substitution or a product with a monomial, in coefficient form.
 KERNEL(permute, Permute, PAIR_THREADS, 4) {
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     const u64 sign = u64(params.coefficient >> 63);
     const u64 magnitude = reduce((u64(params.coefficient) ^ sign) - sign, modulus);
     const u64 factor = select_if_at_least(sign, 1, modulus.value - magnitude, magnitude);
@@ -148,7 +151,7 @@ struct DivideWords {
 
 // Division by the last prime in coefficient form.
 KERNEL(divide_words, DivideWords, PAIR_THREADS, 4) {
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     await_operands();
     const WordPair last = load_pair(params.dividend, blockIdx.z, gridDim.y);
     const WordPair own = load_pair(params.dividend, blockIdx.z);
@@ -162,7 +165,7 @@ KERNEL(divide_words, DivideWords, PAIR_THREADS, 4) {
 // For each polynomial, `len` coefficients modulo a small modulus. The rest are zero.
 struct Plain {
     const u64 *words;
-    Modulus modulus;
+    BarrettModulus modulus;
     u64 len;
 
     DEVICE u64 word(int side) const {
@@ -179,8 +182,10 @@ struct LiftPlain {
     u32 padding;
 };
 
+// Multiplies a plaintext by `factor` modulo its own modulus, and reduces it modulo each prime, as a centred value if
+// `is_centred`.
 KERNEL(lift, LiftPlain, PAIR_THREADS, 4) {
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     await_operands();
     params.output.store(blockIdx.z, [&](int side) {
         const u64 word = multiply_add(params.plain.word(side), params.factor, 0, params.plain.modulus);
@@ -189,7 +194,7 @@ KERNEL(lift, LiftPlain, PAIR_THREADS, 4) {
     });
 }
 
-// As PlainScaling in src/math/chain.rs describes.
+// For BFV: adds or subtracts the plaintext times Q / t, rounded as PlainScaling in src/math/chain.rs describes.
 struct AddScaledPlain {
     Output output;
     Polys source;
@@ -201,7 +206,7 @@ struct AddScaledPlain {
 };
 
 KERNEL(add_scaled_plain, AddScaledPlain, PAIR_THREADS, 4) {
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     await_operands();
     const WordPair own = load_pair(params.source, blockIdx.z);
     params.output.store(blockIdx.z, [&](int side) {
@@ -223,6 +228,7 @@ struct Fill {
     u64 residues[MOST_LIMBS];
 };
 
+// Sets every word of a limb to that limb's residue, which is a constant polynomial in NTT form.
 KERNEL(fill, Fill, PAIR_THREADS, 4) {
     await_operands();
     params.output.store(0, [&](int) { return params.residues[blockIdx.y]; });
@@ -235,7 +241,7 @@ struct RoundPoints {
 
 // Rounds the real part of each point, which is below 2^126, half away from zero.
 KERNEL(round_points, RoundPoints, PAIR_THREADS, 4) {
-    const Modulus modulus = params.output.modulus();
+    const BarrettModulus modulus = params.output.modulus();
     await_operands();
     params.output.store(0, [&](int side) {
         const double real = load(params.points + Output::index() + side).x;
@@ -253,7 +259,8 @@ struct Scan {
     u64 *summary;
 };
 
-// The slow half of the transparency check: summary[t] becomes the OR of every word that thread t of any block reads.
+// The transparency check, for when the witness is all zero. summary[t] becomes the OR of every word that thread t of
+// any block reads.
 KERNEL(scan, Scan, PAIR_THREADS, 4) {
     await_operands();
     const ulonglong2 pair =

@@ -1,4 +1,8 @@
-// The row passes of polynomial products. The grid is rows by limbs by groups of polynomials.
+// The middle of a polynomial product: the forward row passes of both factors, their pointwise product, and its inverse
+// row pass, with no trip to device memory between them. Shivdikar et al., "Accelerating Polynomial Multiplication for
+// Homomorphic Encryption on GPUs", also fuse the product into the transforms' inner stages.
+//
+// The grid is rows by limbs by groups of polynomials. row_pass.cuh has the layout of a block.
 #include "row_pass.cuh"
 
 struct ProductRows {
@@ -30,7 +34,7 @@ KERNEL(product_rows, ProductRows, 4 * ROW_THREADS, 4) {
         block_barrier();
         pass.forward(values, has_operand);
         if (has_operand) {
-            repeat<ROW_WORDS>([&](int word) { values[word] = field.fold(values[word]); });
+            repeat<ROW_WORDS>([&](int word) { values[word] = field.reduce_lazy(values[word]); });
             pass.put_inner(values);
         }
         block_barrier();
@@ -85,7 +89,7 @@ KERNEL(pair_product_rows, PairProductRows, 2 * ROW_THREADS, 6) {
         block_barrier();
         pass.forward(values, is_active);
         pass.forward(factors, is_active);
-        pass.multiply_and_turn(values, factors);
+        pass.multiply_before_inverse(values, factors);
         pass.inverse(values, is_active);
         if (is_active) {
             pass.store_outer(values, params.target.limb(poly, limb));

@@ -148,8 +148,8 @@ DEVICE u64 subtract_if_at_least(u64 x, u64 bound) {
 #endif
 }
 
-// Every kernel calls this before it touches anything but tables. From Hopper on, a kernel may start before the
-// writes of the one before it are visible; this waits for them.
+// Every kernel calls this before it touches anything but tables, which tests/constant_time checks. From Hopper on, a
+// kernel may start before the writes of the one before it are visible; this waits for them.
 DEVICE void await_operands() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");

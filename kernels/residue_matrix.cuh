@@ -1,9 +1,15 @@
-// The product of a constant matrix with the residues of some coefficients, on tensor cores.
+// The product of a constant matrix with the residues of some coefficients, on the tensor cores. It is the fast base
+// conversion of the paper that behz.cu follows.
 //
-// A word is its eight bytes, so an entry becomes eight weights, one for each byte, which are reduced beforehand. The
-// tensor cores then sum bytes of residues times bytes of weights, and eight such sums make up an output.
+// Tensor cores multiply bytes. So a residue goes in as its eight bytes, and an entry of the matrix becomes eight
+// weights, entry * 256^byte, which the host has reduced. Each byte of the weights gives one 32-bit sum of byte
+// products. Eight such sums make up an output, which one step of Montgomery's reduction brings into range.
 //
-// A block takes a strip of adjacent coefficients, and a warp four limbs of it at a time: one for each place in a quad.
+// A block takes a strip of adjacent coefficients. In one "step", a warp multiplies four input limbs into a "group" of
+// four output limbs. Lane 4 * quad + place holds these words of the input, and gets the same of the output:
+//
+//   limb          4 * step + place, or 4 * group + place
+//   coefficients  2 * quad and 2 * quad + 1, then the same plus 16
 #pragma once
 
 #include "tensor_core.cuh"
@@ -11,17 +17,25 @@
 constexpr int PAIRS = 2;
 constexpr int STRIP = 16 * PAIRS;
 
-// A thread's words of one limb of the strip. They are adjacent in pairs.
-struct Share {
+// The pairs of words that a limb takes in shared memory. Two of padding keep the limbs of a quad in different banks.
+constexpr u32 STAGED_PAIRS = STRIP / 2 + 2;
+
+// The shared memory that a block needs to stage the input limbs of so many steps.
+constexpr u32 staged_bytes(u32 steps) {
+    return steps * QUAD * STAGED_PAIRS * 2 * WORD_BYTES;
+}
+
+// The words of one limb of the strip that one thread holds: PAIRS pairs of adjacent coefficients.
+struct Fragment {
     u64 words[2 * PAIRS];
 
     DEVICE static u32 pair_index(int pair) { return pair * 8 + quad_number(); }
 
-    DEVICE static Share of_limb(const u64 *limb) {
+    DEVICE static Fragment of_limb(const u64 *limb) {
         const auto *strip = reinterpret_cast<const ulonglong2 *>(limb + blockIdx.x * STRIP);
-        Share share;
-        repeat<PAIRS>([&](int pair) { share.set(pair, load(strip + pair_index(pair))); });
-        return share;
+        Fragment fragment;
+        repeat<PAIRS>([&](int pair) { fragment.set(pair, load(strip + pair_index(pair))); });
+        return fragment;
     }
 
     DEVICE void store(u64 *limb) const {
@@ -41,25 +55,24 @@ struct Share {
 class Staged {
 public:
     DEVICE explicit Staged(u32 first_limb = 0)
-        : pairs_(reinterpret_cast<ulonglong2 *>(dynamic_shared()) + first_limb * STRIDE) {}
+        : pairs_(reinterpret_cast<ulonglong2 *>(dynamic_shared()) + first_limb * STAGED_PAIRS) {}
 
-    DEVICE ulonglong2 get(u32 limb, u32 pair) const { return transposed(pairs_[limb * STRIDE + pair]); }
-    DEVICE void set(u32 limb, u32 pair, ulonglong2 both) const { pairs_[limb * STRIDE + pair] = transposed(both); }
-
-    DEVICE Share get(u32 limb) const {
-        Share share;
-        repeat<PAIRS>([&](int pair) { share.set(pair, get(limb, Share::pair_index(pair))); });
-        return share;
+    DEVICE ulonglong2 get(u32 limb, u32 pair) const { return transposed(pairs_[limb * STAGED_PAIRS + pair]); }
+    DEVICE void set(u32 limb, u32 pair, ulonglong2 both) const {
+        pairs_[limb * STAGED_PAIRS + pair] = transposed(both);
     }
 
-    DEVICE void set(u32 limb, const Share &share) const {
-        repeat<PAIRS>([&](int pair) { set(limb, Share::pair_index(pair), share.get(pair)); });
+    DEVICE Fragment get(u32 limb) const {
+        Fragment fragment;
+        repeat<PAIRS>([&](int pair) { fragment.set(pair, get(limb, Fragment::pair_index(pair))); });
+        return fragment;
+    }
+
+    DEVICE void set(u32 limb, const Fragment &fragment) const {
+        repeat<PAIRS>([&](int pair) { set(limb, Fragment::pair_index(pair), fragment.get(pair)); });
     }
 
 private:
-    // Two pairs of padding keep the limbs of a quad in different banks.
-    static constexpr u32 STRIDE = STRIP / 2 + 2;
-
     DEVICE static ulonglong2 transposed(ulonglong2 pair) {
         return {u32(pair.x) | pair.y << 32, pair.x >> 32 | pair.y >> 32 << 32};
     }
@@ -77,7 +90,7 @@ struct Matrix {
     u32 outputs;
 };
 
-// Four outputs of a matrix for a strip, of which each thread has its share of one.
+// Accumulates a group of four outputs for a strip. Each thread gets a fragment of one of them.
 class OutputGroup {
 public:
     DEVICE OutputGroup(const Matrix &matrix, u32 group)
@@ -86,17 +99,18 @@ public:
 
     DEVICE u32 output() const { return output_; }
 
-    // The next step, on any words. There is room for 1024 steps.
-    DEVICE void add(const Share &inputs) {
+    // Adds the products of the next step. The inputs may be any words, and the sums have room for 1024 steps.
+    DEVICE void add(const Fragment &inputs) {
         const ulonglong2 first = load_constant(weights_);
         const ulonglong2 second = load_constant(weights_ + 32);
         weights_ += 64;
         multiply_bytes(inputs.words, {first.x, first.y, second.x, second.y}, sums_);
     }
 
-    // What pads the last step may be anything, since its weights are zero.
+    // Adds the steps whose inputs are staged. The last may read limbs that were never written, whose weights are zero.
     DEVICE void add_staged(Staged staged, u32 steps) {
-        // A counter from zero would share a register with the sums, and fail the constant-time check.
+        // nvcc would start a counter from zero in the same register as the sums, and the constant-time check would then
+        // take the counter for a secret.
         UNROLL_TWICE
         for (u32 limb = place_in_quad(); steps > 0; steps--, limb += QUAD) {
             add(staged.get(limb));
@@ -104,16 +118,16 @@ public:
     }
 
     // Canonical words. The whole sum is below 2^32 q, and the weights have a factor 2^32 for Montgomery's reduction.
-    DEVICE Share total() const {
+    DEVICE Fragment total() const {
         const u64 q = modulus_.x;
-        Share share;
+        Fragment fragment;
         repeat<2 * PAIRS>([&](int word) {
             const u64 low = join(sums_[word]);
             const u64 multiple = u32(u32(low) * u32(modulus_.y));
             const u64 removed = multiple * (q >> 32) + (multiple * u32(q) >> 32);
-            share.words[word] = subtract_if_at_least(join(sums_[word] + 4) + (low >> 32) + q - removed, q);
+            fragment.words[word] = subtract_if_at_least(join(sums_[word] + 4) + (low >> 32) + q - removed, q);
         });
-        return share;
+        return fragment;
     }
 
 private:

@@ -1,4 +1,17 @@
-// The nine stages of a transform that stay inside a row: the last forward, the first inverse.
+// The row pass: the nine stages of a transform that stay inside a row of 512 words. They come last in the forward
+// transform and first in the inverse. column_pass.cuh has the others, and names the paper.
+//
+// A team of 64 threads takes a row. Each thread holds eight words for a round of three stages, and between rounds the
+// team exchanges them through its row of shared memory. Word w of the thread of rank 8a + b in its team is at:
+//
+//   layout  column          used for
+//   outer   64w + 8a + b    stages 0 to 2, and device memory on the side of the column pass
+//   middle  64a + 8w + b    stages 3 to 5
+//   inner   64a + 8b + w    stages 6 to 8
+//   runs    64a + 8w + b    device memory in NTT form: eight threads access eight adjacent words at once
+//
+// Runs have the columns of the middle layout, but lie in shared memory where the inner words do. Only the exchange
+// between outer and middle crosses warps.
 #pragma once
 
 #include "row_twiddles.cuh"
@@ -10,10 +23,7 @@ struct RowMemory {
     u64 rows[Teams][ROW + ROW / 8];
 };
 
-// A block of Teams teams, each of 64 threads. All work modulo one prime, on the rows that `Rows` gives them.
-//
-// A thread's eight words are 64 apart on the outer side, next to the column pass, and adjacent on the inner side. The
-// inner side reaches memory through the team's shared row, as "runs": eight threads take eight adjacent words.
+// The pass for a block of Teams teams. All work modulo one prime, on the rows that `Rows` gives them.
 template <class Arithmetic, int Teams, template <class, int> class Rows = CommonRow>
 class RowPass {
 public:
@@ -25,31 +35,34 @@ public:
           twiddles_(field, reinterpret_cast<typename Arithmetic::Twiddle *>(memory.twiddles)) {}
 
     DEVICE static u32 team() { return Teams == 1 ? 0 : threadIdx.x / ROW_THREADS; }
-    DEVICE static u32 outer_index(int word) { return Twiddles::row() * ROW + row_lane() + word * 64; }
+    DEVICE static u32 outer_index(int word) { return Twiddles::row() * ROW + rank_in_team() + word * 64; }
     DEVICE static u32 run_index(u32 word) {
-        return Twiddles::row() * ROW + (row_lane() >> 3) * 64 + (row_lane() & 7) + word * 8;
+        return Twiddles::row() * ROW + (rank_in_team() >> 3) * 64 + (rank_in_team() & 7) + word * 8;
     }
 
     // The entries of a team's shared row that match run_index, and a thread's inner words.
     DEVICE u64 &run(u32 of_team, u32 word) const {
-        return memory_.rows[of_team][(row_lane() >> 3) * 72 + (row_lane() & 7) + word * 9];
+        return memory_.rows[of_team][(rank_in_team() >> 3) * 72 + (rank_in_team() & 7) + word * 9];
     }
-    DEVICE u64 &inner(u32 of_team, int word) const { return memory_.rows[of_team][row_lane() * 9 + word]; }
+    DEVICE u64 &inner(u32 of_team, int word) const { return memory_.rows[of_team][rank_in_team() * 9 + word]; }
 
     // The entry of a team's shared row that holds a column on the outer side.
     DEVICE u64 &outer_entry(u32 of_team, u32 column) const { return memory_.rows[of_team][column + column / 64 * 8]; }
 
-    // A block barrier must stand between these and any transform, before or after.
+    // These load one direction's twiddles into shared memory. A block barrier must separate them from the transform
+    // before, and from the one after.
     DEVICE void stage_forward_twiddles() { twiddles_.stage(false); }
     DEVICE void stage_inverse_twiddles() { twiddles_.stage(true); }
 
-    // Lazy outer values to lazy inner ones. An idle team only keeps the barriers.
+    // Takes lazy outer values to lazy inner ones. A team with nothing to do passes `is_active` false, since it still
+    // has to reach the barriers.
     DEVICE void forward(Value *values, bool is_active) const {
         start_forward(values, is_active);
         finish_forward(values, is_active);
     }
 
-    // The same in two parts, of which the second is the last round and has no barrier.
+    // forward() in two halves, so that the caller can issue loads between them. The second is the last round, and has
+    // no barrier.
     DEVICE void start_forward(Value *values, bool is_active) const {
         if (is_active) {
             forward_round_of<0>(values);
@@ -92,9 +105,9 @@ public:
     }
 
     // Makes the outcome of forward() fit to be multiplied by a canonical word.
-    DEVICE void fold_for_product(Value *values) const {
-        branch_on_bit(field_.forward_folds() >> first_stage(), LOG_ROW,
-                      [&] { repeat<ROW_WORDS>([&](int word) { values[word] = field_.fold(values[word]); }); });
+    DEVICE void reduce_for_product(Value *values) const {
+        branch_on_bit(field_.forward_reductions() >> first_stage(), LOG_ROW,
+                      [&] { repeat<ROW_WORDS>([&](int word) { values[word] = field_.reduce_lazy(values[word]); }); });
     }
 
     DEVICE void put_inner(const Value *values) const {
@@ -120,13 +133,15 @@ public:
         repeat<ROW_WORDS>([&](int word) { values[word] = field_.from_word(inner(team(), word)); });
     }
 
-    // Multiplies two outcomes of forward(), and makes all ready for inverse().
-    DEVICE void multiply_and_turn(Value *values, const Value *factors) {
+    // Multiplies two results of forward() word by word, and leaves values below q in `values`. It also replaces the
+    // forward twiddles with the inverse's, between barriers, so that inverse() can follow at once. Every thread of the
+    // block must call it.
+    DEVICE void multiply_before_inverse(Value *values, const Value *factors) {
         block_barrier();
         stage_inverse_twiddles();
         repeat<ROW_WORDS>([&](int word) {
             typename Arithmetic::Sum sum = {};
-            field_.accumulate(sum, field_.fold(values[word]), field_.fold(factors[word]));
+            field_.accumulate(sum, field_.reduce_lazy(values[word]), field_.reduce_lazy(factors[word]));
             values[word] = field_.total(sum);
         });
         block_barrier();
@@ -154,9 +169,9 @@ public:
 private:
     DEVICE static u32 first_stage() { return log2_of(Twiddles::rows()); }
 
-    DEVICE u64 &outer(int word) const { return memory_.rows[team()][row_lane() + word * 72]; }
+    DEVICE u64 &outer(int word) const { return memory_.rows[team()][rank_in_team() + word * 72]; }
     DEVICE u64 &middle(int word) const {
-        return memory_.rows[team()][(row_lane() >> 3) * 72 + (row_lane() & 7) + word * 8];
+        return memory_.rows[team()][(rank_in_team() >> 3) * 72 + (rank_in_team() & 7) + word * 8];
     }
 
     template <class Place>
@@ -172,14 +187,14 @@ private:
     template <int LogGroups>
     DEVICE void forward_round_of(Value *values) const {
         forward_round<3, 0>(
-            field_, values, field_.forward_folds() >> (first_stage() + LogGroups),
+            field_, values, field_.forward_reductions() >> (first_stage() + LogGroups),
             [&](int stage, int block) { return twiddles_.template get<LogGroups>((1 << stage) + block, false); });
     }
 
     template <int LogGroups>
     DEVICE void inverse_round_of(Value *values) const {
         inverse_round<3, 0>(
-            field_, values, field_.prime().inverse_folds >> (first_stage() + LogGroups),
+            field_, values, field_.prime().inverse_reductions >> (first_stage() + LogGroups),
             [&](int stage, int block) { return twiddles_.template get<LogGroups>((2 << stage) - 1 - block, true); });
     }
 

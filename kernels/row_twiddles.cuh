@@ -1,8 +1,9 @@
-// Where a row pass keeps the twiddles of its rows.
+// Where a row pass gets the twiddles of its rows, and where it keeps them. They come from a full table in the
+// performance mode, and are products of entries of two short tables in the memory mode.
 //
 // A row is three rounds of three stages. Round r has 8^r groups of threads, and its twiddle for block b of stage s and
 // group g has the slot 8^r * (2^s + b) + g, so that neighbouring threads read neighbouring slots. The inverse takes the
-// twiddles of the mirrored row and lane.
+// twiddles of the mirrored row and rank, for the reason that rounds.cuh gives.
 #pragma once
 
 #include "rounds.cuh"
@@ -10,10 +11,12 @@
 constexpr int ROW_THREADS = 64;
 constexpr int ROW_WORDS = 8;
 
-DEVICE u32 row_lane(bool is_mirrored = false) {
+// This thread's number within its team, counted from the other end if `is_mirrored`.
+DEVICE u32 rank_in_team(bool is_mirrored = false) {
     return threadIdx.x % ROW_THREADS ^ (is_mirrored ? ROW_THREADS - 1 : 0);
 }
 
+// Multiplies a slot's twiddle out of the two short tables, in the packed form that the full table holds.
 template <class Arithmetic>
 DEVICE u64 compose_row_twiddle(const Arithmetic &field, u32 rows, u32 row, u32 slot) {
     using Twiddle = typename Arithmetic::Twiddle;
@@ -61,7 +64,7 @@ public:
 
     template <int LogGroups>
     DEVICE Twiddle get(int node, bool is_inverse) const {
-        return shared_[(node << LogGroups) + (row_lane(is_inverse) >> (6 - LogGroups))];
+        return shared_[(node << LogGroups) + (rank_in_team(is_inverse) >> (6 - LogGroups))];
     }
 
 private:
@@ -82,14 +85,14 @@ public:
     DEVICE static u32 row() { return threadIdx.x / ROW_THREADS; }
 
     DEVICE void stage(bool is_inverse) {
-        fetch_row_twiddles(field_, rows(), is_inverse ? rows() - 1 - row() : row(), row_lane(is_inverse), packed_);
-        shared_[row_lane(is_inverse)] = field_.unpack(packed_[0]);
+        fetch_row_twiddles(field_, rows(), is_inverse ? rows() - 1 - row() : row(), rank_in_team(is_inverse), packed_);
+        shared_[rank_in_team(is_inverse)] = field_.unpack(packed_[0]);
     }
 
     template <int LogGroups>
     DEVICE Twiddle get(int node, bool is_inverse) const {
         return LogGroups == 6 ? field_.unpack(packed_[node])
-                              : shared_[(node << LogGroups) + (row_lane(is_inverse) >> (6 - LogGroups))];
+                              : shared_[(node << LogGroups) + (rank_in_team(is_inverse) >> (6 - LogGroups))];
     }
 
 private:

@@ -1,5 +1,10 @@
-// CKKS encoding and decoding. Each floating-point operation is one that SEAL performs, on the same operands, so these
-// kernels must be compiled without FMA contraction.
+// CKKS encoding and decoding: the complex FFT between slots and coefficients, and the way from residues back to
+// doubles. The embedding is that of Cheon, Kim, Kim and Song, "Homomorphic Encryption for Arithmetic of Approximate
+// Numbers". Each floating-point operation is one that SEAL performs, on the same operands, so these kernels must be
+// compiled without FMA contraction.
+//
+// The FFT works in place on N complex "points" in device memory. Grids have one dimension, and each kernel says what a
+// thread takes.
 #include "rounds.cuh"
 
 constexpr int SLOT_THREADS = 128;
@@ -20,7 +25,7 @@ struct Slots {
     u32 is_complex;
 };
 
-// A thread for each of the N / 2 slots.
+// Writes each slot and its conjugate to their points. A thread takes one of the N / 2 slots.
 KERNEL(place_slots, Slots, SLOT_THREADS, 4) {
     const u32 slot = thread_number();
     const u32 position = load_constant(params.positions + slot);
@@ -35,6 +40,7 @@ KERNEL(place_slots, Slots, SLOT_THREADS, 4) {
     params.points[2 * gridDim.x * SLOT_THREADS - 1 - position] = {value.x, -value.y};
 }
 
+// Reads each slot from its point. A thread takes one slot.
 KERNEL(gather_slots, Slots, SLOT_THREADS, 4) {
     const u32 position = load_constant(params.positions + thread_number());
     await_operands();
@@ -91,7 +97,7 @@ KERNEL(fft_round, FftRound, SLOT_THREADS, 4) {
     repeat<8>([&](int i) { own[i << params.log_gap] = points[i]; });
 }
 
-// As Composition in src/math/slots.rs describes.
+// The Chinese remainder theorem, as Composition in src/math/slots.rs describes it.
 struct Compose {
     Polys source;
     double2 *points;

@@ -1,4 +1,10 @@
-// The column passes of key switching and rescaling.
+// The column passes of key switching and rescaling, with the steps next to them fused in. To "spread" a limb is to
+// reduce it modulo each of several primes, and run the forward column pass on each result.
+//
+// The key switch is SEAL's: one digit for each prime, as in the paper that behz.cu follows, and a special prime, as in
+// Gentry, Halevi and Smart, "Homomorphic Evaluation of the AES Circuit". docs/kernels.md lists its kernels in order.
+//
+// A block reads one tile of column_pass.cuh into registers, and then loops over some of the limbs that it goes into.
 #include "column_pass.cuh"
 #include "division.cuh"
 
@@ -14,7 +20,7 @@ struct SpreadDigits {
     u32 end_limb;
     // The source has been through the inverse row pass only.
     u32 needs_inverse;
-    // A digit modulo its own prime is at hand in NTT form.
+    // Leaves out each digit modulo its own prime, which `key_product` takes from the ciphertext in NTT form.
     u32 skips_own_limb;
 };
 
@@ -53,7 +59,7 @@ DEVICE void spread_digits(const SpreadDigits &params) {
     }
 }
 
-COLUMN_KERNELS(spread_digits, SpreadDigits)
+KERNEL_FAMILY(spread_digits, SpreadDigits, 8, column_threads, 512)
 
 struct SpreadRemainders {
     // The limb modulo the divisor, after the inverse row pass.
@@ -79,7 +85,7 @@ DEVICE void spread_remainders(const SpreadRemainders &params) {
     }
 }
 
-COLUMN_KERNELS(spread_remainders, SpreadRemainders)
+KERNEL_FAMILY(spread_remainders, SpreadRemainders, 8, column_threads, 512)
 
 // Ends a key switch in coefficient form, from a dividend that has been through the inverse row pass. The grid is tiles
 // by polynomials by groups of limbs.
@@ -93,7 +99,7 @@ DEVICE void divide_columns(const Quotient &params) {
     await_operands();
     pass.inverse(*params.divisor.prime, params.dividend.limb(poly, limbs), last);
     for (u32 limb = blockIdx.z; limb < limbs; limb += gridDim.z) {
-        const Modulus &modulus = params.primes[limb].modulus;
+        const BarrettModulus &modulus = params.primes[limb].modulus;
         const u64 q = modulus.value;
         u64 words[Pass::WORDS];
         u64 remainders[Pass::WORDS];
@@ -114,4 +120,4 @@ DEVICE void divide_columns(const Quotient &params) {
     }
 }
 
-COLUMN_KERNELS(divide_columns, Quotient)
+KERNEL_FAMILY(divide_columns, Quotient, 8, column_threads, 512)

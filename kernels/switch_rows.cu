@@ -1,4 +1,8 @@
-// The row passes of key switching and rescaling.
+// The row passes of key switching and rescaling: the inner product of the digits with the key, and the division by a
+// prime in NTT form. switch_columns.cu has the column passes, and names the papers.
+//
+// A block takes one row of one limb, laid out as in row_pass.cuh. The key stays in SEAL's layout: for each digit, two
+// polynomials over all the primes.
 #include "division.cuh"
 #include "row_pass.cuh"
 
@@ -50,7 +54,7 @@ public:
             repeat<Teams>(
                 [&](int team) { load_key(digit(first + team < count ? first + team : first), key_words[team]); });
             pass_.finish_forward(values, own < count);
-            pass_.fold_for_product(values);
+            pass_.reduce_for_product(values);
             pass_.put_inner(values);
             load_digit(own + Teams, count, values);
             block_barrier();
@@ -90,7 +94,7 @@ private:
         repeat<2 * WORDS>([&](int sum) { work(sum / WORDS, sum % WORDS); });
     }
 
-    // The digits that need a transform, counted without the limb's own.
+    // The `number`-th digit that needs a transform. The limb's own digit is skipped where it is at hand in NTT form.
     DEVICE u32 digit(u32 number) const { return has_own_digit_ && number >= limb_ ? number + 1 : number; }
     DEVICE const u64 *spread(u32 number) const {
         return params_.digits.limb(digit(number), limb_ - params_.first_limb);
@@ -134,7 +138,7 @@ private:
             }
         });
         if ((first + Teams) % 4 == 0) {
-            for_each_sum([&](int part, int word) { field_.make_room(sums_[part][word]); });
+            for_each_sum([&](int part, int word) { field_.reduce_sum(sums_[part][word]); });
         }
     }
 

@@ -1,4 +1,5 @@
-// The tensor cores' product of two byte matrices, beside the plain twin that the emulator runs.
+// The tensor cores' product of two byte matrices, beside the plain twin that the emulator runs. Which lane holds which
+// bytes is fixed by the `mma` instruction, in NVIDIA's PTX manual.
 #pragma once
 
 #include "rounds.cuh"

@@ -1,4 +1,6 @@
-// The column passes of plain transforms. The grid is tiles by limbs by polynomials.
+// The column pass of a transform by itself: the first half of the forward NTT, and the second half of the inverse.
+//
+// The grid is tiles by limbs by polynomials. column_pass.cuh has the layout of a tile, and names the paper.
 #include "column_pass.cuh"
 
 struct ForwardColumns {
@@ -20,7 +22,7 @@ DEVICE void forward_columns(const ForwardColumns &params) {
     pass.forward(params.base[blockIdx.y], words, target);
 }
 
-COLUMN_KERNELS(forward_columns, ForwardColumns)
+KERNEL_FAMILY(forward_columns, ForwardColumns, 8, column_threads, 512)
 
 struct InverseColumns {
     Polys target;
@@ -40,4 +42,4 @@ DEVICE void inverse_columns(const InverseColumns &params) {
     params.witness.report(blockIdx.z, blockIdx.y, Pass::outer_index(0), words[0]);
 }
 
-COLUMN_KERNELS(inverse_columns, InverseColumns)
+KERNEL_FAMILY(inverse_columns, InverseColumns, 8, column_threads, 512)

@@ -1,4 +1,8 @@
-// The row passes of plain transforms, and their tables. The grid is rows by limbs by groups of polynomials.
+// The row pass of a transform by itself: the second half of the forward NTT, and the first half of the inverse. Also
+// the kernel that fills its full table of twiddles.
+//
+// The grid is rows by limbs by groups of polynomials, and a name that ends in _x2 has two teams in a block.
+// row_pass.cuh has the layout of a team's row.
 #include "galois.cuh"
 #include "row_pass.cuh"
 
@@ -27,7 +31,8 @@ struct TransformRows {
     u32 padding;
 };
 
-// Limbs go from the last to the first, since a column pass leaves its last ones in L2 and starts with the first.
+// Blocks take the limbs from the last to the first. A column pass goes the other way, so each pass starts with the
+// limbs that the other has left in L2.
 template <int Teams>
 DEVICE void forward_rows(const TransformRows &params) {
     const u32 limb = gridDim.y - 1 - blockIdx.y;

@@ -1,5 +1,8 @@
 // Transforms and products of degrees up to 2^12, for which a block holds a whole limb and one kernel does both passes.
-// The grid is groups of polynomials by limbs.
+// The stages are those of rounds.cuh.
+//
+// The grid is groups of polynomials by limbs. A block has a team for each row, laid out as in row_pass.cuh.
+#include "family.cuh"
 #include "row_pass.cuh"
 
 // The column pass for a block with a team on each row. A thread takes whole columns, and trades them for the outer
@@ -13,11 +16,12 @@ public:
 
     DEVICE WholeLimb(const Arithmetic &field, const Rows &rows) : field_(field), rows_(rows) {}
 
-    // From words below 4q to lazy inner values. Its first barrier also serves the staging of the twiddles.
+    // From words below 4q to lazy inner values. The caller needs no barrier after staging the twiddles, since this has
+    // one before it uses them.
     DEVICE void forward(const u64 *limb, Value *values) const {
         repeat<ROW_WORDS>([&](int word) { values[word] = field_.from_word(load(limb + index(word))); });
         repeat<COLUMNS>([&](int own) {
-            forward_round<LogRows, 0>(field_, values + own * ROWS, field_.forward_folds(),
+            forward_round<LogRows, 0>(field_, values + own * ROWS, field_.forward_reductions(),
                                       [&](int stage, int block) { return twiddle((1 << stage) + block); });
         });
         block_barrier();
@@ -35,7 +39,7 @@ public:
         repeat<ROW_WORDS>([&](int word) { values[word] = field_.from_bits(entry(word)); });
         repeat<COLUMNS>([&](int own) {
             const int first = own * ROWS;
-            inverse_round<LogRows, 1>(field_, values + first, field_.prime().inverse_folds,
+            inverse_round<LogRows, 1>(field_, values + first, field_.prime().inverse_reductions,
                                       [&](int stage, int block) { return twiddle((2 << stage) - 1 - block); });
             for_each_pair<LogRows>(0, [&](int, int x, int y) {
                 field_.finish_inverse(values[first + x], values[first + y], words[first + x], words[first + y]);
@@ -43,7 +47,7 @@ public:
         });
     }
 
-    // For what inverse() gave.
+    // Stores the words that inverse() gave.
     DEVICE static void store(const u64 *words, u64 *limb) {
         repeat<ROW_WORDS>([&](int word) { limb[index(word)] = words[word]; });
     }
@@ -124,23 +128,18 @@ DEVICE void multiply_limbs(const WholeLimbs &params) {
         await_operands();
         whole.forward(target, values);
         whole.forward(params.source.limb(blockIdx.x, blockIdx.y), factors);
-        rows.multiply_and_turn(values, factors);
+        rows.multiply_before_inverse(values, factors);
         u64 words[ROW_WORDS];
         whole.inverse(values, words);
         whole.store(words, target);
     });
 }
 
-// Defines the kernels name_1 to name_3, one for each degree from 2^10 to 2^12, out of the function template `name`.
-#define LIMB_KERNEL(name, log_rows, threads_per_sm)                                                                    \
-    KERNEL(name##_##log_rows, WholeLimbs, ROW_THREADS << (log_rows), (threads_per_sm) / (ROW_THREADS << (log_rows))) { \
-        name<log_rows>(params);                                                                                        \
-    }
-#define LIMB_KERNELS(name, threads_per_sm)                                                                             \
-    LIMB_KERNEL(name, 1, threads_per_sm)                                                                               \
-    LIMB_KERNEL(name, 2, threads_per_sm)                                                                               \
-    LIMB_KERNEL(name, 3, threads_per_sm)
+constexpr int whole_limb_threads(int log_rows) {
+    return ROW_THREADS << log_rows;
+}
 
-LIMB_KERNELS(forward_limbs, 1024)
-LIMB_KERNELS(inverse_limbs, 1024)
-LIMB_KERNELS(multiply_limbs, 768)
+// Up to 2^3 rows, a limb and its twiddles fit the 48 KiB of shared memory that every GPU gives a block.
+KERNEL_FAMILY(forward_limbs, WholeLimbs, 3, whole_limb_threads, 1024)
+KERNEL_FAMILY(inverse_limbs, WholeLimbs, 3, whole_limb_threads, 1024)
+KERNEL_FAMILY(multiply_limbs, WholeLimbs, 3, whole_limb_threads, 768)

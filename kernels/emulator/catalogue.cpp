@@ -6,17 +6,8 @@
 // The kernels' short names stay out of the program that links them.
 namespace {
 using ::load_constant;
-// NOLINTBEGIN(bugprone-suspicious-include)
-#include "behz.cu"
-#include "pointwise.cu"
-#include "product_rows.cu"
-#include "slots.cu"
-#include "switch_columns.cu"
-#include "switch_rows.cu"
-#include "transform_columns.cu"
-#include "transform_rows.cu"
-#include "whole_limbs.cu"
-// NOLINTEND(bugprone-suspicious-include)
+// cmake/emulator writes this file, which includes each kernels/*.cu.
+#include "all_kernels.inc"
 } // namespace
 
 extern "C" const EmulatedKernel *sealjet_emulator_find(const char *name) {

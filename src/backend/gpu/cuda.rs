@@ -1,7 +1,7 @@
 //! The CUDA driver, loaded at run time.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::{from_mut, null_mut};
 use std::sync::atomic::AtomicU64;
 
@@ -9,7 +9,7 @@ use cudarc::driver::result::DriverError;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use once_cell::sync::OnceCell;
 
-use super::driver::{Address, Driver, Event, Launch, Pinned, Properties, Stream};
+use super::driver::{Address, Driver, Event, Launch, PageLocked, Properties, StreamHandle};
 use super::kernels::{IMAGES, Kernel};
 use crate::error::{Error, Result};
 
@@ -133,7 +133,7 @@ impl Cuda {
     fn module(&self, number: usize) -> Result<sys::CUmodule> {
         let load = || {
             // The driver wants the image aligned, which embedded bytes are not.
-            let image = IMAGES[number].1;
+            let image = IMAGES[number];
             let mut aligned = vec![0u64; image.len().div_ceil(8)];
             bytemuck::cast_slice_mut(&mut aligned)[..image.len()].copy_from_slice(image);
             let mut module = null_mut();
@@ -145,10 +145,9 @@ impl Cuda {
 
     fn function(&self, kernel: Kernel) -> Result<Function> {
         let load = || {
-            let image = IMAGES.iter().position(|image| image.0 == kernel.file()).expect("every file has an image");
-            let (module, name) = (self.module(image)?, CString::new(kernel.name()).expect("a name has no NUL"));
+            let module = self.module(kernel.image())?;
             let (mut function, mut source_architecture) = (null_mut(), 0);
-            call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
+            call!(cuModuleGetFunction(&mut function, module, kernel.name().as_ptr()))?;
             let ptx_version = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION;
             call!(cuFuncGetAttribute(&mut source_architecture, ptx_version, function))?;
             Ok(Function { handle: function as usize, may_start_early: source_architecture >= 90 })
@@ -184,7 +183,7 @@ impl Driver for Cuda {
         call!(cuMemFree_v2(address))
     }
 
-    fn allocate_pinned(&self, words: usize) -> Result<Pinned> {
+    fn allocate_page_locked(&self, words: usize) -> Result<PageLocked> {
         let mut memory = null_mut();
         call!(cuMemHostAlloc(&mut memory, 8 * words, sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
         // SAFETY: the driver gave this many aligned bytes, which are never freed, and are initialized here.
@@ -193,13 +192,13 @@ impl Driver for Cuda {
             std::slice::from_raw_parts(memory.cast::<AtomicU64>(), words)
         };
         // Addressing is unified on every 64-bit system that CUDA 12 supports.
-        Ok(Pinned { words, address: memory as Address })
+        Ok(PageLocked { words, address: memory as Address })
     }
 
-    fn create_stream(&self) -> Result<Stream> {
+    fn create_stream(&self) -> Result<StreamHandle> {
         let mut stream = null_mut();
         call!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
-        Ok(Stream(stream as usize))
+        Ok(StreamHandle(stream as usize))
     }
 
     fn create_event(&self) -> Result<Event> {
@@ -208,7 +207,7 @@ impl Driver for Cuda {
         Ok(Event(event as usize))
     }
 
-    fn launch(&self, stream: Stream, launch: Launch, params: &[u8]) -> Result<()> {
+    fn launch(&self, stream: StreamHandle, launch: Launch, params: &[u8]) -> Result<()> {
         let function = self.function(launch.kernel)?;
         let mut early_start = sys::CUlaunchAttribute {
             id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
@@ -231,19 +230,19 @@ impl Driver for Cuda {
         call!(cuLaunchKernelEx(&config, function.handle as _, arguments.as_mut_ptr(), null_mut()))
     }
 
-    fn copy(&self, stream: Stream, to: Address, from: Address, bytes: usize) -> Result<()> {
+    fn copy(&self, stream: StreamHandle, to: Address, from: Address, bytes: usize) -> Result<()> {
         call!(cuMemcpyAsync(to, from, bytes, stream.0 as _))
     }
 
-    fn zero(&self, stream: Stream, address: Address, bytes: usize) -> Result<()> {
+    fn zero(&self, stream: StreamHandle, address: Address, bytes: usize) -> Result<()> {
         call!(cuMemsetD8Async(address, 0, bytes, stream.0 as _))
     }
 
-    fn record(&self, event: Event, stream: Stream) -> Result<()> {
+    fn record(&self, event: Event, stream: StreamHandle) -> Result<()> {
         call!(cuEventRecord(event.0 as _, stream.0 as _))
     }
 
-    fn wait_in_stream(&self, stream: Stream, event: Event) -> Result<()> {
+    fn wait_in_stream(&self, stream: StreamHandle, event: Event) -> Result<()> {
         call!(cuStreamWaitEvent(stream.0 as _, event.0 as _, 0))
     }
 
@@ -251,11 +250,11 @@ impl Driver for Cuda {
         call!(cuEventSynchronize(event.0 as _))
     }
 
-    fn wait_for_stream(&self, stream: Stream) -> Result<()> {
+    fn wait_for_stream(&self, stream: StreamHandle) -> Result<()> {
         call!(cuStreamSynchronize(stream.0 as _))
     }
 
-    fn is_idle(&self, stream: Stream) -> Result<bool> {
+    fn is_idle(&self, stream: StreamHandle) -> Result<bool> {
         // SAFETY: as in `call!`.
         match unsafe { sys::cuStreamQuery(stream.0 as _) } {
             CUresult::CUDA_ERROR_NOT_READY => Ok(false),

@@ -3,18 +3,28 @@
 use std::sync::atomic::AtomicU64;
 
 use super::kernels::Kernel;
+pub use super::params::Address;
 use crate::error::Result;
 
-/// A byte address in device memory or in pinned host memory.
-pub type Address = u64;
-
-/// A queue of commands that run in order.
+/// The driver's name for a stream, whose commands run in order.
 #[derive(Clone, Copy, Debug)]
-pub struct Stream(pub usize);
+pub struct StreamHandle(pub usize);
 
 /// A point in a stream.
 #[derive(Clone, Copy, Debug)]
 pub struct Event(pub usize);
+
+pub struct Inventory {
+    pub cuda_version: [i32; 2],
+    pub gpus: Vec<GpuFacts>,
+}
+
+pub struct GpuFacts {
+    pub ordinal: i32,
+    pub name: String,
+    pub bytes: usize,
+    pub capability: [i32; 2],
+}
 
 pub struct Properties {
     pub is_emulated: bool,
@@ -32,7 +42,7 @@ pub struct Launch {
 }
 
 /// Host memory that the device reads and writes directly. It lasts as long as the process.
-pub struct Pinned {
+pub struct PageLocked {
     pub words: &'static [AtomicU64],
     pub address: Address,
 }
@@ -48,26 +58,26 @@ pub trait Driver: Send + Sync {
     fn allocate(&self, bytes: usize) -> Result<Address>;
     /// No queued command may still use the memory.
     fn free(&self, address: Address) -> Result<()>;
-    fn allocate_pinned(&self, words: usize) -> Result<Pinned>;
+    fn allocate_page_locked(&self, words: usize) -> Result<PageLocked>;
 
-    fn create_stream(&self) -> Result<Stream>;
+    fn create_stream(&self) -> Result<StreamHandle>;
     fn create_event(&self) -> Result<Event>;
 
-    fn launch(&self, stream: Stream, launch: Launch, params: &[u8]) -> Result<()>;
-    fn copy(&self, stream: Stream, to: Address, from: Address, bytes: usize) -> Result<()>;
-    fn zero(&self, stream: Stream, address: Address, bytes: usize) -> Result<()>;
+    fn launch(&self, stream: StreamHandle, launch: Launch, params: &[u8]) -> Result<()>;
+    fn copy(&self, stream: StreamHandle, to: Address, from: Address, bytes: usize) -> Result<()>;
+    fn zero(&self, stream: StreamHandle, address: Address, bytes: usize) -> Result<()>;
 
-    fn record(&self, event: Event, stream: Stream) -> Result<()>;
+    fn record(&self, event: Event, stream: StreamHandle) -> Result<()>;
     /// Holds back what `stream` is given from now on, until the event's present point is reached.
-    fn wait_in_stream(&self, stream: Stream, event: Event) -> Result<()>;
+    fn wait_in_stream(&self, stream: StreamHandle, event: Event) -> Result<()>;
     fn wait_for_event(&self, event: Event) -> Result<()>;
-    fn wait_for_stream(&self, stream: Stream) -> Result<()>;
-    fn is_idle(&self, stream: Stream) -> Result<bool>;
+    fn wait_for_stream(&self, stream: StreamHandle) -> Result<()>;
+    fn is_idle(&self, stream: StreamHandle) -> Result<bool>;
 }
 
-/// Copies to and from pinned memory at the speed of `memcpy`, which a loop of atomic accesses does not reach.
+/// Copies to and from page-locked memory at the speed of `memcpy`, which a loop of atomic accesses does not reach.
 #[allow(unsafe_code)]
-impl Pinned {
+impl PageLocked {
     /// No queued command may be using these words.
     pub fn write(&mut self, words: &[u64]) {
         let room = &self.words[..words.len()];

@@ -1,128 +1,81 @@
-//! The catalogue of kernels: each one's name, its source file and its parameters.
+//! The catalogue of kernels, which `build_support/bindings` generates from `kernels/*.cu`.
+//!
+//! Each `KERNEL` or `KERNEL_FAMILY` there is a [`Typed`] constant here, with its name in capitals.
 
-use super::driver::Address;
-use super::params::*;
+use std::ffi::CStr;
+use std::marker::PhantomData;
 
-/// A kernel of the catalogue. Column kernels and those of whole limbs come in one variant for each degree.
-#[derive(Clone, Copy, Debug)]
-pub struct Kernel {
-    entry: usize,
-    log_rows: u32,
+pub use self::generated::*;
+use super::params::LOG_ROW;
+
+#[allow(clippy::identity_op)]
+mod generated {
+    use super::{Entry, Typed};
+    use crate::backend::gpu::params::*;
+
+    // Blocks are sized in `u32`.
+    const ROW: u32 = crate::backend::gpu::params::ROW as u32;
+
+    include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 }
 
-/// A kernel that takes `Params`.
+/// One entry point of the compiled kernels.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel(usize);
+
+/// A kernel that takes `Params`, or a family of them with one member for each degree.
+#[derive(Clone, Copy)]
 pub struct Typed<Params> {
-    entry: usize,
-    params: std::marker::PhantomData<Params>,
+    first_entry: usize,
+    /// For a family, whose members serve limbs of 2^1 to 2^`most_log_rows` rows.
+    most_log_rows: Option<u32>,
+    params: PhantomData<Params>,
 }
 
 struct Entry {
-    name: &'static str,
-    file: &'static str,
-    by_degree: bool,
+    name: &'static CStr,
+    image: usize,
+    threads: u32,
 }
 
-/// `log N - 9` is at most this.
-const MOST_LOG_ROWS: u32 = 8;
-
 impl<Params> Typed<Params> {
+    const fn new(first_entry: usize, most_log_rows: Option<u32>) -> Self {
+        Self { first_entry, most_log_rows, params: PhantomData }
+    }
+
+    /// The largest log N that it serves.
+    pub fn most_log_degree(&self) -> u32 {
+        self.most_log_rows.map_or(u32::MAX, |most| LOG_ROW + most)
+    }
+
     pub fn for_degree(&self, log_degree: u32) -> Kernel {
-        Kernel { entry: self.entry, log_rows: if CATALOGUE[self.entry].by_degree { log_degree - LOG_ROW } else { 0 } }
+        if self.most_log_rows.is_none() {
+            return Kernel(self.first_entry);
+        }
+        assert!(LOG_ROW < log_degree && log_degree <= self.most_log_degree(), "a family has no kernel for this degree");
+        Kernel(self.first_entry + (log_degree - LOG_ROW - 1) as usize)
     }
 }
 
 impl Kernel {
     /// One more than the largest [`Self::number`].
-    pub const COUNT: usize = CATALOGUE.len() * (MOST_LOG_ROWS as usize + 1);
+    pub const COUNT: usize = CATALOGUE.len();
 
     pub fn number(self) -> usize {
-        self.entry * (MOST_LOG_ROWS as usize + 1) + self.log_rows as usize
+        self.0
     }
 
-    pub fn name(self) -> String {
-        match (CATALOGUE[self.entry].name, self.log_rows) {
-            (name, 0) => name.to_owned(),
-            (name, log_rows) => format!("{name}_{log_rows}"),
-        }
+    pub fn name(self) -> &'static CStr {
+        CATALOGUE[self.0].name
     }
 
-    /// The stem of the file in `kernels/` that defines it.
-    pub fn file(self) -> &'static str {
-        CATALOGUE[self.entry].file
+    /// The position in `IMAGES` of the compiled file that defines it.
+    pub fn image(self) -> usize {
+        CATALOGUE[self.0].image
     }
-}
 
-macro_rules! catalogue {
-    ($($file:literal, by_degree: $by_degree:literal { $($constant:ident = $name:ident($params:ty);)* })*) => {
-        #[allow(non_camel_case_types)]
-        enum Position { $($($name,)*)* }
-
-        $($(pub const $constant: Typed<$params> =
-            Typed { entry: Position::$name as usize, params: std::marker::PhantomData };)*)*
-
-        const CATALOGUE: &[Entry] = &[$($(Entry { name: stringify!($name), file: $file, by_degree: $by_degree },)*)*];
-
-        /// The compiled kernels of each file.
-        #[cfg(feature = "cuda")]
-        pub static IMAGES: &[(&str, &[u8])] =
-            &[$(($file, include_bytes!(concat!(env!("OUT_DIR"), "/kernels/", $file, ".fatbin"))),)*];
-    };
-}
-
-// A name that ends in x1, x2 or x4 counts the teams of a block.
-catalogue! {
-    "behz", by_degree: false {
-        EXTEND = extend(Extend);
-        SCALE_AND_FLOOR = scale_and_floor(Floor);
-        CONVERT = convert(Convert);
-    }
-    "pointwise", by_degree: false {
-        COMBINE = combine(Combine);
-        TENSOR = tensor(Tensor);
-        TENSOR_2X2 = tensor_2x2(Tensor);
-        MULTIPLY_WORDS = multiply_words(MultiplyWords);
-        PERMUTE = permute(Permute);
-        DIVIDE_WORDS = divide_words(DivideWords);
-        LIFT = lift(LiftPlain);
-        ADD_SCALED_PLAIN = add_scaled_plain(AddScaledPlain);
-        FILL = fill(Fill);
-        ROUND_POINTS = round_points(RoundPoints);
-        SCAN = scan(Scan);
-    }
-    "product_rows", by_degree: false {
-        PRODUCT_ROWS = product_rows(ProductRows);
-        PAIR_PRODUCT_ROWS = pair_product_rows(PairProductRows);
-    }
-    "slots", by_degree: false {
-        PLACE_SLOTS = place_slots(Slots);
-        GATHER_SLOTS = gather_slots(Slots);
-        FFT_ROUND = fft_round(FftRound);
-        COMPOSE = compose(Compose);
-    }
-    "switch_columns", by_degree: true {
-        SPREAD_DIGITS = spread_digits(SpreadDigits);
-        SPREAD_REMAINDERS = spread_remainders(SpreadRemainders);
-        DIVIDE_COLUMNS = divide_columns(Quotient);
-    }
-    "switch_rows", by_degree: false {
-        KEY_PRODUCT_X2 = key_product_x2(KeyProduct);
-        KEY_PRODUCT_X4 = key_product_x4(KeyProduct);
-        DIVIDE_ROWS = divide_rows(Quotient);
-    }
-    "transform_columns", by_degree: true {
-        FORWARD_COLUMNS = forward_columns(ForwardColumns);
-        INVERSE_COLUMNS = inverse_columns(InverseColumns);
-    }
-    "transform_rows", by_degree: false {
-        EXPAND_TWIDDLES = expand_twiddles(Address);
-        FORWARD_ROWS_X1 = forward_rows_x1(TransformRows);
-        FORWARD_ROWS_X2 = forward_rows_x2(TransformRows);
-        INVERSE_ROWS_X1 = inverse_rows_x1(TransformRows);
-        INVERSE_ROWS_X2 = inverse_rows_x2(TransformRows);
-    }
-    "whole_limbs", by_degree: true {
-        FORWARD_LIMBS = forward_limbs(WholeLimbs);
-        INVERSE_LIMBS = inverse_limbs(WholeLimbs);
-        MULTIPLY_LIMBS = multiply_limbs(WholeLimbs);
+    /// The threads of a block, as its source declares them.
+    pub fn threads(self) -> u32 {
+        CATALOGUE[self.0].threads
     }
 }

@@ -4,50 +4,40 @@
 // Some of what drivers share is read by CUDA alone.
 #![cfg_attr(not(feature = "cuda"), allow(dead_code))]
 
+mod arrays;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;
 mod driver;
 #[cfg(feature = "emulator")]
 pub mod emulator;
-mod folds;
 mod kernels;
+mod launcher;
 mod params;
+mod reductions;
+mod secrets;
 mod session;
 mod steps;
 mod tables;
+mod transparency;
 mod witness;
 
 pub use device::{Device, DeviceArray};
+pub use driver::Inventory;
 pub use session::Session;
 pub use tables::{ConversionTable, TableOptions, Tables};
 
 use crate::error::{Error, Result};
 use crate::math::chain::Chain;
 
-/// The most primes that kernel parameters have room for.
-const MOST_LIMBS: usize = 64;
-
 /// Whether the kernels cover a level of `chain`. A key switch adds the special prime to these limbs.
 pub fn supports(chain: &Chain, limbs: usize) -> bool {
-    (10..=17).contains(&chain.log_degree) && limbs <= MOST_LIMBS
+    (10..=17).contains(&chain.log_degree) && limbs <= params::MOST_LIMBS
 }
 
 /// Whether FP64 could serve any prime of `chain`.
 pub fn has_floating_prime(chain: &Chain) -> bool {
-    chain.primes.iter().any(|prime| prime.modulus.bits() <= folds::MOST_FLOATING_BITS)
-}
-
-pub struct Inventory {
-    pub cuda_version: [i32; 2],
-    pub gpus: Vec<GpuFacts>,
-}
-
-pub struct GpuFacts {
-    pub ordinal: i32,
-    pub name: String,
-    pub bytes: usize,
-    pub capability: [i32; 2],
+    chain.primes.iter().any(|prime| prime.modulus.bits() <= reductions::MOST_FLOATING_BITS)
 }
 
 /// What the CUDA driver reports, or why it cannot be asked.

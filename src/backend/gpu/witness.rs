@@ -1,8 +1,8 @@
 //! What the host knows of an array without downloading it.
 //!
-//! SEAL asks after every operation whether the result is transparent: zero in all but its first polynomial. One non-zero
-//! word settles that. So the host keeps the leading words of each polynomial, follows them through pointwise steps by
-//! itself, and has other kernels report them.
+//! SEAL asks after every operation whether the result is transparent: zero in all but its first polynomial. One
+//! non-zero word settles that. So the host keeps the leading words of each polynomial, follows them through pointwise
+//! steps by itself, and has other kernels report them.
 
 use smallvec::SmallVec;
 

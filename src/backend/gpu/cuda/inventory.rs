@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
 use super::{check, check_library};
-use crate::backend::gpu::{GpuFacts, Inventory};
+use crate::backend::gpu::driver::{GpuFacts, Inventory};
 use crate::error::Result;
 
 /// The error says why there is no usable driver. A GPU that does not answer is left out.

@@ -1,22 +1,23 @@
 //! The blocks that wait to be used again.
 //!
-//! Each lane has a shelf of its own, since a small operation takes and returns several blocks, and one lock for all
-//! would set the pace of many threads.
+//! Each pair of streams has a shelf of its own, since a small operation takes and returns several blocks, and one lock
+//! for all would set the pace of many threads.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::LANES;
+use super::STREAM_PAIRS;
 use crate::backend::gpu::driver::Address;
 
 pub struct IdleBlock {
     pub address: Address,
-    /// The lane that wrote it last.
-    pub lane: usize,
-    /// The bits of all queues that have used it.
+    /// The pair of streams that wrote it last.
+    pub pair: usize,
+    /// The bits of all streams that have used it.
     pub users: u64,
+    /// The stamp at which its buffer was dropped. No later work uses it.
     pub released: u64,
 }
 
@@ -27,7 +28,7 @@ struct Shelf(Mutex<BTreeMap<usize, VecDeque<IdleBlock>>>);
 
 #[derive(Default)]
 pub struct IdleBlocks {
-    shelves: [Shelf; LANES],
+    shelves: [Shelf; STREAM_PAIRS],
     bytes: AtomicUsize,
 }
 
@@ -43,30 +44,30 @@ impl IdleBlocks {
 
     pub fn put(&self, bytes: usize, block: IdleBlock) {
         self.bytes.fetch_add(bytes, Relaxed);
-        self.shelves[block.lane].0.lock().entry(bytes).or_default().push_back(block);
+        self.shelves[block.pair].0.lock().entry(bytes).or_default().push_back(block);
     }
 
-    /// `choose` gives the position among that lane's blocks of that size.
+    /// `choose` gives the position among that pair's blocks of that size.
     pub fn take(
         &self,
-        lane: usize,
+        pair: usize,
         bytes: usize,
         choose: impl FnOnce(&VecDeque<IdleBlock>) -> Option<usize>,
     ) -> Option<IdleBlock> {
-        let block = self.shelves[lane].0.lock().get_mut(&bytes).and_then(|blocks| blocks.remove(choose(blocks)?))?;
+        let block = self.shelves[pair].0.lock().get_mut(&bytes).and_then(|blocks| blocks.remove(choose(blocks)?))?;
         self.bytes.fetch_sub(bytes, Relaxed);
         Some(block)
     }
 
-    /// With its size.
+    /// Takes the block that has been idle longest, and returns it with its size in bytes.
     pub fn take_oldest(&self) -> Option<(usize, IdleBlock)> {
-        let oldest_of = |(lane, shelf): (usize, &Shelf)| {
-            shelf.0.lock().iter().filter_map(|(&bytes, blocks)| Some((blocks.front()?.released, bytes, lane))).min()
+        let oldest_of = |(pair, shelf): (usize, &Shelf)| {
+            shelf.0.lock().iter().filter_map(|(&bytes, blocks)| Some((blocks.front()?.released, bytes, pair))).min()
         };
         loop {
-            let (_, bytes, lane) = self.shelves.iter().enumerate().filter_map(oldest_of).min()?;
+            let (_, bytes, pair) = self.shelves.iter().enumerate().filter_map(oldest_of).min()?;
             // Another thread may have been quicker.
-            if let Some(block) = self.take(lane, bytes, |_| Some(0)) {
+            if let Some(block) = self.take(pair, bytes, |_| Some(0)) {
                 return Some((bytes, block));
             }
         }

@@ -1,13 +1,16 @@
-//! A device's memory and queues, shared by all contexts and threads.
+//! A device's memory and streams, shared by all contexts and threads.
 //!
-//! Each host thread works in a lane, which has a queue for kernels and one for uploads. Queues run independently, so a
-//! buffer remembers who wrote it and who has used it, and a queue waits for the others only where that demands it.
+//! Each host thread has a pair of streams, one for kernels and one for long uploads. Streams run independently, so a
+//! buffer remembers which one wrote it and which have used it, and a stream waits for others only where that demands
+//! it.
 
 mod idle;
-mod lane;
 mod pool;
-mod queue;
+mod report;
+mod staging;
+mod stream;
 mod tenancy;
+mod thread_streams;
 mod transfer;
 
 use std::sync::Arc;
@@ -16,24 +19,25 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use self::lane::LaneState;
-pub use self::lane::{Lane, Report};
 pub use self::pool::Buffer;
 use self::pool::Pool;
-use self::queue::Queue;
+pub use self::report::Report;
+use self::stream::Stream;
+use self::thread_streams::PairState;
+pub use self::thread_streams::ThreadStreams;
 use super::driver::{Address, Driver, Properties};
 use super::witness::Witness;
 use crate::error::Result;
 
-/// Further threads share lanes. Two queues a lane make one bit each in a word.
-const LANES: usize = 32;
+/// So many that a word has one bit for each stream. Further threads share pairs.
+const STREAM_PAIRS: usize = 32;
 
 pub struct Device {
     driver: Box<dyn Driver>,
-    /// Stamps the moments at which work was queued. It orders nothing by itself.
+    /// A counter that stamps when work was queued, so that a stream can tell whether an earlier wait covers that work.
     clock: AtomicU64,
-    queues: [OnceCell<Queue>; 2 * LANES],
-    lanes: [OnceCell<Mutex<LaneState>>; LANES],
+    streams: [OnceCell<Stream>; 2 * STREAM_PAIRS],
+    pairs: [OnceCell<Mutex<PairState>>; STREAM_PAIRS],
     pool: Pool,
     memory_cap: AtomicUsize,
     is_closed: AtomicBool,
@@ -56,8 +60,8 @@ impl Device {
         Box::leak(Box::new(Self {
             driver,
             clock: AtomicU64::new(1),
-            queues: std::array::from_fn(|_| OnceCell::new()),
-            lanes: std::array::from_fn(|_| OnceCell::new()),
+            streams: std::array::from_fn(|_| OnceCell::new()),
+            pairs: std::array::from_fn(|_| OnceCell::new()),
             pool: Pool::default(),
             memory_cap: AtomicUsize::new(usize::MAX),
             is_closed: AtomicBool::new(false),
@@ -98,7 +102,7 @@ impl Device {
     /// Waits for all that any thread has queued.
     pub fn synchronize(&self) -> Result<()> {
         let _entered = self.enter()?;
-        self.wait_for_queues(u64::MAX)
+        self.wait_for_streams(u64::MAX)
     }
 
     fn tick(&self) -> u64 {

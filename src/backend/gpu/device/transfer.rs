@@ -1,70 +1,27 @@
-//! Copies over the bus. They pass through a ring of pinned chunks, so that the host's copying overlaps the device's.
+//! Copies over the bus. They pass through a ring of page-locked chunks, so that the host's copying overlaps the
+//! device's.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::queue::Queue;
-use super::{Buffer, Device, DeviceArray, Lane};
-use crate::backend::gpu::driver::{Driver, Event, Pinned};
+use super::staging::{CHUNK_WORDS, CHUNKS, Staging};
+use super::{Buffer, Device, DeviceArray, ThreadStreams};
 use crate::backend::gpu::witness::Witness;
 use crate::error::Result;
 use crate::stats::STATS;
 
-/// 512 KiB: small enough to stay in the host's cache between its range check and its copy.
-const CHUNK_WORDS: usize = 1 << 16;
-const CHUNKS: usize = 4;
-
-struct Chunk {
-    memory: Pinned,
-    /// The end of the last copy that used it.
-    copied: Event,
-}
-
-#[derive(Default)]
-pub struct Staging {
-    chunks: Vec<Chunk>,
-    next: usize,
-    /// A copy was queued but its event was not, so the events cannot be trusted.
-    is_disordered: bool,
-}
-
-impl Staging {
-    /// The number of a chunk that no command is using.
-    fn claim(&mut self, driver: &dyn Driver) -> Result<usize> {
-        let number = self.next;
-        if number == self.chunks.len() {
-            self.chunks.push(Chunk { copied: driver.create_event()?, memory: driver.allocate_pinned(CHUNK_WORDS)? });
-        }
-        driver.wait_for_event(self.chunks[number].copied)?;
-        self.next = (number + 1) % CHUNKS;
-        Ok(number)
+impl ThreadStreams {
+    fn wait_for_both(&self) -> Result<()> {
+        self.device.wait_for_streams(self.stream.pair_bits())
     }
 
-    fn copy(&mut self, lane: &Lane, queue: &Queue, chunk: usize, [to, from]: [u64; 2], words: usize) -> Result<()> {
-        self.is_disordered = true;
-        lane.device.driver.copy(queue.stream, to, from, 8 * words)?;
-        lane.device.driver.record(self.chunks[chunk].copied, queue.stream)?;
-        self.is_disordered = false;
-        Ok(())
-    }
-
-    fn recover(&mut self, lane: &Lane) -> Result<()> {
-        if self.is_disordered {
-            lane.device.wait_for_queues(lane.queue.lane_bits())?;
-            self.is_disordered = false;
-        }
-        Ok(())
-    }
-}
-
-impl Lane {
     /// Queues an upload. `accepts(offset, piece)` sees each piece first, and can call it off.
     pub fn upload_if(&self, words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool) -> Result<Option<Buffer>> {
         let staging = &mut self.state.borrow_mut().staging;
-        staging.recover(self)?;
-        // A short copy is over sooner than two queues take to agree.
-        let queue = if words.len() > CHUNK_WORDS { self.device.queue(self.queue.number + 1)? } else { self.queue };
-        let buffer = self.device.allocate(queue, words.len())?;
+        staging.recover(|| self.wait_for_both())?;
+        // A short copy goes on the kernels' stream: it takes less time than ordering two streams would.
+        let stream = if words.len() > CHUNK_WORDS { self.device.stream(self.stream.number + 1)? } else { self.stream };
+        let buffer = self.device.allocate(stream, words.len())?;
         for (index, piece) in words.chunks(CHUNK_WORDS).enumerate() {
             if !accepts(index * CHUNK_WORDS, piece) {
                 return Ok(None);
@@ -72,9 +29,9 @@ impl Lane {
             let chunk = staging.claim(&*self.device.driver)?;
             staging.chunks[chunk].memory.write(piece);
             let addresses = [buffer.address + (8 * index * CHUNK_WORDS) as u64, staging.chunks[chunk].memory.address];
-            staging.copy(self, queue, chunk, addresses, piece.len())?;
+            staging.copy(&*self.device.driver, stream.handle, chunk, addresses, piece.len())?;
         }
-        buffer.seal();
+        buffer.mark_written();
         Ok(Some(buffer))
     }
 
@@ -86,7 +43,7 @@ impl Lane {
     pub fn download(&self, buffer: &Buffer, words: &mut [u64]) -> Result<()> {
         let address = self.address(buffer)?;
         let staging = &mut self.state.borrow_mut().staging;
-        staging.recover(self)?;
+        staging.recover(|| self.wait_for_both())?;
         let mut in_flight = std::collections::VecDeque::<(usize, &mut [u64])>::new();
         let land = |staging: &mut Staging, (chunk, piece): (usize, &mut [u64])| {
             self.device.driver.wait_for_event(staging.chunks[chunk].copied)?;
@@ -99,16 +56,16 @@ impl Lane {
             }
             let chunk = staging.claim(&*self.device.driver)?;
             let addresses = [staging.chunks[chunk].memory.address, address + (8 * index * CHUNK_WORDS) as u64];
-            staging.copy(self, self.queue, chunk, addresses, piece.len())?;
+            staging.copy(&*self.device.driver, self.stream.handle, chunk, addresses, piece.len())?;
             in_flight.push_back((chunk, piece));
         }
         in_flight.into_iter().try_for_each(|pending| land(staging, pending))
     }
 
-    /// Clears the pinned chunks, once their copies are over.
+    /// Clears the page-locked chunks, once their copies are over.
     pub fn wipe_staging(&self) -> Result<()> {
         let staging = &mut self.state.borrow_mut().staging;
-        staging.recover(self)?;
+        staging.recover(|| self.wait_for_both())?;
         for chunk in &staging.chunks {
             self.device.driver.wait_for_event(chunk.copied)?;
             chunk.memory.words.iter().for_each(|word| word.store(0, Ordering::Relaxed));
@@ -125,7 +82,7 @@ impl Device {
         poly_len: usize,
         accepts: impl Fn(usize, &[u64]) -> bool,
     ) -> Result<Option<DeviceArray>> {
-        Ok(self.lane()?.upload_if(words, accepts)?.map(|buffer| {
+        Ok(self.thread_streams()?.upload_if(words, accepts)?.map(|buffer| {
             STATS.count_upload(8 * words.len());
             DeviceArray {
                 buffer: Some(Arc::new(buffer)),
@@ -139,7 +96,7 @@ impl Device {
 impl DeviceArray {
     pub fn download(&self, words: &mut [u64]) -> Result<()> {
         assert_eq!(words.len(), self.len(), "a download takes the whole array");
-        self.device().lane()?.download(self.buffer(), words)?;
+        self.device().thread_streams()?.download(self.buffer(), words)?;
         STATS.count_download(8 * words.len());
         Ok(())
     }

@@ -3,16 +3,17 @@
 //! A fiber runs until its next barrier, and a warp until its next block barrier. Blocks take their threads in
 //! alternating order, so a missing barrier shows as a wrong result whichever way the data flows.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{c_char, c_void};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use parking_lot::Mutex;
 
-use super::RUBBISH;
 use crate::backend::gpu::driver::Launch;
 use crate::error::{Error, Result};
 
+/// What fresh memory holds: no canonical word, and a NaN as a double.
+pub const RUBBISH: u128 = 0xfff7_dead_fff7_beef_fff7_dead_fff7_beef;
 const WARP: usize = 32;
 const STACK_BYTES: usize = 128 << 10;
 /// CUDA's limit, unless a kernel asks for more.
@@ -68,11 +69,10 @@ extern "C" fn barrier(fiber: *const c_void, is_whole_block: u32) {
 
 pub fn run_grid(launch: Launch, params: &[u128], params_size: usize) -> Result<()> {
     let name = launch.kernel.name();
-    let failure = |what: &str| Error::Internal(format!("kernel {name} {what}"));
+    let failure = |what: &str| Error::Internal(format!("kernel {} {what}", name.to_string_lossy()));
     let threads = launch.block[0] * launch.block[1];
-    let c_name = CString::new(name.as_str()).expect("a name has no NUL");
     // SAFETY: the name is a C string, and a kernel's entry is static.
-    let kernel = unsafe { sealjet_emulator_find(c_name.as_ptr()).as_ref() }.ok_or_else(|| failure("is unknown"))?;
+    let kernel = unsafe { sealjet_emulator_find(name.as_ptr()).as_ref() }.ok_or_else(|| failure("is unknown"))?;
     if kernel.params_size != params_size {
         return Err(failure("got parameters of another size"));
     }

@@ -12,11 +12,10 @@ use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
-use super::driver::{Address, Driver, Event, Launch, Pinned, Properties, Stream};
+use self::block::RUBBISH;
+use super::driver::{Address, Driver, Event, Launch, PageLocked, Properties, StreamHandle};
 use crate::error::{Error, Result};
 
-/// No canonical word, and a NaN as a double.
-const RUBBISH: u128 = 0xfff7_dead_fff7_beef_fff7_dead_fff7_beef;
 /// A stream that falls this far behind runs its oldest command.
 const MOST_QUEUED: usize = 64;
 
@@ -42,7 +41,7 @@ struct StreamState {
 
 #[derive(Default)]
 struct State {
-    /// Each has one guard entry before it and one after.
+    /// Each has an entry of rubbish before it and one after, which shows a write past its ends.
     allocations: BTreeMap<Address, Box<[u128]>>,
     streams: Vec<StreamState>,
     events: Vec<Option<Point>>,
@@ -74,10 +73,10 @@ impl Default for Emulator {
 impl Emulator {
     /// A new device, with the switch that injects its faults. A passing fault clears the switch when it strikes.
     #[cfg(test)]
-    pub fn with_faults() -> (&'static super::Device, Arc<Mutex<Option<Fault>>>) {
+    pub fn with_faults() -> (&'static super::device::Device, Arc<Mutex<Option<Fault>>>) {
         let emulator = Self::default();
         let fault = Arc::clone(&emulator.fault);
-        (super::Device::new(Box::new(emulator)), fault)
+        (super::device::Device::new(Box::new(emulator)), fault)
     }
 
     fn state(&self, call: &str) -> Result<parking_lot::MutexGuard<'_, State>> {
@@ -100,12 +99,12 @@ impl Emulator {
 }
 
 impl State {
-    fn end_of(&self, stream: Stream) -> Point {
+    fn end_of(&self, stream: StreamHandle) -> Point {
         let state = &self.streams[stream.0];
         Point { stream: stream.0, commands: state.finished + state.queued.len() }
     }
 
-    fn push(&mut self, stream: Stream, command: Command) -> Result<()> {
+    fn push(&mut self, stream: StreamHandle, command: Command) -> Result<()> {
         self.streams[stream.0].queued.push_back(command);
         let end = self.end_of(stream);
         self.run_to(Point { commands: end.commands.saturating_sub(MOST_QUEUED), ..end })
@@ -124,7 +123,7 @@ impl State {
         match command {
             Command::Wait(point) => return self.run_to(point),
             Command::Launch(launch, params, size) => return block::run_grid(launch, &params, size),
-            // SAFETY: the backend gives addresses inside live allocations or pinned memory, as CUDA requires too.
+            // SAFETY: the backend gives addresses inside live allocations or page-locked memory, as CUDA requires too.
             Command::Copy { to, from, bytes } => unsafe { (to as *mut u8).copy_from(from as *const u8, bytes) },
             // SAFETY: as above.
             Command::Zero { address, bytes } => unsafe { (address as *mut u8).write_bytes(0, bytes) },
@@ -159,16 +158,16 @@ impl Driver for Emulator {
         }
     }
 
-    fn allocate_pinned(&self, words: usize) -> Result<Pinned> {
+    fn allocate_page_locked(&self, words: usize) -> Result<PageLocked> {
         drop(self.state("allocate_pinned")?);
         let words = (0..words).map(|_| AtomicU64::new(0)).collect::<Vec<_>>().leak();
-        Ok(Pinned { address: words.as_ptr() as Address, words })
+        Ok(PageLocked { address: words.as_ptr() as Address, words })
     }
 
-    fn create_stream(&self) -> Result<Stream> {
+    fn create_stream(&self) -> Result<StreamHandle> {
         let mut state = self.state("create_stream")?;
         state.streams.push(StreamState::default());
-        Ok(Stream(state.streams.len() - 1))
+        Ok(StreamHandle(state.streams.len() - 1))
     }
 
     fn create_event(&self) -> Result<Event> {
@@ -177,27 +176,27 @@ impl Driver for Emulator {
         Ok(Event(state.events.len() - 1))
     }
 
-    fn launch(&self, stream: Stream, launch: Launch, params: &[u8]) -> Result<()> {
+    fn launch(&self, stream: StreamHandle, launch: Launch, params: &[u8]) -> Result<()> {
         let mut aligned = vec![0u128; params.len().div_ceil(16)];
         bytemuck::cast_slice_mut(&mut aligned)[..params.len()].copy_from_slice(params);
         self.state("launch")?.push(stream, Command::Launch(launch, aligned, params.len()))
     }
 
-    fn copy(&self, stream: Stream, to: Address, from: Address, bytes: usize) -> Result<()> {
+    fn copy(&self, stream: StreamHandle, to: Address, from: Address, bytes: usize) -> Result<()> {
         self.state("copy")?.push(stream, Command::Copy { to, from, bytes })
     }
 
-    fn zero(&self, stream: Stream, address: Address, bytes: usize) -> Result<()> {
+    fn zero(&self, stream: StreamHandle, address: Address, bytes: usize) -> Result<()> {
         self.state("zero")?.push(stream, Command::Zero { address, bytes })
     }
 
-    fn record(&self, event: Event, stream: Stream) -> Result<()> {
+    fn record(&self, event: Event, stream: StreamHandle) -> Result<()> {
         let mut state = self.state("record")?;
         state.events[event.0] = Some(state.end_of(stream));
         Ok(())
     }
 
-    fn wait_in_stream(&self, stream: Stream, event: Event) -> Result<()> {
+    fn wait_in_stream(&self, stream: StreamHandle, event: Event) -> Result<()> {
         let mut state = self.state("wait_in_stream")?;
         state.events[event.0].map_or(Ok(()), |point| state.push(stream, Command::Wait(point)))
     }
@@ -207,13 +206,13 @@ impl Driver for Emulator {
         state.events[event.0].map_or(Ok(()), |point| state.run_to(point))
     }
 
-    fn wait_for_stream(&self, stream: Stream) -> Result<()> {
+    fn wait_for_stream(&self, stream: StreamHandle) -> Result<()> {
         let mut state = self.state("wait_for_stream")?;
         let end = state.end_of(stream);
         state.run_to(end)
     }
 
-    fn is_idle(&self, stream: Stream) -> Result<bool> {
+    fn is_idle(&self, stream: StreamHandle) -> Result<bool> {
         self.wait_for_stream(stream).map(|()| true)
     }
 }

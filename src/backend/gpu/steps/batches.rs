@@ -1,12 +1,11 @@
 //! The steps of a plan, in which every polynomial of a batch stands alone. All but the conversion work in place.
 
 use crate::backend::Shape;
+use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{CONVERT, MULTIPLY_LIMBS, MULTIPLY_WORDS, PAIR_PRODUCT_ROWS};
-use crate::backend::gpu::params::{
-    Convert, MultiplyWords, Operands, Output, PairProductRows, Polys, ROW_THREADS, WholeLimbs,
-};
+use crate::backend::gpu::params::{Convert, MultiplyWords, Operands, Output, PairProductRows, Polys, WholeLimbs};
+use crate::backend::gpu::session::Session;
 use crate::backend::gpu::tables::ConversionTable;
-use crate::backend::gpu::{DeviceArray, Session};
 use crate::error::Result;
 use crate::math::chain::Form;
 
@@ -32,7 +31,7 @@ impl Session<'_> {
         other: &DeviceArray,
         is_fused: bool,
     ) -> Result<()> {
-        let (base, others) = (self.base(shape.limbs)?, self.polys(other, shape)?);
+        let (base, others) = (self.base(shape.limbs)?, self.arrays().polys(other, shape)?);
         if is_fused && self.takes_whole_limbs(shape.polys * shape.limbs) {
             return self.in_place(shape, target, |target, first, count| {
                 let (source, polys) = (others.starting_at(first, 0), count as u32);
@@ -40,9 +39,11 @@ impl Session<'_> {
                 self.launch_limbs(MULTIPLY_LIMBS, polys, params)
             });
         }
-        // One launch for both column passes needs room for both, which a large batch would rather not take from L2.
-        let is_paired = is_fused && self.is_launch_bound(shape.polys * shape.limbs);
-        let work = self.scratch(Shape { polys: shape.polys.min(MOST_POLYS) << u32::from(is_paired), ..shape })?;
+        // One launch for both factors' column passes needs scratch memory for both. In a large batch that costs more,
+        // by pushing data out of L2, than the second launch.
+        let is_paired = is_fused && self.launcher().is_launch_bound(shape.polys * shape.limbs);
+        let work =
+            self.arrays().scratch(Shape { polys: shape.polys.min(MOST_POLYS) << u32::from(is_paired), ..shape })?;
         self.in_place(shape, target, |target, first, count| {
             let (other, work, polys) = (others.starting_at(first, 0), work.polys, count as u32);
             if !is_fused {
@@ -62,15 +63,19 @@ impl Session<'_> {
                 [target, work]
             };
             let params = PairProductRows { factors, target, base, polys, padding: 0 };
-            self.launch(PAIR_PRODUCT_ROWS, [self.rows(), base.count, polys.div_ceil(2)], 2 * ROW_THREADS, params)?;
+            self.launcher().launch(
+                PAIR_PRODUCT_ROWS,
+                [self.launcher().rows(), base.count, polys.div_ceil(2)],
+                params,
+            )?;
             self.inverse_columns(target, base, count, 0)
         })
     }
 
     pub fn convert_batch(self, shape: Shape, source: &DeviceArray, table: &ConversionTable) -> Result<DeviceArray> {
-        let (base, source) = (self.base(shape.limbs)?, self.polys(source, shape)?);
+        let (base, source) = (self.base(shape.limbs)?, self.arrays().polys(source, shape)?);
         let ConversionTable { factors, matrix, .. } = *table;
-        let mut result = self.scratch(Shape { limbs: matrix.outputs as usize, ..shape })?;
+        let mut result = self.arrays().scratch(Shape { limbs: matrix.outputs as usize, ..shape })?;
         for (first, count) in parts(shape) {
             let (source, target) = (source.starting_at(first, 0), result.polys.starting_at(first, 0));
             let params = Convert { source, target, base, factors, matrix };
@@ -87,10 +92,10 @@ impl Session<'_> {
         target: &mut DeviceArray,
         write: impl Fn(Polys, usize, usize) -> Result<()>,
     ) -> Result<()> {
-        self.lane.take_over(target)?;
-        let polys = self.polys(target, shape)?;
+        self.streams.take_over(target)?;
+        let polys = self.arrays().polys(target, shape)?;
         let outcome = parts(shape).try_for_each(|(first, count)| write(polys.starting_at(first, 0), first, count));
-        target.buffer().seal();
+        target.buffer().mark_written();
         outcome
     }
 }

@@ -3,24 +3,25 @@
 use bytemuck::Zeroable;
 
 use crate::backend::Shape;
+use crate::backend::gpu::arrays::Fresh;
+use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{DIVIDE_ROWS, DIVIDE_WORDS, SPREAD_REMAINDERS};
-use crate::backend::gpu::params::{DivideWords, Galois, Polys, Quotient, ROW_THREADS, SpreadRemainders};
-use crate::backend::gpu::session::Fresh;
-use crate::backend::gpu::{DeviceArray, Session};
+use crate::backend::gpu::params::{DivideWords, Galois, Polys, Quotient, SpreadRemainders};
+use crate::backend::gpu::session::Session;
 use crate::error::Result;
 use crate::math::chain::Form;
 
 impl Session<'_> {
     pub(super) fn divide(&self, shape: Shape, source: &DeviceArray) -> Result<DeviceArray> {
-        let (dividend, limbs) = (self.polys(source, shape)?, shape.limbs - 1);
+        let (dividend, limbs) = (self.arrays().polys(source, shape)?, shape.limbs - 1);
         let result = self.unknown_result(Shape { limbs, ..shape })?;
         let quotient = self.quotient(dividend, limbs, &result, shape.polys)?;
         if self.chain.form == Form::Coefficient {
             let params = |output| DivideWords { output, dividend, divisor: quotient.divisor };
             return self.pointwise(DIVIDE_WORDS, Shape { limbs, ..shape }, result, params);
         }
-        let last = self.scratch(Shape { limbs: 1, ..shape })?;
-        let last_base = self.tables.base_from(&self.lane, limbs, 1)?;
+        let last = self.arrays().scratch(Shape { limbs: 1, ..shape })?;
+        let last_base = self.tables.base_from(&self.streams, limbs, 1)?;
         self.inverse_rows(dividend.starting_at(0, limbs), last.polys, last_base, shape.polys, Galois::IDENTITY)?;
         self.divide_in_ntt_form(last.polys, quotient)?;
         Ok(result.array)
@@ -33,7 +34,7 @@ impl Session<'_> {
             addend: Polys::zeroed(),
             target: result.polys,
             primes: self.base(1)?.own,
-            divisor: self.tables.divisor(&self.lane, divisor)?,
+            divisor: self.tables.divisor(&self.streams, divisor)?,
             witness: result.witness,
             galois: Galois::IDENTITY,
             addend_count: 0,
@@ -46,6 +47,6 @@ impl Session<'_> {
         let Quotient { target, primes, divisor, polys, .. } = quotient;
         let remainders = SpreadRemainders { source: last, target, primes, divisor };
         self.launch_spread(SPREAD_REMAINDERS, polys as usize, target.stride as usize, remainders)?;
-        self.launch(DIVIDE_ROWS, [self.rows(), target.stride, polys.div_ceil(2)], 2 * ROW_THREADS, quotient)
+        self.launcher().launch(DIVIDE_ROWS, [self.launcher().rows(), target.stride, polys.div_ceil(2)], quotient)
     }
 }

@@ -10,10 +10,11 @@ mod transform;
 
 use bytemuck::Zeroable;
 
+use super::device::DeviceArray;
 use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT};
-use super::params::{AddScaledPlain, Combine, Fill, Galois, LiftPlain, Operands, Output, Plain};
+use super::params::{AddScaledPlain, Combine, Fill, Galois, LiftPlain, MOST_LIMBS, Operands, Output, Plain};
+use super::session::Session;
 use super::witness::{PolyWitness, Witness};
-use super::{DeviceArray, MOST_LIMBS, Session};
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::Form;
@@ -30,17 +31,20 @@ impl Backend for Session<'_> {
 
     fn import(&self, words: &[u64]) -> Result<DeviceArray> {
         STATS.count_upload(8 * words.len());
-        Ok(self.adopt(self.lane.upload(words)?))
+        Ok(self.arrays().adopt(self.streams.upload(words)?))
     }
 
     fn wiping<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.wiping_afterwards(work)
+        self.secrets.wipe_after(&self.streams, work)
     }
 
     fn negate(&self, shape: Shape, target: &mut DeviceArray) -> Result<()> {
         let how = Combination { sign: Sign::Minus, factors: [1, 1] };
-        let operands =
-            Operands { second: self.polys(target, shape)?, second_count: shape.polys as u32, ..Operands::zeroed() };
+        let operands = Operands {
+            second: self.arrays().polys(target, shape)?,
+            second_count: shape.polys as u32,
+            ..Operands::zeroed()
+        };
         let result = self.result(shape, Witness::default().combined(&target.witness, how, self.chain.modulus(0)))?;
         *target = self.pointwise(COMBINE, shape, result, |output| combination(output, operands, how))?;
         Ok(())
@@ -53,7 +57,7 @@ impl Backend for Session<'_> {
         other: Operand<DeviceArray>,
         how: Combination,
     ) -> Result<()> {
-        let operands = self.operands(shape, target, &other)?;
+        let operands = self.arrays().operands(shape, target, &other)?;
         let known = target.witness.combined(&other.words.unwrap_or(target).witness, how, self.chain.modulus(0));
         let shape = Shape { polys: shape.polys.max(other.polys), ..shape };
         *target =
@@ -62,7 +66,7 @@ impl Backend for Session<'_> {
     }
 
     fn multiply_pointwise(&self, shape: Shape, target: &mut DeviceArray, other: Operand<DeviceArray>) -> Result<()> {
-        let operands = self.operands(shape, target, &other)?;
+        let operands = self.arrays().operands(shape, target, &other)?;
         let known = target.witness.multiplied(&other.words.unwrap_or(target).witness, self.chain.modulus(0));
         let product = Shape { polys: shape.polys + other.polys - 1, ..shape };
         let result = self.result(product, known)?;
@@ -94,7 +98,7 @@ impl Backend for Session<'_> {
     }
 
     fn transform(&self, shape: Shape, target: &mut DeviceArray, form: Form) -> Result<()> {
-        let (source, base) = (self.polys(target, shape)?, self.base(shape.limbs)?);
+        let (source, base) = (self.arrays().polys(target, shape)?, self.base(shape.limbs)?);
         let result = self.result(shape, target.witness.transformed())?;
         self.transform_into(form, source, result.polys, base, shape.polys, result.witness)?;
         *target = result.array;
@@ -104,7 +108,8 @@ impl Backend for Session<'_> {
     fn lift(&self, limbs: usize, source: Option<&DeviceArray>, lift: Lift, target: &mut DeviceArray) -> Result<()> {
         let source = source.unwrap_or(target);
         assert!(source.len() >= lift.polys * lift.len, "a plaintext is shorter than its length");
-        let plain = Plain { words: self.address(source)?, modulus: (&lift.modulus).into(), len: lift.len as u64 };
+        let plain =
+            Plain { words: self.arrays().address(source)?, modulus: (&lift.modulus).into(), len: lift.len as u64 };
         let params =
             |output| LiftPlain { output, plain, factor: lift.factor, is_centred: lift.is_centred.into(), padding: 0 };
         *target = self.pointwise_into_form(LIFT, Shape { polys: lift.polys, limbs }, lift.form, params)?;
@@ -120,9 +125,9 @@ impl Backend for Session<'_> {
         sign: Sign,
     ) -> Result<()> {
         assert!(plain.len() >= len, "a plaintext is shorter than its length");
-        let source = self.polys(target, shape)?;
-        let plain = Plain { words: self.address(plain)?, modulus: self.chain.plain().into(), len: len as u64 };
-        let (quotients, remainder) = self.tables.plain_scaling(&self.lane, shape.limbs)?;
+        let source = self.arrays().polys(target, shape)?;
+        let plain = Plain { words: self.arrays().address(plain)?, modulus: self.chain.plain().into(), len: len as u64 };
+        let (quotients, remainder) = self.tables.plain_scaling(&self.streams, shape.limbs)?;
         let mut known = target.witness.clone();
         known.0[0] = PolyWitness::Unknown;
         let subtracts = (sign == Sign::Minus).into();
@@ -139,7 +144,7 @@ impl Backend for Session<'_> {
         target: &mut DeviceArray,
     ) -> Result<()> {
         let source = source.unwrap_or(target);
-        let operands = Operands::one(self.polys(source, shape)?, shape.polys);
+        let operands = Operands::one(self.arrays().polys(source, shape)?, shape.polys);
         let (shape, how) = (Shape { limbs, ..shape }, Combination { sign: Sign::Plus, factors: [1, 1] });
         let result = self.result(shape, source.witness.truncated())?;
         *target = self.pointwise(COMBINE, shape, result, |output| combination(output, operands, how))?;

@@ -3,10 +3,11 @@
 use bytemuck::Pod;
 
 use crate::backend::Shape;
+use crate::backend::gpu::arrays::Fresh;
+use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{PERMUTE, TENSOR, TENSOR_2X2, Typed};
-use crate::backend::gpu::params::{Operands, Output, Permute, ROW, Tensor};
-use crate::backend::gpu::session::Fresh;
-use crate::backend::gpu::{DeviceArray, Session};
+use crate::backend::gpu::params::{Operands, Output, Permute, Tensor};
+use crate::backend::gpu::session::Session;
 use crate::error::Result;
 use crate::math::chain::Form;
 
@@ -18,7 +19,7 @@ impl Session<'_> {
         grid: Shape,
         params: Params,
     ) -> Result<()> {
-        self.launch(kernel, [self.rows(), grid.limbs as u32, grid.polys as u32], ROW as u32 / 2, params)
+        self.launcher().launch(kernel, [self.launcher().rows(), grid.limbs as u32, grid.polys as u32], params)
     }
 
     pub(super) fn pointwise<Params: Pod>(
@@ -69,7 +70,7 @@ impl Session<'_> {
         step: u32,
         start: u32,
     ) -> Result<DeviceArray> {
-        let source = self.polys(source, shape)?;
+        let source = self.arrays().polys(source, shape)?;
         self.pointwise(PERMUTE, shape, result, |output| Permute { output, source, coefficient, step, start })
     }
 }

@@ -2,20 +2,15 @@
 
 use bytemuck::Pod;
 
+use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{EXTEND, PRODUCT_ROWS, SCALE_AND_FLOOR, Typed};
 use crate::backend::gpu::params::{
-    Base, Extend, Floor, Galois, Matrix, Operands, Output, Polys, ProductRows, ROW_THREADS,
+    Base, Extend, Floor, Galois, LANES, MOST_WARPS, Matrix, Operands, Output, Polys, ProductRows, QUAD, STRIP,
+    staged_bytes,
 };
-use crate::backend::gpu::tables::QUAD;
-use crate::backend::gpu::{DeviceArray, Session};
+use crate::backend::gpu::session::Session;
 use crate::backend::{Operand, Shape};
 use crate::error::Result;
-
-/// The shape of a block in `kernels/behz.cu` and `kernels/residue_matrix.cuh`.
-const STRIP: u32 = 32;
-const STRIP_STRIDE: u32 = STRIP + 4;
-const LANES: u32 = 32;
-const MOST_WARPS: u32 = 4;
 
 impl Session<'_> {
     pub(super) fn polynomial_product(
@@ -26,7 +21,7 @@ impl Session<'_> {
     ) -> Result<DeviceArray> {
         let (source, base) = (self.distinct_operands(shape, first, &other)?, self.base(shape.limbs)?);
         let polys = shape.polys + other.polys - 1;
-        let work = self.scratch(Shape { polys: source.count() as usize, ..shape })?;
+        let work = self.arrays().scratch(Shape { polys: source.count() as usize, ..shape })?;
         let result = self.unknown_result(Shape { polys, ..shape })?;
         self.multiply_up_to_columns(source, work.polys, result.polys, base)?;
         self.inverse_columns(result.polys, base, polys, result.witness)?;
@@ -40,13 +35,13 @@ impl Session<'_> {
         other: Operand<DeviceArray>,
     ) -> Result<DeviceArray> {
         let (source, table) =
-            (self.distinct_operands(shape, first, &other)?, self.tables.behz(&self.lane, shape.limbs)?);
+            (self.distinct_operands(shape, first, &other)?, self.tables.behz(&self.streams, shape.limbs)?);
         let (base, polys) = (table.base, shape.polys + other.polys - 1);
         let limbs = base.count as usize;
-        let work = self.scratch(Shape { polys: source.count() as usize, limbs })?;
+        let work = self.arrays().scratch(Shape { polys: source.count() as usize, limbs })?;
         // The fused row kernel reads all that it overwrites first, and working in place keeps more of it in L2.
         let separate = (!is_fused(source) || source.second_count == 0)
-            .then(|| self.scratch(Shape { polys, limbs }))
+            .then(|| self.arrays().scratch(Shape { polys, limbs }))
             .transpose()?;
         let product = separate.as_ref().unwrap_or(&work).polys;
 
@@ -76,7 +71,7 @@ impl Session<'_> {
 
     /// A square has no second operand, so its polynomials are extended and transformed once.
     fn distinct_operands(&self, shape: Shape, first: &DeviceArray, other: &Operand<DeviceArray>) -> Result<Operands> {
-        let both = self.operands(shape, first, other)?;
+        let both = self.arrays().operands(shape, first, other)?;
         let is_square = both.first.words == both.second.words && both.first_count == both.second_count;
         Ok(if is_square { Operands::one(both.first, shape.polys) } else { both })
     }
@@ -87,7 +82,7 @@ impl Session<'_> {
         if is_fused(source) {
             self.forward_columns(source, work, base)?;
             let params = ProductRows { source: work, target: product, base, first_count, second_count };
-            return self.launch(PRODUCT_ROWS, [self.rows(), base.count, 1], 4 * ROW_THREADS, params);
+            return self.launcher().launch(PRODUCT_ROWS, [self.launcher().rows(), base.count, 1], params);
         }
         self.forward(source, work, base, 0)?;
         let operands = match second_count {
@@ -98,7 +93,8 @@ impl Session<'_> {
         self.inverse_rows(product, product, base, operands.count() as usize - 1, Galois::IDENTITY)
     }
 
-    /// Shared memory holds the inputs of `staged_steps` steps.
+    /// Launches a kernel of `behz.cu`, with its warps sharing the outputs of `matrix` evenly. Shared memory gets room
+    /// for `staged_steps` times four input limbs.
     pub(super) fn launch_conversion<Params: Pod>(
         &self,
         kernel: Typed<Params>,
@@ -107,10 +103,10 @@ impl Session<'_> {
         staged_steps: u32,
         params: Params,
     ) -> Result<()> {
-        let groups = matrix.outputs.div_ceil(QUAD as u32);
+        let groups = matrix.outputs.div_ceil(QUAD);
         let warps = groups.div_ceil(groups.div_ceil(MOST_WARPS));
         let grid = [self.chain.degree() as u32 / STRIP, polys, 1];
-        self.launch_shaped(kernel, grid, [LANES, warps], 8 * STRIP_STRIDE * QUAD as u32 * staged_steps, params)
+        self.launcher().launch_shaped(kernel, grid, [LANES, warps], staged_bytes(staged_steps), params)
     }
 }
 

@@ -1,16 +1,15 @@
 //! CKKS encoding and decoding.
 
+use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{COMPOSE, FFT_ROUND, GATHER_SLOTS, PLACE_SLOTS, ROUND_POINTS};
-use crate::backend::gpu::params::{Compose, FftRound, RoundPoints, Slots};
-use crate::backend::gpu::{DeviceArray, Session};
+use crate::backend::gpu::params::{Compose, FftRound, RoundPoints, SLOT_THREADS, Slots};
+use crate::backend::gpu::session::Session;
 use crate::backend::{Backend, Shape, SlotValues};
 use crate::error::Result;
 use crate::math::chain::Form;
 use crate::math::slots::{Complex, FftRoots};
 use crate::stats::STATS;
-
-const THREADS: u32 = 128;
 
 /// N complex points take as much room as two limbs.
 const POINTS: Shape = Shape { polys: 1, limbs: 2 };
@@ -23,18 +22,19 @@ impl Session<'_> {
         scale: f64,
         roots: FftRoots,
     ) -> Result<DeviceArray> {
-        let table = self.tables.slots(&self.lane, roots)?;
+        let table = self.tables.slots(&self.streams, roots)?;
         let (words, count, is_complex) = match values {
             SlotValues::Real(values) => (bytemuck::cast_slice(values), values.len() as u32, 0),
             SlotValues::Complex(values) => (bytemuck::cast_slice(values), values.len() as u32, 1),
         };
-        let (values, work) = (self.import(words)?, self.scratch(POINTS)?);
+        let (values, work) = (self.import(words)?, self.arrays().scratch(POINTS)?);
         let points = work.polys.words;
-        let slots = Slots { values: self.address(&values)?, points, positions: table.positions, count, is_complex };
-        self.launch(PLACE_SLOTS, self.grid_of_one_in(2), THREADS, slots)?;
+        let slots =
+            Slots { values: self.arrays().address(&values)?, points, positions: table.positions, count, is_complex };
+        self.launcher().launch(PLACE_SLOTS, self.grid_of_one_in(2), slots)?;
         for round in self.fft_rounds(points, table.inverse_roots).rev() {
             let round = FftRound { scale: scale / self.chain.degree() as f64, is_inverse: 1, ..round };
-            self.launch(FFT_ROUND, self.grid_of_one_in(8), THREADS, round)?;
+            self.launcher().launch(FFT_ROUND, self.grid_of_one_in(8), round)?;
         }
         self.pointwise_into_form(ROUND_POINTS, Shape { polys: 1, limbs }, Form::Ntt, |output| RoundPoints {
             output,
@@ -49,29 +49,29 @@ impl Session<'_> {
         scale: f64,
         roots: FftRoots,
     ) -> Result<Vec<Complex>> {
-        let (table, base) = (self.tables.slots(&self.lane, roots)?, self.base(limbs)?);
-        let (factors, integers) = self.tables.composition(&self.lane, limbs)?;
+        let (table, base) = (self.tables.slots(&self.streams, roots)?, self.base(limbs)?);
+        let (factors, integers) = self.tables.composition(&self.streams, limbs)?;
         let shape = Shape { polys: 1, limbs };
-        let (coefficients, work) = (self.scratch(shape)?, self.scratch(POINTS)?);
+        let (coefficients, work) = (self.arrays().scratch(shape)?, self.arrays().scratch(POINTS)?);
         let (source, points) = (coefficients.polys, work.polys.words);
-        self.transform_into(Form::Coefficient, self.polys(plain, shape)?, source, base, 1, 0)?;
+        self.transform_into(Form::Coefficient, self.arrays().polys(plain, shape)?, source, base, 1, 0)?;
         let compose = Compose { source, points, primes: base.own, factors, integers, inverse_scale: 1.0 / scale };
-        self.launch(COMPOSE, self.grid_of_one_in(1), THREADS, compose)?;
+        self.launcher().launch(COMPOSE, self.grid_of_one_in(1), compose)?;
         for round in self.fft_rounds(points, table.forward_roots) {
-            self.launch(FFT_ROUND, self.grid_of_one_in(8), THREADS, round)?;
+            self.launcher().launch(FFT_ROUND, self.grid_of_one_in(8), round)?;
         }
         // The coefficients are spent, and their first limb has room for the slots.
         let slots = Slots { values: source.words, points, positions: table.positions, count: 0, is_complex: 1 };
-        self.launch(GATHER_SLOTS, self.grid_of_one_in(2), THREADS, slots)?;
+        self.launcher().launch(GATHER_SLOTS, self.grid_of_one_in(2), slots)?;
         let mut values = vec![Complex::default(); self.chain.degree() / 2];
-        self.lane.download(coefficients.array.buffer(), bytemuck::cast_slice_mut(&mut values))?;
+        self.streams.download(coefficients.array.buffer(), bytemuck::cast_slice_mut(&mut values))?;
         STATS.count_download(size_of_val(&*values));
         Ok(values)
     }
 
     /// A grid with a thread for every `points` points.
     fn grid_of_one_in(&self, points: u32) -> [u32; 3] {
-        [self.chain.degree() as u32 / points / THREADS, 1, 1]
+        [self.chain.degree() as u32 / points / SLOT_THREADS, 1, 1]
     }
 
     /// The rounds of the forward FFT. The last is short unless three divides log N.

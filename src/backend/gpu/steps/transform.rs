@@ -2,28 +2,23 @@
 
 use bytemuck::Pod;
 
-use crate::backend::gpu::Session;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{
     FORWARD_COLUMNS, FORWARD_LIMBS, FORWARD_ROWS_X1, FORWARD_ROWS_X2, INVERSE_COLUMNS, INVERSE_LIMBS, INVERSE_ROWS_X1,
     INVERSE_ROWS_X2, Typed,
 };
 use crate::backend::gpu::params::{
-    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows, WholeLimbs,
+    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows,
+    WholeLimbs, column_log_width, column_threads,
 };
+use crate::backend::gpu::session::Session;
 use crate::error::Result;
 use crate::math::chain::Form;
 
-/// Up to here, a limb and its twiddles fit the 48 KiB of shared memory that every GPU gives a block.
-const MOST_LOG_DEGREE_IN_BLOCK: u32 = 12;
-
-/// The tiles of one limb and the threads of each, as `ColumnPass` in `kernels/column_pass.cuh` lays them out.
+/// The tiles of one limb, and the threads of the block that takes each.
 fn column_tiling(log_degree: u32) -> (u32, u32) {
     let log_rows = log_degree - LOG_ROW;
-    let log_words = if log_rows < 7 { log_rows.min(3) } else { 4 };
-    let log_threads_per_column = log_rows - log_words;
-    let log_width = 7u32.saturating_sub(log_threads_per_column).max(4);
-    (ROW as u32 >> log_width, 1 << (log_threads_per_column + log_width))
+    (ROW as u32 >> column_log_width(log_rows), column_threads(log_rows))
 }
 
 impl Session<'_> {
@@ -33,8 +28,8 @@ impl Session<'_> {
         [y, z]: [u32; 2],
         params: Params,
     ) -> Result<()> {
-        let (tiles, threads) = column_tiling(self.chain.log_degree);
-        self.launch(kernel, [tiles, y, z], threads, params)
+        let (tiles, _) = column_tiling(self.chain.log_degree);
+        self.launcher().launch(kernel, [tiles, y, z], params)
     }
 
     /// For a kernel whose blocks each read a tile of one of `sources`, and then loop over a share of `limbs`.
@@ -46,30 +41,30 @@ impl Session<'_> {
         params: Params,
     ) -> Result<()> {
         let (tiles, threads) = column_tiling(self.chain.log_degree);
-        let parts = self.parts_to_fill(sources * (tiles * threads) as usize, 2048, limbs);
+        let parts = self.launcher().parts_to_fill(sources * (tiles * threads) as usize, 2048, limbs);
         self.launch_columns(kernel, [sources as u32, parts], params)
     }
 
     fn launch_rows(&self, [one, two]: [Typed<TransformRows>; 2], params: TransformRows) -> Result<()> {
-        let blocks = self.rows() * params.base.count;
-        // Blocks of one team are so small that, short of filling the device, they crowd onto a part of it.
-        let fills_device = blocks as usize >= 16 * self.tables.device.properties().multiprocessors;
+        let blocks = self.launcher().rows() * params.base.count;
+        // A multiprocessor holds 16 blocks of one team, so a smaller grid of them would leave multiprocessors idle.
+        let fills_device = blocks as usize >= 16 * self.launcher().multiprocessors();
         let (kernel, teams) = if params.polys == 1 && fills_device { (one, 1) } else { (two, 2) };
         let threads = blocks * teams * ROW_THREADS;
-        let parts = self.parts_to_fill(threads as usize, 4096, params.polys.div_ceil(teams) as usize);
-        self.launch(kernel, [self.rows(), params.base.count, parts], teams * ROW_THREADS, params)
+        let parts = self.launcher().parts_to_fill(threads as usize, 4096, params.polys.div_ceil(teams) as usize);
+        self.launcher().launch(kernel, [self.launcher().rows(), params.base.count, parts], params)
     }
 
-    /// Whether a block should take each of so many limbs whole. The longest keep it busy for longer than a second launch
-    /// takes, so they need enough of them to occupy the device.
+    /// Whether to transform so many limbs with the kernels of `whole_limbs.cu`. At their largest degree, a block takes
+    /// longer over a limb than a second launch would, so they pay only with enough limbs to occupy the device.
     pub(super) fn takes_whole_limbs(&self, limbs: usize) -> bool {
-        let are_many = 2 * limbs >= self.tables.device.properties().multiprocessors;
-        self.chain.log_degree < MOST_LOG_DEGREE_IN_BLOCK + u32::from(are_many)
+        let are_many = 2 * limbs >= self.launcher().multiprocessors();
+        self.chain.log_degree < FORWARD_LIMBS.most_log_degree() + u32::from(are_many)
     }
 
     /// The polynomials are dealt to `parts` blocks for each limb.
     pub(super) fn launch_limbs(&self, kernel: Typed<WholeLimbs>, parts: u32, params: WholeLimbs) -> Result<()> {
-        self.launch(kernel, [parts, params.base.count, 1], self.rows() * ROW_THREADS, params)
+        self.launcher().launch(kernel, [parts, params.base.count, 1], params)
     }
 
     pub(super) fn forward_columns(&self, source: Operands, target: Polys, base: Base) -> Result<()> {
@@ -97,7 +92,11 @@ impl Session<'_> {
     ) -> Result<()> {
         match form {
             _ if self.takes_whole_limbs(polys * base.count as usize) => {
-                let parts = self.parts_to_fill((self.rows() * ROW_THREADS * base.count) as usize, 4096, polys);
+                let parts = self.launcher().parts_to_fill(
+                    (self.launcher().rows() * ROW_THREADS * base.count) as usize,
+                    4096,
+                    polys,
+                );
                 let params = WholeLimbs { source, target, base, witness, polys: polys as u32, padding: 0 };
                 self.launch_limbs(if form == Form::Ntt { FORWARD_LIMBS } else { INVERSE_LIMBS }, parts, params)
             }

@@ -1,19 +1,19 @@
 //! The auxiliary base and the conversion matrices of BFV multiplication.
 
 use super::matrix::{LastInput, MatrixWords};
-use super::primes::PrimeTable;
-use super::{Table, TableOptions, packed_halves, shoup_pairs};
-use crate::backend::gpu::MOST_LIMBS;
-use crate::backend::gpu::device::Lane;
+use super::primes::{PrimeTable, TableOptions};
+use super::table::{Table, packed_halves, shoup_pairs};
+use crate::backend::gpu::device::ThreadStreams;
 use crate::backend::gpu::driver::Address;
-use crate::backend::gpu::folds::MOST_FLOATING_BITS;
-use crate::backend::gpu::params::{Base, Matrix};
+use crate::backend::gpu::params::{Base, MOST_LIMBS, Matrix};
+use crate::backend::gpu::reductions::MOST_FLOATING_BITS;
 use crate::error::Result;
 use crate::math::behz::{Behz, auxiliary_base};
 use crate::math::chain::Chain;
 use crate::math::primes::{NttPrime, ntt_primes};
 
-/// The widest primes whose integer transform never folds forward. A hundred of them still add up within a word.
+/// The widest primes whose integer transform needs no lazy reduction going forward. A hundred of them still add up
+/// within a word.
 const INTEGER_AUXILIARY_BITS: u32 = 57;
 
 /// Enough primes for the highest level; lower ones use a prefix.
@@ -36,15 +36,15 @@ pub struct BehzTable {
 }
 
 impl AuxiliaryBase {
-    pub fn new(lane: &Lane, chain: &Chain, options: TableOptions) -> Result<Self> {
+    pub fn new(streams: &ThreadStreams, chain: &Chain, options: TableOptions) -> Result<Self> {
         let bits = if options.floating { MOST_FLOATING_BITS } else { INTEGER_AUXILIARY_BITS };
         let primes = auxiliary_base(chain, chain.primes.len().min(MOST_LIMBS), ntt_primes(bits, chain.log_degree));
-        Ok(Self { table: PrimeTable::new(lane, &primes, chain.log_degree, options)?, primes, bits })
+        Ok(Self { table: PrimeTable::new(streams, &primes, chain.log_degree, options)?, primes, bits })
     }
 }
 
 impl BehzTable {
-    pub fn new(lane: &Lane, chain: &Chain, own: Base, auxiliary: &AuxiliaryBase) -> Result<Self> {
+    pub fn new(streams: &ThreadStreams, chain: &Chain, own: Base, auxiliary: &AuxiliaryBase) -> Result<Self> {
         let limbs = own.count as usize;
         let primes = auxiliary_base(chain, limbs, auxiliary.primes.iter().copied());
         let behz = Behz::new(chain, limbs, &primes);
@@ -61,7 +61,7 @@ impl BehzTable {
             &shoup_pairs(&behz.floor_factors, chain.moduli(limbs)),
             &Vec::from_iter(packed_halves(&behz.montgomery_weights)),
         ];
-        let table = Table::upload(lane, &parts.concat())?;
+        let table = Table::upload(streams, &parts.concat())?;
         let part = |number: usize| table.at(parts[..number].iter().map(|part| part.len()).sum());
         Ok(Self {
             base: Base { extra: auxiliary.table.address(), count: own.count + primes.len() as u32, ..own },

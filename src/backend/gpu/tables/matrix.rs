@@ -3,12 +3,12 @@
 use std::array::from_fn;
 
 use crate::backend::gpu::driver::Address;
-use crate::backend::gpu::params::Matrix;
+use crate::backend::gpu::params::{self, Matrix};
 use crate::math::modulus::Modulus;
 
 /// The outputs of a group, and the inputs of a step.
-pub const QUAD: usize = 4;
-const LANES: usize = 32;
+const QUAD: usize = params::QUAD as usize;
+const LANES: usize = params::LANES as usize;
 
 /// What each byte of an input adds to an output, times 2^32.
 type Weights = [u64; 8];
@@ -67,7 +67,8 @@ fn row_weights(row: &[u64], modulus: &Modulus, last: LastInput, place: usize) ->
     weights
 }
 
-/// Two columns of every lane, and then the other two. `multiply_bytes` in `kernels/tensor_core.cuh` has their meaning.
+/// The four `columns` that each lane passes to `multiply_bytes` in `kernels/tensor_core.cuh` for one step. A lane loads
+/// two at a time, so the first two of every lane come before the others.
 fn step_words(group: &[Vec<Weights>], step: usize) -> [u64; 4 * LANES] {
     from_fn(|index| {
         let (lane, column) = (index / 2 % LANES, index / (2 * LANES) * 2 + index % 2);

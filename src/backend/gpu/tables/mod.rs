@@ -4,6 +4,7 @@ mod behz;
 mod conversion;
 mod matrix;
 mod primes;
+mod table;
 
 use std::sync::Arc;
 
@@ -13,24 +14,15 @@ use once_cell::sync::OnceCell;
 use self::behz::AuxiliaryBase;
 pub use self::behz::BehzTable;
 pub use self::conversion::ConversionTable;
-pub use self::matrix::QUAD;
 use self::primes::PrimeTable;
-use super::device::{Buffer, Device, Lane};
+pub use self::primes::TableOptions;
+use self::table::{Table, packed_halves, shoup_pairs};
+use super::device::{Device, ThreadStreams};
 use super::driver::Address;
 use super::params::{BarrettModulus, Base, Divisor, Prime};
 use crate::error::Result;
 use crate::math::chain::{Chain, Remainder};
-use crate::math::modulus::Modulus;
 use crate::math::slots::{Composition, FftRoots, slot_positions};
-use crate::stats::STATS;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TableOptions {
-    /// Keep N twiddles for each prime, not about twice the square root of N.
-    pub full_twiddles: bool,
-    /// Use FP64 for the primes that allow it.
-    pub floating: bool,
-}
 
 pub struct Tables {
     pub(super) chain: Arc<Chain>,
@@ -47,48 +39,10 @@ pub struct Tables {
     slots: OnceCell<Table>,
 }
 
-/// Device words that every lane may read.
-struct Table {
-    _buffer: Buffer,
-    bytes: usize,
-    address: Address,
-}
-
 pub struct SlotTable {
     pub forward_roots: Address,
     pub inverse_roots: Address,
     pub positions: Address,
-}
-
-impl Table {
-    fn upload(lane: &Lane, words: &[u64]) -> Result<Self> {
-        Self::publish(lane, lane.upload(words)?, words.len())
-    }
-
-    fn publish(lane: &Lane, buffer: Buffer, words: usize) -> Result<Self> {
-        let address = lane.publish_table(&buffer)?;
-        STATS.hold_table_bytes(8 * words);
-        Ok(Self { _buffer: buffer, bytes: 8 * words, address })
-    }
-
-    fn at(&self, word: usize) -> Address {
-        self.address + 8 * word as u64
-    }
-}
-
-impl Drop for Table {
-    fn drop(&mut self) {
-        STATS.release_table_bytes(self.bytes);
-    }
-}
-
-fn shoup_pairs<'a>(factors: &[u64], moduli: impl Iterator<Item = &'a Modulus>) -> Vec<u64> {
-    factors.iter().zip(moduli).flat_map(|(&factor, modulus)| [factor, modulus.shoup(factor)]).collect()
-}
-
-/// Two halves to a word, the last one padded.
-fn packed_halves(halves: &[u32]) -> impl Iterator<Item = u64> {
-    halves.chunks(2).map(|pair| u64::from(pair[0]) | u64::from(pair.get(1).copied().unwrap_or(0)) << 32)
 }
 
 impl Tables {
@@ -115,78 +69,79 @@ impl Tables {
         24 * chain.primes.len() * chain.degree() <= device.memory_cap() / 8
     }
 
-    pub fn build_twiddles(&self, lane: &Lane) -> Result<()> {
-        self.prime(lane, 0).map(drop)
+    pub fn build_twiddles(&self, streams: &ThreadStreams) -> Result<()> {
+        self.prime(streams, 0).map(drop)
     }
 
-    fn prime(&self, lane: &Lane, number: usize) -> Result<Address> {
-        let build = || PrimeTable::new(lane, &self.chain.primes, self.chain.log_degree, self.options);
+    fn prime(&self, streams: &ThreadStreams, number: usize) -> Result<Address> {
+        let build = || PrimeTable::new(streams, &self.chain.primes, self.chain.log_degree, self.options);
         Ok(self.primes.get_or_try_init(build)?.address() + (number * size_of::<Prime>()) as u64)
     }
 
     /// The primes of a level.
-    pub(super) fn base(&self, lane: &Lane, limbs: usize) -> Result<Base> {
-        self.base_from(lane, 0, limbs)
+    pub(super) fn base(&self, streams: &ThreadStreams, limbs: usize) -> Result<Base> {
+        self.base_from(streams, 0, limbs)
     }
 
-    pub(super) fn base_from(&self, lane: &Lane, first: usize, count: usize) -> Result<Base> {
-        Ok(Base { own: self.prime(lane, first)?, extra: 0, own_count: count as u32, count: count as u32 })
+    pub(super) fn base_from(&self, streams: &ThreadStreams, first: usize, count: usize) -> Result<Base> {
+        Ok(Base { own: self.prime(streams, first)?, extra: 0, own_count: count as u32, count: count as u32 })
     }
 
-    pub(super) fn base_with_special(&self, lane: &Lane, limbs: usize) -> Result<Base> {
+    pub(super) fn base_with_special(&self, streams: &ThreadStreams, limbs: usize) -> Result<Base> {
         Ok(Base {
-            extra: self.prime(lane, self.chain.primes.len() - 1)?,
+            extra: self.prime(streams, self.chain.primes.len() - 1)?,
             count: limbs as u32 + 1,
-            ..self.base(lane, limbs)?
+            ..self.base(streams, limbs)?
         })
     }
 
-    pub(super) fn divisor(&self, lane: &Lane, prime: usize) -> Result<Divisor> {
+    pub(super) fn divisor(&self, streams: &ThreadStreams, prime: usize) -> Result<Divisor> {
         let build = || {
             let division = self.chain.division(prime);
-            let table = Table::upload(lane, &shoup_pairs(&division.inverses, self.chain.moduli(prime)))?;
+            let table = Table::upload(streams, &shoup_pairs(&division.inverses, self.chain.moduli(prime)))?;
             let (plain, plain_factor) = match division.remainder {
                 Remainder::Centred => (BarrettModulus::zeroed(), 0),
                 Remainder::MultipleOfPlain { factor } => (self.chain.plain().into(), factor),
             };
-            let divisor = Divisor { prime: self.prime(lane, prime)?, inverses: table.address, plain, plain_factor };
+            let divisor = Divisor { prime: self.prime(streams, prime)?, inverses: table.address, plain, plain_factor };
             Ok((table, divisor))
         };
         self.divisors[prime].get_or_try_init(build).map(|(_, divisor)| *divisor)
     }
 
-    pub(super) fn behz(&self, lane: &Lane, limbs: usize) -> Result<&BehzTable> {
+    pub(super) fn behz(&self, streams: &ThreadStreams, limbs: usize) -> Result<&BehzTable> {
         self.behz[limbs].get_or_try_init(|| {
-            let auxiliary = self.auxiliary.get_or_try_init(|| AuxiliaryBase::new(lane, &self.chain, self.options))?;
-            BehzTable::new(lane, &self.chain, self.base(lane, limbs)?, auxiliary)
+            let auxiliary =
+                self.auxiliary.get_or_try_init(|| AuxiliaryBase::new(streams, &self.chain, self.options))?;
+            BehzTable::new(streams, &self.chain, self.base(streams, limbs)?, auxiliary)
         })
     }
 
     /// The address of the quotients, and the remainder.
-    pub(super) fn plain_scaling(&self, lane: &Lane, limbs: usize) -> Result<(Address, u64)> {
+    pub(super) fn plain_scaling(&self, streams: &ThreadStreams, limbs: usize) -> Result<(Address, u64)> {
         let build = || {
             let scaling = self.chain.plain_scaling(limbs);
-            Ok((Table::upload(lane, &scaling.quotients)?, scaling.remainder))
+            Ok((Table::upload(streams, &scaling.quotients)?, scaling.remainder))
         };
         self.plain_scalings[limbs].get_or_try_init(build).map(|(table, remainder)| (table.address, *remainder))
     }
 
     /// The addresses of the factors and of the long integers.
-    pub(super) fn composition(&self, lane: &Lane, limbs: usize) -> Result<(Address, Address)> {
+    pub(super) fn composition(&self, streams: &ThreadStreams, limbs: usize) -> Result<(Address, Address)> {
         let table = self.compositions[limbs].get_or_try_init(|| {
             let composition = Composition::new(&self.chain, limbs);
             let factors = shoup_pairs(&composition.factors, self.chain.moduli(limbs));
-            Table::upload(lane, &[factors, composition.product, composition.cofactors.concat()].concat())
+            Table::upload(streams, &[factors, composition.product, composition.cofactors.concat()].concat())
         })?;
         Ok((table.address, table.at(2 * limbs)))
     }
 
     /// Every encoder of a context has the same roots, so the first one's are kept.
-    pub(super) fn slots(&self, lane: &Lane, roots: FftRoots) -> Result<SlotTable> {
+    pub(super) fn slots(&self, streams: &ThreadStreams, roots: FftRoots) -> Result<SlotTable> {
         let table = self.slots.get_or_try_init(|| {
             let root_words = roots.forward.iter().chain(roots.inverse).flatten().map(|part| part.to_bits());
             let positions = slot_positions(self.chain.log_degree);
-            Table::upload(lane, &root_words.chain(packed_halves(&positions)).collect::<Vec<_>>())
+            Table::upload(streams, &root_words.chain(packed_halves(&positions)).collect::<Vec<_>>())
         })?;
         let degree = self.chain.degree();
         Ok(SlotTable {

@@ -1,13 +1,22 @@
 //! Each prime's constants and twiddles.
 
-use super::{Table, TableOptions};
-use crate::backend::gpu::device::Lane;
-use crate::backend::gpu::driver::{Address, Launch};
-use crate::backend::gpu::folds::{MOST_FLOATING_BITS, floating_folds, integer_folds, inverse_offset};
+use super::table::Table;
+use crate::backend::gpu::device::ThreadStreams;
+use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::EXPAND_TWIDDLES;
-use crate::backend::gpu::params::{Prime, ROW};
+use crate::backend::gpu::launcher::Launcher;
+use crate::backend::gpu::params::{Prime, Shoup};
+use crate::backend::gpu::reductions::{MOST_FLOATING_BITS, floating_reductions, integer_reductions, inverse_offset};
 use crate::error::Result;
 use crate::math::primes::NttPrime;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TableOptions {
+    /// Keep N twiddles for each prime, not about twice the square root of N.
+    pub full_twiddles: bool,
+    /// Use FP64 for the primes that allow it.
+    pub floating: bool,
+}
 
 pub struct PrimeTable {
     primes: Table,
@@ -32,7 +41,7 @@ impl Entry<'_> {
         if self.is_floating { 1 } else { 2 }
     }
 
-    /// A double with a spare word, or a Shoup pair.
+    /// A constant in the form that this prime's arithmetic multiplies by: a double and an unused word, or a Shoup pair.
     fn factor(&self, value: u64) -> [u64; 2] {
         let q = self.prime.modulus.value();
         match self.is_floating {
@@ -58,15 +67,20 @@ impl Entry<'_> {
         let q = modulus.value();
         let inverse_degree = modulus.inverse(1 << self.log_degree).expect("the prime is odd");
         let last_twiddle = modulus.mul(inverse_degree, self.prime.twiddle(1, self.log_degree));
-        let folds =
-            if self.is_floating { floating_folds(q, self.log_degree) } else { integer_folds(q, self.log_degree) };
-        let fold_shift = q.ilog2().min(32);
+        let reductions = if self.is_floating {
+            floating_reductions(q, self.log_degree)
+        } else {
+            integer_reductions(q, self.log_degree)
+        };
+        let reduction_shift = q.ilog2().min(32);
         Prime {
             modulus: modulus.into(),
             offset: inverse_offset(q),
             three_q: 3 * q,
             padding: 0,
-            scales: [self.factor(inverse_degree), self.factor(last_twiddle)],
+            scales: [inverse_degree, last_twiddle]
+                .map(|value| self.factor(value))
+                .map(|[factor, companion]| Shoup { factor, companion }),
             minus_inverse: modulus.inverse_modulo_word().wrapping_neg(),
             reciprocal: 1.0 / q as f64,
             low_twiddles,
@@ -74,16 +88,16 @@ impl Entry<'_> {
             row_twiddles,
             log_low_count: self.log_low_count(),
             is_floating: self.is_floating.into(),
-            fold_factor: ((1u128 << (32 + fold_shift)) / u128::from(q)) as u32,
-            fold_shift,
-            forward_folds: folds.forward,
-            inverse_folds: folds.inverse,
+            reduction_factor: ((1u128 << (32 + reduction_shift)) / u128::from(q)) as u32,
+            reduction_shift,
+            forward_reductions: reductions.forward,
+            inverse_reductions: reductions.inverse,
         }
     }
 }
 
 impl PrimeTable {
-    pub fn new(lane: &Lane, primes: &[NttPrime], log_degree: u32, options: TableOptions) -> Result<Self> {
+    pub fn new(streams: &ThreadStreams, primes: &[NttPrime], log_degree: u32, options: TableOptions) -> Result<Self> {
         let is_floating = |prime: &NttPrime| options.floating && prime.modulus.bits() <= MOST_FLOATING_BITS;
         let entries: Vec<_> =
             primes.iter().map(|prime| Entry { prime, log_degree, is_floating: is_floating(prime) }).collect();
@@ -93,24 +107,20 @@ impl PrimeTable {
             short_starts.push(short_words.len());
             short_words.extend(entry.short_twiddles());
         }
-        let short_twiddles = Table::upload(lane, &short_words)?;
-        let rows =
-            options.full_twiddles.then(|| Table::publish(lane, lane.allocate(row_words)?, row_words)).transpose()?;
+        let short_twiddles = Table::upload(streams, &short_words)?;
+        let rows = options
+            .full_twiddles
+            .then(|| Table::publish(streams, streams.allocate(row_words)?, row_words))
+            .transpose()?;
         let constants = entries.iter().zip(short_starts).enumerate().map(|(number, (entry, start))| {
             entry.constants(short_twiddles.at(start), rows.as_ref().map_or(0, |rows| rows.at(number << log_degree)))
         });
-        let table = Table::upload(lane, bytemuck::cast_slice(&constants.collect::<Vec<_>>()))?;
+        let table = Table::upload(streams, bytemuck::cast_slice(&constants.collect::<Vec<_>>()))?;
 
         if rows.is_some() {
-            let grid = [(1 << log_degree) / ROW as u32, primes.len() as u32, 1];
-            let launch = Launch {
-                kernel: EXPAND_TWIDDLES.for_degree(log_degree),
-                grid,
-                block: [ROW as u32, 1],
-                shared_bytes: 0,
-            };
-            lane.launch(launch, bytemuck::bytes_of(&table.address))?;
-            lane.synchronize()?;
+            let launcher = Launcher { streams, log_degree };
+            launcher.launch(EXPAND_TWIDDLES, [launcher.rows(), primes.len() as u32, 1], table.address)?;
+            streams.synchronize()?;
         }
         Ok(Self { primes: table, _short_twiddles: short_twiddles, _row_twiddles: rows })
     }

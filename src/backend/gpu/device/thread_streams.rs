@@ -1,0 +1,109 @@
+//! A thread's streams: its exclusive use of a pair of them, and of the page-locked memory that goes with it.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::report::{Report, Reports};
+use super::staging::Staging;
+use super::stream::Stream;
+use super::tenancy::pair_of_this_thread;
+use super::{Buffer, Device, DeviceArray, Entered};
+use crate::backend::gpu::driver::{Address, Launch};
+use crate::backend::gpu::witness::Witness;
+use crate::error::Result;
+
+/// The page-locked memory that goes with a pair of streams. Its lock gives the pair to one thread at a time.
+pub struct PairState {
+    pub(super) reports: Reports,
+    pub(super) staging: Staging,
+}
+
+pub struct ThreadStreams {
+    pub(super) device: &'static Device,
+    pub(super) stream: &'static Stream,
+    pub(super) state: RefCell<MutexGuard<'static, PairState>>,
+    _entered: Entered<'static>,
+}
+
+impl Device {
+    pub fn lane(&'static self) -> Result<ThreadStreams> {
+        self.thread_streams()
+    }
+
+    /// The caller must not have them already, and takes no lock of the residency layer until it drops them.
+    pub fn thread_streams(&'static self) -> Result<ThreadStreams> {
+        let entered = self.enter()?;
+        let number = pair_of_this_thread();
+        let state = self.pairs[number].get_or_try_init(|| -> Result<_> {
+            Ok(Mutex::new(PairState { reports: Reports::new(&*self.driver)?, staging: Staging::default() }))
+        })?;
+        Ok(ThreadStreams {
+            device: self,
+            stream: self.stream(2 * number)?,
+            state: RefCell::new(state.lock()),
+            _entered: entered,
+        })
+    }
+}
+
+impl ThreadStreams {
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    pub fn allocate(&self, words: usize) -> Result<Buffer> {
+        self.device.allocate(self.stream, words)
+    }
+
+    /// The address of a buffer, for commands that this thread queues from now on. They will run after its writes.
+    pub fn address(&self, buffer: &Buffer) -> Result<Address> {
+        if buffer.users.load(Ordering::Relaxed) & self.stream.bit() == 0 {
+            self.device.order_after(self.stream, buffer.writer, buffer.written.load(Ordering::Acquire))?;
+            buffer.users.fetch_or(self.stream.bit(), Ordering::Relaxed);
+        }
+        Ok(buffer.address)
+    }
+
+    /// Lets this thread overwrite an array that has no clone, after every command that has used it so far. Call
+    /// `Buffer::mark_written` once the new writes are queued, or other streams will not wait for them.
+    pub fn take_over(&self, array: &mut DeviceArray) -> Result<()> {
+        let buffer = array.buffer.as_mut().and_then(Arc::get_mut).expect("the array is written and has no clone");
+        self.device.order_after(self.stream, *buffer.users.get_mut(), self.device.tick())?;
+        (buffer.writer, *buffer.users.get_mut()) = (self.stream.bit(), self.stream.bit());
+        array.witness = Witness::default();
+        Ok(())
+    }
+
+    pub fn launch(&self, launch: Launch, params: &[u8]) -> Result<()> {
+        self.device.driver.launch(self.stream.handle, launch, params)
+    }
+
+    pub fn zero(&self, buffer: &Buffer) -> Result<()> {
+        self.device.driver.zero(self.stream.handle, self.address(buffer)?, 8 * buffer.words)
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.device.wait_for_streams(self.stream.bit())
+    }
+
+    /// Waits until `table` is written, and lets every stream use its address.
+    pub fn publish_table(&self, table: &Buffer) -> Result<Address> {
+        let address = self.address(table)?;
+        self.synchronize()?;
+        table.share_with_all();
+        Ok(address)
+    }
+
+    /// Gives the next kernel a place to which it reports the witness of `polys` polynomials.
+    pub fn open_report(&self, polys: usize) -> Result<Report> {
+        self.state.borrow_mut().reports.open(polys, || self.synchronize())
+    }
+
+    /// Waits for the report that was opened last.
+    pub fn await_report(&self, report: Report, polys: usize) -> Result<Witness> {
+        self.state.borrow_mut().reports.wait_for(report, polys, || self.device.driver.is_idle(self.stream.handle))
+    }
+}
