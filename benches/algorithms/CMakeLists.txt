@@ -14,10 +14,10 @@ if(SEALJET_NVCC)
     set(object "${CMAKE_CURRENT_BINARY_DIR}/cuda.o")
     add_custom_command(
         OUTPUT "${object}"
-        COMMAND "${SEALJET_NVCC}" -c -std=c++17 -O1 --fmad=false -Werror=all-warnings -Xcompiler=-fPIC
-            -Xfatbin=-compress-all -arch=compute_75 -code=compute_75,sm_90 "-I${root}/kernels"
+        COMMAND "${SEALJET_NVCC}" -c --options-file "${root}/kernels/nvcc.options" -O1 -Werror=all-warnings
+            -Xcompiler=-fPIC -arch=compute_75 -code=compute_75,sm_90 "-I${root}/kernels"
             -MD -MF cuda.d -o "${object}" "${CMAKE_CURRENT_SOURCE_DIR}/targets/cuda.cu"
-        DEPENDS targets/cuda.cu "${SEALJET_NVCC}"
+        DEPENDS targets/cuda.cu "${root}/kernels/nvcc.options" "${SEALJET_NVCC}"
         DEPFILE cuda.d
         VERBATIM)
 

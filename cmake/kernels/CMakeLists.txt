@@ -2,16 +2,27 @@
 cmake_minimum_required(VERSION 3.22)
 project(sealjet_kernels LANGUAGES NONE)
 
-# --fmad=false: the FP64 modular products are exact only with the roundings that the source spells out.
-set(flags -std=c++17 -O3 --fmad=false -Xfatbin=-compress-all "-I${SEALJET_ROOT}/kernels")
+# The options that the benchmarks and the PTX analysis use too. docs/kernels.md gives their reasons.
+set(options "${SEALJET_ROOT}/kernels/nvcc.options")
+set(flags --options-file "${options}" "-I${SEALJET_ROOT}/kernels")
+
+# The source tells three generations apart by __CUDA_ARCH__. Those of one generation share their PTX, and so one run of
+# nvcc's front end.
 foreach(sm IN LISTS SEALJET_CUDA_ARCHS)
-    list(APPEND flags "-gencode=arch=compute_${sm},code=sm_${sm}")
+    foreach(first_of_generation 75 80 90)
+        if(sm GREATER_EQUAL first_of_generation)
+            set(virtual compute_${first_of_generation})
+        endif()
+    endforeach()
+    list(APPEND flags "-gencode=arch=${virtual},code=sm_${sm}")
 endforeach()
 # The driver compiles this PTX for GPUs newer than the list.
-list(GET SEALJET_CUDA_ARCHS -1 newest)
-list(APPEND flags "-gencode=arch=compute_${newest},code=compute_${newest}")
+list(APPEND flags "-gencode=arch=${virtual},code=${virtual}")
 
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/fatbins")
+# tests/constant_time analyses the PTX that nvcc leaves here.
+list(APPEND flags --keep --keep-dir=intermediates)
+
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/fatbins" "${PROJECT_BINARY_DIR}/intermediates")
 file(GLOB sources "${SEALJET_ROOT}/kernels/*.cu")
 set(fatbins "")
 foreach(source IN LISTS sources)
@@ -20,7 +31,7 @@ foreach(source IN LISTS sources)
     add_custom_command(
         OUTPUT "${fatbin}"
         COMMAND "${SEALJET_NVCC}" -fatbin ${flags} -MD -MF "${stem}.d" -o "${fatbin}" "${source}"
-        DEPENDS "${source}" "${SEALJET_NVCC}"
+        DEPENDS "${source}" "${options}" "${SEALJET_NVCC}"
         DEPFILE "${stem}.d"
         VERBATIM)
     list(APPEND fatbins "${fatbin}")
