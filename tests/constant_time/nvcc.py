@@ -1,4 +1,4 @@
-"""Compiles CUDA to PTX with the build's compiler and the flags of cmake/kernels/CMakeLists.txt."""
+"""The PTX of a CUDA file for sm_90, the first architecture whose kernels have `await_operands`."""
 
 import os
 import shutil
@@ -8,13 +8,25 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 DEPS = ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
 OUTPUT = ROOT / "build/constant_time"
+KERNELS = ROOT / "kernels"
+TARGET = ROOT / (os.environ.get("CARGO_TARGET_DIR") or "target")
+NVCC = Path(shutil.which("nvcc") or DEPS / "cuda/nvidia/cu13/bin/nvcc")
+
+
+def ptx_of_kernels(source: Path) -> Path:
+    """What cmake/kernels has left of a file in kernels/. A build for older GPUs alone leaves no such PTX."""
+    inputs = [source, NVCC, KERNELS / "nvcc.options", ROOT / "cmake/kernels/CMakeLists.txt", *KERNELS.glob("*.cuh")]
+    changed = max(path.stat().st_mtime_ns for path in inputs)
+    for path in TARGET.glob(f"native/kernels-*/build/intermediates/{source.stem}.*ptx"):
+        if path.stat().st_mtime_ns > changed and "\n.target sm_90\n" in path.read_text():
+            return path
+    return compile_to_ptx(source)
 
 
 def compile_to_ptx(source: Path) -> Path:
     """The file is kept, since findings cite its lines."""
-    nvcc = shutil.which("nvcc") or DEPS / "cuda/nvidia/cu13/bin/nvcc"
     target = OUTPUT / f"{source.stem}.ptx"
     OUTPUT.mkdir(parents=True, exist_ok=True)
-    flags = ["-std=c++17", "-O3", "--fmad=false", "-arch=sm_90", f"-I{ROOT / 'kernels'}"]
-    subprocess.run([nvcc, *flags, "-ptx", source, "-o", target], check=True)
+    flags = [f"--options-file={KERNELS / 'nvcc.options'}", "-arch=sm_90", f"-I{KERNELS}"]
+    subprocess.run([NVCC, *flags, "-ptx", source, "-o", target], check=True)
     return target

@@ -49,6 +49,8 @@ class Kernel:
     variables: set[str]
     registers: set[str] = field(default_factory=set)
     instructions: list[Instruction] = field(default_factory=list)
+    labels: dict[str, list[int]] = field(default_factory=dict)
+    """The positions of the instructions that each label stands before. Inline assembly may repeat a label."""
 
 
 def parse(source: str) -> list[Kernel]:
@@ -86,6 +88,7 @@ def read_body(kernel: Kernel, body: Iterator[tuple[int, str]]) -> None:
             if len(scope.maps) == 1:
                 return
         elif statement.endswith(":"):
+            kernel.labels.setdefault(statement[:-1], []).append(len(kernel.instructions))
             carry = UNKNOWN_CARRY
         elif statement.startswith(".reg"):
             for name in declared_names(statement):

@@ -1,14 +1,15 @@
-"""Runs the analysis on what nvcc makes of the kernels, and of the leaks that it has to catch."""
+"""Runs the analysis on what nvcc makes of the kernels, and of the leaks and races that it has to catch."""
 
 import os
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from nvcc import ROOT, compile_to_ptx
+from nvcc import KERNELS, compile_to_ptx, ptx_of_kernels
 from ptx import parse
 from semantics import Kind
 from taint import Analysis, Leak
+from waits import early_accesses
 
 SAMPLES: dict[str, set[Leak]] = {
     "harmless": set(),
@@ -32,6 +33,20 @@ SAMPLES: dict[str, set[Leak]] = {
     "call": {Leak.UNKNOWN},
 }
 
+# The opcodes of the accesses that come too early.
+RACES: dict[str, set[str]] = {
+    "stages_a_table_first": set(),
+    "waits_on_both_paths": set(),
+    "never_waits": {"ld", "st"},
+    "loads_first": {"ld"},
+    "loads_plainly_first": {"ld"},
+    "loads_as_a_table_first": {"ld"},
+    "stores_first": {"st"},
+    "updates_first": {"atom"},
+    "waits_on_one_path": {"ld", "st"},
+    "waits_in_a_loop_that_may_not_run": {"ld", "st"},
+}
+
 # It writes words of its parameter, and reads no operand.
 WITHOUT_SECRETS = {"fill"}
 
@@ -44,11 +59,16 @@ class Compiled(unittest.TestCase):
         found = {kernel.name: {finding.leak for finding in Analysis(kernel).findings()} for kernel in kernels}
         self.assertEqual(found, SAMPLES)
 
-    def test_no_kernel_leaks(self) -> None:
-        sources = sorted((ROOT / "kernels").glob("*.cu"))
+    def test_each_deliberate_race_is_found(self) -> None:
+        kernels = parse(compile_to_ptx(Path(__file__).with_name("races.cu")).read_text())
+        found = {kernel.name: {access.opcode for access in early_accesses(Analysis(kernel))} for kernel in kernels}
+        self.assertEqual(found, RACES)
+
+    def test_no_kernel_leaks_or_races(self) -> None:
+        sources = sorted(KERNELS.glob("*.cu"))
         self.assertTrue(sources, "there are no kernels to check")
         with ThreadPoolExecutor(int(os.environ.get("JOBS") or 1)) as pool:
-            for path in pool.map(compile_to_ptx, sources):
+            for path in pool.map(ptx_of_kernels, sources):
                 for kernel in parse(path.read_text()):
                     with self.subTest(kernel.name):
                         self.check(path, Analysis(kernel))
@@ -57,6 +77,9 @@ class Compiled(unittest.TestCase):
         if findings := analysis.findings():
             lines = [f"{path}:{finding.line}: {finding.leak.value}: {finding.text}" for finding in findings[:10]]
             self.fail("\n".join([f"{len(findings)} findings, starting with:", *lines]))
+        if early := early_accesses(analysis):
+            lines = [f"{path}:{access.line}: {access.text}" for access in early[:10]]
+            self.fail("\n".join([f"{len(early)} accesses may come before await_operands, starting with:", *lines]))
         # A kernel whose operands passed for public would have no findings either.
         writes = [effect for effect in analysis.operand_accesses if effect.kind is not Kind.LOAD]
         writes_secret = any(analysis.any_secret(effect.inputs) for effect in writes)

@@ -4,6 +4,7 @@ import unittest
 
 from ptx import parse
 from taint import Analysis, Leak
+from waits import early_accesses
 
 KERNEL = """
 .shared .align 8 .b8 tile[64];
@@ -99,3 +100,29 @@ class Rules(unittest.TestCase):
     def test_ptx_without_a_whole_kernel_fails(self) -> None:
         self.assertRaisesRegex(ValueError, "no kernels", parse, ".version 9.0")
         self.assertRaisesRegex(ValueError, "does not end", parse, KERNEL.partition("BODY")[0])
+
+
+class Waits(unittest.TestCase):
+    def is_early(self, body: str) -> bool:
+        """Whether a store after `body` is found. The template's own load of an operand always is."""
+        [kernel] = parse(KERNEL.replace("BODY", body + " st.global.u64 [operand], 0;"))
+        return "st" in [access.opcode for access in early_accesses(Analysis(kernel))]
+
+    def test_a_wait_on_every_path_passes(self) -> None:
+        for body in (
+            "griddepcontrol.wait;",
+            "@q ret; griddepcontrol.wait;",
+            "bra later; back: bra done; later: griddepcontrol.wait; bra back; done:",
+            "again: griddepcontrol.wait; @q bra again;",
+        ):
+            self.assertFalse(self.is_early(body), body)
+
+    def test_a_path_round_the_wait_fails(self) -> None:
+        for body in (
+            "@q griddepcontrol.wait;",
+            "@q ret;",
+            "griddepcontrol.launch_dependents;",
+            "@q bra done; griddepcontrol.wait; done:",
+            "bra later; griddepcontrol.wait; back: bra done; later: bra back; done:",
+        ):
+            self.assertTrue(self.is_early(body), body)
