@@ -23,7 +23,7 @@ constexpr int column_log_width(int log_rows) {
     return log_rows - column_log_words(log_rows) < 3 ? 7 - (log_rows - column_log_words(log_rows)) : 4;
 }
 
-constexpr int column_threads(int log_rows) {
+constexpr int column_threads(int log_rows) noexcept {
     return 1 << (log_rows + column_log_width(log_rows) - column_log_words(log_rows));
 }
 

@@ -135,7 +135,7 @@ DEVICE void multiply_limbs(const WholeLimbs &params) {
     });
 }
 
-constexpr int whole_limb_threads(int log_rows) {
+constexpr int whole_limb_threads(int log_rows) noexcept {
     return ROW_THREADS << log_rows;
 }
 
