@@ -1,5 +1,6 @@
 //! The steps that a backend computes. Each is a whole fused step, so that a backend is free to fuse inside it.
 
+pub mod client;
 pub mod cpu;
 pub mod gpu;
 

@@ -4,6 +4,7 @@ pub mod behz;
 pub mod chain;
 pub mod conversion;
 pub mod correction;
+pub mod decryption;
 pub mod modulus;
 pub mod primes;
 pub mod slots;

@@ -29,6 +29,12 @@ impl Modulus {
         self.ratio
     }
 
+    /// SEAL's uniform sampler rejects the words from this one up. It is one less than the largest multiple of q that a
+    /// word holds.
+    pub fn uniform_limit(&self) -> u64 {
+        u64::MAX - self.reduce(u64::MAX) - 1
+    }
+
     #[inline]
     pub fn reduce(&self, x: u64) -> u64 {
         let quotient = high_product(x, (self.ratio >> 64) as u64);
