@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::Layout;
 use super::error::{PlanError, Result};
+use super::layout::Layout;
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::runtime::gate;
 
@@ -18,7 +18,7 @@ pub struct Buffer {
 
 pub enum Storage {
     Host(Vec<u64>),
-    /// No clone of it exists.
+    /// The array is never cloned, so a step may write to it in place.
     Device(DeviceArray),
 }
 

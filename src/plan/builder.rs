@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use super::engine::{CpuEngine, Engine, GpuEngine, Problem};
 use super::error::{PlanError, Result};
-use super::{Layout, Plan, measure};
+use super::execute::Plan;
+use super::layout::Layout;
+use super::limits::{MOST_DEGREE, MOST_MODULI, MOST_MODULUS_BITS};
+use super::measure;
+use super::options::{Backend, Fusion, Twiddles};
 use crate::backend::cpu::Simd;
 use crate::backend::gpu::{self, Device, TableOptions, Tables};
 use crate::math::chain::{Chain, Form, Scheme};
@@ -14,48 +18,8 @@ use crate::residency::Bounds;
 use crate::runtime::{self, DeviceState, gate};
 use crate::settings::{BackendChoice, Policy};
 
-pub const MOST_DEGREE: usize = 1 << 17;
-pub const MOST_MODULI: usize = 256;
-pub const MOST_MODULUS_BITS: u32 = 60;
-
 /// A smaller batch takes the CPU about as long as a launch and a wait.
 const LEAST_GPU_WORDS: usize = 1 << 14;
-
-/// Where a plan computes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Backend {
-    /// The one that `SEALJET_BACKEND` names, or else a GPU if there is one and the batch has 2^14 words or more.
-    #[default]
-    Auto,
-    Cuda,
-    Cpu,
-    /// The GPU's kernels on the host, for tests. It needs the `emulator` feature.
-    Emulated,
-}
-
-/// The GPU's tables. Results are equal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Twiddles {
-    /// As `SEALJET_TWIDDLES` says.
-    #[default]
-    Auto,
-    /// N entries for each modulus.
-    Performance,
-    /// About 2√N entries, from which the rest are multiplied out on each use.
-    Memory,
-}
-
-/// Whether the GPU multiplies between the forward and the inverse transform without leaving the kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Fusion {
-    #[default]
-    Auto,
-    Fused,
-    Unfused,
-}
 
 /// The options of a [`Plan`]. What is left open follows the `SEALJET_` settings at the time of [`Self::build`].
 #[derive(Clone, Debug)]
@@ -71,8 +35,16 @@ pub struct Builder {
     measures: bool,
 }
 
+impl Plan {
+    /// Starts a plan for polynomials modulo `x^degree + 1`. The moduli are distinct primes of up to 60 bits, each
+    /// 1 modulo `2 * degree`.
+    pub fn builder(degree: usize, moduli: &[u64]) -> Builder {
+        Builder::new(degree, moduli)
+    }
+}
+
 impl Builder {
-    pub(super) fn new(degree: usize, moduli: &[u64]) -> Self {
+    fn new(degree: usize, moduli: &[u64]) -> Self {
         Self {
             degree,
             moduli: moduli.to_vec(),
@@ -148,7 +120,7 @@ impl Builder {
         self.choose(engines.map(|engine| Ok(plan(Engine::Gpu(Box::new(engine?))))))
     }
 
-    /// The candidates come with the likeliest first.
+    /// Takes the first candidate, which is the likeliest to be quickest, unless the plan is to be measured.
     fn choose(&self, mut candidates: impl Iterator<Item = Result<Plan>>) -> Result<Plan> {
         let first = candidates.next().expect("there is a candidate")?;
         if self.measures { measure::quickest(first, candidates) } else { Ok(first) }
@@ -174,7 +146,7 @@ impl Builder {
         Ok((primes, Layout { bounds, words: words.ok_or(PlanError::Batch(self.batch))? }))
     }
 
-    /// `None` is the CPU.
+    /// The device that the plan is to use, or `None` for the CPU.
     fn device(&self, problem: &Problem, policy: Policy, words: usize) -> Result<Option<&'static Device>> {
         let targets = problem.conversion.as_ref().map_or(0, |conversion| conversion.targets.len());
         let fits_kernels = gpu::supports(&problem.chain, self.moduli.len().max(targets));

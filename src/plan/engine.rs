@@ -4,7 +4,8 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use super::Backend;
+use super::error::Result as PlanResult;
+use super::options::Backend;
 use crate::backend::cpu::{ConversionRows, CpuBackend, Simd};
 use crate::backend::gpu::{ConversionTable, Device, DeviceArray, Session, TableOptions, Tables};
 use crate::backend::{Backend as _, Shape};
@@ -36,7 +37,7 @@ pub enum Step<Other> {
 }
 
 impl<Other> Step<Other> {
-    pub fn try_map<T>(self, map: impl FnOnce(Other) -> super::Result<T>) -> super::Result<Step<T>> {
+    pub fn try_map<T>(self, map: impl FnOnce(Other) -> PlanResult<T>) -> PlanResult<Step<T>> {
         Ok(match self {
             Self::Forward => Step::Forward,
             Self::Inverse => Step::Inverse,
@@ -91,7 +92,7 @@ impl CpuEngine {
     pub fn new(problem: &Problem, simd: Simd, threads: Option<NonZeroUsize>) -> Result<Self> {
         check_rounding()?;
         let backend = Box::new(CpuBackend::new(Arc::clone(&problem.chain), simd, threads));
-        // Twiddles are built on first use.
+        // Twiddles are built on first use, so transforming zeros here keeps that cost out of the first execution.
         let one = Shape { polys: 1, ..problem.shape() };
         let mut zeros = vec![0; one.words(problem.chain.degree())];
         [Form::Ntt, Form::Coefficient].into_iter().try_for_each(|form| backend.transform(one, &mut zeros, form))?;
@@ -146,7 +147,7 @@ impl GpuEngine {
         self.tables.device
     }
 
-    /// `None` unless the bounds hold.
+    /// Copies the words to the device, or returns `None` if one is not below its modulus.
     pub fn upload(&self, words: &[u64], bounds: &Bounds) -> Result<Option<DeviceArray>> {
         let accepts = |offset, piece: &[u64]| bounds.hold(offset, piece);
         with_room(self.device(), || self.device().upload_if(words, words.len(), accepts))

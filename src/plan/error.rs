@@ -1,6 +1,6 @@
 //! Why a plan cannot be made or executed.
 
-use super::builder::{MOST_DEGREE, MOST_MODULI, MOST_MODULUS_BITS};
+use super::limits::{MOST_DEGREE, MOST_MODULI, MOST_MODULUS_BITS};
 
 /// Why a plan cannot be made or executed.
 ///

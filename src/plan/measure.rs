@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use super::buffer::Buffer;
 use super::error::Result;
-use super::{Buffer, Plan};
+use super::execute::Plan;
 
-/// A run is repeated until it is long against the clock and against the wait for a device.
+/// A timed run repeats its product until it takes this long, to dwarf the clock's resolution and the wait for a device.
 const LEAST_RUN: Duration = Duration::from_millis(1);
 const RUNS: usize = 3;
 
@@ -31,7 +32,7 @@ pub fn quickest(first: Plan, others: impl Iterator<Item = Result<Plan>>) -> Resu
     Ok(best.1)
 }
 
-/// Of one product, which has both transforms in it.
+/// The best time of one polynomial product, which exercises both transforms.
 fn time(plan: &Plan, target: &mut Buffer, other: &Buffer) -> Result<Duration> {
     let mut run = |repeats: u32| -> Result<Duration> {
         let start = Instant::now();

@@ -171,7 +171,7 @@ fn buffers_keep_their_address_and_pass_between_threads_and_plans() {
         let address = buffer.device_address();
         assert_eq!(address.is_some(), backend != Backend::Cpu);
 
-        // Each step is on a new thread, and so on another queue than the one before.
+        // Each step is on a new thread, and so on another stream than the one before.
         let on_a_thread = |step: &mut (dyn FnMut() + Send)| std::thread::scope(|scope| _ = scope.spawn(step));
         let mut converted = None;
         on_a_thread(&mut || plan.multiply_buffer(&mut buffer, &other).unwrap());

@@ -1,0 +1,185 @@
+//! A finished plan, which checks its operands and hands them to its engine.
+
+use std::fmt;
+
+use super::buffer::{Buffer, Storage};
+use super::engine::{Engine, Step};
+use super::error::{PlanError, Result};
+use super::layout::Layout;
+use super::options::Backend;
+use crate::runtime::gate;
+
+/// The tables and the choice of kernels for one size. Any number of threads may execute it at once.
+pub struct Plan {
+    pub(super) layout: Layout,
+    /// The layout of a base conversion's result, if the plan has target moduli.
+    pub(super) target: Option<Layout>,
+    pub(super) engine: Engine,
+}
+
+impl Plan {
+    /// The length of every operand.
+    pub fn words(&self) -> usize {
+        self.layout.words
+    }
+
+    /// Where the plan computes. It is never [`Backend::Auto`].
+    pub fn backend(&self) -> Backend {
+        self.engine.backend()
+    }
+
+    /// Turns coefficients into values, in SEAL's order: word `i` is the value at the smallest primitive 2N-th root of
+    /// unity, to the power `2 * bit_reverse(i) + 1`.
+    ///
+    /// ```
+    /// // The root is 2, so x has the values 2^1, 2^5, 2^3 and 2^7.
+    /// let mut words = [0, 1, 0, 0];
+    /// sealjet::plan::Plan::builder(4, &[17]).build()?.forward(&mut words)?;
+    /// assert_eq!(words, [2, 15, 8, 9]);
+    /// # Ok::<(), sealjet::plan::PlanError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// For a wrong length or a word that is not reduced, and if the device fails. Bad input is left unchanged.
+    pub fn forward(&self, words: &mut [u64]) -> Result<()> {
+        self.on_slice(Step::Forward, words)
+    }
+
+    /// Undoes [`Self::forward`], the division by N included.
+    ///
+    /// # Errors
+    /// As for [`Self::forward`].
+    pub fn inverse(&self, words: &mut [u64]) -> Result<()> {
+        self.on_slice(Step::Inverse, words)
+    }
+
+    /// Multiplies each polynomial of `target` by the same one of `other`, modulo `x^N + 1`. All are coefficients.
+    ///
+    /// # Errors
+    /// As for [`Self::forward`].
+    pub fn multiply(&self, target: &mut [u64], other: &[u64]) -> Result<()> {
+        self.on_slice(Step::Multiply(other), target)
+    }
+
+    /// Fast base conversion to the [target moduli](crate::plan::Builder::target_moduli).
+    ///
+    /// With Q the product of the plan's moduli, a coefficient x becomes `sum(y_i * Q / q_i)`, where `y_i` is
+    /// `x * (Q / q_i)^-1` modulo `q_i`. That is `x + k * Q`, for some k below the number of moduli.
+    ///
+    /// ```
+    /// let plan = sealjet::plan::Plan::builder(2, &[5, 13]).target_moduli(&[257]).build()?;
+    /// let mut converted = [0; 2];
+    /// plan.convert(&[18 % 5, 1, 18 % 13, 1], &mut converted)?;
+    /// assert_eq!(converted, [18, 1 + 65]);
+    /// # Ok::<(), sealjet::plan::PlanError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Self::forward`], and if the plan has no target moduli.
+    pub fn convert(&self, source: &[u64], target: &mut [u64]) -> Result<()> {
+        let _gate = gate::enter();
+        self.target_layout()?.check_length(target)?;
+        match &self.engine {
+            Engine::Cpu(cpu) => self.layout.check(source).and_then(|()| Ok(cpu.convert(source, target)?)),
+            Engine::Gpu(_) => self.convert_buffer(&self.upload(source)?)?.download(target),
+        }
+    }
+
+    /// Copies an operand to where the plan computes.
+    ///
+    /// # Errors
+    /// As for [`Self::forward`].
+    pub fn upload(&self, words: &[u64]) -> Result<Buffer> {
+        let _gate = gate::enter();
+        let storage = match &self.engine {
+            Engine::Cpu(_) => self.layout.check(words).map(|()| Storage::Host(words.to_vec()))?,
+            Engine::Gpu(gpu) => {
+                self.layout.check_length(words)?;
+                Storage::Device(gpu.upload(words, &self.layout.bounds)?.ok_or_else(|| self.layout.unreduced(words))?)
+            }
+        };
+        Ok(Buffer { layout: self.layout.clone(), storage })
+    }
+
+    /// [`Self::forward`] in place. On a GPU it returns once the work is queued.
+    ///
+    /// # Errors
+    /// For a buffer with other sizes, moduli or another device than the plan's, and if the device fails.
+    pub fn forward_buffer(&self, buffer: &mut Buffer) -> Result<()> {
+        self.on_buffer(Step::Forward, buffer)
+    }
+
+    /// [`Self::inverse`] in place.
+    ///
+    /// # Errors
+    /// As for [`Self::forward_buffer`].
+    pub fn inverse_buffer(&self, buffer: &mut Buffer) -> Result<()> {
+        self.on_buffer(Step::Inverse, buffer)
+    }
+
+    /// [`Self::multiply`] in place.
+    ///
+    /// # Errors
+    /// As for [`Self::forward_buffer`].
+    pub fn multiply_buffer(&self, target: &mut Buffer, other: &Buffer) -> Result<()> {
+        self.on_buffer(Step::Multiply(other), target)
+    }
+
+    /// [`Self::convert`], into a buffer that suits a plan for the target moduli.
+    ///
+    /// # Errors
+    /// As for [`Self::forward_buffer`], and if the plan has no target moduli.
+    pub fn convert_buffer(&self, source: &Buffer) -> Result<Buffer> {
+        let _gate = gate::enter();
+        let layout = self.target_layout()?.clone();
+        let storage = match &self.engine {
+            Engine::Cpu(cpu) => {
+                let mut words = vec![0; layout.words];
+                cpu.convert(source.on_host(&self.layout)?, &mut words)?;
+                Storage::Host(words)
+            }
+            Engine::Gpu(gpu) => Storage::Device(gpu.convert(source.on_device(&self.layout, gpu.device())?)?),
+        };
+        Ok(Buffer { layout, storage })
+    }
+
+    fn target_layout(&self) -> Result<&Layout> {
+        self.target.as_ref().ok_or(PlanError::NoTargetModuli)
+    }
+
+    fn on_slice(&self, step: Step<&[u64]>, words: &mut [u64]) -> Result<()> {
+        let _gate = gate::enter();
+        if let Engine::Cpu(cpu) = &self.engine {
+            self.layout.check(words)?;
+            return Ok(cpu.run(step.try_map(|other| self.layout.check(other).map(|()| other))?, words)?);
+        }
+        let (mut buffer, mut kept) = (self.upload(words)?, None);
+        self.on_buffer(step.try_map(|other| Ok(&*kept.insert(self.upload(other)?)))?, &mut buffer)?;
+        buffer.download(words)
+    }
+
+    fn on_buffer(&self, step: Step<&Buffer>, buffer: &mut Buffer) -> Result<()> {
+        let _gate = gate::enter();
+        let layout = &self.layout;
+        Ok(match &self.engine {
+            Engine::Cpu(cpu) => cpu.run(step.try_map(|other| other.on_host(layout))?, buffer.on_host_mut(layout)?),
+            Engine::Gpu(gpu) => gpu.run(
+                step.try_map(|other| other.on_device(layout, gpu.device()))?,
+                buffer.on_device_mut(layout, gpu.device())?,
+            ),
+        }?)
+    }
+}
+
+/// Names the kernels that the plan chose, as in `cuda, performance twiddles, FP64, fused`.
+impl fmt::Display for Plan {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.engine.fmt(formatter)
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "Plan({self}; {:?})", self.layout)
+    }
+}
