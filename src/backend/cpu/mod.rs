@@ -55,7 +55,7 @@ impl CpuBackend {
             simd,
             workers: Workers::new(threads),
             make_transform: Transform::shared,
-            // One spare bit halves the guards of IFMA's transforms, for 2% more primes.
+            // Primes one bit below IFMA's widest halve the lazy reductions in its transforms, and cost 2% more primes.
             auxiliary_bits: if simd == Simd::Scalar { 60 } else { NARROW_BITS - 1 },
             transforms: chain.primes.iter().map(|_| OnceLock::new()).collect(),
             tables: Tables::new(chain.primes.len()),

@@ -41,9 +41,9 @@ impl Workers {
     ) {
         let tasks = tasks.into_iter();
         let shares = tasks.len().min(tasks.len().saturating_mul(products) / self.least_share);
-        let queue = Mutex::new(tasks);
+        let pending = Mutex::new(tasks);
         self.drain(shares, &|| {
-            let task = queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let task = pending.lock().unwrap_or_else(PoisonError::into_inner).next();
             task.map(&run).is_some()
         });
     }
@@ -67,7 +67,7 @@ impl Workers {
         pool.in_place_scope(|scope| {
             for seat in seats {
                 scope.spawn(move |_| {
-                    // A helper makes way as soon as more of the program's own threads come in.
+                    // A helper stops between tasks once the program's own threads have taken the count over the limit.
                     scratch::with_wiping(wipe, || while BUSY.load(Relaxed) <= threads && run_next() {});
                     drop(seat);
                 });
@@ -77,7 +77,7 @@ impl Workers {
     }
 }
 
-/// One count in [`BUSY`].
+/// Counts one thread in [`BUSY`] until it is dropped.
 struct Seat(());
 
 impl Seat {
@@ -103,7 +103,7 @@ fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
     static OWNER: AtomicU32 = AtomicU32::new(0);
     static POOLS: Mutex<Vec<Arc<ThreadPool>>> = Mutex::new(Vec::new());
 
-    // This comes before the lock, which a child may have inherited shut.
+    // This check comes before the lock, which another thread may have held when the process forked.
     let process = std::process::id();
     if OWNER.compare_exchange(0, process, Relaxed, Relaxed).is_err_and(|owner| owner != process) {
         return None;

@@ -151,12 +151,12 @@ impl<L: FloatLanes> Arithmetic for Float<L> {
     }
 
     #[inline(always)]
-    fn guard(self, x: Vector<Self>, _: u64) -> Vector<Self> {
+    fn reduce_once(self, x: Vector<Self>, _: u64) -> Vector<Self> {
         self.reduce(x)
     }
 
     #[inline(always)]
-    fn guard_twice(self, x: Vector<Self>, _: u64) -> Vector<Self> {
+    fn reduce_twice(self, x: Vector<Self>, _: u64) -> Vector<Self> {
         self.reduce(x)
     }
 
@@ -181,7 +181,7 @@ impl<L: FloatLanes> Arithmetic for Float<L> {
     }
 
     #[inline(always)]
-    fn fold(self, [high, low]: Self::Sum, x: Vector<Self>) -> Vector<Self> {
+    fn reduce_sum(self, [high, low]: Self::Sum, x: Vector<Self>) -> Vector<Self> {
         let high = self.lanes.float_mul_sub(high, self.splat(1.0 / SUM_RADIX), self.splat(ROUNDER));
         self.reduce(self.add(self.mul(high, self.constant(self.sum_radix)), self.add(self.reduce(low), x)))
     }

@@ -28,7 +28,7 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     const LIMIT_BITS: u32;
     /// A product is below this multiple of q. Twice as much is always within the limit.
     const PRODUCT: u64;
-    /// Whether values may be negative. A guard then takes any value to one below q, whatever its bound.
+    /// Whether values may be negative. A lazy reduction then takes any value to one below q, whatever its bound.
     const IS_SIGNED: bool;
     /// How many of the words of [`Self::encode`] a table of twiddles must keep.
     const PLANES: usize;
@@ -43,12 +43,13 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     fn new(lanes: Self::Lanes, modulus: &Modulus) -> Self;
     fn lanes(self) -> Self::Lanes;
 
-    /// A public canonical constant, for [`Self::constant`] or [`Self::twiddle`]. This may divide.
+    /// Encodes a public canonical constant for [`Self::constant`] or [`Self::twiddle`]. This is not constant-time.
     fn encode(self, constant: u64) -> [u64; 2];
     fn constant(self, encoded: [u64; 2]) -> Self::Factor;
-    /// From the planes of encoded non-zero constants. The second is ignored where there is only one.
+    /// Makes a factor of encoded non-zero constants, one in each lane. `planes[k]` holds word `k` of each encoding, and
+    /// only the first [`Self::PLANES`] are read.
     fn twiddle(self, planes: [Vector<Self>; 2]) -> Self::Factor;
-    /// From canonical words. This factor may only multiply canonical values.
+    /// Makes a factor of canonical words, in constant time. It may only multiply canonical values.
     fn prepare(self, word: Vector<Self>) -> Self::Factor;
     /// As [`Self::prepare`], from any value.
     fn prepare_value(self, x: Vector<Self>) -> Self::Factor;
@@ -68,19 +69,21 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     fn sub(self, a: Vector<Self>, b: Vector<Self>, bound: u64) -> Vector<Self>;
     /// Up to four of any values, each to one below Pq. The products proceed side by side, to overlap their latencies.
     fn mul_each(self, values: &mut [Vector<Self>], factors: &[Self::Factor]);
-    /// From below `2 * bound * q` to below `bound * q`.
-    fn guard(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
-    /// From below `4 * bound * q` to below `bound * q`, for a bound of at least P.
-    fn guard_twice(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
+    /// Lazy reduction, from below `2 * bound * q` to below `bound * q`.
+    fn reduce_once(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
+    /// Lazy reduction, from below `4 * bound * q` to below `bound * q`, for a bound of at least P.
+    fn reduce_twice(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
 
-    /// Leaves room below the limit for `bound * q` more, where `2 * bound * q` is within the limit. It takes a value
-    /// below that, or one of its own results with so much added.
+    /// The cheapest lazy reduction after which `bound * q` can be added without passing the limit.
+    ///
+    /// `2 * bound * q` is within the limit. The input is below that, or is an earlier result plus less than `bound * q`.
     #[inline(always)]
     fn make_room(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
-        self.guard(x, bound)
+        self.reduce_once(x, bound)
     }
 
-    /// Any value, for [`Self::add_key_products`]. The digit is the factor, since both of its keys share it.
+    /// Makes a factor of any value, for [`Self::add_key_products`]. A digit is prepared rather than the key, because
+    /// one digit multiplies both of the key's polynomials.
     #[inline(always)]
     fn prepare_digit(self, x: Vector<Self>) -> Self::Factor {
         self.prepare_value(x)
@@ -92,14 +95,14 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
         add_products(self, sums, keys, digits);
     }
 
-    /// A public canonical constant, for [`Self::accumulate`]. The prime has at most 60 bits.
+    /// Encodes a public canonical constant for [`Self::accumulate`]. The prime has at most 60 bits.
     fn weight(self, constant: u64) -> u64;
     fn weight_magnitude(self, constant: u64) -> u64;
     fn empty_sum(self) -> Self::Sum;
     /// Adds the product of a word of [`Self::COLUMN_BITS`] and a weight.
     fn accumulate(self, sum: Self::Sum, word: Vector<Self>, weight: Vector<Self>) -> Self::Sum;
-    /// A sum plus a value below Pq, as a value below Pq.
-    fn fold(self, sum: Self::Sum, x: Vector<Self>) -> Vector<Self>;
+    /// Reduces a double-width sum, plus a value below Pq, to a value below Pq.
+    fn reduce_sum(self, sum: Self::Sum, x: Vector<Self>) -> Vector<Self>;
 
     /// Any value, to one below Pq.
     #[inline(always)]

@@ -181,13 +181,13 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
 
     #[inline(always)]
     fn export(self, x: Vector<Self>) -> Vector<Self> {
-        self.guard(self.reduce(x), 1)
+        self.reduce_once(self.reduce(x), 1)
     }
 
     #[inline(always)]
     fn export_product(self, x: Vector<Self>) -> Vector<Self> {
         const { assert!(Self::PRODUCT <= 4) };
-        self.guard(if Self::PRODUCT > 2 { self.guard(x, 2) } else { x }, 1)
+        self.reduce_once(if Self::PRODUCT > 2 { self.reduce_once(x, 2) } else { x }, 1)
     }
 
     #[inline(always)]
@@ -215,14 +215,14 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     }
 
     #[inline(always)]
-    fn guard(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
+    fn reduce_once(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
         let l = self.lanes();
         l.subtract_if_at_least(l.low_bits(x, M::BITS), l.splat(bound.wrapping_mul(self.q)))
     }
 
     #[inline(always)]
-    fn guard_twice(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
-        if M::CHEAP_PRODUCTS { self.reduce(x) } else { self.guard(self.guard(x, 2 * bound), bound) }
+    fn reduce_twice(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
+        if M::CHEAP_PRODUCTS { self.reduce(x) } else { self.reduce_once(self.reduce_once(x, 2 * bound), bound) }
     }
 
     #[inline(always)]
@@ -271,9 +271,9 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     }
 
     #[inline(always)]
-    fn fold(self, sum: M::Sum, x: Vector<Self>) -> Vector<Self> {
+    fn reduce_sum(self, sum: M::Sum, x: Vector<Self>) -> Vector<Self> {
         let (high, low) = self.multiplier.split(sum);
-        let folded = self.add(self.mul(high, self.constant(self.sum_radix)), self.reduce(low));
-        self.guard(self.add(self.guard(folded, Self::PRODUCT), x), Self::PRODUCT)
+        let total = self.add(self.mul(high, self.constant(self.sum_radix)), self.reduce(low));
+        self.reduce_once(self.add(self.reduce_once(total, Self::PRODUCT), x), Self::PRODUCT)
     }
 }

@@ -90,7 +90,7 @@ impl Row {
                 for batch in batches {
                     let sums = batch.sums(a, group, &columns[position..], stride);
                     for i in 0..LEN {
-                        totals[i] = a.fold(sums[i], totals[i]);
+                        totals[i] = a.reduce_sum(sums[i], totals[i]);
                     }
                 }
                 for i in 0..LEN {

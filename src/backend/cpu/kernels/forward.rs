@@ -1,28 +1,28 @@
 //! The forward transform: Cooley-Tukey butterflies, two stages a pass, depth first.
 //!
 //! A butterfly adds P to the bound of its first operand and forgets that of its second. With a spacing of S, the first
-//! operands are guarded to `S * P` at least every S stages, so no value reaches `2 * S * P`; IFMA's cheaper guard
-//! only keeps them below the limit. Where a guard resets the bound, the transform tracks it instead, and a pass has
-//! guards only if it would otherwise go over the limit.
+//! operands are reduced to below `S * P` at least every S stages, so no value reaches `2 * S * P`; IFMA's cheaper
+//! reduction only keeps them below the limit. On doubles a reduction goes all the way below q, so the transform tracks
+//! the bound, and a pass reduces only if it would otherwise go over the limit.
 //!
-//! An unsigned difference needs P added to stay positive. A transform with no guards adds that once, for all its stages,
-//! to the first operands of the first.
+//! An unsigned difference needs P added to stay positive. A transform with no lazy reductions adds the P of all its
+//! stages at once, to the first operands of the first stage.
 
 use super::inner_product::Lookahead;
 use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, Plan, Source, UNGUARDED, bias, fuses_outer_pass, room, vectors, vectors_mut};
+use super::{BLOCK, NO_REDUCTIONS, Plan, Source, bias, fuses_outer_pass, room, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::{Arithmetic, Stored, Vector};
 use crate::backend::cpu::simd::{Lanes, enter};
 
 /// Takes each finished block of values while it is in the cache: its position, the block, and the prefetch cursor.
 pub type Finish<'a> = dyn FnMut(usize, &mut [u64], Lookahead) + 'a;
 
-/// Runs one pass of some stages, with the plan's guards unless the bound shows that it needs none.
+/// Runs one pass of some stages, with the plan's lazy reductions unless the bound shows that it needs none.
 macro_rules! pass {
     ($plan:expr, $bound:expr, $stages:expr, |$passes:ident| $call:expr) => {
-        if A::IS_SIGNED && $bound.spares_guards::<A>($stages, SPACING) {
-            let $passes = Passes::<A, UNGUARDED>($plan.arithmetic);
+        if A::IS_SIGNED && $bound.fits_without_reductions::<A>($stages, SPACING) {
+            let $passes = Passes::<A, NO_REDUCTIONS>($plan.arithmetic);
             $call
         } else {
             let $passes = Passes::<A, SPACING>($plan.arithmetic);
@@ -88,6 +88,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         source.bound <= self.input_bound - source.offset
     }
 
+    /// Runs the stages of `node`, which covers `span`, and of all its descendants.
     fn descend(
         &self,
         span: &mut [u64],
@@ -120,7 +121,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     }
 }
 
-/// What the values are below, and the limit, in multiples of q.
+/// The bound that the values have reached, and the arithmetic's limit, both in multiples of q.
 #[derive(Clone, Copy)]
 struct Bound {
     reached: u64,
@@ -128,18 +129,19 @@ struct Bound {
 }
 
 impl Bound {
-    /// Accounts for a pass, and tells whether it can do without guards.
-    fn spares_guards<A: Arithmetic>(&mut self, stages: u32, spacing: u64) -> bool {
+    /// Moves the bound past a pass of `stages`, and returns whether that pass stays within the limit without reducing.
+    fn fits_without_reductions<A: Arithmetic>(&mut self, stages: u32, spacing: u64) -> bool {
         let grown = self.reached + u64::from(stages) * A::PRODUCT;
         self.reached = if grown <= self.room { grown } else { 1 + spacing * A::PRODUCT };
         grown <= self.room
     }
 }
 
-/// The passes, with a guard every `SPACING` stages from their first.
+/// The passes, with a lazy reduction every `SPACING` stages from their first.
 struct Passes<A, const SPACING: u64>(A);
 
 impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
+    /// Imports the words, and runs nodes 1, 2 and 3.
     fn first(&self, target: &mut [u64], input: impl Input, twiddles: Run) {
         let (a, l) = (self.0, self.0.lanes());
         enter!(l, {
@@ -152,7 +154,7 @@ impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
                 for i in 0..abreast::<A>() {
                     let at = step * abreast::<A>() + i;
                     pairs[2 * i] = (inputs[0].read(a, at, &x0[i]), inputs[1].read(a, at, &x1[i]));
-                    if SPACING == UNGUARDED {
+                    if SPACING == NO_REDUCTIONS {
                         pairs[2 * i] = (a.sub(pairs[2 * i].0, zero, bias), a.sub(pairs[2 * i].1, zero, bias));
                     }
                     pairs[2 * i + 1] = (inputs[2].read(a, at, &x2[i]), inputs[3].read(a, at, &x3[i]));
@@ -228,13 +230,13 @@ impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
     /// One butterfly for each factor. `stage` counts from the start of the pass.
     #[inline(always)]
     fn stage(a: A, stage: u32, mut pairs: Pairs<A>, factors: &[A::Factor]) -> Pairs<A> {
-        let guarded = SPACING != UNGUARDED && u64::from(stage).is_multiple_of(SPACING);
+        let reduces = SPACING != NO_REDUCTIONS && u64::from(stage).is_multiple_of(SPACING);
         let mut products = [pairs[0].1, pairs[1].1, pairs[2].1, pairs[3].1];
         a.mul_each(&mut products[..factors.len()], factors);
         for i in 0..factors.len() {
-            let x = if guarded { a.make_room(pairs[i].0, SPACING * A::PRODUCT) } else { pairs[i].0 };
+            let x = if reduces { a.make_room(pairs[i].0, SPACING * A::PRODUCT) } else { pairs[i].0 };
             pairs[i] =
-                (a.add(x, products[i]), a.sub(x, products[i], if SPACING == UNGUARDED { 0 } else { A::PRODUCT }));
+                (a.add(x, products[i]), a.sub(x, products[i], if SPACING == NO_REDUCTIONS { 0 } else { A::PRODUCT }));
         }
         pairs
     }

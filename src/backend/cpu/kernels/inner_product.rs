@@ -1,4 +1,5 @@
-//! The heart of a key switch: each block of a digit meets the key as soon as it is transformed.
+//! A key switch's inner product. Each block of a digit is multiplied by the key as soon as it is transformed, while it
+//! is still in the first-level cache.
 
 use super::passes::abreast;
 use super::{Plan, Source, pointwise, room, vectors, vectors_mut};
@@ -20,8 +21,8 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     pub(super) fn sum_digits(&self, mut sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]) {
         let (a, q) = (self.arithmetic, &self.prime.modulus);
         // Each digit adds P to the bound of a sum.
-        let guarded = digits.len() as u64 * A::PRODUCT > room::<A>(q);
-        // One lane has a 128-bit product, so its sums are reduced only once. These are their high words.
+        let reduces = digits.len() as u64 * A::PRODUCT > room::<A>(q);
+        // Scalar code has a 128-bit product, so it keeps 128-bit sums and reduces them once. These are their high words.
         let mut highs = (A::Lanes::WIDTH == 1).then(|| Scratch::take(2 * self.degree()));
         for (index, digit) in digits.iter().enumerate() {
             let mut finish = |start: usize, block: &mut [u64], ahead| {
@@ -35,7 +36,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
                     if index == 0 {
                         highs.fill([0; 2]);
                     }
-                    if guarded {
+                    if reduces {
                         pointwise::export(a, block);
                     }
                     accumulate_wide(&mut sums, highs, block, keys);
@@ -44,7 +45,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
                     }
                     return;
                 }
-                let accumulate = if guarded { accumulate::<A, true> } else { accumulate::<A, false> };
+                let accumulate = if reduces { accumulate::<A, true> } else { accumulate::<A, false> };
                 accumulate(a, &mut sums, block, keys, ahead);
                 if index + 1 == digits.len() {
                     sums.into_iter().for_each(|sum| match A::KEY_RADIX_BITS {
@@ -61,8 +62,8 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     }
 }
 
-/// Adds any values times canonical keys to the sums. Guarded sums stay below Pq.
-fn accumulate<A: Arithmetic, const GUARDED: bool>(
+/// Adds any values times canonical keys to the sums. With `REDUCES`, the sums stay below Pq.
+fn accumulate<A: Arithmetic, const REDUCES: bool>(
     a: A,
     [first, second]: &mut [&mut [u64]; 2],
     values: &[u64],
@@ -91,8 +92,8 @@ fn accumulate<A: Arithmetic, const GUARDED: bool>(
             a.add_key_products(&mut sums[..2 * step], words, &digits);
             for i in 0..step {
                 let (x, y) = (sums[2 * i], sums[2 * i + 1]);
-                l.store(&mut first[i], if GUARDED { a.guard(x, A::PRODUCT) } else { x });
-                l.store(&mut second[i], if GUARDED { a.guard(y, A::PRODUCT) } else { y });
+                l.store(&mut first[i], if REDUCES { a.reduce_once(x, A::PRODUCT) } else { x });
+                l.store(&mut second[i], if REDUCES { a.reduce_once(y, A::PRODUCT) } else { y });
             }
         }
     })
@@ -112,7 +113,7 @@ fn accumulate_wide([first, second]: &mut [&mut [u64]; 2], highs: &mut [[u64; 2]]
     }
 }
 
-/// Leaves canonical words in the low ones.
+/// Reduces each 128-bit sum to a canonical word, which replaces its low word.
 fn reduce_wide(q: &Modulus, lows: [&mut [u64]; 2], highs: &[[u64; 2]]) {
     for (side, lows) in lows.into_iter().enumerate() {
         lows.iter_mut().zip(highs).for_each(|(low, highs)| *low = q.reduce_wide(wide(*low, highs[side])));
@@ -134,7 +135,7 @@ pub struct Lookahead([*const u8; 2]);
 impl Lookahead {
     const LINE_BYTES: usize = 64;
 
-    /// Without keys it idles over the block itself, which is cheaper than a second copy of every loop.
+    /// Without keys it prefetches the block itself, to no effect, which spares a second copy of every loop.
     pub fn new(keys: Option<[&[u64]; 2]>, start: usize, block: &[u64]) -> Self {
         Self(match keys {
             Some(keys) => keys.map(|key| key.as_ptr().wrapping_add(start + block.len() * 3 / 8).cast()),
@@ -142,7 +143,7 @@ impl Lookahead {
         })
     }
 
-    /// Moves on by some eighths of a vector.
+    /// Prefetches the next `eighths / 8` vectors of each key.
     #[inline(always)]
     pub fn advance<L: Lanes>(&mut self, lanes: L, eighths: usize) {
         if L::WIDTH > 1 {

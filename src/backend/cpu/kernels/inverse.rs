@@ -1,19 +1,19 @@
 //! The inverse transform: Gentleman-Sande butterflies, in the forward transform's passes backwards.
 //!
 //! Between passes every value is below `BOUND`, called B. A butterfly doubles the bound in its sum, and brings its
-//! difference below P. Where the limit is at least 4B, sums grow for two stages and are then guarded once.
+//! difference below P. Where the limit is at least 4B, sums grow for two stages and are then reduced once.
 //!
 //! The input, in `[0, 2q)`, is above B only for doubles with a spacing of 2. Their first two stages then have
-//! differences below 4q, and sums below `8q <= 2^53` that go straight to a guard, so both are still exact.
+//! differences below 4q, and sums below `8q <= 2^53` that go straight to a reduction, so both are still exact.
 
 use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, Plan, UNGUARDED, fuses_outer_pass, pointwise, vectors_mut};
+use super::{BLOCK, NO_REDUCTIONS, Plan, fuses_outer_pass, pointwise, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
 use crate::math::primes::NttPrime;
 
-/// Where a butterfly stands between guards.
+/// Where a butterfly stands between lazy reductions.
 #[derive(Clone, Copy)]
 enum Turn {
     /// From below B to below B.
@@ -25,11 +25,11 @@ enum Turn {
 }
 
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
-    const BOUND: u64 = if SPACING == UNGUARDED { 2 * A::PRODUCT } else { A::PRODUCT };
+    const BOUND: u64 = if SPACING == NO_REDUCTIONS { 2 * A::PRODUCT } else { A::PRODUCT };
     /// The turns of two stages in a row.
     const TURNS: [Turn; 2] = if SPACING == 1 { [Turn::Lone; 2] } else { [Turn::First, Turn::Second] };
-    /// The second turn for two products, whose sum is below 2P as it is.
-    const AFTER_PRODUCTS: Turn = if SPACING == UNGUARDED { Turn::First } else { Turn::Lone };
+    /// The turn of a second stage whose operands are both products of the first, and so are only below P.
+    const AFTER_PRODUCTS: Turn = if SPACING == NO_REDUCTIONS { Turn::First } else { Turn::Lone };
 
     /// Writes `scale * N` times the inverse transform.
     pub(super) fn inverse_scaled(&self, target: &mut [u64], source: Option<&[u64]>, scale: u64) {
@@ -169,9 +169,9 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
             let ((x, y), turn) = (pairs[i], turns[i % 2]);
             differences[i] = a.sub(x, y, Self::input_bound_of(turn));
             pairs[i].0 = match turn {
-                Turn::Lone => a.guard(a.add(x, y), Self::BOUND),
+                Turn::Lone => a.reduce_once(a.add(x, y), Self::BOUND),
                 Turn::First => a.add(x, y),
-                Turn::Second => a.guard_twice(a.add(x, y), Self::BOUND),
+                Turn::Second => a.reduce_twice(a.add(x, y), Self::BOUND),
             };
         }
         a.mul_each(&mut differences[..factors.len()], factors);

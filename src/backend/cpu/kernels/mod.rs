@@ -67,12 +67,12 @@ pub struct Divisor<'a> {
     pub form: Form,
 }
 
-/// The kernels of one prime in the arithmetic `A`, with as few guards as its spare bits allow.
+/// The kernels of one prime in the arithmetic `A`, with as few lazy reductions as its spare bits allow.
 pub fn plan<A: Arithmetic>(lanes: A::Lanes, prime: NttPrime, log_degree: u32) -> Box<dyn Kernels> {
     assert!(prime.modulus.bits() <= A::PRIME_BITS, "prime {} is too wide", prime.modulus.value());
     let room = room::<A>(&prime.modulus);
-    if fuses_outer_pass(log_degree) && room >= (4 + unguarded_growth::<A>(log_degree)).max(8 * A::PRODUCT) {
-        Box::new(Plan::<A, UNGUARDED>::new(lanes, prime, log_degree))
+    if fuses_outer_pass(log_degree) && room >= (4 + unreduced_growth::<A>(log_degree)).max(8 * A::PRODUCT) {
+        Box::new(Plan::<A, NO_REDUCTIONS>::new(lanes, prime, log_degree))
     } else if const { 1 << (A::LIMIT_BITS - A::PRIME_BITS) >= 4 * A::PRODUCT } || room >= 4 * A::PRODUCT {
         Box::new(Plan::<A, 2>::new(lanes, prime, log_degree))
     } else {
@@ -80,29 +80,31 @@ pub fn plan<A: Arithmetic>(lanes: A::Lanes, prime: NttPrime, log_degree: u32) ->
     }
 }
 
-/// The limit, in multiples of q.
+/// How many multiples of q fit below the arithmetic's limit.
 fn room<A: Arithmetic>(modulus: &Modulus) -> u64 {
     ((1u128 << A::LIMIT_BITS) / u128::from(modulus.value())) as u64
 }
 
-/// What a forward transform with no guards adds to its input's bound, with 1 to spare for a division's subtraction.
-fn unguarded_growth<A: Arithmetic>(log_degree: u32) -> u64 {
+/// The multiples of q that a forward transform with no lazy reductions adds to its input's bound. It includes one for
+/// the subtraction that a division makes afterwards.
+fn unreduced_growth<A: Arithmetic>(log_degree: u32) -> u64 {
     bias::<A>(log_degree) + u64::from(log_degree) * A::PRODUCT + 1
 }
 
-/// What such a transform adds beforehand, so that no difference is negative.
+/// The multiples of q that a forward transform with no lazy reductions adds first, so that no difference is negative.
 fn bias<A: Arithmetic>(log_degree: u32) -> u64 {
     if A::IS_SIGNED { 0 } else { u64::from(log_degree) * A::PRODUCT }
 }
 
-/// Whether the quarters of a limb are whole blocks, so that its widest pass can also convert the words.
+/// Whether a limb is long enough for its two widest stages to be a pass of their own, which then also imports or
+/// exports the words.
 fn fuses_outer_pass(log_degree: u32) -> bool {
     1 << log_degree >= 4 * GRANULE
 }
 
-const UNGUARDED: u64 = 0;
+const NO_REDUCTIONS: u64 = 0;
 
-/// `SPACING` is the number of forward stages from one guard to the next: 1, 2 or [`UNGUARDED`].
+/// `SPACING` is the number of forward stages from one lazy reduction to the next: 1, 2 or [`NO_REDUCTIONS`].
 struct Plan<A, const SPACING: u64> {
     arithmetic: A,
     prime: NttPrime,
@@ -111,7 +113,7 @@ struct Plan<A, const SPACING: u64> {
     input_bound: u64,
     degree_inverse: u64,
     forward_twiddles: OnceLock<Twiddles>,
-    /// With the twiddle of node 1 as a plain word.
+    /// The table, and the twiddle of node 1 as a plain word, which the last pass multiplies into its scale.
     inverse_twiddles: OnceLock<(Twiddles, u64)>,
 }
 
@@ -119,7 +121,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     fn new(lanes: A::Lanes, prime: NttPrime, log_degree: u32) -> Self {
         let q = &prime.modulus;
         let input_room = match SPACING {
-            UNGUARDED => room::<A>(q) - unguarded_growth::<A>(log_degree),
+            NO_REDUCTIONS => room::<A>(q) - unreduced_growth::<A>(log_degree),
             _ => 2 * SPACING * A::PRODUCT,
         };
         Self {

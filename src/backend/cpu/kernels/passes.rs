@@ -43,7 +43,9 @@ pub fn crosscuts<A: Arithmetic>(span: &mut [Stored<A>]) -> impl Iterator<Item = 
     lower.zip(upper).map(|((x0, x1), (x2, x3))| Crosscut([x0, x1, x2, x3]))
 }
 
-/// The same few vectors of each quarter. As [`Pairs`], quarters 0 and 1 go together, and then 2 and 3.
+/// The vectors at the same position in each quarter of a span, which two stages combine with each other only.
+///
+/// As [`Pairs`], quarters 0 and 1 go together, and then 2 and 3.
 pub struct Crosscut<'a, A: Arithmetic>(pub [&'a mut [Stored<A>]; 4]);
 
 impl<A: Arithmetic> Crosscut<'_, A> {

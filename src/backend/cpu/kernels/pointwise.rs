@@ -1,6 +1,6 @@
 //! Kernels that treat every position alike.
 
-use super::{UNGUARDED, vectors, vectors_mut};
+use super::{NO_REDUCTIONS, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
 
@@ -54,7 +54,7 @@ pub fn divide<A: Arithmetic, const SPACING: u64>(
         for (i, (stored, value)) in vectors_mut::<A>(target).iter_mut().zip(vectors::<A>(remainder)).enumerate() {
             let word = l.load(dividend.map_or(&*stored, |dividend| &vectors::<A>(dividend)[i]));
             let value =
-                if SPACING == UNGUARDED { l.load(value) } else { a.make_room(l.load(value), SPACING * A::PRODUCT) };
+                if SPACING == NO_REDUCTIONS { l.load(value) } else { a.make_room(l.load(value), SPACING * A::PRODUCT) };
             l.store(stored, a.export_product(a.mul(a.sub(value, a.import(word), 1), factor)));
         }
     })
@@ -79,7 +79,7 @@ fn two_by_two<A: Arithmetic>(a: A, [x0, x1, x2]: [&mut [u64]; 3], other: Option<
             let (y0, y1) = (a.prepare(l.load(y0)), a.prepare(l.load(y1)));
             let (first, second) = (a.import(l.load(x0)), a.import(l.load(x1)));
             l.store(x0, a.export_product(a.mul(first, y0)));
-            l.store(x1, a.export_product(a.guard(a.add(a.mul(first, y1), a.mul(second, y0)), A::PRODUCT)));
+            l.store(x1, a.export_product(a.reduce_once(a.add(a.mul(first, y1), a.mul(second, y0)), A::PRODUCT)));
             l.store(x2, a.export_product(a.mul(second, y1)));
         }
     })
@@ -114,7 +114,7 @@ fn any_sizes<A: Arithmetic>(a: A, slots: &mut [&mut [u64]], polys: usize, other:
                 let mut sum = l.splat(0);
                 for j in (k + 1).saturating_sub(factors.len())..polys.min(k + 1) {
                     let product = a.mul(a.import(l.load(&vectors::<A>(slots[j])[i])), factors[k - j]);
-                    sum = a.guard(a.add(sum, product), A::PRODUCT);
+                    sum = a.reduce_once(a.add(sum, product), A::PRODUCT);
                 }
                 l.store(&mut vectors_mut::<A>(slots[k])[i], a.export_product(sum));
             }

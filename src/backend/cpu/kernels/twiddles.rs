@@ -11,7 +11,7 @@ use crate::math::primes::NttPrime;
 
 pub struct Twiddles(Aligned);
 
-/// Consecutive twiddles: the same stretch of each plane.
+/// Consecutive twiddles. Plane `k` holds word `k` of each one's encoding, and this is the same stretch of both planes.
 #[derive(Clone, Copy)]
 pub struct Run<'a>([&'a [u64]; 2]);
 

@@ -4,7 +4,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{FloatLanes, Lanes, WideLanes};
+use super::{Entry, FloatLanes, Lanes, WideLanes};
 
 #[derive(Clone, Copy)]
 pub struct Avx2(());
@@ -39,13 +39,9 @@ impl Lanes for Avx2 {
     const WIDTH: usize = 4;
 
     #[inline(always)]
-    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
+    fn enter<E: Entry, R>(self, work: impl FnOnce() -> R) -> R {
         // SAFETY: `self` comes from `detect`, which found the instructions.
-        unsafe { with_avx2(work) }
+        unsafe { E::avx2(work) }
     }
 
     #[inline(always)]

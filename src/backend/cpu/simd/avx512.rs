@@ -4,7 +4,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{FloatLanes, IfmaLanes, Lanes, WideLanes};
+use super::{Entry, FloatLanes, IfmaLanes, Lanes, WideLanes};
 
 #[derive(Clone, Copy)]
 pub struct Avx512<const IFMA: bool>(());
@@ -42,17 +42,9 @@ impl<const IFMA: bool> Lanes for Avx512<IFMA> {
     const WIDTH: usize = 8;
 
     #[inline(always)]
-    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512dq")]
-        fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        #[target_feature(enable = "avx512f,avx512dq,avx512ifma")]
-        fn with_ifma<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
+    fn enter<E: Entry, R>(self, work: impl FnOnce() -> R) -> R {
         // SAFETY: `self` comes from `detect`, which found the instructions.
-        unsafe { if IFMA { with_ifma(work) } else { with_avx512(work) } }
+        unsafe { if const { IFMA } { E::ifma(work) } else { E::avx512(work) } }
     }
 
     #[inline(always)]

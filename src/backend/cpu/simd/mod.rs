@@ -7,11 +7,15 @@
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
+mod entry;
 #[cfg(test)]
 pub mod model;
 pub mod scalar;
 
 use bytemuck::Pod;
+
+pub use self::entry::Entry;
+pub(super) use self::entry::{define_entry, enter, vectorize};
 
 /// A level of vector instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,38 +55,17 @@ impl Simd {
     }
 
     /// Runs a plain loop that the compiler may vectorise at this level. The closure must be `#[inline(always)]`.
-    pub(super) fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
+    #[inline(always)]
+    pub(super) fn vectorize<E: Entry, R>(self, work: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
         if let (Self::Avx512 | Self::Avx512Ifma, Some(lanes)) = (self, avx512::Avx512::<false>::detect()) {
-            return lanes.enter(work);
+            return lanes.enter::<E, R>(work);
         } else if let (Self::Avx2, Some(lanes)) = (self, avx2::Avx2::detect()) {
-            return lanes.enter(work);
+            return lanes.enter::<E, R>(work);
         }
         work()
     }
 }
-
-/// Runs a block with the instructions of some [`Lanes`].
-macro_rules! enter {
-    ($lanes:expr, $body:block) => {
-        $lanes.enter(
-            #[inline(always)]
-            move || $body,
-        )
-    };
-}
-
-/// Runs a block through [`Simd::vectorize`].
-macro_rules! vectorize {
-    ($simd:expr, $body:block) => {
-        $simd.vectorize(
-            #[inline(always)]
-            move || $body,
-        )
-    };
-}
-
-pub(super) use {enter, vectorize};
 
 /// Wrapping integer operations, lane by lane.
 pub trait Lanes: Copy + Send + Sync + 'static {
@@ -91,8 +74,8 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     type Stored: Pod;
     const WIDTH: usize;
 
-    /// Calls `work` from a function that is compiled for these instructions.
-    fn enter<R>(self, work: impl FnOnce() -> R) -> R;
+    /// Calls `work` from the function of `E` that is compiled for these instructions.
+    fn enter<E: Entry, R>(self, work: impl FnOnce() -> R) -> R;
 
     fn load(self, stored: &Self::Stored) -> Self::Vector;
     fn store(self, stored: &mut Self::Stored, x: Self::Vector);
@@ -107,10 +90,12 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     /// `[0, 2 * bound)` to `[0, bound)`, for a bound up to 2^63.
     fn subtract_if_at_least(self, x: Self::Vector, bound: Self::Vector) -> Self::Vector;
 
-    /// Two vectors hold a span of a transform. Its stage at `depth` cuts it into `2^depth` parts, and needs each word
-    /// of a part's lower half in the first vector, with its partner in the same lane of the second. That holds for
-    /// depth 0 in natural order. This goes from the order for `depth` to that for the next, or after the last to
-    /// natural order.
+    /// Shuffles two vectors between the stages of a transform that run in registers.
+    ///
+    /// The stage at `depth` cuts their words into `2^depth` parts. It needs each word of a part's lower half in the
+    /// first vector, with its partner in the same lane of the second, which natural order gives for depth 0. This goes
+    /// from the order for `depth` to that for the next. After the last depth, `log2(WIDTH)`, it interleaves the lanes
+    /// of `a` and `b`, which restores natural order.
     fn regroup(self, depth: u32, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
     /// The inverse of [`Self::regroup`].
     fn ungroup(self, depth: u32, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{FloatLanes, IfmaLanes, Lanes, WideLanes};
+use super::{Entry, FloatLanes, IfmaLanes, Lanes, WideLanes};
 
 #[derive(Clone, Copy)]
 pub struct Model;
@@ -34,7 +34,7 @@ impl Lanes for Model {
     type Stored = Vector;
     const WIDTH: usize = 8;
 
-    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+    fn enter<E: Entry, R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }
 

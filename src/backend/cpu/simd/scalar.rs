@@ -1,7 +1,7 @@
 //! One lane, for every processor.
 #![allow(unsafe_code)]
 
-use super::Lanes;
+use super::{Entry, Lanes};
 use crate::math::modulus::subtract_if_at_least;
 
 #[derive(Clone, Copy)]
@@ -28,10 +28,9 @@ impl Lanes for Scalar {
     type Stored = u64;
     const WIDTH: usize = 1;
 
-    // Each loop gets all the registers when it is a function of its own.
-    #[inline(never)]
-    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-        work()
+    #[inline(always)]
+    fn enter<E: Entry, R>(self, work: impl FnOnce() -> R) -> R {
+        E::scalar(work)
     }
 
     #[inline(always)]

@@ -32,6 +32,8 @@ pub fn divide_by_last_prime(cpu: &CpuBackend, shape: Shape, source: Option<&[u64
     keep_limbs(cpu, layout, None, last, target);
 }
 
+/// Divides by one prime of the chain, a limb at a time.
+///
 /// A remainder is kept as N words `c + floor(P / 2) mod P` where it is centred, and otherwise as N words `c` and N
 /// words `c * factor mod t`.
 pub struct Divider<'a> {
@@ -53,7 +55,7 @@ impl<'a> Divider<'a> {
         }
     }
 
-    /// From the dividend modulo the divisor, in `form`.
+    /// Writes the remainder of a dividend, given its limb modulo the divisor in `form`.
     pub fn find_remainder(&self, words: &[u64], form: Form, remainder: &mut [u64]) {
         let (cpu, prime) = (self.cpu, self.cpu.chain.modulus(self.divisor).value());
         let (c, multiples) = remainder.split_at_mut(cpu.degree());

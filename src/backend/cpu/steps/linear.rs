@@ -106,7 +106,7 @@ pub fn negate_words(simd: Simd, q: &Modulus, target: &mut [u64]) {
     })
 }
 
-/// `x - y`, plus `q` if that borrows. The borrow is worked out in the sign bit, for the reason below.
+/// `x - y`, plus `q` if that borrows. The borrow is worked out in the sign bit, which vectorises at every level.
 #[inline(always)]
 fn subtract_or_wrap(x: u64, y: u64, q: u64) -> u64 {
     let difference = x.wrapping_sub(y);

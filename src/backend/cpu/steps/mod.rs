@@ -32,7 +32,7 @@ pub struct Tables {
 
 #[derive(Default)]
 struct Level {
-    /// By this level's last prime.
+    /// The constants for dividing by this level's last prime.
     division: OnceLock<Division>,
 
     conversions: OnceLock<behz::Conversions>,
@@ -52,7 +52,7 @@ impl Tables {
 /// One prime's limb of each polynomial.
 type Limbs<T> = SmallVec<[T; 4]>;
 
-/// Deals out `items` in turn to `hands` lists.
+/// Splits `items` into `hands` lists, of which list `k` gets every item whose number is `k` modulo `hands`.
 fn deal<T>(items: impl IntoIterator<Item = T>, hands: usize) -> Vec<Limbs<T>> {
     let mut dealt: Vec<Limbs<T>> = (0..hands).map(|_| Limbs::new()).collect();
     for (hand, item) in (0..hands).cycle().zip(items) {

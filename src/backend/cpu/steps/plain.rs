@@ -1,4 +1,4 @@
-//! The ways in for a polynomial modulo t.
+//! The steps that turn a polynomial modulo t into polynomials modulo the primes.
 
 use super::linear::{STREAMING_COST, add_words, for_each_limb};
 use crate::backend::cpu::CpuBackend;

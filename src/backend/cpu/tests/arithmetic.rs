@@ -46,7 +46,7 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
                 let terms = (A::SUM_MAGNITUDE / magnitude.max(1)).min(A::SUM_TERMS.min(300) as u128) as u64;
                 let sum = (0..terms).fold(a.empty_sum(), |sum, _| a.accumulate(sum, lanes.splat(column), weight));
                 let expected = (oracle::mul(oracle::mul(column, w, q), terms, q) + y) % q;
-                assert_eq!(word(a.export_product(a.fold(sum, canonical))), expected, "{column} * {w} mod {q}");
+                assert_eq!(word(a.export_product(a.reduce_sum(sum, canonical))), expected, "{column} * {w} mod {q}");
             }
         }
     }

@@ -50,7 +50,7 @@ fn every_width() {
 #[test]
 fn every_degree() {
     for log_degree in 1..=17 {
-        // The widest primes that go without guards at some degree, with one every two stages, and with one every stage.
+        // The widest primes that need no lazy reduction at some degree, one every two stages, and one every stage.
         for bits in [45, 46, 49, 50, 56, 57, 60, 61] {
             let patterns = if log_degree <= 13 { &PATTERNS[..] } else { &PATTERNS[bits as usize % 3..][..1] };
             check(ntt_primes(bits, log_degree).next().unwrap(), log_degree, patterns);
