@@ -5,6 +5,7 @@ pub mod chain;
 pub mod conversion;
 pub mod correction;
 pub mod decryption;
+pub mod doubles;
 pub mod modulus;
 pub mod primes;
 pub mod slots;

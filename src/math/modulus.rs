@@ -83,6 +83,13 @@ impl Modulus {
         self.reduce_wide(u128::from(a) * u128::from(b))
     }
 
+    /// Any word times a canonical `w`, given the companion that [`Self::shoup`] makes of it.
+    #[inline]
+    pub fn mul_shoup(&self, x: u64, w: u64, companion: u64) -> u64 {
+        let multiple = high_product(x, companion).wrapping_mul(self.value);
+        subtract_if_at_least(x.wrapping_mul(w).wrapping_sub(multiple), self.value)
+    }
+
     pub fn product(&self, factors: impl IntoIterator<Item = u64>) -> u64 {
         factors.into_iter().fold(1, |product, factor| self.mul(product, factor))
     }

@@ -26,11 +26,13 @@ impl NttPrime {
     /// The forward twiddles: entry `k` is the root to the power `bit_reverse(k)`, for `k` below N.
     pub fn twiddles(&self, log_degree: u32) -> Vec<u64> {
         // The exponents of disjoint bits add, so each bit of `k` doubles the table with one factor.
-        let mut table = vec![1];
+        let mut table = Vec::with_capacity(1 << log_degree);
+        table.push(1);
         for bit in 0..log_degree {
             let factor = self.twiddle(1 << bit, log_degree);
+            let companion = self.modulus.shoup(factor);
             table.extend_from_within(..);
-            table[1 << bit..].iter_mut().for_each(|entry| *entry = self.modulus.mul(*entry, factor));
+            table[1 << bit..].iter_mut().for_each(|entry| *entry = self.modulus.mul_shoup(*entry, factor, companion));
         }
         table
     }

@@ -1,4 +1,6 @@
 //! What the crate's own benchmarks need of its internals. This is no part of the API.
 
-pub use super::{Simd, Transform};
+pub use super::{BatchLayout, BatchSlots, BatchValues, ByteSource, CpuBackend, Sampler, Simd, Transform};
+pub use crate::backend::{Shape, client};
+pub use crate::math::chain::{Chain, Form, Scheme};
 pub use crate::math::primes::{NttPrime, ntt_primes};

@@ -1,11 +1,14 @@
 //! The CPU backend, in place on the caller's words. docs/cpu.md describes it.
 //!
 //! Calls go one way: `steps` (whole operations, over limbs) to `kernels` (loops over one prime's words) to
-//! `arithmetic` (lazy residues) to `simd` (lanes).
+//! `arithmetic` (lazy residues) to `simd` (lanes). The steps on keys also call `random` (SEAL's streams and samplers).
 
 mod arithmetic;
 pub mod bench_support;
+mod client;
+mod decisions;
 mod kernels;
+mod random;
 mod scratch;
 mod simd;
 mod steps;
@@ -19,10 +22,12 @@ use std::sync::{Arc, OnceLock};
 
 use self::arithmetic::NARROW_BITS;
 use self::kernels::Kernels;
+pub use self::random::{ByteSource, Sampler};
 use self::scratch::Scratch;
 pub use self::simd::Simd;
 use self::simd::vectorize;
 use self::steps::Tables;
+pub use self::steps::batch_encoding::{BatchLayout, BatchSlots, BatchValues};
 pub use self::steps::batches::ConversionRows;
 pub use self::transform::Transform;
 use self::workers::Workers;
@@ -66,6 +71,11 @@ impl CpuBackend {
     /// The largest magnitude among the coefficients that [`Backend::encode`] rounds.
     pub fn largest_coefficient(&self, values: SlotValues, scale: f64, roots: FftRoots) -> f64 {
         steps::encode::largest_coefficient(self, values, scale, roots.inverse)
+    }
+
+    /// The samplers, with this backend's instructions and threads.
+    pub fn sampler(&self) -> Sampler {
+        Sampler::with_workers(self.simd, self.workers)
     }
 
     fn degree(&self) -> usize {

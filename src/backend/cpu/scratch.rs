@@ -5,8 +5,6 @@ use std::cell::{Cell, RefCell};
 use std::mem::take;
 use std::ops::{Deref, DerefMut};
 
-use zeroize::Zeroize;
-
 const LINE_WORDS: usize = 8;
 
 /// No step holds more buffers than this at once.
@@ -72,7 +70,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         if self.wipe {
-            self.deref_mut().zeroize();
+            wipe(self);
         }
         let words = take(&mut self.words);
         let _ = SPARES.try_with(|spares| {
@@ -109,6 +107,12 @@ impl BorrowMut<[u64]> for Scratch {
     fn borrow_mut(&mut self) -> &mut [u64] {
         self
     }
+}
+
+/// Zeroes words at the speed of `memset`, which `Zeroize`'s volatile stores of one word each do not reach.
+pub fn wipe(words: &mut [u64]) {
+    words.fill(0);
+    zeroize::optimization_barrier(words);
 }
 
 pub fn is_wiping() -> bool {

@@ -11,6 +11,9 @@ use super::scratch;
 /// The least work that repays waking a thread, counted in modular products.
 const LEAST_SHARE: usize = 1 << 18;
 
+/// The same for a step on keys. Its phases follow each other closely, so after the first the helpers are awake.
+const LEAST_CLIENT_SHARE: usize = 1 << 16;
+
 /// The threads that are in large steps, the program's own and the helpers alike.
 static BUSY: AtomicUsize = AtomicUsize::new(0);
 
@@ -26,13 +29,20 @@ impl Workers {
         Self { threads, least_share: LEAST_SHARE }
     }
 
+    /// Workers that spread even one encryption or decryption at N = 8192.
+    pub fn for_client(self) -> Self {
+        Self { least_share: self.least_share.min(LEAST_CLIENT_SHARE), ..self }
+    }
+
     /// Workers that share out even the smallest step.
     #[cfg(test)]
     pub fn eager(threads: usize) -> Self {
         Self { threads: NonZeroUsize::new(threads), least_share: 1 }
     }
 
-    /// Runs every task, starting them in order. Each costs about `products` modular products.
+    /// Runs every task. Each costs about `products` modular products.
+    ///
+    /// Tasks start in order, so one may wait for an earlier one without a deadlock.
     pub fn for_each<T>(
         self,
         tasks: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator + Send>,

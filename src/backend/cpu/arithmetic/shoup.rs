@@ -134,7 +134,11 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     }
 
     fn encode(self, constant: u64) -> [u64; 2] {
-        [((u128::from(constant) << M::BITS) / u128::from(self.q)) as u64, constant]
+        // A table of twiddles has N of these, so the ratio stands in for a division. The estimate is at most 1 short.
+        let fraction = u128::from(self.ratio[1] & (u64::MAX >> (64 - M::BITS)));
+        let estimate = constant * self.ratio[0] + ((u128::from(constant) * fraction) >> M::BITS) as u64;
+        let remainder = ((u128::from(constant) << M::BITS) as u64).wrapping_sub(estimate.wrapping_mul(self.q));
+        [estimate + u64::from(remainder >= self.q), constant]
     }
 
     #[inline(always)]

@@ -43,7 +43,13 @@ pub trait Kernels: Send + Sync {
     /// Writes the residues of some integers, times a public `factor`.
     fn reduce(&self, target: &mut [u64], source: Source, factor: u64);
 
+    /// Replaces any words with their residues.
+    fn reduce_in_place(&self, words: &mut [u64]);
+
     fn scale(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64);
+
+    /// Writes `source * factors + addend`, word by word.
+    fn multiply_add(&self, target: &mut [u64], source: Option<&[u64]>, factors: &[u64], addend: Addend);
 
     /// Overwrites `slots` with the tensor product of its first `polys` and `other`, word by word.
     fn tensor(&self, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>);
@@ -58,6 +64,13 @@ pub trait Kernels: Send + Sync {
 
     /// Writes `(dividend - remainder) * inverse`. The remainder is in coefficient form, and the rest in `form`.
     fn divide(&self, target: &mut [u64], dividend: Option<&[u64]>, by: Divisor, work: &mut [u64]);
+}
+
+#[derive(Clone, Copy)]
+pub enum Addend<'a> {
+    Zero,
+    Target,
+    Words(&'a [u64]),
 }
 
 #[derive(Clone, Copy)]
@@ -155,6 +168,14 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
             self.import(block, Some(source.starting_at(start)));
             pointwise::export_scaled(self.arithmetic, block, factor);
         }
+    }
+
+    fn reduce_in_place(&self, words: &mut [u64]) {
+        pointwise::reduce_in_place(self.arithmetic, words);
+    }
+
+    fn multiply_add(&self, target: &mut [u64], source: Option<&[u64]>, factors: &[u64], addend: Addend) {
+        pointwise::multiply_add(self.arithmetic, self.prime.modulus.value(), target, source, factors, addend);
     }
 
     fn scale(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64) {

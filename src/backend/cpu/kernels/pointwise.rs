@@ -1,6 +1,6 @@
 //! Kernels that treat every position alike.
 
-use super::{NO_REDUCTIONS, vectors, vectors_mut};
+use super::{Addend, NO_REDUCTIONS, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
 
@@ -23,6 +23,40 @@ pub fn export_scaled<A: Arithmetic>(a: A, values: &mut [u64], factor: [u64; 2]) 
     enter!(l, {
         for x in vectors_mut::<A>(values) {
             l.store(x, a.export_product(a.mul(l.load(x), a.constant(factor))));
+        }
+    })
+}
+
+/// Any words, to canonical ones.
+pub fn reduce_in_place<A: Arithmetic>(a: A, words: &mut [u64]) {
+    let l = a.lanes();
+    enter!(l, {
+        for x in vectors_mut::<A>(words) {
+            l.store(x, a.export_product(a.import_any(l.load(x))));
+        }
+    })
+}
+
+/// Canonical words modulo `q`, going in and coming out.
+pub fn multiply_add<A: Arithmetic>(
+    a: A,
+    q: u64,
+    target: &mut [u64],
+    source: Option<&[u64]>,
+    factors: &[u64],
+    addend: Addend,
+) {
+    let l = a.lanes();
+    enter!(l, {
+        for (i, (stored, factor)) in vectors_mut::<A>(target).iter_mut().zip(vectors::<A>(factors)).enumerate() {
+            let word = l.load(source.map_or(&*stored, |source| &vectors::<A>(source)[i]));
+            let product = a.export_product(a.mul(a.import(word), a.prepare(l.load(factor))));
+            let addend = match addend {
+                Addend::Zero => l.splat(0),
+                Addend::Target => l.load(stored),
+                Addend::Words(words) => l.load(&vectors::<A>(words)[i]),
+            };
+            l.store(stored, l.subtract_if_at_least(l.add(product, addend), l.splat(q)));
         }
     })
 }

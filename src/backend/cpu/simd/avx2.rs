@@ -4,7 +4,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Entry, FloatLanes, Lanes, WideLanes};
+use super::{Entry, FloatLanes, HashLanes, Lanes, WideLanes};
 
 #[derive(Clone, Copy)]
 pub struct Avx2(());
@@ -95,6 +95,23 @@ impl Lanes for Avx2 {
         fn ungroup(depth: u32, a: __m256i, b: __m256i) -> (__m256i, __m256i) {
             let (a, b) = if depth == 1 { (a, b) } else { exchange_halves(a, b) };
             if depth == 0 { (a, b) } else { exchange_words(a, b) }
+        }
+    }
+}
+
+impl HashLanes for Avx2 {
+    methods! {
+        fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }
+        fn and_not(a: __m256i, b: __m256i) -> __m256i { _mm256_andnot_si256(a, b) }
+        fn rotate_right(x: __m256i, bits: u32) -> __m256i {
+            if bits.is_multiple_of(8) {
+                // Whole bytes move in one shuffle, whose indices count within each half of the vector.
+                let (low, high) = (0x0706_0504_0302_0100i64.rotate_right(bits), 0x0f0e_0d0c_0b0a_0908i64.rotate_right(bits));
+                _mm256_shuffle_epi8(x, _mm256_setr_epi64x(low, high, low, high))
+            } else {
+                let (right, left) = (_mm256_set1_epi64x(bits.into()), _mm256_set1_epi64x((64 - bits).into()));
+                _mm256_or_si256(_mm256_srlv_epi64(x, right), _mm256_sllv_epi64(x, left))
+            }
         }
     }
 }

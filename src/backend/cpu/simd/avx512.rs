@@ -4,7 +4,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Entry, FloatLanes, IfmaLanes, Lanes, WideLanes};
+use super::{Entry, FloatLanes, HashLanes, IfmaLanes, Lanes, WideLanes};
 
 #[derive(Clone, Copy)]
 pub struct Avx512<const IFMA: bool>(());
@@ -101,6 +101,14 @@ impl<const IFMA: bool> Lanes for Avx512<IFMA> {
                 _mm512_permutex2var_epi64(a, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), b),
             )
         }
+    }
+}
+
+impl<const IFMA: bool> HashLanes for Avx512<IFMA> {
+    methods! {
+        fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
+        fn and_not(a: __m512i, b: __m512i) -> __m512i { _mm512_andnot_si512(a, b) }
+        fn rotate_right(x: __m512i, bits: u32) -> __m512i { _mm512_rorv_epi64(x, _mm512_set1_epi64(bits.into())) }
     }
 }
 

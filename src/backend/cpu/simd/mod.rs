@@ -108,6 +108,28 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     }
 }
 
+/// The bitwise operations of the hash functions.
+pub trait HashLanes: Lanes {
+    fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `!a & b`.
+    fn and_not(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `bits` is below 64, and known at compile time once this is inlined.
+    fn rotate_right(self, x: Self::Vector, bits: u32) -> Self::Vector;
+
+    /// Turns eight vectors, of which vector `k` holds word `k` of each lane's block, into those blocks in order.
+    #[inline(always)]
+    fn transpose(self, mut vectors: [Self::Vector; 8]) -> [Self::Vector; 8] {
+        // Interleaving the two halves moves the top bit of each word's position to the bottom.
+        for _ in 0..3 {
+            let halves = vectors;
+            for i in 0..4 {
+                (vectors[2 * i], vectors[2 * i + 1]) = self.regroup(Self::WIDTH.ilog2(), halves[i], halves[i + 4]);
+            }
+        }
+        vectors
+    }
+}
+
 /// Operations on lanes that hold the bits of doubles. Each rounds once, to nearest.
 pub trait FloatLanes: Lanes {
     fn float_add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;

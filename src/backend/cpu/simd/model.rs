@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{Entry, FloatLanes, IfmaLanes, Lanes, WideLanes};
+use super::{Entry, FloatLanes, HashLanes, IfmaLanes, Lanes, WideLanes};
 
 #[derive(Clone, Copy)]
 pub struct Model;
@@ -83,6 +83,20 @@ impl Lanes for Model {
 
     fn ungroup(self, _: u32, a: Vector, b: Vector) -> (Vector, Vector) {
         (pick(a, b, |lane| 2 * lane), pick(a, b, |lane| 2 * lane + 1))
+    }
+}
+
+impl HashLanes for Model {
+    fn xor(self, a: Vector, b: Vector) -> Vector {
+        each(a, b, |a, b| a ^ b)
+    }
+
+    fn and_not(self, a: Vector, b: Vector) -> Vector {
+        each(a, b, |a, b| !a & b)
+    }
+
+    fn rotate_right(self, x: Vector, bits: u32) -> Vector {
+        each(x, x, |x, _| x.rotate_right(bits))
     }
 }
 

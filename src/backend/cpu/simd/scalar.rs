@@ -1,7 +1,7 @@
 //! One lane, for every processor.
 #![allow(unsafe_code)]
 
-use super::{Entry, Lanes};
+use super::{Entry, HashLanes, Lanes};
 use crate::math::modulus::subtract_if_at_least;
 
 #[derive(Clone, Copy)]
@@ -89,5 +89,22 @@ impl Lanes for Scalar {
     #[inline(always)]
     fn ungroup(self, _: u32, a: u64, b: u64) -> (u64, u64) {
         (a, b)
+    }
+}
+
+impl HashLanes for Scalar {
+    #[inline(always)]
+    fn xor(self, a: u64, b: u64) -> u64 {
+        a ^ b
+    }
+
+    #[inline(always)]
+    fn and_not(self, a: u64, b: u64) -> u64 {
+        !a & b
+    }
+
+    #[inline(always)]
+    fn rotate_right(self, x: u64, bits: u32) -> u64 {
+        x.rotate_right(bits)
     }
 }

@@ -19,8 +19,12 @@ pub enum Automorphism {
 impl Automorphism {
     /// For an odd element, in the chain's form.
     pub fn new(cpu: &CpuBackend, element: u32) -> Self {
+        Self::in_form(cpu, element, cpu.chain.form)
+    }
+
+    pub fn in_form(cpu: &CpuBackend, element: u32, form: Form) -> Self {
         let (degree, element) = (cpu.degree(), element as usize);
-        if cpu.chain.form == Form::Coefficient {
+        if form == Form::Coefficient {
             let inverse = Modulus::new(2 * degree as u64).inverse(element as u64).expect("a Galois element is odd");
             return Self::Coefficient { stride: inverse as usize };
         }

@@ -1,12 +1,12 @@
 //! Division by a prime, which ends a key switch and is all of a rescale.
 
-use super::linear::{add_if_negative, for_each_limb, keep_limbs};
+use super::linear::{add_if_negative, add_words, for_each_limb, keep_limbs};
 use super::plain::multiply_and_add;
-use crate::backend::Shape;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::{Column, Divisor, LinearForm, Source};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
+use crate::backend::{Shape, Sign};
 use crate::math::chain::{Division, Form, Remainder};
 
 pub fn divide_by_last_prime(cpu: &CpuBackend, shape: Shape, source: Option<&[u64]>, target: &mut [u64]) {
@@ -82,23 +82,58 @@ impl<'a> Divider<'a> {
         remainder: &[u64],
         work: &mut [u64],
     ) {
-        let (cpu, prime) = (self.cpu, self.cpu.chain.modulus(self.divisor).value());
-        let (q, kernels) = (cpu.chain.modulus(limb), cpu.kernels(limb));
+        match self.division.remainder {
+            Remainder::Centred => self.divide_by(limb, target, dividend, self.centred(limb, remainder), work),
+            Remainder::MultipleOfPlain { .. } => {
+                let residues = self.residues(limb, remainder);
+                self.divide_by(limb, target, dividend, self.canonical(limb, &residues), work);
+            }
+        }
+    }
 
-        let mut reduced;
-        let remainder = match self.division.remainder {
-            Remainder::Centred => Source { words: remainder, bound: prime, offset: q.neg(q.reduce(prime / 2)) },
+    /// Divides one limb of `target + addend`, where the target is in the chain's form and the addend in coefficient
+    /// form. The addend joins the remainder, so it needs no transform of its own.
+    pub fn divide_sum(&self, limb: usize, target: &mut [u64], addend: &[u64], remainder: &[u64], work: &mut [u64]) {
+        let mut residues = self.residues(limb, remainder);
+        add_words(self.cpu.simd, self.cpu.chain.modulus(limb), &mut residues, addend, Sign::Minus);
+        self.divide_by(limb, target, None, self.canonical(limb, &residues), work);
+    }
+
+    fn divide_by(
+        &self,
+        limb: usize,
+        target: &mut [u64],
+        dividend: Option<&[u64]>,
+        remainder: Source,
+        work: &mut [u64],
+    ) {
+        let by = Divisor { remainder, inverse: self.division.inverses[limb], form: self.cpu.chain.form };
+        self.cpu.kernels(limb).divide(target, dividend, by, work);
+    }
+
+    /// The canonical residues of a remainder modulo the prime of `limb`.
+    fn residues(&self, limb: usize, remainder: &[u64]) -> Scratch {
+        let (chain, kernels) = (&self.cpu.chain, self.cpu.kernels(limb));
+        let (prime, mut residues) = (chain.modulus(self.divisor).value(), Scratch::take(chain.degree()));
+        match self.division.remainder {
+            Remainder::Centred => kernels.reduce(&mut residues, self.centred(limb, remainder), 1),
             Remainder::MultipleOfPlain { .. } => {
                 let columns = vec![
                     Column { bound: prime, weight: 1 },
-                    Column { bound: cpu.chain.plain().value(), weight: q.reduce(prime) },
+                    Column { bound: chain.plain().value(), weight: chain.modulus(limb).reduce(prime) },
                 ];
-                reduced = Scratch::take(cpu.degree());
-                kernels.dot(&mut reduced, remainder, &kernels.row(&LinearForm { columns, ..LinearForm::default() }));
-                Source { words: &reduced, bound: q.value(), offset: 0 }
+                kernels.dot(&mut residues, remainder, &kernels.row(&LinearForm { columns, ..LinearForm::default() }));
             }
-        };
-        let by = Divisor { remainder, inverse: self.division.inverses[limb], form: cpu.chain.form };
-        kernels.divide(target, dividend, by, work);
+        }
+        residues
+    }
+
+    fn centred<'w>(&self, limb: usize, remainder: &'w [u64]) -> Source<'w> {
+        let (q, prime) = (self.cpu.chain.modulus(limb), self.cpu.chain.modulus(self.divisor).value());
+        Source { words: remainder, bound: prime, offset: q.neg(q.reduce(prime / 2)) }
+    }
+
+    fn canonical<'w>(&self, limb: usize, words: &'w [u64]) -> Source<'w> {
+        Source { words, bound: self.cpu.chain.modulus(limb).value(), offset: 0 }
     }
 }

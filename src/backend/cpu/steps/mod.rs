@@ -1,21 +1,28 @@
 //! The fused steps, written once over the kernels of each prime.
 
 mod automorphism;
+pub mod batch_encoding;
 pub mod batches;
 pub mod behz;
 pub mod decode;
+pub mod decrypt;
 pub mod division;
 pub mod encode;
+pub mod encrypt;
 mod fft;
 pub mod key_switch;
 pub mod linear;
+pub mod noise_norm;
 pub mod plain;
 pub mod product;
+mod small;
+pub mod uniform;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+use super::Transform;
 use crate::math::chain::Division;
 use crate::math::slots::Composition;
 
@@ -27,6 +34,8 @@ pub struct Tables {
     auxiliary: OnceLock<Vec<behz::Auxiliary>>,
     /// `-1 / t` modulo each prime.
     plain_factors: OnceLock<Vec<u64>>,
+    /// The transform modulo t that batching uses, with the root that it was made for.
+    plain_transform: OnceLock<(u64, Arc<Transform>)>,
     levels: Vec<Level>,
 }
 

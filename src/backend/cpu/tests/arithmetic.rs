@@ -23,6 +23,9 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
             assert_eq!(product(value, a.constant(a.encode(w))), oracle::mul(x, w, q), "{x} * {w} mod {q}");
             assert_eq!(product(canonical, a.prepare(lanes.splat(w))), oracle::mul(y, w, q), "{y} * {w} mod {q}");
             assert_eq!(product(canonical, a.prepare_value(value)), oracle::mul(y, x, q), "{y} * {x} mod {q}");
+            if !A::IS_SIGNED {
+                assert_eq!(u128::from(a.encode(w)[0]), (u128::from(w) << A::LIMIT_BITS) / u128::from(q), "{w} mod {q}");
+            }
             assert_eq!(word(a.export(value)), x % q);
             if 4 * u128::from(A::PRODUCT) * u128::from(q) <= 1 << A::LIMIT_BITS {
                 // A sum that went over the limit would lose its residue.

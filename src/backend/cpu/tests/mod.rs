@@ -1,7 +1,9 @@
 //! Every step at every level, against a naive oracle.
 
 mod arithmetic;
+mod client;
 mod oracle;
+mod random;
 mod resources;
 mod slots;
 mod steps;

@@ -1,0 +1,175 @@
+//! Encryptions of zero. One task takes a limb of both polynomials from start to finish, so its words stay in the
+//! second-level cache, and the page faults of a fresh target fall on the thread that runs it.
+
+use std::sync::LazyLock;
+
+use super::automorphism::Automorphism;
+use super::division::Divider;
+use super::linear::{add_words, negate_words};
+use super::small::{self, Errors};
+use super::uniform::{self, Uniform};
+use crate::backend::Sign;
+use crate::backend::client::{Encryption, Noise, SwitchedKey, SymmetricForm};
+use crate::backend::cpu::CpuBackend;
+use crate::backend::cpu::kernels::{Addend, Source};
+use crate::backend::cpu::scratch::Scratch;
+use crate::math::chain::Form;
+
+/// How many symmetric encryptions have their noise drawn at a time, which bounds the scratch memory.
+const GROUP: usize = 64;
+
+pub fn symmetric(
+    cpu: &CpuBackend,
+    limbs: usize,
+    secret: &[u64],
+    form: SymmetricForm,
+    encryptions: &mut [Encryption<[u64]>],
+) {
+    let degree = cpu.degree();
+    let has_entries = encryptions.iter().any(|encryption| encryption.entry.is_some());
+    assert!(form == SymmetricForm::Ntt || !has_entries, "a key's entry is in NTT form");
+    for group in encryptions.chunks_mut(GROUP) {
+        let errors = Errors::draw(cpu, group.iter().map(|encryption| encryption.noise));
+        let uniforms = Vec::from_iter(group.iter().map(|encryption| Uniform::new(encryption.seed, limbs)));
+        let tasks = group.iter_mut().enumerate().flat_map(|(index, Encryption { entry, target, .. })| {
+            let entry = entry.as_ref();
+            limb_pairs(target, limbs, degree).map(move |(limb, pair)| (index, limb, pair, entry))
+        });
+        let products = uniform::limb_cost(cpu) + cpu.transform_cost();
+        cpu.workers.for_client().for_each(Vec::from_iter(tasks), products, |(index, limb, [first, second], entry)| {
+            // This comes first because later limbs may wait for it, and so nothing before it may panic.
+            uniforms[index].write_limb(cpu, limb, second);
+            let (q, kernels, secret) = (cpu.chain.modulus(limb), cpu.kernels(limb), &secret[limb * degree..][..degree]);
+            if form == SymmetricForm::Ntt {
+                errors.write_limb(index, limb, first);
+                kernels.forward(first, None);
+                kernels.multiply_add(first, Some(second), secret, Addend::Target);
+            } else {
+                if form == SymmetricForm::SeededCoefficient {
+                    kernels.forward(first, Some(Source { words: second, bound: q.value(), offset: 0 }));
+                    kernels.multiply_add(first, None, secret, Addend::Zero);
+                } else {
+                    kernels.multiply_add(first, Some(second), secret, Addend::Zero);
+                    kernels.inverse(second, None, 1);
+                }
+                kernels.inverse(first, None, 1);
+                add_words(cpu.simd, q, first, &errors.limb(index, limb), Sign::Plus);
+            }
+            negate_words(cpu.simd, q, first);
+            if let Some(entry) = entry.filter(|entry| entry.limb == limb) {
+                add_words(cpu.simd, q, first, &entry_term(cpu, limb, secret, &entry.from), Sign::Plus);
+            }
+        });
+    }
+}
+
+/// One limb of the special prime times a switched key. `secret` is that limb of the secret key.
+fn entry_term(cpu: &CpuBackend, limb: usize, secret: &[u64], from: &SwitchedKey<[u64]>) -> Scratch {
+    let (degree, q, kernels) = (cpu.degree(), cpu.chain.modulus(limb), cpu.kernels(limb));
+    let mut term = Scratch::take(degree);
+    match *from {
+        SwitchedKey::Power(power) => {
+            term.copy_from_slice(secret);
+            (1..power).for_each(|_| kernels.multiply_add(&mut term, None, secret, Addend::Zero));
+        }
+        SwitchedKey::Galois(element) => Automorphism::in_form(cpu, element, Form::Ntt).apply(q, secret, &mut term),
+        SwitchedKey::Given(key) => term.copy_from_slice(&key[limb * degree..][..degree]),
+    }
+    kernels.scale(&mut term, None, q.reduce(cpu.chain.modulus(cpu.chain.primes.len() - 1).value()));
+    term
+}
+
+pub fn public(cpu: &CpuBackend, limbs: usize, key: &[u64], ternary: &[i8], errors: [Noise; 2], target: &mut [u64]) {
+    let encryption = Public { cpu, key, ternary, errors: Errors::draw(cpu, errors.into_iter()) };
+    if limbs < cpu.chain.primes.len() {
+        encryption.write_divided(limbs, target);
+    } else {
+        encryption.write(limbs, target);
+    }
+}
+
+struct Public<'a> {
+    cpu: &'a CpuBackend,
+    key: &'a [u64],
+    ternary: &'a [i8],
+    errors: Errors<'a>,
+}
+
+impl Public<'_> {
+    fn write(&self, limbs: usize, target: &mut [u64]) {
+        let (cpu, form) = (self.cpu, self.cpu.chain.form);
+        let tasks = limb_pairs(target, limbs, cpu.degree());
+        cpu.workers.for_client().for_each(tasks, 3 * cpu.transform_cost(), |(limb, mut pair)| {
+            self.multiply_key(limb, &mut pair, form);
+            self.add_errors(limb, &mut pair, form);
+        });
+    }
+
+    /// Encrypts with the prime after the level's as well, and divides by that.
+    fn write_divided(&self, limbs: usize, target: &mut [u64]) {
+        let (cpu, degree) = (self.cpu, self.cpu.degree());
+        let divider = Divider::new(cpu, limbs);
+
+        // The extra prime is the first task. The others need its outcome only at their end, and wait for it there.
+        let mut storage = Scratch::take(2 * divider.remainder_len());
+        let (storage, divider) = (&mut *storage, &divider);
+        let remainders = LazyLock::new(move || {
+            let mut scratch = Scratch::take(2 * degree);
+            let mut pair: [&mut [u64]; 2] = scratch.split_at_mut(degree).into();
+            self.multiply_key(limbs, &mut pair, Form::Coefficient);
+            self.add_errors(limbs, &mut pair, Form::Coefficient);
+            for (words, remainder) in pair.into_iter().zip(storage.chunks_exact_mut(divider.remainder_len())) {
+                divider.find_remainder(words, Form::Coefficient, remainder);
+            }
+            let storage: &[u64] = storage;
+            <[&[u64]; 2]>::from(storage.split_at(divider.remainder_len()))
+        });
+
+        let tasks = Vec::from_iter([None].into_iter().chain(limb_pairs(target, limbs, degree).map(Some)));
+        cpu.workers.for_client().for_each(tasks, 3 * cpu.transform_cost(), |task| {
+            let Some((limb, mut pair)) = task else {
+                LazyLock::force(&remainders);
+                return;
+            };
+            self.multiply_key(limb, &mut pair, cpu.chain.form);
+            let mut work = Scratch::take(degree);
+            for (poly, words) in pair.into_iter().enumerate() {
+                divider.divide_sum(limb, words, &self.errors.limb(poly, limb), remainders[poly], &mut work);
+            }
+        });
+    }
+
+    /// Writes one limb of the key's two polynomials times the ternary one, in `form`.
+    fn multiply_key(&self, limb: usize, [first, second]: &mut [&mut [u64]; 2], form: Form) {
+        let (cpu, degree, kernels) = (self.cpu, self.cpu.degree(), self.cpu.kernels(limb));
+        let key = |poly: usize| &self.key[(poly * cpu.chain.primes.len() + limb) * degree..][..degree];
+        small::residues(cpu, limb, self.ternary, second);
+        kernels.forward(second, None);
+        kernels.multiply_add(first, Some(second), key(0), Addend::Zero);
+        kernels.multiply_add(second, None, key(1), Addend::Zero);
+        if form == Form::Coefficient {
+            kernels.inverse(first, None, 1);
+            kernels.inverse(second, None, 1);
+        }
+    }
+
+    fn add_errors(&self, limb: usize, pair: &mut [&mut [u64]; 2], form: Form) {
+        for (poly, words) in pair.iter_mut().enumerate() {
+            let mut error = self.errors.limb(poly, limb);
+            if form == Form::Ntt {
+                self.cpu.kernels(limb).forward(&mut error, None);
+            }
+            add_words(self.cpu.simd, self.cpu.chain.modulus(limb), words, &error, Sign::Plus);
+        }
+    }
+}
+
+/// Each limb's number, with its words in both polynomials of a ciphertext.
+fn limb_pairs(
+    words: &mut [u64],
+    limbs: usize,
+    degree: usize,
+) -> impl ExactSizeIterator<Item = (usize, [&mut [u64]; 2])> {
+    let (first, second) = words[..2 * limbs * degree].split_at_mut(limbs * degree);
+    first.chunks_exact_mut(degree).zip(second.chunks_exact_mut(degree)).map(Into::into).enumerate()
+}

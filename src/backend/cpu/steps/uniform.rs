@@ -1,0 +1,119 @@
+//! SEAL's uniform sampler, as [`crate::backend::client::Client::expand`] defines it.
+//!
+//! Each limb has its own stretch of the stream, so limbs are hashed independently. Only the spare words that replace
+//! rejected ones are consumed in order, so only a limb with rejections waits, and only for the limbs before it to have
+//! replaced theirs.
+
+use std::convert::Infallible;
+use std::sync::OnceLock;
+
+use crate::backend::client::{BUFFER_BYTES, Expansion, Seed};
+use crate::backend::cpu::decisions::uniform_rejects;
+use crate::backend::cpu::random::{ByteSource, HASH_COST, fill};
+use crate::backend::cpu::{CpuBackend, Simd, all_below};
+use crate::error::Result;
+use crate::math::modulus::Modulus;
+
+const WORD_BYTES: usize = size_of::<u64>();
+const BUFFER_WORDS: usize = BUFFER_BYTES / WORD_BYTES;
+
+/// Rejections are rare with most primes, so this many words are tested together before any is tested alone.
+const SCAN_WORDS: usize = 512;
+
+pub fn expand(cpu: &CpuBackend, limbs: usize, expansions: &mut [Expansion<[u64]>]) {
+    let (degree, len) = (cpu.degree(), limbs * cpu.degree());
+    let polys = Vec::from_iter(expansions.iter().map(|expansion| Uniform::new(expansion.seed, limbs)));
+    let tasks = expansions.iter_mut().zip(&polys).flat_map(|(expansion, poly)| {
+        let limbs = expansion.target[expansion.poly * len..][..len].chunks_exact_mut(degree).enumerate();
+        limbs.map(move |(limb, words)| (poly, limb, words))
+    });
+    cpu.workers.for_client().for_each(Vec::from_iter(tasks), limb_cost(cpu), |(poly, limb, words)| {
+        poly.write_limb(cpu, limb, words);
+    });
+}
+
+/// The work of expanding one limb, in modular products.
+pub fn limb_cost(cpu: &CpuBackend) -> usize {
+    HASH_COST * WORD_BYTES * cpu.degree()
+}
+
+impl CpuBackend {
+    /// Writes one uniform polynomial of `limbs` limbs from a caller's generator, and returns the bytes consumed.
+    pub fn uniform_from(&self, limbs: usize, source: ByteSource, target: &mut [u64]) -> Result<usize> {
+        let target = &mut target[..limbs * self.degree()];
+        source(bytemuck::cast_slice_mut(target))?;
+        let mut consumed = size_of_val(target);
+        for (limb, words) in target.chunks_exact_mut(self.degree()).enumerate() {
+            replace_rejected(self.chain.modulus(limb), words, || {
+                let mut bytes = [0; WORD_BYTES];
+                consumed += WORD_BYTES;
+                source(&mut bytes).map(|()| u64::from_le_bytes(bytes))
+            })?;
+            self.kernels(limb).reduce_in_place(words);
+        }
+        Ok(consumed)
+    }
+}
+
+/// One polynomial that is being expanded. Its limbs must be started in order, and every one must be written.
+pub struct Uniform<'a> {
+    seed: &'a Seed,
+    /// For each limb, the number of the stream's word after its last spare, or `None` if it had no rejections.
+    spares_ends: Vec<OnceLock<Option<usize>>>,
+}
+
+impl<'a> Uniform<'a> {
+    pub fn new(seed: &'a Seed, limbs: usize) -> Self {
+        Self { seed, spares_ends: vec![OnceLock::new(); limbs] }
+    }
+
+    pub fn write_limb(&self, cpu: &CpuBackend, limb: usize, words: &mut [u64]) {
+        let degree = words.len();
+        fill(cpu.simd, self.seed, (limb * degree * WORD_BYTES) as u64, bytemuck::cast_slice_mut(words));
+        let mut spares = None;
+        let Ok(()) = replace_rejected::<Infallible>(cpu.chain.modulus(limb), words, || {
+            let spares = spares.get_or_insert_with(|| {
+                let after_earlier_limbs = self.spares_ends[..limb].iter().rev().find_map(|end| *end.wait());
+                Spares { next: after_earlier_limbs.unwrap_or(self.spares_ends.len() * degree), buffer: Vec::new() }
+            });
+            Ok(spares.take(cpu.simd, self.seed))
+        });
+        self.spares_ends[limb].get_or_init(|| spares.map(|spares| spares.next));
+        cpu.kernels(limb).reduce_in_place(words);
+    }
+}
+
+/// Reads a public stream word by word.
+struct Spares {
+    next: usize,
+    /// The stream's buffer that the last word came from. It is empty before the first.
+    buffer: Vec<u64>,
+}
+
+impl Spares {
+    fn take(&mut self, simd: Simd, seed: &Seed) -> u64 {
+        let (number, position) = (self.next / BUFFER_WORDS, self.next % BUFFER_WORDS);
+        if position == 0 || self.buffer.is_empty() {
+            self.buffer.resize(BUFFER_WORDS, 0);
+            fill(simd, seed, (number * BUFFER_BYTES) as u64, bytemuck::cast_slice_mut(&mut self.buffer));
+        }
+        self.next += 1;
+        self.buffer[position]
+    }
+}
+
+fn replace_rejected<E>(
+    q: &Modulus,
+    words: &mut [u64],
+    mut next_spare: impl FnMut() -> std::result::Result<u64, E>,
+) -> std::result::Result<(), E> {
+    let limit = q.uniform_limit();
+    for stretch in words.chunks_mut(SCAN_WORDS).filter(|stretch| uniform_rejects(all_below(stretch, limit))) {
+        for word in stretch {
+            while uniform_rejects(*word < limit) {
+                *word = next_spare()?;
+            }
+        }
+    }
+    Ok(())
+}
