@@ -16,9 +16,9 @@ pub enum Decoding {
     Scale { gamma: u64 },
     /// BGV's centred `x` modulo t, times `factor`, which is the inverse of the ciphertext's correction factor.
     ///
-    /// With `y_i = x_i / (Q / q_i) mod q_i`, the result is `(sum(y_i * Q / q_i) - v * Q) * factor mod t`. `v` is found in
-    /// doubles, each operation rounding to nearest: convert `y_i` and `q_i`, divide, add the quotients to zero in order
-    /// of `i`, add 0.5, and truncate.
+    /// With `y_i = x_i / (Q / q_i) mod q_i`, the result is `(sum(y_i * Q / q_i) - v * Q) * factor mod t`. `v` is found
+    /// in doubles, each operation rounding to nearest: convert `y_i` and `q_i`, divide, add the quotients to zero in
+    /// order of `i`, add 0.5, and truncate.
     Reduce { factor: u64 },
 }
 

@@ -54,7 +54,7 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn take(len: usize) -> Self {
-        // `try_with` fails if one of the program's destructors computes while its thread exits, after the spares are gone.
+        // `try_with` fails if a destructor of the program computes as its thread exits, after the spares are gone.
         let spare = SPARES.try_with(|spares| {
             let mut spares = spares.borrow_mut();
             // They are in order of size. If even the largest is too small, a new one takes its place.

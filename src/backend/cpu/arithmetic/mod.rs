@@ -76,7 +76,7 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
 
     /// The cheapest lazy reduction after which `bound * q` can be added without passing the limit.
     ///
-    /// `2 * bound * q` is within the limit. The input is below that, or is an earlier result plus less than `bound * q`.
+    /// `2 * bound * q` is within the limit. The input is below that, or an earlier result plus under `bound * q`.
     #[inline(always)]
     fn make_room(self, x: Vector<Self>, bound: u64) -> Vector<Self> {
         self.reduce_once(x, bound)

@@ -22,7 +22,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         let (a, q) = (self.arithmetic, &self.prime.modulus);
         // Each digit adds P to the bound of a sum.
         let reduces = digits.len() as u64 * A::PRODUCT > room::<A>(q);
-        // Scalar code has a 128-bit product, so it keeps 128-bit sums and reduces them once. These are their high words.
+        // Scalar code has a 128-bit product, so it reduces its 128-bit sums only once. These are their high words.
         let mut highs = (A::Lanes::WIDTH == 1).then(|| Scratch::take(2 * self.degree()));
         for (index, digit) in digits.iter().enumerate() {
             let mut finish = |start: usize, block: &mut [u64], ahead| {

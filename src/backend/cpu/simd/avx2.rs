@@ -106,7 +106,8 @@ impl HashLanes for Avx2 {
         fn rotate_right(x: __m256i, bits: u32) -> __m256i {
             if bits.is_multiple_of(8) {
                 // Whole bytes move in one shuffle, whose indices count within each half of the vector.
-                let (low, high) = (0x0706_0504_0302_0100i64.rotate_right(bits), 0x0f0e_0d0c_0b0a_0908i64.rotate_right(bits));
+                let low = 0x0706_0504_0302_0100i64.rotate_right(bits);
+                let high = 0x0f0e_0d0c_0b0a_0908i64.rotate_right(bits);
                 _mm256_shuffle_epi8(x, _mm256_setr_epi64x(low, high, low, high))
             } else {
                 let (right, left) = (_mm256_set1_epi64x(bits.into()), _mm256_set1_epi64x((64 - bits).into()));

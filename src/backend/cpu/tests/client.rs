@@ -338,7 +338,8 @@ fn no_step_leaves_a_secret_in_scratch_memory() {
     let symmetric = |form, entry, target: &mut [u64]| {
         cpu.encrypt_symmetric(3, &words, form, &mut [Encryption { seed: &seed, noise, entry, target }]).unwrap();
     };
-    let steps: [&(dyn Fn(&mut [u64]) + Sync); 9] = [
+    type Step<'a> = &'a (dyn Fn(&mut [u64]) + Sync);
+    let steps: [Step; 9] = [
         &|_| assert_eq!(cpu.sampler().ternary(&seed, 0, &mut [0; 256]), 1024),
         &|_| assert_eq!(cpu.sampler().binomial(&seed, 0, &mut [0; 256]), 1536),
         &|target| symmetric(SymmetricForm::Coefficient, None, target),
