@@ -166,5 +166,5 @@ void run() {
 } // namespace
 
 int main() {
-    return example::exit_status(run);
+    return example::timed_exit_status(run);
 }

@@ -262,5 +262,5 @@ void run(const ParameterSet &set) {
 } // namespace
 
 int main(int argc, char **argv) {
-    return example::exit_status([&] { run(find_set(argc > 1 ? argv[1] : "n14c")); });
+    return example::timed_exit_status([&] { run(find_set(argc > 1 ? argv[1] : "n14c")); });
 }

@@ -24,9 +24,21 @@ if [[ ${SEALJET_STATS:-} == *.json ]]; then
     report=$SEALJET_STATS
 fi
 
-# The digest that a run printed, and the last of its times.
+# The digest that a run printed, and its time for the phase whose name starts with the given words.
 digest() { awk '$1 == "digest:" { print $2 }' "$scratch/$1"; }
-seconds() { awk '$NF == "s" { time = $(NF - 1) } END { print time }' "$scratch/$1"; }
+seconds() { awk -v phase="$2" 'index($0, phase) == 1 && $NF == "s" { print $(NF - 1) }' "$scratch/$1"; }
+
+# Sets both runs' times for a phase side by side, and fails if either did not print it.
+compare() {
+    awk -v phase="$1" -v stock="$(seconds stock "$1")" -v ours="$(seconds sealjet "$1")" -v backend="$backend" 'BEGIN {
+        if (stock == "" || ours == "") {
+            print "The example printed no time for: " phase > "/dev/stderr"
+            exit 1
+        }
+        printf "%-17s stock SEAL %s s, sealjet on %s %s s: %.1f times as fast.\n", phase ":", stock, backend, ours,
+            stock / ours
+    }'
+}
 
 echo "== SEAL's own code"
 SEALJET_BACKEND=off SEALJET_STATS='' "${example[@]}" | tee "$scratch/stock"
@@ -36,9 +48,9 @@ SEALJET_STATS=$report "${example[@]}" | tee "$scratch/sealjet"
 echo
 
 backend=$(awk -F '"' '{ for (i = 1; i < NF; i++) if ($i == "backend") { print $(i + 2); exit } }' "$report")
-awk -v stock="$(seconds stock)" -v ours="$(seconds sealjet)" -v backend="$backend" 'BEGIN {
-    printf "Stock SEAL: %s s. sealjet on %s: %s s, %.1f times as fast.\n", stock, backend, ours, stock / ours
-}'
+# Each example names its repeated work: "later inference", "later lookup" or "later evaluation".
+compare "$(awk -F : '/^later / { print $1 }' "$scratch/stock")"
+compare "whole program"
 if [[ -z $(digest stock) || $(digest stock) != "$(digest sealjet)" ]]; then
     echo "The saved results DIFFER." >&2
     exit 1

@@ -92,4 +92,14 @@ int exit_status(const Program &program) {
     }
 }
 
+/// Like exit_status, and ends with the time of the whole program: its context, keys, work, checks and clean-up.
+template <typename Program>
+int timed_exit_status(const Program &program) {
+    return exit_status([&] {
+        const Stopwatch whole;
+        program();
+        whole.print("whole program");
+    });
+}
+
 } // namespace example
