@@ -45,6 +45,7 @@ std::vector<Case> select_cases(const Options &options) {
     const std::list<Filter> filters(options.filters.begin(), options.filters.end());
     std::vector<Case> cases;
     add_evaluator_cases(options, cases);
+    add_client_cases(options, cases);
     add_plan_cases(options, cases);
     add_algorithm_cases(options, cases);
     const auto is_left_out = [&](const Case &candidate) {

@@ -83,7 +83,8 @@ void describe_run(const std::vector<Case> &cases, const Options &options) {
     benchmark::AddCustomContext("results_checked", options.check ? "yes" : "no");
     benchmark::AddCustomContext("arguments", options.arguments);
     benchmark::AddCustomContext("cpu", processor_name());
-    if (std::any_of(cases.begin(), cases.end(), [](const Case &listed) { return listed.backend == "cuda"; })) {
+    const auto is_on_gpu = [](const Case &listed) { return listed.backend.rfind("cuda", 0) == 0; };
+    if (std::any_of(cases.begin(), cases.end(), is_on_gpu)) {
         benchmark::AddCustomContext("gpu", gpu_name());
     }
 }

@@ -20,6 +20,9 @@ void print_help() {
 A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/queued.
   BACKEND  off (stock SEAL), cpu, emulated, cuda, and for SEAL's API auto
   FAMILY   bfv, bgv, ckks       SEAL's API, at the sets n12 to n17, n15c and n15_l16
+           bfv_client, bgv_client, ckks_client
+                                contexts, keys, symmetric encryption, decryption and batching, in the mode latency;
+                                the backends cuda_secrets and emulated_secrets add SEALJET_SECRETS=device
            plan                 sealjet's transforms and products; n15_l21 is N = 2^15 with 21 primes
            reduce, cyclic, negacyclic, negacyclic_inverse, polymul
                                 the published algorithms; n10_q60_x16384 is 16384 polynomials of N = 2^10
@@ -33,7 +36,8 @@ A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
 
 Each result is checked first. Each time is the median of five batches, or of three if a call takes over 0.1 s.
 
-  --selection=NAME           quick (the default), gpu or cpu for all the published figures, or custom
+  --selection=NAME           quick (the default); summary_gpu or summary_cpu for the main figures; gpu or cpu
+                             for every operation and the papers' experiments; or custom
   --benchmark_filter=REGEX   the cases to run, from all or from the selection given; a leading - inverts it
   --benchmark_list_tests     print the names of the cases
   --benchmark_out=FILE       also write JSON

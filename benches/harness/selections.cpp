@@ -19,6 +19,24 @@ std::string selection_filter(const std::string &name) {
              "(cpu|cuda)/" + transforms + "/n1[0-4]_q[0-9]+/.*/queued",
              "(cpu/reduce/n12|cuda/reduce/n20)_.*/queued",
          }},
+        {"summary_gpu",
+         {
+             "(cuda|auto)/(" + schemes + "/n1.c?/(add|mul)|(bfv|ckks)/n1.c?/rotate)/queued",
+             "(cuda|auto)/(bgv/n1.c?/mul_relin|ckks/n1.c?/mul_relin_rescale)/queued",
+             "cuda/(" + schemes + "/n1.c?/multiply_plain|ckks/n1.c?/(i?ntt|rescale|encode|decode|encrypt))/queued",
+             "cuda/plan/n1.c?/(i?ntt_poly|ntt_1GiB)/queued",
+             "cuda/ckks/n1[35]/(add|mul_relin_rescale|rotate)/(latency|cold|threads:.*)",
+             "cuda/ckks/n1(5c?|6)/.*/limbs:.*",
+             "(off|auto)/ckks/n1[35]/(add|mul|mul_relin_rescale|rotate)/touched",
+             "(off|cpu|cuda|cuda_secrets)/bfv_client/n1[35]/.*",
+         }},
+        {"summary_cpu",
+         {
+             "(off|cpu)/" + schemes + "/n1[2-4]/.*/queued",
+             "(off|cpu)/(ckks/n15c?/(add|mul|mul_relin_rescale|rotate)|bgv/n15c?/mul_relin|bfv/n15c?/mul)/queued",
+             "(off|cpu)/ckks/n15/(encode|decode|encrypt)/queued",
+             "(off|cpu)/bfv_client/n1[35]/.*",
+         }},
         {"gpu",
          {
              "cuda/(" + schemes + "|plan|" + transforms + ")/n.*/queued",
@@ -29,6 +47,7 @@ std::string selection_filter(const std::string &name) {
              "auto/(" + schemes + "/n1.c?/add|bgv/n1.c?/mul)/queued",
              "(off|auto)/ckks/n1[35]/(add|mul|mul_relin_rescale|rotate)/touched",
              "off/plan/n[0-9]+_l[0-9]+/i?ntt/queued",
+             "(off|cpu|cuda|cuda_secrets)/bfv_client/n1[35]/.*",
          }},
         {"cpu",
          {
@@ -36,12 +55,14 @@ std::string selection_filter(const std::string &name) {
              "(off|cpu)/plan/n1[0-7]c?(_l1(_x.*)?)?/(i?ntt(_poly)?|mul)/queued",
              "cpu/" + transforms + "/n.*/queued",
              "cpu/reduce/n12_.*/queued",
+             "(off|cpu)/bfv_client/n1[35]/.*",
          }},
         {"custom", {"(off|cpu|cuda)/.*/custom/.*/queued"}},
     };
     const auto found = selections.find(name);
     if (found == selections.end()) {
-        throw std::invalid_argument("--selection takes quick, gpu, cpu or custom, not '" + name + "'");
+        throw std::invalid_argument("--selection takes quick, summary_gpu, summary_cpu, gpu, cpu or custom, not '" +
+                                    name + "'");
     }
     std::string filter;
     for (const std::string &pattern : found->second) {

@@ -80,7 +80,7 @@ Timing time_threads(const Job &job, unsigned threads, const Pace &pace) {
         job.wait();
         return Clock::now() - start;
     };
-    // A thread's first call sets up its queue and its result, and its second is the first to replace a result.
+    // A thread's first call sets up its streams and its result, and its second is the first to replace a result.
     batch(2);
     return time_batches(batch, threads, pace);
 }

@@ -14,9 +14,10 @@ usage: $0 RESULTS_DIR STAGE...
   safety        memory pressure, threads, lifetimes, bad input and the soak
   upstream      SEAL's own unit tests and examples
   sanitizer     compute-sanitizer's memcheck and racecheck
-  benchmark     every GPU figure of docs/performance.md, in one run
-  targets       only its rows that have a target
-  threads       only those on 1 to 16 host threads
+  summary       the GPU figures of the README and docs/performance.md
+  benchmark     every operation on the GPU, and the papers' experiments
+  targets       the operations that other GPU libraries were timed on, and CKKS encoding and encryption
+  threads       CKKS key switches at n13 on 1 to 16 host threads
   inference     the CKKS example at n15c, on stock SEAL and on the GPU
 
 The jobs of a check run side by side. Each job's output goes to RESULTS_DIR, and one line here.
@@ -101,6 +102,10 @@ stage_sanitizer() {
             job "$tool-$variant" sanitized $tool "$kit/sealjet_tests" --gtest_filter="Sanitizer.*/cuda_$variant"
         done
     done
+}
+
+stage_summary() {
+    job summary bench summary --selection=summary_gpu
 }
 
 stage_benchmark() {
