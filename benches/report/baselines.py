@@ -1,4 +1,4 @@
-"""What the results are held against: other people's figures, the project's targets, and the floor of an H100."""
+"""What the results are held against: other people's figures, and the floor of an H100."""
 
 from __future__ import annotations
 
@@ -26,7 +26,6 @@ TRANSFORMS = [("plan", "ntt_poly"), ("plan", "intt_poly"), ("plan", "ntt_1limb")
 
 CARM_TABLE_KIB = {11: 1.5, 12: 2, 13: 3, 14: 4, 15: 6, 16: 8, 17: 12}
 """The memory-prior twiddles of one prime, by the logarithm of N, from CARM's Table 5."""
-MOST_MEMORY_MODE_SLOWDOWN = 1.4
 
 # An H100's limits, in microseconds.
 BYTES_PER_US = 3010e3
@@ -44,44 +43,23 @@ def read_rows(file: str) -> list[dict[str, str]]:
 
 
 RIVALS = read_rows("rivals_h100.csv")
+ONE_CORE = {
+    Name(row["library"], row["scheme"], row["set"], row["operation"]): float(row["microseconds"])
+    for row in read_rows("seal_xeon.csv")
+}
+"""Stock SEAL's time under the backend `seal`, and that of SEAL with HEXL under `seal-hexl`."""
 PAPERS = {Name("cuda", *row["case"].split("/")): float(row["microseconds"]) for row in read_rows("papers_v100.csv")}
 
 
 def fastest_rival(name: Name) -> Rival | None:
-    """A BFV product counts only by BEHZ, the method that gives SEAL's bits."""
+    """By any method, including those that cannot give SEAL's bits, such as HPS."""
     wanted = ("ntt" if name.family == "plan" else name.family, name.set, name.operation)
     rivals = [
         Rival(float(row["microseconds"]), row["library"])
         for row in RIVALS
         if (row["scheme"], row["set"], row["operation"]) == wanted
-        and not (row["library"] == "phantom-hps" and name.operation.startswith("mul"))
     ]
     return min(rivals, default=None)
-
-
-def gpu_target(name: Name) -> float | None:
-    rival = fastest_rival(name)
-    if rival is None:
-        return None
-    log_degree, _ = SETS[name.set]
-    if (name.family, name.operation) in HEAVY:
-        return round(rival.microseconds / {12: 1.2, 13: 1.2, 14: 1.5}.get(log_degree, 2))
-    if (name.family, name.operation) in POINTWISE:
-        return max(1.15 * rival.microseconds, 6)
-    if name.operation in ("ntt_poly", "intt_poly"):
-        return rival.microseconds / (1.5 if log_degree >= 15 else 1)
-    return rival.microseconds / 2 if name.operation == "ntt_1GiB" else None
-
-
-def cpu_target(simd: str, name: Name) -> float | None:
-    """One thread's speed as a multiple of stock SEAL's."""
-    targets = {"avx512ifma": (6, 3, 5), "avx2": (2.5, 1.2, 2), "scalar": (1, 1, 1)}
-    if simd not in targets or name.set not in ("n13", "n14", "n15", "n15c"):
-        return None
-    narrow_primes, wide_primes, bfv_product = targets[simd]
-    if name.operation in ("mul_relin", "mul_relin_rescale", "rotate"):
-        return wide_primes if name.set == "n15" else narrow_primes
-    return bfv_product if (name.family, name.operation) == ("bfv", "mul") else None
 
 
 def transform_us(log_degree: int, bits: int) -> float:

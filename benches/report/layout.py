@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Union
 
-from results import Name
+from results import Name, ratio
 
 Cell = Union[str, float, None]
 
@@ -19,20 +20,27 @@ def figure(value: Cell) -> str:
     return f"{value:,.0f}" if value >= 99.95 or value == int(value) else f"{value:#.3g}"
 
 
-def verdict(measured: float | None, limit: float | None) -> Cell:
-    if measured is None or limit is None:
-        return None
-    return "met" if measured <= limit else "**missed**"
+def times_as_fast(other: float | None, own: float | None) -> str:
+    """Rounded down, so that rounding never favours sealjet."""
+    tenths = ratio(other and 10 * other, own)
+    return f"{math.floor(tenths) / 10:.1f}×" if tenths else figure(None)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
+    """Empty if there are no rows."""
+    lines = ["| " + " | ".join(map(figure, row)) + " |" for row in rows]
+    return "\n".join(["| " + " | ".join(header) + " |", "|" + "---|" * len(header), *lines]) if lines else ""
+
+
+def titled(title: str, note: str, body: str) -> str:
+    return f"## {title}\n\n{note}\n\n{body}\n\n" if body else ""
 
 
 def section(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
-    """Empty if there are no rows."""
-    lines = ["| " + " | ".join(map(figure, row)) + " |" for row in rows]
-    head = [f"## {title}", "", note, "", "| " + " | ".join(header) + " |", "|" + "---|" * len(header)]
-    return "\n".join([*head, *lines, "", ""]) if lines else ""
+    return titled(title, note, table(header, rows))
 
 
-def matrix(title: str, note: str, names: list[Name], cell: Callable[[Name], Cell]) -> str:
+def grid(corner: str, names: list[Name], cell: Callable[[Name], Cell]) -> str:
     """A row for each operation and a column for each set."""
     sets = list(dict.fromkeys(name.set for name in names))
     several_families = len({name.family for name in names}) > 1
@@ -40,4 +48,8 @@ def matrix(title: str, note: str, names: list[Name], cell: Callable[[Name], Cell
     for name in names:
         label = f"{name.family} {name.operation}" if several_families else name.operation
         rows.setdefault(label, {})[name.set] = cell(name)
-    return section(title, note, ["", *sets], ([label, *map(row.get, sets)] for label, row in rows.items()))
+    return table([corner, *sets], ([label, *map(row.get, sets)] for label, row in rows.items()))
+
+
+def matrix(title: str, note: str, names: list[Name], cell: Callable[[Name], Cell]) -> str:
+    return titled(title, note, grid("", names, cell))

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import baselines
-from layout import Cell, matrix, section, verdict
+from layout import Cell, figure, matrix, section, table, times_as_fast, titled
 from results import STOCK_TIME, Name, Results, ratio
 
 SCHEMES = ("bfv", "bgv", "ckks")
+CLIENTS = tuple(f"{scheme}_client" for scheme in SCHEMES)
 
 
 def runs(results: list[Results]) -> str:
@@ -21,31 +22,30 @@ def runs(results: list[Results]) -> str:
         return [day, context.get("gpu"), host, context["SEAL"], checked, f"`{command}`"]
 
     header = ["date", "GPU", "host", "SEAL", "results checked", "command"]
-    note = "Every figure below was measured in these runs, unless its column says that it is quoted."
-    return section("Runs", note, header, map(row, results))
+    return table(header, map(row, results))
 
 
-def targets(results: Results) -> str:
+def rivals(results: Results) -> str:
     def rows() -> Iterator[list[Cell]]:
         for family, operation in baselines.HEAVY + baselines.POINTWISE + baselines.TRANSFORMS:
             for name in (Name("cuda", family, set_name, operation) for set_name in baselines.SETS):
                 if time := results.get(name):
                     rival = baselines.fastest_rival(name)
-                    target, floor = baselines.gpu_target(name), baselines.floor(name)
+                    floor = baselines.floor(name)
                     stock = results.get(name, STOCK_TIME)
                     quoted: list[Cell] = [rival.microseconds, rival.library] if rival else [None, None]
                     label = f"{family} {operation}"
                     default = results.get(name._replace(backend="auto"))
-                    met = verdict(max(time, default or 0), target)
-                    yield [label, name.set, stock, time, default, *quoted, target, met, floor, time / floor]
+                    lead = times_as_fast(rival.microseconds if rival else None, default or time)
+                    yield [label, name.set, stock, time, default, *quoted, lead, floor, time / floor]
 
     note = (
-        "In µs. The other libraries' times are quoted from a separate run on an H100 80GB HBM3, and the targets"
-        " and floors are an H100's. They are like for like only if the GPU above is one."
+        "In µs. The other libraries' times are quoted from a separate run on an H100 80GB HBM3, with one"
+        " special prime, and the floors are an H100's. They are like for like only if the GPU above is one."
     )
     header = ["operation", "set", "stock SEAL", "`cuda`", "`auto`", "fastest library (quoted)", "which"]
-    header += ["target", "", "floor", "× floor"]
-    return section("GPU targets", note, header, rows())
+    header += ["as fast", "floor", "× floor"]
+    return section("Beside other GPU libraries", note, header, rows())
 
 
 def operations(results: Results) -> str:
@@ -62,6 +62,7 @@ def operations(results: Results) -> str:
 
 def modes(results: Results) -> str:
     names = [name for name in results.cases if name.backend != "emulated" and name.mode != "queued"]
+    names = [name for name in names if name.family not in CLIENTS]
     lower = [name for name in names if name.mode.startswith("limbs:")]
     others = [name for name in names if name not in lower]
     return by_mode(results, "Latency, transfers and threads", others) + by_mode(results, "Lower levels", lower)
@@ -79,13 +80,36 @@ def by_mode(results: Results, title: str, names: list[Name]) -> str:
 def cpu(run: Results) -> str:
     simd, threads = run.context["SEALJET_SIMD"], run.context["SEALJET_THREADS"]
 
-    def cell(name: Name) -> Cell:
-        speedup = run.speedup(name)
-        target = baselines.cpu_target(simd, name) if threads == "1" else None
-        return f"{speedup:.1f} ({target:g}, {verdict(target, speedup)})" if speedup and target else speedup
-
     names = [
         n for n in run.names("cpu", *SCHEMES, "plan") if run.speedup(n) and (n.family != "plan" or "_" not in n.set)
     ]
-    note = "As multiples of stock SEAL's speed in the same run. Targets, in brackets, need one thread and a SIMD level."
-    return matrix(f"CPU, SEALJET_SIMD={simd}, SEALJET_THREADS={threads}", note, names, cell)
+    note = "As multiples of stock SEAL's speed in the same run."
+    return matrix(f"CPU, SEALJET_SIMD={simd}, SEALJET_THREADS={threads}", note, names, run.speedup)
+
+
+def client(run: Results) -> str:
+    """The calls outside the Evaluator, with a column for each backend that this one run has."""
+    titles = {"cpu": "`cpu`", "auto": "`auto`", "cuda": "`cuda`, default", "cuda_secrets": "`cuda`, opt-in"}
+    names = [name for name in run.cases if name.family in CLIENTS and name.backend in titles]
+    backends = [backend for backend in titles if any(name.backend == backend for name in names)]
+
+    def cell(name: Name) -> Cell:
+        time = ratio(run.get(name), 1000)
+        return f"{figure(time)} ({times_as_fast(run.get(name, STOCK_TIME), run.get(name))})" if time else None
+
+    rows = (
+        [
+            f"{stock.family.removesuffix('_client')} {stock.operation}",
+            stock.set,
+            ratio(run.get(stock), 1000),
+            *(cell(stock._replace(backend=backend)) for backend in backends),
+        ]
+        for stock in dict.fromkeys(name._replace(backend="off") for name in names)
+    )
+    return table(["ms", "set", "stock SEAL, same run", *(titles[backend] for backend in backends)], rows)
+
+
+def client_section(run: Results) -> str:
+    settings = ", ".join(f"{name}={run.context[name]}" for name in ("SEALJET_SIMD", "SEALJET_THREADS"))
+    note = "One call and a wait. In brackets: times as fast as stock SEAL. The opt-in is `SEALJET_SECRETS=device`."
+    return titled(f"Outside the Evaluator, {settings}", note, client(run))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import baselines
-from layout import Cell, matrix, section, verdict
+from layout import Cell, matrix, section
 from results import TIME, Name, Results, ratio
 
 OLDER_GPU = "The quoted times are from a {}, an older GPU, and are no like-for-like comparison."
@@ -43,14 +43,13 @@ def twiddle_modes(results: Results) -> str:
                 if slowdown := ratio(results.get(short), results.get(full)):
                     times = [results.get(full), results.get(short), slowdown]
                     sizes = [ratio(results.get(name, "table_bytes"), primes << 10) for name in (full, short)]
-                    met = verdict(slowdown, baselines.MOST_MEMORY_MODE_SLOWDOWN)
-                    yield [set_name, operation, *times, met, *sizes, baselines.CARM_TABLE_KIB[log_degree]]
+                    yield [set_name, operation, *times, *sizes, baselines.CARM_TABLE_KIB[log_degree]]
 
     note = (
         "Times in µs, and tables in KiB for each prime. sealjet's sizes include about 0.1 KiB of constants for the"
         " modulus, and CARM's are of the twiddles alone."
     )
-    header = ["set", "", "performance", "memory", "ratio", f"at most {baselines.MOST_MEMORY_MODE_SLOWDOWN}"]
+    header = ["set", "", "performance", "memory", "ratio"]
     header += ["performance table", "memory table", "CARM's memory table (quoted)"]
     return section("Twiddle modes (CARM's Tables 4 and 5)", note, header, rows())
 

@@ -1,4 +1,6 @@
-"""Turns sealjet-bench's JSON into Markdown tables, in results.md, and SVG charts."""
+"""Turns sealjet-bench's JSON into Markdown tables and SVG charts, or refreshes the tables of the manual."""
+
+from __future__ import annotations
 
 import argparse
 import re
@@ -6,8 +8,10 @@ import sys
 from pathlib import Path
 
 import library_tables
+import manual
 import paper_tables
 from charts import line_chart, speedup_chart
+from layout import titled
 from results import Results, merged, read
 
 BACKENDS = ("cuda", "cpu")
@@ -16,13 +20,15 @@ BACKENDS = ("cuda", "cpu")
 
 def tables(runs: list[Results]) -> str:
     results = merged(runs)
+    note = "Every figure below was measured in these runs, unless its column says that it is quoted."
     return "".join(
         [
-            library_tables.runs(runs),
-            library_tables.targets(results),
+            titled("Runs", note, library_tables.runs(runs)),
+            library_tables.rivals(results),
             library_tables.operations(results),
             library_tables.modes(results),
             *map(library_tables.cpu, runs),
+            *map(library_tables.client_section, runs),
             paper_tables.carm(results),
             *(paper_tables.algorithms(results, backend) for backend in BACKENDS),
         ]
@@ -54,11 +60,40 @@ def draw(results: Results) -> dict[str, str]:
     return charts
 
 
+def write_report(runs: list[Results], folder: Path) -> None:
+    charts = draw(merged(runs))
+    gallery = "".join(f"![{Path(file).stem}]({file})\n" for file in charts)
+    page = "# Benchmark results\n\n" + tables(runs) + (f"## Charts\n\n{gallery}" if charts else "")
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, content in {"results.md": page.rstrip() + "\n", **charts}.items():
+        (folder / file).write_text(content, encoding="utf-8")
+    print(f"Wrote {folder / 'results.md'} and {len(charts)} charts")
+
+
+def refresh_pages(runs: list[Results], pages: list[Path], demo: Path | None) -> None:
+    try:
+        fresh = manual.tables(runs, demo.read_text(encoding="utf-8") if demo else None)
+        texts = {page: manual.refreshed(page.read_text(encoding="utf-8"), fresh) for page in pages}
+        for page, text in texts.items():
+            page.write_text(text, encoding="utf-8")
+            print(f"Refreshed {page}")
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: {error}")
+    for name in (name for name, table in fresh.items() if table == ""):
+        print(f"These runs have no case for the table '{name}'")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, nargs="+", help="a case in several files is taken from the first")
-    parser.add_argument("--out", type=Path, required=True, help="the folder to write to")
+    parser.add_argument("--out", type=Path, help="the folder to write results.md and the charts to")
+    parser.add_argument("--into", type=Path, nargs="+", metavar="PAGE", help="pages whose marked tables to rewrite")
+    parser.add_argument("--demo", type=Path, metavar="LOG", help="the output of examples/demo.sh, for --into")
     arguments = parser.parse_args()
+    if not arguments.out and not arguments.into:
+        parser.error("give --out, --into or both")
+    if arguments.demo and not arguments.into:
+        parser.error("--demo needs --into")
 
     runs = []
     for path in arguments.results:
@@ -68,13 +103,10 @@ def main() -> None:
         except (OSError, ValueError, KeyError, TypeError) as error:
             sys.exit(f"error: cannot read {path} as sealjet-bench's JSON: {type(error).__name__}: {error}")
 
-    charts = draw(merged(runs))
-    gallery = "".join(f"![{Path(file).stem}]({file})\n" for file in charts)
-    page = "# Benchmark results\n\n" + tables(runs) + (f"## Charts\n\n{gallery}" if charts else "")
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    for file, content in {"results.md": page.rstrip() + "\n", **charts}.items():
-        (arguments.out / file).write_text(content, encoding="utf-8")
-    print(f"Wrote {arguments.out / 'results.md'} and {len(charts)} charts")
+    if arguments.out:
+        write_report(runs, arguments.out)
+    if arguments.into:
+        refresh_pages(runs, arguments.into, arguments.demo)
 
 
 if __name__ == "__main__":

@@ -11,10 +11,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import baselines
+import manual
 import report
 import results
 from results import Name
 
+ROOT = Path(__file__).resolve().parents[2]
 SMALL_SET = "--set=1024:40,40,41"
 
 
@@ -100,6 +102,15 @@ class Cases(BenchTest):
         for operation, choice in {"mul_fused": " fused", "mul_unfused": " unfused", "intt_memory": " memory"}.items():
             self.assertIn(choice, labels[f"emulated/plan/custom/{operation}/queued"])
 
+    def test_the_calls_outside_the_evaluator_run_beside_stock_seal(self) -> None:
+        measured = self.measure(SMALL_SET, "--calls=2", "--benchmark_filter=^(off|cpu|emulated)/.*_client/custom/")
+        shared = {"context", "galois_key", "load_seeded_key", "encrypt_symmetric", "decrypt"}
+        integer = shared | {"noise_budget", "batch_encode", "batch_decode"}
+        for family, operations in {"bfv_client": integer, "bgv_client": integer, "ckks_client": shared}.items():
+            for backend in ("cpu", "emulated"):
+                timed = {n.operation for n in measured.cases if n[:2] == (backend, family) and measured.speedup(n)}
+                self.assertEqual(timed, operations)
+
     def test_a_lower_level_takes_less_memory(self) -> None:
         measured = self.measure("--calls=1", "--benchmark_filter=^emulated/ckks/n13/rotate/(queued|limbs)")
         top, lower = (counters["peak_device_bytes"] for counters in measured.cases.values())
@@ -144,42 +155,83 @@ class Report(BenchTest):
             self.assertTrue(ElementTree.parse(chart).findall("{*}circle"), chart)
         return (self.folder / "results.md").read_text(encoding="utf-8")
 
-    def test_targets_and_floors_are_the_published_ones(self) -> None:
-        def row(family: str, operation: str) -> list[Name]:
-            return [Name("cuda", family, set_name, operation) for set_name in baselines.SETS]
+    def made_up_run(self, selection: str, **settings: str) -> results.Results:
+        """Each case takes 50 µs, and stock SEAL a hundred times that. The opt-in for secrets halves the time."""
+        self.measure("--calls=1", "--benchmark_filter=^off/ckks/n12/add/queued")
+        document = json.loads(self.json.read_text())
+        document["context"].update(settings)
+        counters = {"run_type": "iteration", "table_bytes": 1024, "peak_device_bytes": 1 << 20, "per_product_ns": 1}
+        document["benchmarks"] = [
+            {"name": name, "real_time": {"off": 5000, "cuda_secrets": 25}.get(name.split("/")[0], 50), **counters}
+            for name in listed(f"--selection={selection}")
+        ]
+        self.json.write_text(json.dumps(document))
+        return results.read(self.json)
 
-        self.assertEqual([*map(baselines.gpu_target, row("ckks", "rotate"))], [43, 58, 76, 239, 378, 1614, 3188])
-        self.assertEqual([*map(baselines.gpu_target, row("bfv", "mul"))], [36, 51, 115, 328, 408, 1582, 3073])
-        self.assertEqual([round(baselines.floor(name)) for name in row("ckks", "rotate")[3:]], [72, 80, 631, 1643])
+    def test_floors_are_the_published_ones(self) -> None:
+        names = [Name("cuda", "ckks", set_name, "rotate") for set_name in ("n15", "n15c", "n16", "n17")]
+        self.assertEqual([round(baselines.floor(name)) for name in names], [72, 80, 631, 1643])
+
+    def test_the_fastest_rival_may_use_any_method(self) -> None:
+        self.assertEqual(baselines.fastest_rival(Name("cuda", "bfv", "n15", "mul")), (506.2, "phantom-hps"))
+
+    def test_the_summaries_fill_every_table_of_the_manual(self) -> None:
+        runs = [self.made_up_run("summary_gpu", gpu="H100")]
+        runs += [self.made_up_run("summary_cpu", SEALJET_THREADS="1", SEALJET_SIMD=simd) for simd in manual.SIMD_LEVELS]
+        tables = manual.tables(runs, "later: 4.0 s\nlater: 0.5 s\nThe saved results agree bit for bit.\n")
+        for name, table in tables.items():
+            self.assertTrue(table, name)
+            # Only these have gaps by nature: a run without a GPU, a level that a set lacks, or a time never quoted.
+            if name not in ("runs", "lower-levels", "key-switching"):
+                self.assertNotIn("–", str(table), name)
+        self.assertIn("| bfv galois_key | n15 | 5 | 0.0500 (100.0×) | 0.0500 (100.0×) | 0.0250 (200.0×) |", str(tables))
+        self.assertIn("| later | 4 | 0.500 |", str(tables))
+        # Stock SEAL's quoted 955 µs count at n12, and the run's own 5000 at n14, where the quoted time is longer.
+        self.assertIn("| 4096, 3 | 0.0500 (19.1×; 8.6×) |", str(tables))
+        self.assertIn("| 16384, 9 | 0.0500 (100.0×; 281.2×) |", str(tables))
+
+    def test_the_manual_shows_the_recorded_results(self) -> None:
+        tables = manual.tables([results.read(path) for path in sorted(ROOT.glob("docs/results/*.json"))], None)
+        pages = "".join((ROOT / page).read_text(encoding="utf-8") for page in ("README.md", "docs/performance.md"))
+        self.assertCountEqual(manual.MARKED_TABLE.findall(pages), tables)
+        self.assertEqual(manual.refreshed(pages, tables), pages)
+
+    def test_refreshing_keeps_the_prose_and_refuses_bad_input(self) -> None:
+        self.made_up_run("summary_gpu", gpu="H100")
+        page = self.folder / "page.md"
+
+        def refresh(table: str, *arguments: str) -> str:
+            page.write_text(f"Before.\n<!-- table: {table} -->\nstale\n<!-- end -->\nAfter.\n")
+            command = [sys.executable, report.__file__, str(self.json), "--into", str(page), *arguments]
+            return subprocess.run(command, capture_output=True, text=True).stderr
+
+        self.assertEqual(refresh("gpu-headline"), "")
+        self.assertRegex(page.read_text(encoding="utf-8"), r"(?s)^Before\.\n.*\| 4096, 3 \| 50 \(1\.5×\).*\nAfter\.\n$")
+        self.assertNotIn("stale", page.read_text(encoding="utf-8"))
+        self.assertIn("there is no table 'fastest'", refresh("fastest"))
+        self.assertIn("one successful run", refresh("whole-program", "--demo", str(self.json)))
+        self.assertIn("stale", page.read_text())
 
     def test_reports_a_real_run(self) -> None:
         self.measure("--batch_ms=0.1", "--benchmark_filter=^(off|cpu)/(ckks/n12/add|cyclic/n1[01]_q60/dit)/queued")
         page = self.write_report()
         self.assertEqual({chart.name for chart in self.folder.glob("*.svg")}, {"ckks.svg", "cyclic_cpu.svg"})
         self.assertRegex(page, r"\| dit \| [\d.,]+ \| [\d.,]+ \|")
-        self.assertNotIn("GPU targets", page)
+        self.assertNotIn("other GPU libraries", page)
 
     def test_the_gpu_selection_fills_every_table(self) -> None:
-        """The times are made up: 50 µs on the GPU, and a hundred times that for stock SEAL."""
-        self.measure("--calls=1", "--benchmark_filter=^off/ckks/n12/add/queued")
-        document = json.loads(self.json.read_text())
-        counters = {"run_type": "iteration", "table_bytes": 1024, "peak_device_bytes": 1 << 20, "per_product_ns": 1}
-        document["benchmarks"] = [
-            {"name": name, "real_time": 5000 if name.startswith("off") else 50, **counters}
-            for name in listed("--selection=gpu")
-        ]
-        self.json.write_text(json.dumps(document))
+        self.made_up_run("gpu")
         page = self.write_report()
 
-        self.assertIn("| ckks rotate | n12 | 5,000 | 50 | 50 | 51.7 | troy | 43 | **missed** | 2.50 | 20 |", page)
-        self.assertIn("| ckks rotate | n13 | 5,000 | 50 | 50 | 69.2 | troy | 58 | met |", page)
+        self.assertIn("| ckks rotate | n12 | 5,000 | 50 | 50 | 51.7 | troy | 1.0× | 2.50 | 20 |", page)
+        self.assertIn("| ckks rotate | n13 | 5,000 | 50 | 50 | 69.2 | troy | 1.3× |", page)
         kinds = baselines.HEAVY + baselines.POINTWISE + baselines.TRANSFORMS
-        self.assertEqual(
-            len(re.findall(r"^\| \w+ \w+ \| n1\w+ \|", page, re.MULTILINE)), len(kinds) * len(baselines.SETS)
-        )
+        rows = re.findall(r"^\| \w+ \w+ \| n1\w+ \|", page.partition("## Every operation")[0], re.MULTILINE)
+        self.assertEqual(len(rows), len(kinds) * len(baselines.SETS))
+        self.assertIn("| bfv galois_key | n15 | 5 | 0.0500 (100.0×) | 0.0500 (100.0×) | 0.0250 (200.0×) |", page)
         for name in baselines.PAPERS:
             self.assertIn(f"| {'/'.join(name[1:4])} | 50 |", page)
-        self.assertIn("| n15_l16 | intt | 50 | 50 | 1 | met |", page)
+        self.assertIn("| n15_l16 | intt | 50 | 50 | 1 | 0.0625 |", page)
         self.assertRegex(page, r"\| n15 (\| 1 ){8}\| 1, 2, 4, 6, 8, 16, 21, 32 \|")
         self.assertIn("| ckks/n15/rotate | 50 |", page.replace("cuda/", ""))
         self.assertEqual(len(list(self.folder.glob("*.svg"))), 8)

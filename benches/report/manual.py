@@ -1,0 +1,214 @@
+"""The tables of README.md and docs/performance.md. Each stands between `<!-- table: NAME -->` and `<!-- end -->`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from statistics import median
+
+import baselines
+import library_tables
+from layout import Cell, figure, grid, table, times_as_fast
+from results import STOCK_TIME, Name, Results, merged, ratio
+
+MARKED_TABLE = re.compile(r"<!-- table: (\S+) -->\n.*?<!-- end -->", re.DOTALL)
+NOT_MEASURED = "The recorded runs have no such case."
+
+HEADLINE = {
+    ("ckks", "mul_relin_rescale"): "CKKS multiply + relinearize + rescale",
+    ("ckks", "rotate"): "CKKS rotate",
+    ("bfv", "mul"): "BFV multiply",
+}
+ON_ONE_CORE = [*HEADLINE, ("bgv", "mul_relin"), ("ckks", "mul"), ("ckks", "add")]
+CODING = [("ckks", operation) for operation in ("encode", "decode", "encrypt")]
+WITHOUT_RIVAL = [
+    *(("ckks", operation) for operation in ("ntt", "intt", "rescale")),
+    *((scheme, "multiply_plain") for scheme in library_tables.SCHEMES),
+    *CODING,
+]
+SIMD_LEVELS = ("avx512ifma", "avx2", "scalar")
+
+
+def measured(results: Results, backend: str, kinds: Iterable[tuple[str, str]]) -> list[Name]:
+    names = (Name(backend, family, set_name, operation) for family, operation in kinds for set_name in baselines.SETS)
+    return [name for name in names if name in results.cases]
+
+
+def default_time(results: Results, name: Name) -> float | None:
+    """With the default backend. Plans have no `auto`."""
+    return results.get(name._replace(backend="cuda" if name.family == "plan" else "auto"))
+
+
+def rival_time(name: Name) -> float | None:
+    rival = baselines.fastest_rival(name)
+    return rival.microseconds if rival else None
+
+
+def quoted_stock_time(name: Name) -> float | None:
+    return baselines.ONE_CORE.get(name._replace(backend="seal"))
+
+
+def best_stock_time(run: Results, name: Name) -> float | None:
+    """The lesser of the quoted time and the run's own, so that a slow host cannot flatter sealjet."""
+    times = [quoted_stock_time(name), run.get(name, STOCK_TIME)]
+    return min(filter(None, times), default=None)
+
+
+def hexl_time(name: Name) -> float | None:
+    return baselines.ONE_CORE.get(name._replace(backend="seal-hexl"))
+
+
+def headline(unit: str, cells: dict[Name, str]) -> str:
+    rows: dict[str, dict[tuple[str, str], Cell]] = {}
+    for name, cell in cells.items():
+        log_degree, bits = baselines.SETS[name.set]
+        rows.setdefault(f"{1 << log_degree}, {len(bits)}", {})[name.family, name.operation] = cell
+    header = ["N, primes", *(f"{title}, {unit}" for title in HEADLINE.values())]
+    return table(header, ([label, *map(row.get, HEADLINE)] for label, row in rows.items()))
+
+
+def gpu_headline(results: Results) -> str:
+    def cell(name: Name) -> str:
+        return f"{figure(results.get(name))} ({times_as_fast(rival_time(name), results.get(name))})"
+
+    return headline("µs", {name: cell(name) for name in measured(results, "auto", HEADLINE)})
+
+
+def cpu_headline(run: Results) -> str:
+    def cell(name: Name) -> str:
+        time = run.get(name)
+        leads = (times_as_fast(other, time) for other in (best_stock_time(run, name), hexl_time(name)))
+        return f"{figure(ratio(time, 1000))} ({'; '.join(leads)})"
+
+    names = measured(run, "cpu", HEADLINE)
+    body = headline("ms", {name: cell(name) for name in names})
+    slowdowns = [slowdown for n in names if (slowdown := ratio(run.get(n, STOCK_TIME), quoted_stock_time(n)))]
+    if not slowdowns:
+        return body
+    return f"{body}\n\nOn sealjet's host, stock SEAL took {median(slowdowns):.1f} times its quoted times (the median)."
+
+
+def key_switching(results: Results) -> str:
+    def row(name: Name) -> list[Cell]:
+        time, rival = results.get(name), baselines.fastest_rival(name)
+        quoted: list[Cell] = [rival_time(name), rival.library if rival else None, times_as_fast(rival_time(name), time)]
+        stock = ratio(quoted_stock_time(name), 1000)
+        return [f"{name.family} {name.operation}", name.set, time, *quoted, ratio(time, baselines.floor(name)), stock]
+
+    header = ["operation", "set", "sealjet, µs", "fastest library, µs (quoted)", "which", "as fast", "× floor"]
+    return table([*header, "stock SEAL, ms (quoted)"], map(row, measured(results, "auto", baselines.HEAVY)))
+
+
+def pointwise(results: Results) -> str:
+    def cell(name: Name) -> Cell:
+        time, rival = default_time(results, name), rival_time(name)
+        mark = "**" if time and rival and rival < time else ""
+        return f"{mark}{figure(time)}{mark} / {figure(rival)}"
+
+    transforms = [kind for kind in baselines.TRANSFORMS if kind[1] != "ntt_1limb"]
+    names = measured(results, "cuda", baselines.POINTWISE + transforms)
+    return grid("sealjet / fastest library (quoted), µs", names, cell)
+
+
+def stock_coding(results: Results) -> str:
+    names = measured(results, "off", CODING)
+    return grid("stock SEAL on that host, µs", names, results.get)
+
+
+def device_memory(results: Results) -> str:
+    names = measured(results, "cuda", [("ckks", "mul_relin_rescale"), ("bfv", "mul")])
+    return grid("peak device memory, MiB", names, lambda name: ratio(results.get(name, "peak_device_bytes"), 1 << 20))
+
+
+def by_mode(results: Results, corner: str, modes: str) -> str:
+    """A row for each CKKS operation and set, and a column for each mode that the expression `modes` matches."""
+    names = [n for n in results.cases if n[:2] == ("cuda", "ckks") and re.fullmatch(modes, n.mode)]
+    columns = list(dict.fromkeys(name.mode for name in names))
+    rows: Iterator[list[Cell]] = (
+        [f"{case.set} {case.operation}", *(results.get(case._replace(mode=mode)) for mode in columns)]
+        for case in dict.fromkeys(name._replace(mode="") for name in names)
+    )
+    return table([corner, *columns], rows)
+
+
+def touched(results: Results) -> str:
+    names = [n for n in results.cases if (n.backend, n.family, n.mode) == ("auto", "ckks", "touched")]
+    return grid(
+        "CKKS: sealjet / stock SEAL in the same run, µs",
+        names,
+        lambda name: f"{figure(results.get(name))} / {figure(results.get(name, STOCK_TIME))}",
+    )
+
+
+def one_core(levels: dict[str, Results]) -> str:
+    best = levels["avx512ifma"]
+
+    def row(name: Name) -> list[Cell]:
+        quoted = quoted_stock_time(name)
+        times = [*(run.get(name) for run in levels.values()), best.get(name, STOCK_TIME), quoted, hexl_time(name)]
+        leads = (times_as_fast(other, best.get(name)) for other in (best_stock_time(best, name), hexl_time(name)))
+        return [f"{name.family} {name.operation}", name.set, *(ratio(time, 1000) for time in times), *leads]
+
+    header = ["ms", "set", *(f"`{level}`" for level in levels), "stock, same run", "stock (quoted)", "HEXL (quoted)"]
+    return table([*header, "as fast as stock", "as fast as HEXL"], map(row, measured(best, "cpu", ON_ONE_CORE)))
+
+
+def least_gains(levels: dict[str, Results]) -> str:
+    def rows() -> Iterator[list[Cell]]:
+        for level, run in levels.items():
+            gains = [(gain, n) for n in run.names("cpu", *library_tables.SCHEMES) if (gain := run.speedup(n))]
+            if gains:
+                least, name = min(gains)
+                slower = sum(gain < 1 for gain, _ in gains)
+                yield [f"`{level}`", len(gains), slower, f"{least:.2f}×", " ".join(name[1:4])]
+
+    return table(["`SEALJET_SIMD`", "cases", "slower than stock", "least speed-up", "its case"], rows())
+
+
+def whole_program(log: str) -> str:
+    """From the output of examples/demo.sh, which prints each phase for stock SEAL and then for sealjet."""
+    phases: dict[str, list[Cell]] = {}
+    for phase, seconds in re.findall(r"^([^:\n]+): +([\d.]+) s$", log, re.MULTILINE):
+        phases.setdefault(phase, []).append(float(seconds))
+    if "agree bit for bit" not in log or {len(times) for times in phases.values()} != {2}:
+        raise ValueError("--demo takes the whole output of one successful run of examples/demo.sh")
+    return table(["seconds", "stock SEAL, same host", "sealjet"], ([phase, *times] for phase, times in phases.items()))
+
+
+def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
+    """By name. A table is empty if the runs lack its cases, and None if it is to stay as it is."""
+    nothing = Results({}, {})
+    gpu_runs = [run for run in runs if "gpu" in run.context]
+    gpu = merged(gpu_runs or [nothing])
+    one_thread = {run.context["SEALJET_SIMD"]: run for run in reversed(runs) if run.context["SEALJET_THREADS"] == "1"}
+    levels = {level: one_thread.get(level, nothing) for level in SIMD_LEVELS}
+    return {
+        "runs": library_tables.runs(runs),
+        "gpu-headline": gpu_headline(gpu),
+        "cpu-headline": cpu_headline(levels["avx512ifma"]),
+        "key-switching": key_switching(gpu),
+        "pointwise": pointwise(gpu),
+        "other-operations": grid("µs", measured(gpu, "cuda", WITHOUT_RIVAL), gpu.get),
+        "stock-coding": stock_coding(levels["avx512ifma"]),
+        "device-memory": device_memory(gpu),
+        "modes": by_mode(gpu, "CKKS, µs for each call", r"latency|cold|threads:\d+"),
+        "touched": touched(gpu),
+        "lower-levels": by_mode(gpu, "CKKS, µs", r"limbs:\d+"),
+        "client": library_tables.client(gpu),
+        "client-one-core": library_tables.client(levels["avx512ifma"]),
+        "one-core": one_core(levels),
+        "least-gains": least_gains(levels),
+        "whole-program": None if demo_log is None else whole_program(demo_log),
+    }
+
+
+def refreshed(page: str, fresh: dict[str, str | None]) -> str:
+    def replace(marked: re.Match[str]) -> str:
+        name = marked[1]
+        if name not in fresh:
+            raise ValueError(f"there is no table '{name}'; choose from {', '.join(fresh)}")
+        if fresh[name] is None:
+            return marked[0]
+        return f"<!-- table: {name} -->\n\n{fresh[name] or NOT_MEASURED}\n\n<!-- end -->"
+
+    return MARKED_TABLE.sub(replace, page)
