@@ -61,7 +61,7 @@ impl Engine {
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        if let Self::Gpu(gpu) = self { gpu.device().lane()?.synchronize() } else { Ok(()) }
+        if let Self::Gpu(gpu) = self { gpu.device().thread_streams()?.synchronize() } else { Ok(()) }
     }
 }
 
@@ -135,7 +135,7 @@ impl GpuEngine {
     pub fn new(problem: &Problem, device: &'static Device, options: TableOptions, is_fused: bool) -> Result<Self> {
         let tables = Tables::new(Arc::clone(&problem.chain), device, options);
         let conversion = with_room(device, || {
-            let lane = device.lane()?;
+            let lane = device.thread_streams()?;
             tables.build_twiddles(&lane)?;
             let table = |conversion| ConversionTable::new(&lane, &problem.chain, conversion);
             problem.conversion.as_ref().map(table).transpose()

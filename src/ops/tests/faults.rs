@@ -106,7 +106,7 @@ fn a_call_that_fails_once_changes_nothing_and_can_be_repeated() {
             messages.borrow_mut().push_str(&message);
         }
     });
-    for call in "allocate_pinned create_stream copy zero launch record wait_for_event wait_for_stream".split(' ') {
+    for call in "allocate_page_locked create_stream copy zero launch record wait_for_event wait_for_stream".split(' ') {
         assert!(messages.borrow().contains(&format!(" {call}:")), "{call} never failed");
     }
 }

@@ -29,10 +29,6 @@ pub struct ThreadStreams {
 }
 
 impl Device {
-    pub fn lane(&'static self) -> Result<ThreadStreams> {
-        self.thread_streams()
-    }
-
     /// The caller must not have them already, and takes no lock of the residency layer until it drops them.
     pub fn thread_streams(&'static self) -> Result<ThreadStreams> {
         let entered = self.enter()?;

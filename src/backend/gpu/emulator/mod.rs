@@ -159,7 +159,7 @@ impl Driver for Emulator {
     }
 
     fn allocate_page_locked(&self, words: usize) -> Result<PageLocked> {
-        drop(self.state("allocate_pinned")?);
+        drop(self.state("allocate_page_locked")?);
         let words = (0..words).map(|_| AtomicU64::new(0)).collect::<Vec<_>>().leak();
         Ok(PageLocked { address: words.as_ptr() as Address, words })
     }
