@@ -18,8 +18,12 @@ features = --no-default-features --features "seal $(cuda) $(1)"
 sources = $(shell find $(wildcard benches cli cpp examples kernels scripts tests) -type f \( $(1) \))
 cpp_sources = $(call sources,-name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 arm := aarch64-unknown-linux-gnu
+# Unity builds of SEAL and its tests are known to compile for the fetched trees only.
+unity := $(if $(SEAL_DIR),OFF,ON)
 ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 
+# In one spelling, because cargo compiles the crate again whenever the text changes.
+override SEALJET_DEPS := $(deps)
 export SEALJET_DEPS SEAL_DIR SEALJET_CUDA_ARCHS SEALJET_SEAL_OPTIONS
 export PATH := $(deps)/bin:$(PATH)
 export CARGO_BUILD_JOBS := $(JOBS)
@@ -29,11 +33,10 @@ export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
 export CCACHE_BASEDIR ?= $(CURDIR)
 endif
 
-# Each step is parallel inside, and most share cargo's lock.
-.NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 .PHONY: stage setup install package demo format clean build-tests build-examples build-tools build-upstream \
-	test check-format check-python check-arm clippy tidy test-rust test-cpp test-upstream test-package test-embedding
+	check-format check-python check-arm clippy tidy test-rust test-cpp test-differential test-tools test-examples \
+	test-bench test-upstream test-package test-package-links test-package-cargo test-embedding
 
 ## Building
 
@@ -73,7 +76,8 @@ build-tools: stage
 
 build-upstream: stage
 	@$(fetch) googletest
-	$(call project,tests/upstream,upstream,-DSEAL_SOURCE="$(abspath $(or $(SEAL_DIR),$(deps)/seal))")
+	$(call project,tests/upstream,upstream,-DSEAL_SOURCE="$(abspath $(or $(SEAL_DIR),$(deps)/seal))" \
+		-DCMAKE_UNITY_BUILD=$(unity))
 
 ## Running
 
@@ -82,9 +86,8 @@ demo: build-examples
 
 ## Checking
 
-test: check-format check-python clippy check-arm test-safety test-rust test-cpp test-upstream test-package \
-	test-stock-files test-fork tidy
-	@echo "make test passed. Not part of it: make test-embedding test-pyfhel."
+# tests/steps.mk has `test` and `check`, which run these. An included file adds to `make test` through two lists:
+# other_stages, for a step that builds the crate in release mode, and other_tests.
 
 format:
 	@$(fetch) clang-format
@@ -112,15 +115,23 @@ check-arm:
 
 tidy: build-tests build-examples build-tools build-bench
 	@$(fetch) clang-tidy
-	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.c' -o -name '*.cpp')) $(call features,emulator)
+	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.c' -o -name '*.cpp'))
 
 test-rust: setup
 	cargo test --locked $(call features,emulator)
 
-test-cpp: build-tests build-examples build-tools build-bench
-	$(ctest) build/tests
+test-cpp: test-bench test-differential test-tools test-examples
+
+test-differential: build-tests
+	$(ctest) build/tests $(CTEST_ARGS)
+
+test-tools: build-tools
 	$(ctest) build/tools
+
+test-examples: build-examples
 	$(ctest) build/examples
+
+test-bench: build-bench
 	$(ctest) build/bench
 
 test-upstream: build-upstream
@@ -128,11 +139,17 @@ test-upstream: build-upstream
 	$(PYTHON) tests/upstream/run.py --jobs $(JOBS) --quick emulated
 	$(PYTHON) tests/upstream/run.py --jobs $(JOBS) --skip-if-unavailable cuda
 
-test-package: setup
+test-package: test-package-links test-package-cargo
+
+test-package-links: setup
 	@$(fetch) pkgconf
-	$(PYTHON) tests/package/test_package.py --verbose Tarball Install Subdirectory Crate Refusals
+	$(PYTHON) tests/package/test_package.py --verbose Tarball Install Subdirectory
+
+test-package-cargo: setup
+	$(PYTHON) tests/package/test_package.py --verbose Crate Refusals
 
 test-embedding: setup
 	$(PYTHON) tests/package/test_package.py --verbose Fetched
 
 include benches/targets.mk tests/gpu_kit/targets.mk tests/safety.mk tests/versions.mk
+include tests/steps.mk

@@ -15,6 +15,9 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(algorithms)
 add_subdirectory(harness)
+target_precompile_headers(sealjet-bench PRIVATE <seal/seal.h> <future> <sstream>)
+# clang-tidy takes its flags from this build, and would object to GCC's precompiled header.
+target_compile_options(sealjet-bench PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-ignored-gch>)
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)

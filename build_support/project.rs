@@ -56,7 +56,7 @@ impl<'a> Project<'a> {
         self.cmake.build().join("build")
     }
 
-    /// Links `lib<library>.a` from the build directory, and hands its compile commands to `make lint`.
+    /// Links `lib<library>.a` from the build directory, and hands its compile commands to `make tidy`.
     pub fn link(&self, library: &str) -> Result<()> {
         // Rustc gets a copy, because another build may enter the tree once the lock is gone.
         let (build, out) = (self.directory.join("build"), &self.workspace.out);

@@ -1,13 +1,18 @@
 """Runs cargo and reports where this crate's outputs are."""
 
+import fcntl
 import json
+import os
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+TARGET = ROOT / (os.environ.get("CARGO_TARGET_DIR") or "target")
 
 
 @dataclass
@@ -25,6 +30,15 @@ def name_and_version(package_id: str) -> tuple[str, str]:
     """For a package from a registry, whose identifier ends in #name@version."""
     name, _, version = package_id.rpartition("#")[2].partition("@")
     return name, version
+
+
+@contextmanager
+def exclusive() -> Iterator[None]:
+    """Keeps other scripts from building while the caller reads the outputs. Cargo's own lock ends with its build."""
+    TARGET.mkdir(parents=True, exist_ok=True)
+    with open(TARGET / "outputs.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def run(command: str, *arguments: str) -> Outputs:

@@ -172,9 +172,10 @@ def main() -> None:
     parser.add_argument("names", nargs="+", choices=RECIPES)
     names = parser.parse_args().names
     (DEPS / "bin").mkdir(parents=True, exist_ok=True)
-    with open(DEPS / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for name in names:
+    for name in names:
+        # One lock for each name, so that steps which run side by side wait only for what they need.
+        with open(DEPS / f"{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             provide(name)
 
 

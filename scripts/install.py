@@ -67,6 +67,17 @@ def slimmed(staticlib: Path, scratch: Path) -> Path:
     return copy
 
 
+def inputs_of_checks(outputs: cargo.Outputs) -> Layout:
+    """What clang-tidy and the build of stock SEAL take from this build, so that they need not wait for cargo."""
+    zlib, zstd = (outputs.dependency_out_dirs[name] for name in ("libz-sys", "zstd-sys"))
+    files = [*outputs.out_dir.glob("*_commands.json"), zlib / "lib/libz.a", zstd / "libzstd.a"]
+    return {
+        **{Path("checks", file.name): file for file in files},
+        **tree(zlib / "include", "checks/include"),
+        **tree(zstd / "include", "checks/include"),
+    }
+
+
 def write(layout: Layout, prefix: Path) -> None:
     """Leaves unchanged files alone, so that a user's build sees only real changes."""
     for name, source in layout.items():
@@ -124,6 +135,7 @@ def main() -> None:
         for source in arguments.program:
             layout |= program(source, outputs.out_dir, outputs.out_dir / f"prefix/lib/cmake/SEAL-{series}", scratch)
         if arguments.stage:
+            layout |= inputs_of_checks(outputs)
             remove_others(layout, destination)
         if arguments.tarball:
             name = f"sealjet-{outputs.version}-seal-{version}-linux-{platform.machine()}"
@@ -135,4 +147,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with cargo.exclusive():
+        main()

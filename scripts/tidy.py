@@ -1,19 +1,19 @@
-"""Runs clang-tidy on C and C++ files, each with the flags that the build gives it.
-
-Options that are not listed here go to cargo.
-"""
+"""Runs clang-tidy on C and C++ files, each with the flags that the build gives it."""
 
 import argparse
 import json
+import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cargo
 
 BUILD = cargo.ROOT / "build"
+PACKAGE = BUILD / "prefix"
 
 
 def compile_flags(databases: list[Path]) -> dict[Path, list[str]]:
@@ -21,14 +21,41 @@ def compile_flags(databases: list[Path]) -> dict[Path, list[str]]:
     for database in databases:
         for entry in json.loads(database.read_text()):
             words = shlex.split(entry["command"])
-            # The cmake crate passes -w, which would hide the compiler's diagnostics.
-            flags[Path(entry["file"]).resolve()] = [word for word in words[1 : words.index("-o")] if word != "-w"]
+            # The cmake crate passes -w, which would hide the compiler's diagnostics. Each -O needs its own module.
+            kept = [word for word in words[1 : words.index("-o")] if word != "-w" and not word.startswith("-O")]
+            for file in sources_of(Path(entry["file"])):
+                flags[file.resolve()] = kept
     return flags
 
 
-def is_clean(file: Path, flags: list[str]) -> bool:
-    standard = "-std=c99" if file.suffix == ".c" else "-std=c++17"
-    result = subprocess.run(["clang-tidy", "--quiet", file, "--", standard, *flags], capture_output=True, text=True)
+def sources_of(unit: Path) -> list[Path]:
+    """The files of a unity batch are checked one by one, because some checks look at the main file only."""
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in re.findall(r'#include "(.+\.cpp)"', unit.read_text())]
+
+
+def with_module(flags: list[str], scratch: Path) -> list[str]:
+    """Has SEAL's and GoogleTest's headers parsed once for all files. clang-tidy can't write a precompiled header, but
+    it builds a Clang module on demand. The adapter gets none, since the headers that it sees include ours."""
+    if not any(f"{PACKAGE}/include" in flag for flag in flags):
+        return flags
+    name = "with_gtest" if any("googletest" in flag for flag in flags) else "seal"
+    module = [f"-fmodule-map-file={scratch}/module.modulemap", f"-fmodules-cache-path={scratch}"]
+    return ["-fmodules", "-fno-implicit-module-maps", *module, "-include", f"{scratch}/{name}.h", *flags]
+
+
+def write_modules(scratch: Path) -> None:
+    modules = {"seal": ["seal/seal.h"], "with_gtest": ["seal/seal.h", "gtest/gtest.h"]}
+    for name, headers in modules.items():
+        (scratch / f"{name}.h").write_text("".join(f"#include <{header}>\n" for header in headers))
+    declarations = (f'module {name} [system] {{ header "{name}.h" export * }}\n' for name in modules)
+    (scratch / "module.modulemap").write_text("".join(declarations))
+
+
+def is_clean(file: Path, flags: list[str], scratch: Path) -> bool:
+    flags = ["-std=c99", *flags] if file.suffix == ".c" else ["-std=c++17", *with_module(flags, scratch)]
+    result = subprocess.run(["clang-tidy", "--quiet", file, "--", *flags], capture_output=True, text=True)
     print(f"clang-tidy {file}" + (f"\n{result.stdout}{result.stderr}" if result.returncode else ""), flush=True)
     return result.returncode == 0
 
@@ -37,19 +64,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("files", nargs="+", type=Path)
-    arguments, cargo_arguments = parser.parse_known_args()
+    arguments = parser.parse_args()
 
-    out_dir = cargo.run("build", "--lib", "--release", *cargo_arguments).out_dir
-    flags = compile_flags([*out_dir.glob("*_commands.json"), *BUILD.glob("*/compile_commands.json")])
+    flags = compile_flags([*PACKAGE.glob("checks/*_commands.json"), *sorted(BUILD.glob("*/compile_commands.json"))])
     # For the programs that the package tests build outside the checkout.
-    users_flags = [f"-isystem{directory}" for directory in BUILD.glob("prefix/include/SEAL-*")]
+    users_flags = [f"-isystem{directory}" for directory in PACKAGE.glob("include/SEAL-*")]
     files = list(arguments.files)
     for file in arguments.files:
         if file.resolve() not in flags and "#include <mpi.h>" in file.read_text():
             print(f"clang-tidy {file}: skipped, since this machine lacks MPI")
             files.remove(file)
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        verdicts = list(pool.map(lambda file: is_clean(file, flags.get(file.resolve(), users_flags)), files))
+    with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(arguments.jobs) as pool:
+        scratch = Path(directory)
+        write_modules(scratch)
+        verdicts = list(pool.map(lambda file: is_clean(file, flags.get(file.resolve(), users_flags), scratch), files))
     if not all(verdicts):
         sys.exit(f"clang-tidy found faults in {verdicts.count(False)} of {len(verdicts)} files")
 

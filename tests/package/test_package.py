@@ -246,10 +246,17 @@ class Crate(Outside):
         (crate / "Cargo.toml").write_text(f'[package]\nname = "user"\nedition = "2024"\n[dependencies]\n{dependency}\n')
         # The same versions as the checkout's, which cargo has already.
         shutil.copy(ROOT / "Cargo.lock", crate)
-        variables = {"SEALJET_DEPS": str(self.home / "nothing"), "CARGO_TARGET_DIR": str(crate / "target")}
-        output = self.call("cargo", "run", "--manifest-path", crate / "Cargo.toml", **variables)
+        # The checkout's target directory has the dependencies compiled.
+        variables = {"SEALJET_DEPS": str(self.home / "nothing"), "CARGO_TARGET_DIR": str(TARGET)}
+        options = ["--manifest-path", str(crate / "Cargo.toml"), "--message-format=json"]
+        output = self.call("cargo", "run", *options, **variables)
         self.assertIn("(1 + 2x)(3 + x^3) = [1, 6, 0, 1]", output)
-        self.assertFalse((crate / "target/native").exists())
+
+        messages = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+        [script] = [message for message in messages if "out_dir" in message and "path+" in message["package_id"]]
+        # Each native project leaves its archive or its fatbins there.
+        outputs = [path for path in Path(script["out_dir"]).rglob("*") if path.suffix in (".a", ".fatbin")]
+        self.assertEqual((script["linked_libs"], outputs), ([], []))
 
 
 class Refusals(Outside):

@@ -1,24 +1,6 @@
-# The fixtures and the differential harness of tests/cpp, compiled once for all programs of a project.
-set(cpp_tests "${CMAKE_CURRENT_LIST_DIR}/../cpp")
-include("${cpp_tests}/fixtures/fixtures.cmake")
-find_package(GTest REQUIRED)
-
-add_library(support STATIC
-    ${cpp_tests}/support/backends.cpp
-    ${cpp_tests}/support/calls.cpp
-    ${cpp_tests}/support/differential.cpp
-    ${cpp_tests}/support/main.cpp
-    ${cpp_tests}/support/subprocess.cpp)
-target_link_libraries(support PRIVATE sealjet_fixtures PUBLIC SEAL::seal GTest::gtest)
-target_include_directories(support PUBLIC ${cpp_tests} ${CMAKE_CURRENT_LIST_DIR})
-target_precompile_headers(support PRIVATE <gtest/gtest.h>)
-target_compile_options(support INTERFACE $<TARGET_PROPERTY:sealjet_fixtures,INTERFACE_COMPILE_OPTIONS>)
-
-function(add_program name)
-    add_executable(${name} ${ARGN})
-    target_link_libraries(${name} PRIVATE support)
-    target_precompile_headers(${name} REUSE_FROM support)
-endfunction()
+# The harness of tests/cpp, and how the safety checks group their tests.
+include("${CMAKE_CURRENT_LIST_DIR}/../cpp/support/support.cmake")
+target_include_directories(support INTERFACE ${CMAKE_CURRENT_LIST_DIR})
 
 enable_testing()
 

@@ -10,9 +10,8 @@ import unittest
 from pathlib import Path
 from typing import ClassVar
 
-import cargo
-
-DEPS = cargo.ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
+ROOT = Path(__file__).resolve().parents[2]
+DEPS = ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
 MODES = ("none", "zlib", "zstd")
 
 
@@ -23,15 +22,14 @@ def build(directory: Path, *options: str) -> Path:
     return directory / "exchange"
 
 
-def build_stock(directory: Path, source: Path, cargo_arguments: list[str]) -> Path:
-    """With the package's zlib and zstd, since other releases of those may compress to other bytes."""
-    built = cargo.run("build", "--lib", "--release", *cargo_arguments).dependency_out_dirs
-    zlib, zstd = built["libz-sys"], built["zstd-sys"]
+def build_stock(directory: Path, source: Path, prefix: Path, options: list[str]) -> Path:
+    """With the staged package's zlib and zstd, since other releases of those may compress to other bytes."""
     return build(
         directory,
         f"-DSEAL_SOURCE={source}",
-        f"-DTHIRD_PARTY_HEADERS={zlib}/include;{zstd}/include;{DEPS}/gsl/include",
-        f"-DTHIRD_PARTY_LIBRARIES={zlib}/lib/libz.a;{zstd}/libzstd.a",
+        f"-DTHIRD_PARTY_HEADERS={prefix}/checks/include;{DEPS}/gsl/include",
+        f"-DTHIRD_PARTY_LIBRARIES={prefix}/checks/libz.a;{prefix}/checks/libzstd.a",
+        *options,
     )
 
 
@@ -107,13 +105,14 @@ class Files(unittest.TestCase):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to cargo.")
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to stock SEAL's CMake.")
     parser.add_argument("seal_source", type=Path)
     parser.add_argument("prefix", type=Path)
     parser.add_argument("build", type=Path)
-    arguments, cargo_arguments = parser.parse_known_args()
-    Files.stock = build_stock(arguments.build / "stock", arguments.seal_source, cargo_arguments)
-    Files.ours = build(arguments.build / "exchange", f"-DCMAKE_PREFIX_PATH={arguments.prefix.resolve()}")
+    arguments, options = parser.parse_known_args()
+    prefix = arguments.prefix.resolve()
+    Files.stock = build_stock(arguments.build / "stock", arguments.seal_source, prefix, options)
+    Files.ours = build(arguments.build / "exchange", f"-DCMAKE_PREFIX_PATH={prefix}")
     unittest.main(argv=sys.argv[:1], verbosity=2)
 
 

@@ -6,6 +6,7 @@ project(sealjet_upstream LANGUAGES CXX C)
 set(SEAL_SOURCE "" CACHE PATH "The unpatched tree that the package was built from")
 # No build type: unoptimized, these files compile several times faster, and the work is in the library.
 set(SEAL_BUILD_DEPS OFF)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 add_subdirectory("${SEAL_SOURCE}/native/tests" tests)
 add_subdirectory("${SEAL_SOURCE}/native/examples" examples)
 set_target_properties(sealtest sealexamples PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

@@ -11,7 +11,8 @@ foreach(name libcuda.so libcuda.so.1)
     file(CONFIGURE OUTPUT absent/${name} CONTENT "")
 endforeach()
 
-add_program(driver_tests driver_test.cpp ../soak.cpp)
+add_program(driver_tests driver_test.cpp)
+target_link_libraries(driver_tests PRIVATE soak)
 
 function(add_driver_group name driver filter)
     add_group(driver.${name} driver_tests ${filter} ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/${driver})
