@@ -8,16 +8,18 @@ use anyhow::{Context, Result};
 use super::mirror::{self, Tree};
 use super::project::Project;
 use super::workspace::{setting, watch};
-use super::{Workspace, seal_source};
+use super::{Patch, Workspace, operations, seal_source};
 
 const BRIDGE: &str = "src/bridge/mod.rs";
+const OPERATIONS: &str = "sealjet/detail/operations.h";
 
-pub fn build(workspace: &Workspace) -> Result<()> {
+pub fn build(workspace: &Workspace, patch: Patch) -> Result<()> {
     watch(&workspace.root.join("cpp"));
-    watch(&workspace.root.join("seal_patch"));
     let own_tree = setting("SEAL_DIR");
     let source = own_tree.as_ref().map_or_else(|| workspace.fetched("seal"), |tree| Ok(workspace.root.join(tree)))?;
-    let patched = seal_source::patched(&source, &workspace.root.join("seal_patch/hooks.toml"))?;
+    let header = operations::header(&patch);
+    let mut patched = seal_source::patched(&source, patch, &workspace.root.join("seal_patch/releases.txt"))?;
+    patched.insert(Path::new("native/src").join(OPERATIONS), header.into());
     let options = setting("SEALJET_SEAL_OPTIONS").unwrap_or_default();
 
     let mut project = Project::open(workspace, "seal", (own_tree, &options))?;
@@ -76,6 +78,7 @@ fn package_inputs(workspace: &Workspace, inputs: &Path, build: &Path) -> Result<
     mirror::read(&mut tree, &inputs.join("source/native/src/seal"), "include/seal")?;
     tree.retain(|path, _| path.extension().is_some_and(|extension| extension == "h"));
     mirror::read(&mut tree, &build.join("seal/native/src/seal/util/config.h"), "include/seal/util/config.h")?;
+    mirror::read(&mut tree, &inputs.join("source/native/src").join(OPERATIONS), Path::new("include").join(OPERATIONS))?;
     mirror::read(&mut tree, &inputs.join("third_party/gsl"), "include/gsl")?;
     mirror::read(&mut tree, &workspace.root.join("cpp/include"), "include")?;
     mirror::read(&mut tree, &inputs.join("source/native/src/seal/c"), "c_api")?;

@@ -2,6 +2,7 @@
 #include "self_test.h"
 
 #include <seal/seal.h>
+#include <sealjet/detail/construct.h>
 #include <sealjet/detail/machine.h>
 #include <sealjet/sealjet.h>
 
@@ -15,9 +16,9 @@ namespace {
 
 constexpr const char *usage = R"(usage: sealjet doctor | --version | --help
 
-doctor  Shows the SEAL version, the driver, the GPUs, the SIMD level, and the backend that
-        SEALJET_BACKEND=auto chooses and why. Then compares each backend that starts with
-        SEAL's own code, bit for bit.
+doctor  Shows the SEAL version, what a fork has changed, the driver, the GPUs, the SIMD level,
+        and the backend that SEALJET_BACKEND=auto chooses and why. Then compares each backend
+        that starts with SEAL's own code, bit for bit.
 
 The exit status is 0 if all is well, with or without a GPU; 1 if a self-test fails or a
 SEALJET_ setting cannot be met; and 2 for a wrong command.
@@ -55,6 +56,8 @@ bool test_backend(const std::string &backend) {
         if (starts(backend)) {
             verdict = self_test(backend);
         }
+    } catch (const sealjet::detail::UnknownConstructor &error) {
+        verdict = {true, std::string("skipped: ") + error.what() + "; run your program with SEALJET_VERIFY=1"};
     } catch (const std::exception &error) {
         verdict = {false, std::string("FAILED: ") + error.what()};
     }

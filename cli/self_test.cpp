@@ -1,6 +1,8 @@
 #include "self_test.h"
 
 #include <seal/seal.h>
+#include <sealjet/detail/construct.h>
+#include <sealjet/detail/machine.h>
 #include <sealjet/sealjet.h>
 
 #include <numeric>
@@ -11,6 +13,7 @@
 namespace {
 
 using seal::scheme_type;
+using sealjet::detail::construct;
 
 /// What each step saved, under its name.
 using Transcript = std::vector<std::pair<std::string, std::string>>;
@@ -32,11 +35,11 @@ seal::SEALContext make_context(scheme_type scheme) {
 seal::Plaintext encode(const seal::SEALContext &context, bool is_ckks) {
     seal::Plaintext plain;
     if (is_ckks) {
-        seal::CKKSEncoder(context).encode(std::vector<double>{0.5, -1.25, 3.0}, 0x1p30, plain);
+        construct<seal::CKKSEncoder>(context).encode(std::vector<double>{0.5, -1.25, 3.0}, 0x1p30, plain);
     } else {
         std::vector<std::uint64_t> values(100);
         std::iota(values.begin(), values.end(), 1);
-        seal::BatchEncoder(context).encode(values, plain);
+        construct<seal::BatchEncoder>(context).encode(values, plain);
     }
     return plain;
 }
@@ -44,7 +47,7 @@ seal::Plaintext encode(const seal::SEALContext &context, bool is_ckks) {
 void run(scheme_type scheme, const std::string &name, Transcript &transcript) {
     const bool is_ckks = scheme == scheme_type::ckks;
     const seal::SEALContext context = make_context(scheme);
-    seal::KeyGenerator generator(context);
+    auto generator = construct<seal::KeyGenerator>(context);
     seal::PublicKey public_key;
     seal::RelinKeys relin_keys;
     seal::GaloisKeys galois_keys;
@@ -58,11 +61,11 @@ void run(scheme_type scheme, const std::string &name, Transcript &transcript) {
         object.save(bytes, seal::compr_mode_type::none);
         transcript.emplace_back(name + " " + step, bytes.str());
     };
-    seal::Evaluator evaluator(context);
+    auto evaluator = construct<seal::Evaluator>(context);
     seal::Plaintext plain = encode(context, is_ckks);
     record("encoding", plain);
     seal::Ciphertext first;
-    seal::Encryptor(context, public_key).encrypt(plain, first);
+    construct<seal::Encryptor>(context, public_key).encrypt(plain, first);
     record("encryption", first);
     seal::Ciphertext result;
     evaluator.apply_galois(first, galois_element, galois_keys, result);
@@ -81,7 +84,7 @@ void run(scheme_type scheme, const std::string &name, Transcript &transcript) {
         evaluator.mod_switch_to_next_inplace(result);
     }
     record("modulus switch", result);
-    seal::Decryptor(context, generator.secret_key()).decrypt(result, plain);
+    construct<seal::Decryptor>(context, generator.secret_key()).decrypt(result, plain);
     record("decryption", plain);
 }
 
@@ -107,13 +110,15 @@ Verdict self_test(const std::string &backend) {
     }
     const sealjet::Statistics counts = sealjet::statistics();
     const std::uint64_t calls = backend == "cpu" ? counts.accelerated_calls : counts.device_calls;
-    if (calls == 0) {
+    const std::uint64_t changed = sealjet::detail::calls_left_to_changed_code();
+    if (calls == 0 && changed == 0) {
         return {false, "FAILED: the backend took no call; check SEALJET_DEVICE_MEMORY"};
     }
-    if (counts.declined_calls != 0) {
-        return {false,
-                "FAILED: the backend left " + std::to_string(counts.declined_calls) + " calls to SEAL's own code"};
+    if (counts.declined_calls != changed) {
+        return {false, "FAILED: the backend left " + std::to_string(counts.declined_calls - changed) +
+                           " calls to SEAL's own code"};
     }
+    const std::string rest = changed == 0 ? "" : " and " + std::to_string(changed) + " in the tree's changed code";
     return {true, "passed: " + std::to_string(expected.size()) + " results equal SEAL's bit for bit, after " +
-                      std::to_string(calls) + " calls on this backend"};
+                      std::to_string(calls) + " calls on this backend" + rest};
 }

@@ -11,6 +11,7 @@ mod backend;
 mod bridge;
 mod error;
 mod math;
+mod operation;
 mod ops;
 pub mod plan;
 mod residency;

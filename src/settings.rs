@@ -1,12 +1,13 @@
 //! The settings, and their spellings in the environment.
 
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use crate::backend::cpu::Simd;
 use crate::error::{Error, Result};
 
-pub const NAMES: [&str; 10] = [
+pub const NAMES: [&str; 12] = [
     "SEALJET_BACKEND",
     "SEALJET_TWIDDLES",
     "SEALJET_FP64",
@@ -15,6 +16,8 @@ pub const NAMES: [&str; 10] = [
     "SEALJET_DEVICE",
     "SEALJET_DEVICE_MEMORY",
     "SEALJET_POINTERS",
+    "SEALJET_ENCODING",
+    "SEALJET_VERIFY",
     "SEALJET_STATS",
     "SEALJET_NVTX",
 ];
@@ -36,6 +39,31 @@ pub enum Pointers {
     Transient,
 }
 
+/// The GPU of `auto` and `cuda`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceChoice {
+    Cuda {
+        ordinal: u32,
+    },
+    /// Lets tests run `auto`, and its choice between backends, on a machine without a GPU.
+    Emulated,
+}
+
+impl Default for DeviceChoice {
+    fn default() -> Self {
+        Self::Cuda { ordinal: 0 }
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cuda { ordinal } => write!(out, "{ordinal}"),
+            Self::Emulated => write!(out, "emulated"),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Report {
     #[default]
@@ -52,10 +80,20 @@ pub struct Policy {
     pub floating: Option<bool>,
     pub simd: Option<Simd>,
     pub threads: Option<NonZeroUsize>,
-    pub device: u32,
+    pub device: DeviceChoice,
     pub device_memory: Option<usize>,
     pub pointers: Pointers,
+    /// CKKS encoding and decoding give the bits of a default x86-64 build, whatever the program's compiler flags.
+    pub encodes_portably: bool,
+    pub verifies: bool,
     pub marks_ranges: bool,
+}
+
+impl Policy {
+    /// The device on which this policy's backend computes, if it uses one.
+    pub fn chosen_device(&self) -> DeviceChoice {
+        if self.backend == BackendChoice::Emulated { DeviceChoice::Emulated } else { self.device }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -75,7 +113,6 @@ const BACKENDS: Spellings<BackendChoice> = &[
     ("off", BackendChoice::Off),
 ];
 const TWIDDLES: Spellings<Option<bool>> = &[("auto", None), ("performance", Some(true)), ("memory", Some(false))];
-const FP64: Spellings<Option<bool>> = &[("auto", None), ("on", Some(true)), ("off", Some(false))];
 const SIMD: Spellings<Option<Simd>> = &[
     ("auto", None),
     ("avx512ifma", Some(Simd::Avx512Ifma)),
@@ -84,8 +121,17 @@ const SIMD: Spellings<Option<Simd>> = &[
     ("scalar", Some(Simd::Scalar)),
 ];
 const POINTERS: Spellings<Pointers> = &[("stable", Pointers::Stable), ("transient", Pointers::Transient)];
-const SWITCH: Spellings<bool> =
-    &[("0", false), ("1", true), ("off", false), ("on", true), ("false", false), ("true", true)];
+const ENCODINGS: Spellings<bool> = &[("compiled", false), ("portable", true)];
+const SWITCH: Spellings<bool> = &[
+    ("0", false),
+    ("1", true),
+    ("off", false),
+    ("on", true),
+    ("false", false),
+    ("true", true),
+    ("no", false),
+    ("yes", true),
+];
 
 fn spell<T: PartialEq>(spellings: Spellings<T>, value: T) -> &'static str {
     spellings.iter().find(|(_, candidate)| *candidate == value).expect("every value has a spelling").0
@@ -126,20 +172,30 @@ impl Text<'_> {
     }
 
     fn report(&self) -> Result<Report> {
-        match self.value.to_ascii_lowercase().as_str() {
-            "" | "0" | "off" | "false" | "no" => Ok(Report::None),
-            "1" | "on" | "true" | "yes" => Ok(Report::Table),
-            path if path.ends_with(".json") => Ok(Report::Json(self.value.into())),
+        match self.one_of(SWITCH) {
+            Ok(prints) => Ok(if prints { Report::Table } else { Report::None }),
+            _ if self.value.to_ascii_lowercase().ends_with(".json") => Ok(Report::Json(self.value.into())),
             _ => Err(self.refuse("0, 1 or a path that ends in .json")),
         }
     }
+
+    fn device(&self) -> Result<DeviceChoice> {
+        let parse = |text: &str| match text.parse() {
+            Ok(ordinal) => Some(DeviceChoice::Cuda { ordinal }),
+            Err(_) => text.eq_ignore_ascii_case("emulated").then_some(DeviceChoice::Emulated),
+        };
+        self.unless_auto(parse, "a GPU's number, from 0").map(Option::unwrap_or_default)
+    }
 }
 
-/// K, M, G and T are powers of 1024, with or without `B` or `iB` after them, as in `nvidia-smi` and `ulimit`.
+/// K, M, G and T are powers of 1024, alone or before `B`, `i` or `iB`, as in `nvidia-smi` and Kubernetes.
 fn parse_bytes(text: &str) -> Option<usize> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let unit = unit.trim_start().to_ascii_lowercase();
-    let is_spelling_of = |prefix: &str| unit.strip_prefix(prefix).is_some_and(|rest| ["", "b", "ib"].contains(&rest));
+    let is_spelling_of = |prefix: &str| {
+        unit.strip_prefix(prefix)
+            .is_some_and(|rest| ["", "b"].contains(&rest) || rest == "ib" || (rest == "i" && !prefix.is_empty()))
+    };
     let power = ["", "k", "m", "g", "t"].into_iter().position(is_spelling_of)?;
     let bytes = number.parse::<f64>().ok()? * 1024f64.powi(power as i32);
     (1.0..2f64.powi(63)).contains(&bytes).then_some(bytes as usize)
@@ -156,19 +212,21 @@ impl Settings {
         match name {
             "SEALJET_BACKEND" => policy.backend = text.one_of(BACKENDS)?,
             "SEALJET_TWIDDLES" => policy.full_twiddles = text.one_of(TWIDDLES)?,
-            "SEALJET_FP64" => policy.floating = text.one_of(FP64)?,
+            "SEALJET_FP64" => {
+                policy.floating = text.unless_auto(|_| text.one_of(SWITCH).ok(), "one of: auto, on, off")?
+            }
             "SEALJET_SIMD" => policy.simd = text.one_of(SIMD)?,
             "SEALJET_THREADS" => {
-                let parse = |text: &str| text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= 1024);
-                policy.threads = text.unless_auto(parse, "auto or a count from 1 to 1024")?;
+                let parse = |text: &str| text.parse().ok().filter(|&count| count <= 1024);
+                policy.threads = text.unless_auto(parse, "auto or a count from 1 to 1024")?.and_then(NonZeroUsize::new);
             }
-            "SEALJET_DEVICE" => {
-                policy.device = text.unless_auto(|text| text.parse().ok(), "a GPU's number, from 0")?.unwrap_or(0);
-            }
+            "SEALJET_DEVICE" => policy.device = text.device()?,
             "SEALJET_DEVICE_MEMORY" => {
                 policy.device_memory = text.unless_auto(parse_bytes, "auto or a size such as 512M or 8GiB")?;
             }
             "SEALJET_POINTERS" => policy.pointers = text.one_of(POINTERS)?,
+            "SEALJET_ENCODING" => policy.encodes_portably = text.one_of(ENCODINGS)?,
+            "SEALJET_VERIFY" => policy.verifies = text.one_of(SWITCH)?,
             "SEALJET_STATS" => self.report = text.report()?,
             "SEALJET_NVTX" => policy.marks_ranges = text.one_of(SWITCH)?,
             _ => return Err(unknown_name(name)),
@@ -182,12 +240,14 @@ impl Settings {
         Ok(match name {
             "SEALJET_BACKEND" => policy.backend.name().into(),
             "SEALJET_TWIDDLES" => spell(TWIDDLES, policy.full_twiddles).into(),
-            "SEALJET_FP64" => spell(FP64, policy.floating).into(),
+            "SEALJET_FP64" => policy.floating.map_or("auto", |is_on| if is_on { "on" } else { "off" }).into(),
             "SEALJET_SIMD" => spell(SIMD, policy.simd).into(),
             "SEALJET_THREADS" => or_auto(policy.threads.map(NonZeroUsize::get)),
             "SEALJET_DEVICE" => policy.device.to_string(),
             "SEALJET_DEVICE_MEMORY" => or_auto(policy.device_memory),
             "SEALJET_POINTERS" => spell(POINTERS, policy.pointers).into(),
+            "SEALJET_ENCODING" => spell(ENCODINGS, policy.encodes_portably).into(),
+            "SEALJET_VERIFY" => spell(SWITCH, policy.verifies).into(),
             "SEALJET_STATS" => match &self.report {
                 Report::None => "0".into(),
                 Report::Table => "1".into(),
@@ -213,7 +273,14 @@ mod tests {
     fn ordinary_spellings_are_accepted() {
         assert_eq!(round_trip("SEALJET_BACKEND", "CUDA").unwrap(), "cuda");
         assert_eq!(round_trip("SEALJET_BACKEND", " cpu \r\n").unwrap(), "cpu");
-        for size in ["8G", "8 GiB", "8gb", "8192M", "8589934592", "0.0078125T"] {
+        assert_eq!(round_trip("SEALJET_FP64", "1").unwrap(), "on");
+        assert_eq!(round_trip("SEALJET_FP64", "False").unwrap(), "off");
+        assert_eq!(round_trip("SEALJET_THREADS", "0").unwrap(), "auto");
+        assert_eq!(round_trip("SEALJET_VERIFY", "yes").unwrap(), "1");
+        assert_eq!(round_trip("SEALJET_ENCODING", "Portable").unwrap(), "portable");
+        assert_eq!(round_trip("SEALJET_DEVICE", "Emulated").unwrap(), "emulated");
+        assert_eq!(round_trip("SEALJET_DEVICE_MEMORY", "8").unwrap(), "8");
+        for size in ["8G", "8Gi", "8 GiB", "8gb", "8192M", "8589934592", "0.0078125T"] {
             assert_eq!(round_trip("SEALJET_DEVICE_MEMORY", size).unwrap(), (8usize << 30).to_string(), "{size}");
         }
     }
@@ -231,10 +298,10 @@ mod tests {
     fn a_refusal_names_the_setting_the_value_and_the_choices() {
         let message = round_trip("SEALJET_BACKEND", "gpu").unwrap_err().to_string();
         assert_eq!(message, "sealjet: SEALJET_BACKEND cannot be \"gpu\"; use one of: auto, cuda, cpu, emulated, off");
-        for size in ["0", "-1G", "G", "8X", "8 G B", "1e3", "99999999999T", "1.2.3M"] {
+        for size in ["0", "-1G", "G", "8X", "8i", "8 G B", "1e3", "99999999999T", "1.2.3M"] {
             assert!(round_trip("SEALJET_DEVICE_MEMORY", size).is_err(), "{size}");
         }
-        assert!(round_trip("SEALJET_THREADS", "0").is_err());
+        assert!(round_trip("SEALJET_THREADS", "1025").is_err());
         assert!(round_trip("SEALJET_STATS", "stats.txt").is_err());
         assert!(round_trip("SEALJET_SPEED", "1").unwrap_err().to_string().contains("SEALJET_BACKEND"));
     }

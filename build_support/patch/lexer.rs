@@ -7,7 +7,7 @@ pub struct Token<'a> {
     pub offset: usize,
 }
 
-impl Token<'_> {
+impl<'a> Token<'a> {
     pub fn is(&self, text: &str) -> bool {
         self.text == text.as_bytes()
     }
@@ -19,6 +19,21 @@ impl Token<'_> {
     /// A preprocessor directive is one token, continuation lines included.
     pub fn is_directive(&self) -> bool {
         self.text[0] == b'#'
+    }
+
+    /// The tokens of a directive after its `#`, without the backslashes that continue its lines.
+    pub fn inner_tokens(&self) -> Vec<Token<'a>> {
+        let mut inner = Vec::new();
+        for token in tokens(&self.text[1..]).into_iter().filter(|token| !token.is("\\")) {
+            // Inside a macro, `#` is an operator, which the lexer takes for the start of another directive.
+            if token.is_directive() {
+                inner.push(Token { text: b"#", ..token });
+                inner.extend(token.inner_tokens());
+            } else {
+                inner.push(token);
+            }
+        }
+        inner
     }
 }
 
@@ -34,6 +49,47 @@ pub fn tokens(source: &[u8]) -> Vec<Token<'_>> {
         offset += text.len();
     }
     tokens
+}
+
+/// The index of the bracket that closes the one at `start`, or the length of `code` if none does.
+pub fn closing(code: &[Token], start: usize, open: &str, close: &str) -> usize {
+    let mut depth = 0;
+    let mut i = start;
+    while i < code.len() {
+        // Between parentheses, an angle bracket may be a comparison.
+        if open == "<" && code[i].is("(") {
+            i = closing(code, i, "(", ")");
+        } else {
+            depth += i32::from(code[i].is(open)) - i32::from(code[i].is(close));
+            if depth == 0 {
+                return i;
+            }
+        }
+        i += 1;
+    }
+    code.len()
+}
+
+/// The items of the list whose parenthesis opens at `start`. Only among parameters is `<` sure to open a bracket.
+pub fn list_items<'t, 'a>(code: &'t [Token<'a>], start: usize, has_angle_brackets: bool) -> Vec<&'t [Token<'a>]> {
+    let list = &code[start + 1..closing(code, start, "(", ")")];
+    let (mut items, mut first, mut i) = (Vec::new(), 0, 0);
+    while i < list.len() {
+        match list[i].text {
+            b"(" => i = closing(list, i, "(", ")"),
+            b"[" => i = closing(list, i, "[", "]"),
+            b"{" => i = closing(list, i, "{", "}"),
+            b"<" if has_angle_brackets => i = closing(list, i, "<", ">"),
+            b"," => {
+                items.push(&list[first..i]);
+                first = i + 1;
+            }
+            _ => {}
+        }
+        i += 1;
+    }
+    items.extend((first < list.len()).then(|| &list[first..]));
+    items
 }
 
 fn lexeme_length(rest: &[u8]) -> usize {

@@ -1,60 +1,75 @@
-//! The insert-only patch format of `seal_patch/hooks.toml`, described in `docs/building.md`.
+//! The insert-only patch format of `seal_patch/*.toml`, described in `docs/building.md`.
 
+pub mod fork;
+mod hook;
 mod lexer;
 mod outline;
 #[cfg(test)]
 mod tests;
 mod version;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use outline::Outline;
-pub use version::Version;
+use self::fork::{Fork, Rules, Schemes};
+use self::hook::{Hook, Operation, Place};
+use self::outline::{Form, Outline};
+pub use self::version::Version;
+
+/// Where in a tree the files are that hooks name.
+#[cfg_attr(test, allow(dead_code))]
+pub const SOURCES: &str = "native/src/seal";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct PatchFile {
+    forks: Option<Rules>,
+    #[serde(default)]
+    operation: Vec<Operation>,
+    #[serde(default)]
+    hook: Vec<Hook>,
+}
+
+#[derive(Default)]
 pub struct Patch {
-    #[serde(default, rename = "hook")]
+    pub rules: Rules,
     hooks: Vec<Hook>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Hook {
-    file: String,
-    at: Place,
-    text: String,
-    #[serde(default)]
-    anchors: Vec<String>,
-    #[serde(default)]
-    every: bool,
-    since: Option<Version>,
-    before: Option<Version>,
-}
-
-#[derive(Deserialize, Clone, Copy, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Place {
-    Top,
-    Body,
-    Members,
-}
+/// For each changed or unknown definition, the operations that depend on it, and in which schemes.
+pub type Costs = BTreeMap<String, BTreeMap<String, Schemes>>;
 
 impl Patch {
-    /// The hooks of `text` that apply to `version` of SEAL.
-    pub fn parse(text: &str, version: Version) -> Result<Self> {
-        let mut patch: Self = toml::from_str(text)?;
-        for Hook { file, at, anchors, .. } in &patch.hooks {
+    /// Adds the entries of one file.
+    pub fn add(&mut self, text: &str) -> Result<()> {
+        let file: PatchFile = toml::from_str(text)?;
+        for Hook { file, at, anchors, .. } in &file.hook {
             ensure!(*at != Place::Top || anchors.is_empty(), "{file}: a hook at the top takes no anchors");
             ensure!(*at == Place::Top || !anchors.is_empty(), "{file}: a hook has no anchors");
         }
-        patch.hooks.retain(|hook| {
+        for operation in file.operation {
+            self.hooks.push(operation.try_into()?);
+        }
+        self.hooks.extend(file.hook);
+        if let Some(rules) = file.forks {
+            self.rules = rules;
+        }
+        Ok(())
+    }
+
+    /// The names of the operations, in the order that numbers them in both C++ and Rust.
+    pub fn operations(&self) -> BTreeSet<&str> {
+        self.hooks.iter().filter_map(|hook| hook.operation.as_deref()).collect()
+    }
+
+    /// Only the hooks that apply to `version` of SEAL.
+    pub fn for_version(mut self, version: Version) -> Self {
+        self.hooks.retain(|hook| {
             hook.since.is_none_or(|since| version >= since) && hook.before.is_none_or(|before| version < before)
         });
-        Ok(patch)
+        self
     }
 
     pub fn files(&self) -> BTreeSet<&str> {
@@ -62,11 +77,22 @@ impl Patch {
     }
 
     /// `source` with the hooks of `file` inserted. Anchors see the original only, never another hook's text.
-    pub fn apply(&self, file: &str, source: &[u8]) -> Result<Vec<u8>> {
+    pub fn apply(&self, file: &str, source: &[u8], fork: &Fork, costs: &mut Costs) -> Result<Vec<u8>> {
         let outline = Outline::new(source);
         let mut insertions = Vec::new();
         for hook in self.hooks.iter().filter(|hook| hook.file == file) {
-            insertions.extend(hook.offsets(&outline)?.into_iter().map(|offset| (offset, hook.text.trim_end())));
+            for offset in offsets(hook, &outline)? {
+                let mut changed = 0;
+                for (cause, schemes) in
+                    hook.needs_official_code().then(|| fork.causes(file, offset)).unwrap_or_default()
+                {
+                    changed |= schemes;
+                    if let Some(operation) = &hook.operation {
+                        *costs.entry(cause).or_default().entry(operation.clone()).or_default() |= schemes;
+                    }
+                }
+                insertions.push((offset, hook.text(changed)));
+            }
         }
         // The sort is stable, so hooks at one place keep the patch's order.
         insertions.sort_by_key(|&(offset, _)| offset);
@@ -83,26 +109,31 @@ impl Patch {
     }
 }
 
-impl Hook {
-    /// Where the text goes. A place that several anchors name gets it once.
-    fn offsets(&self, outline: &Outline) -> Result<BTreeSet<usize>> {
-        let file = &self.file;
-        let (definitions, kind) = match self.at {
-            Place::Body => (&outline.functions, "function"),
-            Place::Members => (&outline.classes, "class"),
-            Place::Top => {
-                return Ok([outline.top.with_context(|| format!("{file}: no #pragma once or #include"))?].into());
-            }
-        };
-        let mut offsets = BTreeSet::new();
-        for anchor in &self.anchors {
-            let tokens = lexer::tokens(anchor.as_bytes());
-            let found: Vec<_> = definitions.iter().filter(|definition| definition.matches(&tokens)).collect();
-            let count = found.len();
-            ensure!(count > 0, "{file}: the anchor `{anchor}` matches no {kind} definition");
-            ensure!(count == 1 || self.every, "{file}: the anchor `{anchor}` matches {count} {kind} definitions");
-            offsets.extend(found.iter().map(|definition| definition.insertion));
+/// Where the text of `hook` goes. A place that several anchors name gets it once.
+fn offsets(hook: &Hook, outline: &Outline) -> Result<BTreeSet<usize>> {
+    let file = &hook.file;
+    let (form, kind) = match hook.at {
+        Place::Body | Place::Anchor => (Form::Function, "function"),
+        Place::Members => (Form::Class, "class"),
+        Place::Top => {
+            return Ok([outline.top().with_context(|| format!("{file}: no #pragma once or #include"))?].into());
         }
-        Ok(offsets)
+    };
+    let mut offsets = BTreeSet::new();
+    for anchor in &hook.anchors {
+        let tokens = lexer::tokens(anchor.as_bytes());
+        let definitions = outline.declarations.iter().filter(|declaration| declaration.form == form);
+        let found: Vec<_> = definitions
+            .filter_map(|definition| {
+                definition
+                    .find(&tokens)
+                    .map(|start| if hook.at == Place::Anchor { start } else { definition.insertion })
+            })
+            .collect();
+        let count = found.len();
+        ensure!(count > 0, "{file}: the anchor `{anchor}` matches no {kind} definition");
+        ensure!(count == 1 || hook.every, "{file}: the anchor `{anchor}` matches {count} {kind} definitions");
+        offsets.extend(found);
     }
+    Ok(offsets)
 }

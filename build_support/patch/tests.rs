@@ -1,11 +1,32 @@
+use super::fork::{Definitions, Releases};
 use super::*;
 
 const VERSION: Version = Version([4, 1, 2]);
 
+pub fn parse(text: &str) -> Result<Patch> {
+    let mut patch = Patch::default();
+    patch.add(text).map(|()| patch.for_version(VERSION))
+}
+
+/// Patches `source`, a fork of `official`. Returns the result, and what the fork's changes cost.
+pub fn apply_to_fork(patch: &Patch, file: &str, official: &str, source: &str) -> Result<(String, Costs)> {
+    let definitions = |text| Definitions::new([(file, str::as_bytes(text))]);
+    let mut releases = Releases::default();
+    releases.record(VERSION, &definitions(official));
+    let releases: Releases = releases.to_string().parse()?;
+    let fork = Fork::new(definitions(source), &releases.series(VERSION), &patch.rules);
+    let mut costs = fork.changed.iter().map(|name| (name.clone(), BTreeMap::new())).collect();
+    Ok((String::from_utf8(patch.apply(file, source.as_bytes(), &fork, &mut costs)?)?, costs))
+}
+
+fn apply(patch: &Patch, file: &str, source: &str) -> Result<String> {
+    Ok(apply_to_fork(patch, file, source, source)?.0)
+}
+
 /// Applies one hook, given by its remaining `fields`, and shows each insertion as `@`.
 fn insert(fields: &str, source: &str) -> Result<String> {
-    let patch = Patch::parse(&format!("[[hook]]\nfile = 'a.h'\ntext = '@'\n{fields}"), VERSION)?;
-    Ok(String::from_utf8(patch.apply("a.h", source.as_bytes())?)?.replace("\n@\n", "@"))
+    let patch = parse(&format!("[[hook]]\nfile = 'a.h'\ntext = '@'\n{fields}"))?;
+    Ok(apply(&patch, "a.h", source)?.replace("\n@\n", "@"))
 }
 
 /// Checks that the hook lands at each `@` of `expected`, and that nothing else changes.
@@ -86,6 +107,34 @@ fn the_top_follows_the_pragma_or_precedes_the_includes() {
 }
 
 #[test]
+fn text_can_go_in_front_of_an_anchor() {
+    check("at = 'anchor'\nanchors = ['void f(']", "void f(); template <typename T> @void f(T t) {}");
+}
+
+#[test]
+fn an_operation_can_be_run_again_on_a_copy_of_its_result() {
+    let operation = |result| {
+        let anchor = "E::f(const map<A, B> &x, C &y)";
+        parse(&format!(
+            "[[operation]]\nname = 'op'\nfile = 'a.h'\nanchor = '{anchor}'\nresult = '{result}'\ncall = 'g(y)'"
+        ))
+    };
+    let patch = operation("y").unwrap();
+    assert_eq!(patch.operations(), ["op"].into());
+    let patched = apply(&patch, "a.h", "void E::f(const map<A, B> &x, C &y) {}").unwrap();
+    for part in ["Operation::op, 0);", "run(y, [&] { return sealjet_call.g(y); }", "f(x, sealjet_copy);"] {
+        assert!(patched.contains(part), "{patched}");
+    }
+    assert!(operation("z").err().unwrap().to_string().contains("has no parameter `z`"));
+}
+
+#[test]
+fn the_version_comes_from_the_project() {
+    assert_eq!(Version::of_project("project(A)\nproject( SEAL VERSION 4.1.2 LANGUAGES CXX)").unwrap(), VERSION);
+    assert!(Version::of_project("project(SEAL)").is_err());
+}
+
+#[test]
 fn a_missed_anchor_is_named() {
     assert_eq!(error(&body("f("), "void f();"), "a.h: the anchor `f(` matches no function definition");
     assert_eq!(error(&(body("f(") + "every = true"), ""), "a.h: the anchor `f(` matches no function definition");
@@ -109,9 +158,9 @@ fn each_place_gets_the_text_once() {
 #[test]
 fn hooks_keep_their_order_and_their_file() {
     let hook = |file, text| format!("[[hook]]\nfile = '{file}'\ntext = '{text}'\n{}", body("f("));
-    let patch = Patch::parse(&[hook("a", "z"), hook("b", "y"), hook("a", "x")].concat(), VERSION).unwrap();
+    let patch = parse(&[hook("a", "z"), hook("b", "y"), hook("a", "x")].concat()).unwrap();
     assert_eq!(patch.files(), ["a", "b"].into());
-    assert_eq!(patch.apply("a", b"f() {}").unwrap(), b"f() {\nz\n\nx\n}");
+    assert_eq!(apply(&patch, "a", "f() {}").unwrap(), "f() {\nz\n\nx\n}");
 }
 
 #[test]

@@ -38,6 +38,13 @@ target_include_directories(adapter SYSTEM PRIVATE
     "${SEALJET_INPUTS}/source/native/src"
     "${PROJECT_BINARY_DIR}/seal/native/src"
     "${SEALJET_INPUTS}/third_party")
+# GCC's vectoriser fuses complex products whatever -ffp-contract says.
+set(strict_floats -fno-fast-math -ffp-contract=off -fno-tree-vectorize -fno-lto)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    list(APPEND strict_floats -mfpmath=sse)
+endif()
+set_source_files_properties("${SEALJET_ROOT}/cpp/src/portable.cpp" PROPERTIES
+    COMPILE_OPTIONS "${strict_floats}" SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 target_sources(seal PRIVATE $<TARGET_OBJECTS:adapter>)
 set_target_properties(seal PROPERTIES OUTPUT_NAME sealjet_seal ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 

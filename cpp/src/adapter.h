@@ -6,6 +6,9 @@
 #include <seal/dynarray.h>
 #include <sealjet/detail/mirror.h>
 
+#include <cstring>
+#include <string>
+
 namespace sealjet::detail {
 
 struct ArrayAccess {
@@ -27,6 +30,14 @@ template <typename Object>
 bridge::Array view(const Object &object) noexcept {
     return ArrayAccess::view(object.dyn_array());
 }
+
+// For floating-point values, among which == takes the two zeros for equal and a NaN for unlike itself.
+inline bool have_same_bits(const void *first, const void *second, std::size_t bytes) {
+    return std::memcmp(first, second, bytes) == 0;
+}
+
+// Throws the error by which SEALJET_VERIFY reports a wrong result.
+[[noreturn]] void report_difference(const std::string &operation, const std::string &difference);
 
 // Throws what a callback threw, or else a std::runtime_error.
 [[noreturn]] void raise(const rust::Error &error);

@@ -10,7 +10,7 @@ namespace {
 
 using seal::scheme_type;
 
-// An operand for Rust, which is absent if it is the target.
+// The list of inputs for a call with one further operand. It is empty if that operand is the target itself.
 class Distinct {
 public:
     Distinct(const seal::Ciphertext &operand, const seal::Ciphertext &target)
@@ -31,53 +31,40 @@ Level next_level(const seal::SEALContext &context, const Level &level) {
 } // namespace
 
 bool Call::negate(Ciphertext &target) const {
-    if (!is_wanted()) {
-        return false;
-    }
     const Level level(context_, target.parms_id());
     if (!level.accepts(target)) {
-        return decline("negate");
+        return decline(*this);
     }
-    return across_bridge([&] { return bridge::negate(level.site("negate", target.size()), view(target)); }) &&
-           finish(target);
+    return evaluate(*this, level, target.size(), view(target)) && finish(target);
 }
 
-bool Call::add(Ciphertext &target, const Ciphertext &other, bool subtracts) const {
-    if (!is_wanted()) {
-        return false;
-    }
-    const char *operation = subtracts ? "sub" : "add";
+bool Call::add(Ciphertext &target, const Ciphertext &other) const {
     const Level level(context_, target.parms_id());
     if (!level.accepts(target, other) || target.is_ntt_form() != other.is_ntt_form() ||
         !seal::util::are_close(target.scale(), other.scale())) {
-        return decline(operation);
+        return decline(*this);
     }
-    std::array<std::uint64_t, 2> corrections = {target.correction_factor(), other.correction_factor()};
-    const bridge::Site site = level.site(operation, target.size());
-    if (!across_bridge(
-            [&] { return bridge::add(site, view(target), Distinct(other, target).list(), subtracts, corrections); })) {
+    bridge::Details details = {};
+    details.corrections = {target.correction_factor(), other.correction_factor()};
+    if (!evaluate(*this, level, target.size(), view(target), Distinct(other, target).list(), details)) {
         return false;
     }
     if (other.size() > target.size()) {
         level.adopt(target, other.size());
     }
-    target.correction_factor() = corrections[0];
+    target.correction_factor() = details.corrections[0];
     return finish(target);
 }
 
-bool Call::multiply(Ciphertext &target, const Ciphertext &other, const Pool &pool, const char *operation) const {
-    if (!is_wanted()) {
-        return false;
-    }
+bool Call::multiply(Ciphertext &target, const Ciphertext &other, const Pool &pool) const {
     const Level level(context_, target.parms_id());
     const std::size_t polys = target.size() + other.size() - 1;
     const double scale = target.scale() * other.scale();
     if (!pool || !level.accepts(target, other) || target.is_ntt_form() != level.is_ntt_form() ||
         other.is_ntt_form() != level.is_ntt_form() || polys > SEAL_CIPHERTEXT_SIZE_MAX || !level.fits_scale(scale)) {
-        return decline(operation);
+        return decline(*this);
     }
-    const bridge::Site site = level.site(operation, target.size());
-    if (!across_bridge([&] { return bridge::multiply(site, view(target), Distinct(other, target).list()); })) {
+    if (!evaluate(*this, level, target.size(), view(target), Distinct(other, target).list())) {
         return false;
     }
     level.adopt(target, polys);
@@ -90,23 +77,18 @@ bool Call::multiply(Ciphertext &target, const Ciphertext &other, const Pool &poo
 }
 
 bool Call::divide_by_last_prime(const Ciphertext &source, Ciphertext &target, const Pool &pool) const {
-    if (!is_wanted()) {
-        return false;
-    }
     const Level level(context_, source.parms_id());
     const Level next = next_level(context_, level);
     if (!pool || !next || !level.accepts(source) || source.is_ntt_form() != level.is_ntt_form() ||
         !ArrayAccess::is_intact(target.dyn_array())) {
-        return decline("mod_switch");
+        return decline(*this);
     }
     const double scale = source.scale() / static_cast<double>(level.parms().coeff_modulus().back().value());
     if (is_seal_at_least(4, 4) && level.is(scheme_type::ckks) &&
         !(level.fits_scale(source.scale()) && next.fits_scale(scale))) {
-        return decline("mod_switch");
+        return decline(*this);
     }
-    const bridge::Site site = level.site("mod_switch", source.size());
-    if (!across_bridge(
-            [&] { return bridge::remove_last_prime(site, view(target), Distinct(source, target).list(), true); })) {
+    if (!evaluate(*this, level, source.size(), view(target), Distinct(source, target).list())) {
         return false;
     }
     // SEAL leaves the target's own scale and correction factor where the scheme has no use for them.
@@ -122,22 +104,17 @@ bool Call::divide_by_last_prime(const Ciphertext &source, Ciphertext &target, co
 }
 
 bool Call::drop_last_prime(const Ciphertext &source, Ciphertext &target, const Pool &pool) const {
-    if (!is_wanted()) {
-        return false;
-    }
     const Level level(context_, source.parms_id());
     const Level next = next_level(context_, level);
     if (!pool || !next || !level.accepts(source) || !next.fits_scale(source.scale()) ||
         !ArrayAccess::is_intact(target.dyn_array())) {
-        return decline("mod_drop");
+        return decline(*this);
     }
     // Before 4.4, SEAL checks the form for CKKS only, and calls every result NTT form.
     if (source.is_ntt_form() != level.is_ntt_form() && (is_seal_at_least(4, 4) || level.is(scheme_type::ckks))) {
-        return decline("mod_drop");
+        return decline(*this);
     }
-    const bridge::Site site = level.site("mod_drop", source.size());
-    if (!across_bridge(
-            [&] { return bridge::remove_last_prime(site, view(target), Distinct(source, target).list(), false); })) {
+    if (!evaluate(*this, level, source.size(), view(target), Distinct(source, target).list())) {
         return false;
     }
     next.adopt(target, source.size());
@@ -148,16 +125,12 @@ bool Call::drop_last_prime(const Ciphertext &source, Ciphertext &target, const P
 }
 
 bool Call::drop_last_prime(Plaintext &target) const {
-    if (!is_wanted()) {
-        return false;
-    }
     const Level level(context_, target.parms_id());
     const Level next = next_level(context_, level);
     if (!next || !level.accepts(target) || !next.fits_scale(target.scale())) {
-        return decline("mod_drop_plain");
+        return decline(*this);
     }
-    if (!across_bridge(
-            [&] { return bridge::remove_last_prime(level.site("mod_drop_plain", 1), view(target), {}, false); })) {
+    if (!evaluate(*this, level, 1, view(target))) {
         return false;
     }
     next.adopt(target);
@@ -165,15 +138,13 @@ bool Call::drop_last_prime(Plaintext &target) const {
 }
 
 bool Call::transform(Ciphertext &target, bool to_ntt_form) const {
-    if (!is_wanted()) {
-        return false;
-    }
     const Level level(context_, target.parms_id());
     if (!level.accepts(target) || target.is_ntt_form() == to_ntt_form) {
-        return decline("transform");
+        return decline(*this);
     }
-    if (!across_bridge(
-            [&] { return bridge::transform(level.site("transform", target.size()), view(target), to_ntt_form); })) {
+    bridge::Details details = {};
+    details.is_ntt_form = target.is_ntt_form();
+    if (!evaluate(*this, level, target.size(), view(target), {}, details)) {
         return false;
     }
     target.is_ntt_form() = to_ntt_form;

@@ -13,6 +13,8 @@ class EncryptionParameters;
 
 namespace sealjet::bridge {
 
+rust::Str changed_code();
+
 // What a callback threw, kept until the call that led to it is back in C++.
 void keep_exception() noexcept;
 

@@ -31,6 +31,12 @@ std::string text_or_throw(const bridge::Reply &reply) {
 
 } // namespace
 
+rust::Str bridge::changed_code() {
+    return
+#include <sealjet/changes.inc>
+        ;
+}
+
 void bridge::keep_exception() noexcept {
     delete std::exchange(kept_exception, new (std::nothrow) std::exception_ptr(std::current_exception()));
 }
@@ -56,6 +62,10 @@ std::vector<std::pair<std::string, std::string>> detail::describe_machine() {
         rows.emplace_back(row.label, row.text);
     }
     return rows;
+}
+
+std::uint64_t detail::calls_left_to_changed_code() {
+    return bridge::calls_left_to_changed_code();
 }
 
 void configure(const std::string &name, const std::string &value) {

@@ -22,16 +22,18 @@ namespace sealjet::detail {
 namespace {
 
 // Encrypts zero if `plain` is null.
-bool encrypt_at(const seal::SEALContext &context, const Level &level, const seal::PublicKey &key,
-                const seal::Plaintext *plain, seal::Ciphertext &target) {
-    if (!level || !ArrayAccess::is_intact(key.data().dyn_array()) || !seal::is_metadata_valid_for(key, context) ||
-        !seal::is_buffer_valid(key) || !ArrayAccess::is_intact(target.dyn_array())) {
-        return decline("encrypt");
+bool encrypt_at(const Call &call, const Level &level, const seal::PublicKey &key, const seal::Plaintext *plain,
+                seal::Ciphertext &target) {
+    if (!level || !ArrayAccess::is_intact(key.data().dyn_array()) ||
+        !seal::is_metadata_valid_for(key, call.context()) || !seal::is_buffer_valid(key) ||
+        !ArrayAccess::is_intact(target.dyn_array())) {
+        return decline(call);
     }
     const std::array<bridge::Array, 2> arrays = {view(key.data()), plain != nullptr ? view(*plain) : bridge::Array{}};
     const rust::Slice<const bridge::Array> inputs(arrays.data(), plain != nullptr ? 2 : 1);
     const bridge::NoiseSampler sampler(level.parms());
-    if (!across_bridge([&] { return bridge::encrypt(level.site("encrypt", 2), view(target), inputs, sampler); })) {
+    if (!compute_at(call, level, 2,
+                    [&](bridge::Site site) { return bridge::encrypt(site, view(target), inputs, sampler); })) {
         return false;
     }
     level.adopt(target, 2);
@@ -44,22 +46,16 @@ bool encrypt_at(const seal::SEALContext &context, const Level &level, const seal
 } // namespace
 
 bool Call::encrypt(const seal::PublicKey &key, const Plaintext &plain, Ciphertext &target, const Pool &pool) const {
-    if (!is_wanted()) {
-        return false;
-    }
     const Level level(context_, plain.is_ntt_form() ? plain.parms_id() : context_.first_parms_id());
     if (!pool || !level.accepts(plain) || plain.is_ntt_form() != level.is(seal::scheme_type::ckks)) {
-        return decline("encrypt");
+        return decline(*this);
     }
-    return encrypt_at(context_, level, key, &plain, target);
+    return encrypt_at(*this, level, key, &plain, target);
 }
 
 bool Call::encrypt_zero(const seal::PublicKey &key, const ParmsId &parms_id, Ciphertext &target,
                         const Pool &pool) const {
-    if (!is_wanted()) {
-        return false;
-    }
-    return pool ? encrypt_at(context_, Level(context_, parms_id), key, nullptr, target) : decline("encrypt");
+    return pool ? encrypt_at(*this, Level(context_, parms_id), key, nullptr, target) : decline(*this);
 }
 
 } // namespace sealjet::detail

@@ -10,12 +10,6 @@
 namespace sealjet::detail {
 namespace {
 
-bool has_same_metadata(const seal::Ciphertext &a, const seal::Ciphertext &b) {
-    return a.parms_id() == b.parms_id() && a.is_ntt_form() == b.is_ntt_form() && a.size() == b.size() &&
-           a.poly_modulus_degree() == b.poly_modulus_degree() && a.coeff_modulus_size() == b.coeff_modulus_size() &&
-           a.scale() == b.scale() && a.correction_factor() == b.correction_factor();
-}
-
 // The entries of one key that a ciphertext at `level` needs, or none unless the key is plainly valid.
 std::vector<bridge::Array> key_entries(const seal::SEALContext &context, const Level &level,
                                        const seal::KSwitchKeys &keys, std::size_t index) {
@@ -30,8 +24,8 @@ std::vector<bridge::Array> key_entries(const seal::SEALContext &context, const L
     std::vector<bridge::Array> entries;
     entries.reserve(key.size());
     for (const seal::PublicKey &entry : key) {
-        if (!has_same_metadata(entry.data(), key.front().data()) || !ArrayAccess::is_intact(entry.data().dyn_array()) ||
-            !seal::is_buffer_valid(entry)) {
+        if (metadata(entry.data()) != metadata(key.front().data()) ||
+            !ArrayAccess::is_intact(entry.data().dyn_array()) || !seal::is_buffer_valid(entry)) {
             return {};
         }
         entries.push_back(view(entry.data()));
@@ -47,20 +41,15 @@ bool can_switch(const Level &level, const seal::Ciphertext &target, std::size_t 
 } // namespace
 
 bool Call::relinearize(Ciphertext &target, const seal::RelinKeys &keys, std::size_t size, const Pool &pool) const {
-    // With nothing to remove, SEAL only checks its arguments.
-    if (target.size() == size || !is_wanted()) {
-        return false;
-    }
     const Level level(context_, target.parms_id());
     if (!pool || size != 2 || !can_switch(level, target, 3)) {
-        return decline("relinearize");
+        return decline(*this);
     }
     const std::vector<bridge::Array> key = key_entries(context_, level, keys, seal::RelinKeys::get_index(2));
     if (key.empty()) {
-        return decline("relinearize");
+        return decline(*this);
     }
-    const bridge::Site site = level.site("relinearize", 3);
-    if (!across_bridge([&] { return bridge::relinearize(site, view(target), {key.data(), key.size()}); })) {
+    if (!evaluate(*this, level, 3, view(target), {key.data(), key.size()})) {
         return false;
     }
     level.adopt(target, 2);
@@ -69,20 +58,17 @@ bool Call::relinearize(Ciphertext &target, const seal::RelinKeys &keys, std::siz
 
 bool Call::apply_galois(Ciphertext &target, std::uint32_t element, const seal::GaloisKeys &keys,
                         const Pool &pool) const {
-    if (!is_wanted()) {
-        return false;
-    }
     const Level level(context_, target.parms_id());
     if (!pool || !can_switch(level, target, 2) || element % 2 == 0 || element >= 2 * level.degree()) {
-        return decline("apply_galois");
+        return decline(*this);
     }
     const std::vector<bridge::Array> key = key_entries(context_, level, keys, seal::GaloisKeys::get_index(element));
     if (key.empty()) {
-        return decline("apply_galois");
+        return decline(*this);
     }
-    const bridge::Site site = level.site("apply_galois", 2);
-    return across_bridge([&] { return bridge::apply_galois(site, view(target), element, {key.data(), key.size()}); }) &&
-           finish(target);
+    bridge::Details details = {};
+    details.galois_element = element;
+    return evaluate(*this, level, 2, view(target), {key.data(), key.size()}, details) && finish(target);
 }
 
 } // namespace sealjet::detail

@@ -4,16 +4,48 @@
 
 #include <cmath>
 #include <stdexcept>
-#include <tuple>
 #include <vector>
 
 namespace sealjet::detail {
 namespace {
 
+constexpr int MOST_PRIME_BITS = 60;
+
+// Whether each level is the one above it without its last prime, with the same tables. The backends know a level only
+// by its number of primes, and a fork may build its contexts in any way.
+bool has_usual_chain(const seal::SEALContext &context) {
+    const auto key_level = context.key_context_data();
+    const seal::EncryptionParameters &key_parms = key_level->parms();
+    std::size_t limbs = key_parms.coeff_modulus().size();
+    bool is_usual =
+        key_parms.plain_modulus().bit_count() <= MOST_PRIME_BITS &&
+        (context.first_context_data() == key_level || context.first_context_data() == key_level->next_context_data());
+    for (auto level = key_level; is_usual && level != nullptr; level = level->next_context_data(), limbs--) {
+        const seal::EncryptionParameters &parms = level->parms();
+        const seal::util::RNSBase &base = *level->rns_tool()->base_q();
+        is_usual = parms.scheme() == key_parms.scheme() && parms.coeff_modulus().size() == limbs &&
+                   base.size() == limbs && parms.poly_modulus_degree() == key_parms.poly_modulus_degree() &&
+                   parms.plain_modulus() == key_parms.plain_modulus() &&
+                   level->rns_tool()->t() == parms.plain_modulus();
+        for (std::size_t limb = 0; is_usual && limb < limbs; limb++) {
+            const seal::Modulus &prime = key_parms.coeff_modulus()[limb];
+            const seal::util::NTTTables &tables = level->small_ntt_tables()[limb];
+            is_usual = prime.bit_count() <= MOST_PRIME_BITS && parms.coeff_modulus()[limb] == prime &&
+                       base[limb] == prime && tables.modulus() == prime &&
+                       tables.coeff_count() == parms.poly_modulus_degree() &&
+                       tables.get_root() == key_level->small_ntt_tables()[limb].get_root();
+        }
+    }
+    return is_usual;
+}
+
 // Lives in the key level's slot, and so goes with the last copy of the SEALContext.
 class RustContext : public Slot::Value {
 public:
-    explicit RustContext(const Level &key_level) {
+    RustContext(const seal::SEALContext &context, const Level &key_level) {
+        if (!has_usual_chain(context)) {
+            return;
+        }
         std::vector<std::uint64_t> primes;
         std::vector<std::uint64_t> roots;
         const seal::util::NTTTables *tables = key_level.data().small_ntt_tables();
@@ -33,12 +65,16 @@ public:
 
     RustContext(const RustContext &) = delete;
     RustContext &operator=(const RustContext &) = delete;
-    ~RustContext() override { bridge::destroy_context(context_); }
+    ~RustContext() override {
+        if (context_ != nullptr) {
+            bridge::destroy_context(context_);
+        }
+    }
 
     const bridge::Context *get() const { return context_; }
 
 private:
-    bridge::Context *context_;
+    bridge::Context *context_ = nullptr;
 };
 
 bool has_whole_buffer(const seal::Ciphertext &ciphertext) {
@@ -47,21 +83,14 @@ bool has_whole_buffer(const seal::Ciphertext &ciphertext) {
 
 } // namespace
 
-bool Call::is_wanted() const {
-    return is_outermost() && !bridge::is_off();
-}
-
 bool Level::accepts(const seal::Ciphertext &ciphertext) const {
     return data_ != nullptr && ciphertext.parms_id() == data_->parms_id() && ciphertext.size() != 0 &&
+           ciphertext.coeff_modulus_size() == limbs() && ciphertext.poly_modulus_degree() == degree() &&
            seal::is_metadata_valid_for(ciphertext, context_) && has_whole_buffer(ciphertext);
 }
 
 bool Level::accepts(const seal::Ciphertext &first, const seal::Ciphertext &second) const {
-    // SEAL's check of these takes a tenth of a small call, so it is not repeated for equal ones.
-    const auto metadata = [](const seal::Ciphertext &one) {
-        return std::tuple(one.parms_id(), one.is_ntt_form(), one.size(), one.coeff_modulus_size(),
-                          one.poly_modulus_degree(), one.scale(), one.correction_factor());
-    };
+    // SEAL's check of the metadata takes a tenth of a small call, so it is not repeated where that is the same.
     return accepts(first) && (metadata(first) == metadata(second) ? has_whole_buffer(second) : accepts(second));
 }
 
@@ -77,9 +106,10 @@ bool Level::fits_scale(double scale, int spare_bits) const {
     return std::isnormal(scale) && scale > 0 && static_cast<int>(std::log2(scale)) + spare_bits < bits;
 }
 
-bridge::Site Level::site(const char *operation, std::size_t polys) const {
+bridge::Site Level::site(Operation operation, std::size_t polys) const {
     const Level key_level(context_, context_.key_parms_id());
-    return {Slot::of<RustContext>(key_level.data(), key_level).get(), operation, polys, limbs()};
+    return {Slot::of<RustContext>(key_level.data(), context_, key_level).get(), static_cast<std::uint8_t>(operation),
+            polys, limbs()};
 }
 
 void Level::adopt(seal::Ciphertext &ciphertext, std::size_t polys) const {
@@ -92,8 +122,8 @@ void Level::adopt(seal::Plaintext &plain) const {
     plain.parms_id() = data_->parms_id();
 }
 
-bool decline(const char *operation) {
-    bridge::count_invalid(operation);
+bool decline(const Call &call, bridge::Decline reason) {
+    bridge::count_declined(static_cast<std::uint8_t>(call.operation()), reason);
     return false;
 }
 

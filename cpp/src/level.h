@@ -8,7 +8,9 @@
 #include <seal/plaintext.h>
 #include <sealjet/detail/call.h>
 
+#include <cstring>
 #include <memory>
+#include <tuple>
 
 namespace sealjet::detail {
 
@@ -49,7 +51,8 @@ public:
     // Every SEAL release takes this scale here, with `spare_bits` to spare.
     bool fits_scale(double scale, int spare_bits = 0) const;
 
-    bridge::Site site(const char *operation, std::size_t polys) const;
+    // Its context is null if a fork has built a chain of levels that the backends cannot follow.
+    bridge::Site site(Operation operation, std::size_t polys) const;
 
     // Sets the metadata that goes with words that are in place.
     void adopt(seal::Ciphertext &ciphertext, std::size_t polys) const;
@@ -60,8 +63,37 @@ private:
     std::shared_ptr<const seal::SEALContext::ContextData> data_;
 };
 
-// Counts a call that is not plainly valid. Returns false, for the hook to return.
-bool decline(const char *operation);
+// All that a ciphertext has beside its words, with the bits of its scale.
+inline auto metadata(const seal::Ciphertext &ciphertext) {
+    std::uint64_t scale = 0;
+    std::memcpy(&scale, &ciphertext.scale(), sizeof scale);
+    return std::tuple(ciphertext.parms_id(), ciphertext.is_ntt_form(), ciphertext.size(),
+                      ciphertext.coeff_modulus_size(), ciphertext.poly_modulus_degree(), scale,
+                      ciphertext.correction_factor());
+}
+
+// Counts a call that is left to SEAL, by default as not plainly valid. Returns false, for the hook to return.
+bool decline(const Call &call, bridge::Decline reason = bridge::Decline::InvalidInput);
+
+// Lets `compute(site)` cross the bridge, for a main operand of `polys` polynomials at `level`.
+template <typename Compute>
+bool compute_at(const Call &call, const Level &level, std::size_t polys, const Compute &compute) {
+    const bridge::Site site = level.site(call.operation(), polys);
+    return site.context == nullptr ? decline(call, bridge::Decline::ChangedCode)
+                                   : across_bridge([&] { return compute(site); });
+}
+
+// Has a backend compute the words of an Evaluator call.
+inline bool evaluate(const Call &call, const Level &level, std::size_t polys, const bridge::Array &target,
+                     rust::Slice<const bridge::Array> inputs, bridge::Details &details) {
+    return compute_at(call, level, polys,
+                      [&](bridge::Site site) { return bridge::evaluate(site, target, inputs, details); });
+}
+
+inline bool evaluate(const Call &call, const Level &level, std::size_t polys, const bridge::Array &target,
+                     rust::Slice<const bridge::Array> inputs = {}, bridge::Details &&details = {}) {
+    return evaluate(call, level, polys, target, inputs, details);
+}
 
 // Ends an Evaluator call as SEAL does. Returns true, for the hook to return.
 bool finish(const seal::Ciphertext &result);

@@ -23,8 +23,10 @@ void require(bool is_valid, const char *what) {
 }
 
 void upload(const Level &level, bool is_modulo_t, const std::vector<bridge::Array> &arrays) {
-    const bridge::Site site = level.site("prefetch", 0);
-    detail::across_bridge([&] { bridge::prefetch(site, is_modulo_t, {arrays.data(), arrays.size()}); });
+    const bridge::Site site = level.site({}, 0);
+    if (site.context != nullptr) {
+        detail::across_bridge([&] { bridge::prefetch(site, is_modulo_t, {arrays.data(), arrays.size()}); });
+    }
 }
 
 bridge::Array key_view(const seal::SEALContext &context, const seal::PublicKey &key) {

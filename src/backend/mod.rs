@@ -9,7 +9,7 @@ use std::borrow::BorrowMut;
 use crate::error::Result;
 use crate::math::chain::Form;
 use crate::math::modulus::Modulus;
-use crate::math::slots::{Complex, FftRoots};
+use crate::math::slots::{Complex, SlotTables};
 
 /// With more digits than this, SEAL's own 128-bit sums in a key switch can wrap, and only its code gives its bits.
 pub const MOST_KEY_DIGITS: usize = 64;
@@ -165,10 +165,10 @@ pub trait Backend {
         limbs: usize,
         values: SlotValues,
         scale: f64,
-        roots: FftRoots,
+        slots: &SlotTables,
         target: &mut Self::Words,
     ) -> Result<()>;
 
     /// The N / 2 slots of a CKKS plaintext, with SEAL's bits wherever they are finite.
-    fn decode(&self, limbs: usize, plain: &Self::Words, scale: f64, roots: FftRoots) -> Result<Vec<Complex>>;
+    fn decode(&self, limbs: usize, plain: &Self::Words, scale: f64, slots: &SlotTables) -> Result<Vec<Complex>>;
 }

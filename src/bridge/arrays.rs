@@ -1,7 +1,7 @@
 //! SEAL's arrays, as the residency layer sees them.
 
+use super::catching_panics;
 use super::ffi::{self, Array, Transparency};
-use super::guarded;
 use crate::error::Result;
 use crate::residency::{self, Host, HostMut, Mirror};
 use crate::runtime::{self, gate};
@@ -87,7 +87,7 @@ pub unsafe fn mirror_forget_pointers(mirror: *const u8) {
 pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency> {
     // SAFETY: by the contract above.
     let mirror = unsafe { &*mirror.cast::<Mirror>() };
-    Ok(match guarded(|| mirror.is_transparent(poly_len))? {
+    Ok(match catching_panics(|| mirror.is_transparent(poly_len))? {
         Some(true) => Transparency::Transparent,
         Some(false) => Transparency::Opaque,
         None => Transparency::AskTheHost,
@@ -95,12 +95,12 @@ pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Resul
 }
 
 pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
-    guarded(|| residency::access(&array, writes, exposes, runtime::current().policy.pointers))
+    catching_panics(|| residency::access(&array, writes, exposes, runtime::current().policy.pointers))
 }
 
 /// With the backend off, the copy is left to SEAL.
 pub fn array_copy(source: Array, mut target: Array) -> Result<bool> {
-    guarded(|| {
+    catching_panics(|| {
         let policy = runtime::current().policy;
         if policy.backend == BackendChoice::Off {
             return Ok(false);

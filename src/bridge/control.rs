@@ -1,15 +1,22 @@
 //! Settings and statistics, for `<sealjet/sealjet.h>`.
 
-use super::ffi::{Refusal, Reply, Row, Totals};
-use super::{guarded, process};
+use super::ffi::{self, Mode, Refusal, Reply, Row, Totals};
+use super::{catching_panics, process};
 use crate::error::{Error, Result};
 pub use crate::runtime::reset_statistics;
 use crate::runtime::{self, gate};
-use crate::settings::BackendChoice;
+use crate::settings::{BackendChoice, Policy};
+use crate::stats::STATS;
+
+/// Whatever a program does first, it passes through here before it can see any statistics.
+fn initialize() {
+    process::install_hooks();
+    STATS.changed_code.get_or_init(|| serde_json::from_str(ffi::changed_code()).expect("the build wrote this JSON"));
+}
 
 fn reply(body: impl FnOnce() -> Result<String>) -> Reply {
-    process::install_hooks();
-    match guarded(body) {
+    initialize();
+    match catching_panics(body) {
         Ok(text) => Reply { refusal: Refusal::None, text },
         Err(error @ Error::Setting(_)) => Reply { refusal: Refusal::BadSetting, text: error.to_string() },
         Err(error) => Reply { refusal: Refusal::Failure, text: error.to_string() },
@@ -30,9 +37,14 @@ pub fn setting(name: &[u8]) -> Reply {
     reply(|| runtime::setting(&String::from_utf8_lossy(name)))
 }
 
-pub fn is_off() -> bool {
+pub fn mode() -> Mode {
     let _gate = gate::enter();
-    runtime::current().policy.backend == BackendChoice::Off
+    let Policy { backend, verifies, encodes_portably, .. } = runtime::current().policy;
+    Mode { is_off: backend == BackendChoice::Off, verifies, encodes_portably }
+}
+
+pub fn calls_left_to_changed_code() -> u64 {
+    runtime::statistics().operations.values().filter_map(|calls| calls.declined.get("changed_code")).sum()
 }
 
 pub fn totals() -> Totals {
@@ -54,11 +66,12 @@ pub fn totals() -> Totals {
 }
 
 pub fn statistics_json() -> String {
+    initialize();
     runtime::statistics().to_json()
 }
 
 pub fn synchronize() -> Result<()> {
-    guarded(runtime::synchronize)
+    catching_panics(runtime::synchronize)
 }
 
 pub fn version() -> &'static str {
@@ -66,6 +79,6 @@ pub fn version() -> &'static str {
 }
 
 pub fn describe_machine() -> Result<Vec<Row>> {
-    process::install_hooks();
-    guarded(|| Ok(runtime::machine::describe().into_iter().map(|(label, text)| Row { label, text }).collect()))
+    initialize();
+    catching_panics(|| Ok(runtime::machine::describe().into_iter().map(|(label, text)| Row { label, text }).collect()))
 }

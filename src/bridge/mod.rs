@@ -32,13 +32,34 @@ mod ffi {
         capacity: usize,
     }
 
-    /// The operation that a call is counted under, and the shape of its main operand.
+    /// Where a call computes: its context, its operation's number, and the shape of its main operand.
     #[derive(Clone, Copy)]
-    struct Site<'a> {
+    struct Site {
         context: *const Context,
-        operation: &'a str,
+        operation: u8,
         polys: usize,
         limbs: usize,
+    }
+
+    /// As `ops::Details`.
+    struct Details {
+        is_ntt_form: bool,
+        corrections: [u64; 2],
+        galois_element: u32,
+    }
+
+    /// The reasons for which the adapter itself leaves a call to SEAL.
+    enum Decline {
+        InvalidInput,
+        UnusualFloats,
+        ChangedCode,
+    }
+
+    /// The settings that the hooks act on themselves.
+    struct Mode {
+        is_off: bool,
+        verifies: bool,
+        encodes_portably: bool,
     }
 
     struct Parameters<'a> {
@@ -50,13 +71,6 @@ mod ffi {
         primes: &'a [u64],
         roots: &'a [u64],
         plain_modulus: u64,
-    }
-
-    /// An encoder's FFT roots, as pairs of doubles.
-    #[derive(Clone, Copy)]
-    struct Roots<'a> {
-        forward: &'a [f64],
-        inverse: &'a [f64],
     }
 
     enum Transparency {
@@ -132,8 +146,9 @@ mod ffi {
         fn check_environment() -> Reply;
         fn configure(name: &[u8], value: &[u8]) -> Reply;
         fn setting(name: &[u8]) -> Reply;
-        fn is_off() -> bool;
+        fn mode() -> Mode;
         fn totals() -> Totals;
+        fn calls_left_to_changed_code() -> u64;
         fn statistics_json() -> String;
         fn reset_statistics();
         fn synchronize() -> Result<()>;
@@ -175,48 +190,24 @@ mod ffi {
         fn device_address(self: &BufferHandle) -> u64;
     }
 
-    // Each operation returns whether it was done. If not, nothing has changed, and SEAL's code has to run. An operand
-    // list is empty where the operand is the target.
+    // Each operation returns whether it was done. If not, nothing has changed, and SEAL's code has to run.
     extern "Rust" {
         type Context;
 
         fn new_context(parameters: Parameters) -> Result<*mut Context>;
         unsafe fn destroy_context(context: *mut Context);
-        fn count_invalid(operation: &str);
-        fn count_unusual_floats(operation: &str);
+        fn operation_name(operation: u8) -> &'static str;
+        fn count_declined(operation: u8, reason: Decline);
+        fn end_declined_call();
         fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()>;
 
-        fn negate(site: Site, target: Array) -> Result<bool>;
-        fn add(site: Site, target: Array, other: &[Array], subtracts: bool, corrections: &mut [u64; 2])
-        -> Result<bool>;
-        fn multiply(site: Site, target: Array, other: &[Array]) -> Result<bool>;
-        fn relinearize(site: Site, target: Array, key: &[Array]) -> Result<bool>;
-        fn apply_galois(site: Site, target: Array, element: u32, key: &[Array]) -> Result<bool>;
-        fn remove_last_prime(site: Site, target: Array, source: &[Array], divides: bool) -> Result<bool>;
-        fn transform(site: Site, target: Array, to_ntt_form: bool) -> Result<bool>;
-        fn transform_plain(site: Site, target: Array) -> Result<bool>;
-        fn add_plain(site: Site, target: Array, plain: Array, subtracts: bool, correction: u64) -> Result<bool>;
-        fn multiply_plain(site: Site, target: Array, plain: Array, is_ntt_form: bool) -> Result<bool>;
+        fn evaluate(site: Site, target: Array, inputs: &[Array], details: &mut Details) -> Result<bool>;
 
-        fn encode(
-            site: Site,
-            target: Array,
-            parts: &[f64],
-            is_complex: bool,
-            scale: f64,
-            modulus_bits: u32,
-            roots: Roots,
-        ) -> Result<bool>;
-        fn encode_real(site: Site, target: Array, value: f64, scale: f64, modulus_bits: u32) -> Result<bool>;
-        fn encode_integer(site: Site, target: Array, value: i64, modulus_bits: u32) -> Result<bool>;
-        fn decode(
-            site: Site,
-            plain: Array,
-            scale: f64,
-            roots: Roots,
-            parts: &mut [f64],
-            is_complex: bool,
-        ) -> Result<bool>;
+        fn adopt_slot_tables(site: Site, forward: &[f64], inverse: &[f64], index_map: &[usize]) -> Result<bool>;
+        fn encode(site: Site, target: Array, parts: &[f64], is_complex: bool, scale: f64, bits: u32) -> Result<bool>;
+        fn encode_real(site: Site, target: Array, value: f64, scale: f64, bits: u32) -> Result<bool>;
+        fn encode_integer(site: Site, target: Array, value: i64, bits: u32) -> Result<bool>;
+        fn decode(site: Site, plain: Array, scale: f64, parts: &mut [f64]) -> Result<bool>;
         fn encrypt(site: Site, target: Array, key_and_plain: &[Array], sampler: &NoiseSampler) -> Result<bool>;
     }
 
@@ -225,6 +216,8 @@ mod ffi {
 
         type NoiseSampler;
 
+        /// The build's list of what the tree has changed, as JSON.
+        fn changed_code() -> &'static str;
         fn sample(self: &NoiseSampler, modulus: u64, words: &mut [u64]) -> Result<()>;
         /// # Safety
         /// `owner` is a target's.
@@ -233,7 +226,7 @@ mod ffi {
 }
 
 /// Runs the body of an entry point, and turns a panic into an error.
-fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+fn catching_panics<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     let _gate = gate::enter();
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());

@@ -1,7 +1,7 @@
 //! Plans and their buffers, for `<sealjet/plan.h>`.
 
 use super::ffi::{PlanReply, PlanRequest, PlanStatus};
-use super::{guarded, process};
+use super::{catching_panics, process};
 use crate::error::Error;
 use crate::plan::{Backend, Buffer, Fusion, Plan, PlanError, Twiddles};
 use crate::runtime::gate;
@@ -26,7 +26,7 @@ fn status(error: &PlanError) -> PlanStatus {
 }
 
 fn reply_with_text(body: impl FnOnce() -> Result<String, PlanError>) -> PlanReply {
-    match guarded(|| Ok(body())).unwrap_or_else(|panic| Err(panic.into())) {
+    match catching_panics(|| Ok(body())).unwrap_or_else(|panic| Err(panic.into())) {
         Ok(text) => PlanReply { status: PlanStatus::Ok, text },
         Err(error) => PlanReply { status: status(&error), text: error.to_string() },
     }

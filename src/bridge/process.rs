@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::sync::Once;
 
-use super::guarded;
+use super::catching_panics;
 use crate::residency;
 use crate::runtime::{self, gate};
 
@@ -29,7 +29,7 @@ pub fn install_hooks() {
 
 /// A handler has no one to report to; whatever it fails to save fails when it is read.
 fn run_handler(handler: impl FnOnce()) {
-    let _ = guarded(|| {
+    let _ = catching_panics(|| {
         handler();
         Ok(())
     });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::guarded;
+use super::catching_panics;
 use crate::backend::cpu::{Simd, Transform, all_below};
 use crate::error::Result;
 use crate::math::modulus::Modulus;
@@ -29,7 +29,7 @@ pub fn new_host_transform(prime: u64, root: u64, log_degree: u32) -> Box<HostTra
 impl HostTransform {
     /// Declines words beyond the range that SEAL's transform is correct for.
     pub fn run(&self, words: &mut [u64], is_inverse: bool) -> Result<bool> {
-        guarded(|| Ok(self.run_if_in_range(words, is_inverse)))
+        catching_panics(|| Ok(self.run_if_in_range(words, is_inverse)))
     }
 
     #[inline(never)] // The constant-time check excuses the decision by this name.

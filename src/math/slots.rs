@@ -1,24 +1,54 @@
 //! The tables of CKKS encoding.
 
-use super::{behz::cofactor, bit_reverse, chain::Chain, modulus::Modulus};
+use super::{behz::cofactor, chain::Chain, modulus::Modulus};
 
 /// Real part, then imaginary part, as in `std::complex<double>`.
 pub type Complex = [f64; 2];
 
-/// The FFT roots of a SEAL encoder, N of each, borrowed so that they carry the rounding of the host's libm.
-///
-/// Entry 0 is unused. After it, each stage takes one root for each of its blocks, in the order that the stages run.
-#[derive(Clone, Copy)]
-pub struct FftRoots<'a> {
-    pub forward: &'a [Complex],
-    pub inverse: &'a [Complex],
+/// The tables of a SEAL encoder. They are taken from it, so that they carry the rounding of the host's libm, and the
+/// slot order of a fork.
+#[derive(PartialEq)]
+pub struct SlotTables {
+    /// The FFT's roots, N for each direction. Entry 0 is unused. After it, each stage takes one root for each of its
+    /// blocks, in the order that the stages run.
+    pub forward_roots: Vec<Complex>,
+    pub inverse_roots: Vec<Complex>,
+    /// Where each of the N / 2 slots sits among the N FFT points. Its conjugate sits at `N - 1` minus that.
+    pub positions: Vec<u32>,
 }
 
-/// Where each of the N / 2 slots sits among the N FFT points. Its conjugate sits at `N - 1` minus that.
-pub fn slot_positions(log_degree: u32) -> Vec<u32> {
-    let order = 2usize << log_degree;
-    let powers_of_three = std::iter::successors(Some(1), |power| Some(power * 3 % order));
-    powers_of_three.take(order / 4).map(|power| bit_reverse(power / 2, log_degree) as u32).collect()
+impl SlotTables {
+    /// `index_map` has the positions of the slots and then those of their conjugates. Returns `None` unless these fill
+    /// all points in the way that the backends assume, and every root is on the unit circle.
+    pub fn new(forward_roots: &[Complex], inverse_roots: &[Complex], index_map: &[usize]) -> Option<Self> {
+        let (slots, conjugates) = index_map.split_at(index_map.len() / 2);
+        let mut is_taken = vec![false; index_map.len()];
+        let is_permutation =
+            index_map.iter().all(|&point| is_taken.get_mut(point).is_some_and(|taken| !std::mem::replace(taken, true)));
+        let is_mirrored =
+            || slots.iter().zip(conjugates).all(|(slot, conjugate)| slot + conjugate + 1 == is_taken.len());
+        let are_units = |roots: &[Complex]| roots[1..].iter().all(|[re, im]| (re * re + im * im - 1.0).abs() < 1e-9);
+        (is_permutation && is_mirrored() && are_units(forward_roots) && are_units(inverse_roots)).then(|| Self {
+            forward_roots: [&[[0.0; 2]], &forward_roots[1..]].concat(),
+            inverse_roots: [&[[0.0; 2]], &inverse_roots[1..]].concat(),
+            positions: slots.iter().map(|&position| position as u32).collect(),
+        })
+    }
+
+    /// The tables of an encoder whose slots follow the powers of `generator`, which is 3 in SEAL.
+    #[cfg(test)]
+    pub fn with_generator(generator: usize, log_degree: u32) -> Self {
+        use super::bit_reverse;
+        let degree = 1usize << log_degree;
+        let angle = |exponent: f64| std::f64::consts::PI * exponent / degree as f64;
+        let root = |exponent: f64| [angle(exponent).cos(), angle(exponent).sin()];
+        let powers = std::iter::successors(Some(1), |power| Some(power * generator % (2 * degree)));
+        Self {
+            forward_roots: (0..degree).map(|i| root(bit_reverse(i, log_degree) as f64)).collect(),
+            inverse_roots: (0..degree).map(|i| root(-1.0 - bit_reverse(i.max(1) - 1, log_degree) as f64)).collect(),
+            positions: powers.take(degree / 2).map(|power| bit_reverse(power / 2, log_degree) as u32).collect(),
+        }
+    }
 }
 
 /// The constants that turn residues into one integer: `sum((x_i * factors[i] mod q_i) * cofactors[i]) mod product`.
@@ -50,5 +80,20 @@ impl Composition {
             cofactors: base.iter().map(|q| product_without(Some(q))).collect(),
             product: product_without(None),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_tables_that_the_backends_can_follow_are_taken() {
+        let SlotTables { forward_roots: roots, .. } = SlotTables::with_generator(5, 2);
+        assert_eq!(SlotTables::new(&roots, &roots, &[0, 2, 3, 1]).unwrap().positions, [0, 2]);
+        for index_map in [[0, 2, 1, 3], [0, 3, 3, 0], [0, 4, 3, 1]] {
+            assert!(SlotTables::new(&roots, &roots, &index_map).is_none(), "{index_map:?}");
+        }
+        assert!(SlotTables::new(&roots, &[[2.0, 0.0]; 4], &[0, 2, 3, 1]).is_none());
     }
 }

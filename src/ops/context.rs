@@ -4,24 +4,34 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
 
-use super::Moduli;
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::gpu::{Device, TableOptions, Tables};
 use crate::math::chain::Chain;
 use crate::math::modulus::Modulus;
+use crate::math::slots::SlotTables;
 use crate::residency::Bounds;
 use crate::settings::Policy;
+
+/// The moduli that an array's words are residues of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moduli {
+    /// The first so many primes.
+    Level(usize),
+    Plain,
+}
 
 pub struct Context {
     pub chain: Arc<Chain>,
     /// SEAL was built to throw on transparent results.
     pub(super) checks_transparency: bool,
-    /// For t first, then for each level.
+    /// The bounds of a plaintext modulo t, and then those of each number of limbs.
     bounds: Vec<Arc<Bounds>>,
     cpu: Cache<(Simd, Option<NonZeroUsize>), CpuBackend>,
     tables: Cache<(usize, TableOptions), Tables>,
+    slot_tables: OnceCell<SlotTables>,
     has_met_full_device: AtomicBool,
 }
 
@@ -53,19 +63,25 @@ impl Context {
             checks_transparency,
             cpu: Cache(RwLock::new(None)),
             tables: Cache(RwLock::new(None)),
+            slot_tables: OnceCell::new(),
             has_met_full_device: AtomicBool::new(false),
         }
     }
 
     pub(super) fn bounds(&self, moduli: Moduli) -> &Arc<Bounds> {
         match moduli {
-            Moduli::Plain => self.plain_bounds(),
+            Moduli::Plain => &self.bounds[0],
             Moduli::Level(limbs) => &self.bounds[limbs],
         }
     }
 
-    pub fn plain_bounds(&self) -> &Arc<Bounds> {
-        &self.bounds[0]
+    /// Keeps the tables of the context's first CKKS encoder, and returns whether this encoder's are the same.
+    pub fn adopt_slot_tables(&self, tables: SlotTables) -> bool {
+        self.slot_tables.try_insert(tables).map_or_else(|(kept, tables)| *kept == tables, |_| true)
+    }
+
+    pub(super) fn slot_tables(&self) -> &SlotTables {
+        self.slot_tables.get().expect("an encoder hands over its tables before its first call")
     }
 
     pub(super) fn cpu(&self, policy: Policy) -> Arc<CpuBackend> {
@@ -85,7 +101,8 @@ impl Context {
             .get((std::ptr::from_ref(device).addr(), options), || Tables::new(Arc::clone(&self.chain), device, options))
     }
 
-    /// Turns `auto` twiddles to the memory mode. Returns whether that is news.
+    /// Turns `auto` twiddles to the memory mode. Returns true only the first time, when a retry with the smaller
+    /// tables may fit.
     pub(super) fn note_full_device(&self) -> bool {
         !self.has_met_full_device.swap(true, Ordering::Relaxed)
     }

@@ -1,23 +1,46 @@
-//! Which CKKS encodings are in range, so that SEAL would not throw.
+//! CKKS encoding and decoding. Values on which SEAL would throw, or beyond the backends' range, are left to SEAL.
 
-use super::{Context, Op};
+use super::context::Context;
+use super::op::Op;
 use crate::backend::SlotValues;
 use crate::math::chain::Chain;
-use crate::math::slots::FftRoots;
+use crate::math::slots::Complex;
 use crate::runtime;
+use crate::stats::Outcome;
 
 /// The backends take scaled coefficients below 2 to this power.
 const MOST_BITS: u32 = 126;
 
-/// `None` unless the coefficients fit a level whose modulus has `modulus_bits` bits.
+/// What a program can ask to have encoded.
+#[derive(Clone, Copy)]
+pub enum Values<'a> {
+    Vector {
+        slots: SlotValues<'a>,
+        scale: f64,
+    },
+    /// The same real value in every slot.
+    Real {
+        value: f64,
+        scale: f64,
+    },
+    /// The same integer in every slot, unscaled.
+    Integer(i64),
+}
+
+impl<'a> Values<'a> {
+    /// `None` unless the coefficients fit a level of `limbs` limbs, whose modulus has `modulus_bits` bits.
+    pub(super) fn op(self, context: &'a Context, limbs: usize, modulus_bits: u32) -> Option<Op<'a>> {
+        match self {
+            Self::Vector { slots, scale } => vector(context, modulus_bits, slots, scale),
+            Self::Real { value, scale } => real(&context.chain, limbs, modulus_bits, value, scale),
+            Self::Integer(value) => integer(&context.chain, limbs, modulus_bits, value),
+        }
+    }
+}
+
 #[inline(never)] // The constant-time check excuses the decision by this name.
-pub fn vector<'a>(
-    context: &Context,
-    modulus_bits: u32,
-    values: SlotValues<'a>,
-    scale: f64,
-    roots: FftRoots<'a>,
-) -> Option<Op<'a>> {
+fn vector<'a>(context: &'a Context, modulus_bits: u32, values: SlotValues<'a>, scale: f64) -> Option<Op<'a>> {
+    let tables = context.slot_tables();
     let parts = match values {
         SlotValues::Real(values) => values,
         SlotValues::Complex(values) => values.as_flattened(),
@@ -28,14 +51,13 @@ pub fn vector<'a>(
         magnitude < f64::from(MOST_BITS).exp2() && magnitude.max(1.0).log2().ceil() + 1.0 < f64::from(modulus_bits)
     };
     // That bound nearly always settles it. Close to the limit, the coefficients themselves have to.
-    let largest = || context.cpu(runtime::current().policy).largest_coefficient(values, scale, roots);
+    let largest = || context.cpu(runtime::current().policy).largest_coefficient(values, scale, tables);
     let is_in_range =
         (2.0 * sum).is_finite() && (fits(sum * (scale / context.chain.degree() as f64)) || fits(largest()));
-    is_in_range.then_some(Op::Encode { values, scale, roots })
+    is_in_range.then_some(Op::Encode { values, scale, tables })
 }
 
-/// The same real value in every slot.
-pub fn real(chain: &Chain, limbs: usize, modulus_bits: u32, value: f64, scale: f64) -> Option<Op<'static>> {
+fn real(chain: &Chain, limbs: usize, modulus_bits: u32, value: f64, scale: f64) -> Option<Op<'static>> {
     let scaled = value * scale;
     let fits = scaled.abs() < f64::from(MOST_BITS).exp2()
         && scaled.abs().max(1.0).log2().floor() + 2.0 < f64::from(modulus_bits);
@@ -43,11 +65,24 @@ pub fn real(chain: &Chain, limbs: usize, modulus_bits: u32, value: f64, scale: f
     fits.then(|| Op::Fill { residues: residues() })
 }
 
-/// The same integer in every slot, unscaled.
-pub fn integer(chain: &Chain, limbs: usize, modulus_bits: u32, value: i64) -> Option<Op<'static>> {
+fn integer(chain: &Chain, limbs: usize, modulus_bits: u32, value: i64) -> Option<Op<'static>> {
     let bits = i64::BITS - value.checked_abs()?.leading_zeros();
     // SEAL adds the prime to a negative value once, and reads a sum that is still negative as unsigned.
     let word = |prime: u64| (value as u64).wrapping_add(prime & (value >> 63) as u64);
     let residues = || chain.moduli(limbs).map(|prime| prime.reduce(word(prime.value()))).collect();
     (bits + 2 < modulus_bits).then(|| Op::Fill { residues: residues() })
+}
+
+/// Writes decoded `slots` to the program's real or complex `parts`, and passes on the decoding's `outcome`.
+///
+/// It declines unless all are finite. Infinities and NaNs take their signs and payloads from the C++ library's complex
+/// product, so only SEAL's code gives their bits.
+#[inline(never)] // The constant-time check excuses the decision by this name.
+pub fn copy_if_finite(slots: &[Complex], parts: &mut [f64], outcome: Outcome) -> Outcome {
+    if !slots.as_flattened().iter().fold(true, |all, part| all & part.is_finite()) {
+        return Outcome::ValuesOutOfRange;
+    }
+    let width = parts.len() / slots.len();
+    parts.chunks_exact_mut(width).zip(slots).for_each(|(part, slot)| part.copy_from_slice(&slot[..width]));
+    outcome
 }

@@ -5,7 +5,7 @@ use std::borrow::{Borrow, BorrowMut};
 use once_cell::unsync::OnceCell;
 use zeroize::Zeroizing;
 
-use super::lifted;
+use super::plain::lifted;
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form, Scheme};
@@ -15,7 +15,7 @@ use crate::math::modulus::Modulus;
 pub const NOISE_MODULUS: u64 = 1 << 32;
 
 /// Fills three polynomials: the ternary one, then the two errors.
-type Sampler<'a> = &'a dyn Fn(&mut [u64]) -> Result<()>;
+pub type Sampler<'a> = &'a dyn Fn(&mut [u64]) -> Result<()>;
 
 /// Drawn once the call can no longer be declined, and only once, so that the PRNG is used exactly as in SEAL.
 pub struct Noise<'a> {

@@ -1,11 +1,12 @@
 //! Runs an operation: picks a backend, brings the operands to it, and stores the result.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
+use super::context::{Context, Moduli};
+use super::op::Op;
 use super::route::{self, Traffic};
-use super::{Context, Moduli, Op};
 use crate::backend::gpu::{self, Device, DeviceArray, Session};
 use crate::backend::{MOST_KEY_DIGITS, Shape};
 use crate::error::{Error, Result};
@@ -13,10 +14,12 @@ use crate::math::rounds_to_nearest;
 use crate::residency::{self, Host, HostMut};
 use crate::runtime::{self, DeviceState, Setup};
 use crate::settings::BackendChoice;
-use crate::stats::Outcome;
+use crate::stats::{Outcome, STATS};
 
 /// Lists of operands stay on the stack up to this length.
 const FEW: usize = 8;
+/// A call that does not have to wait for its result is finished within this time.
+const NO_WAIT: Duration = Duration::from_micros(1);
 
 /// A call whose metadata SEAL would accept. The inputs are distinct from the target.
 pub struct Call<'a, 'op> {
@@ -50,12 +53,13 @@ impl Call<'_, '_> {
             (BackendChoice::Auto, DeviceState::NotStarted | DeviceState::Ready(_)) if fits_kernels => {
                 self.on_the_quicker()
             }
+            (BackendChoice::Auto, DeviceState::Unavailable) if fits_kernels => STATS.without_gpu.time(|| self.on_cpu()),
             _ => self.on_cpu(),
         }
     }
 
     fn on_the_quicker(&mut self) -> Result<Outcome> {
-        let cost = route::cpu_cost(&self.op, &self.context.chain, self.shape);
+        let cost = self.op.cpu_cost(&self.context.chain, self.shape);
         let Some(device) = route::choose(self.setup.device, cost, &self.traffic()).filter(|device| device.is_usable())
         else {
             let start = Instant::now();
@@ -94,10 +98,9 @@ impl Call<'_, '_> {
             self.operands().filter(|(array, _)| test(*array)).map(|(array, _)| array.len()).sum()
         };
         let is_written_back =
-            self.target.as_deref().is_some_and(|target| residency::stays_pinned(target, result_len, pointers));
+            self.target.as_deref().is_some_and(|target| residency::stays_held(target, result_len, pointers));
         Traffic {
-            pinned: words_where(&|array| array.mirror().is_pinned(pointers))
-                + usize::from(is_written_back) * result_len,
+            held: words_where(&|array| array.mirror().is_held(pointers)) + usize::from(is_written_back) * result_len,
             stale: words_where(&|array| array.mirror().is_stale()),
             round_trip: 2 * result_len,
         }
@@ -113,7 +116,7 @@ impl Call<'_, '_> {
         // An operand whose pointer the program holds would be checked on every call, which takes as long as a sum.
         let (takes_any_words, mut is_checked) = (self.op.takes_any_words(self.inputs.len()), true);
         for (array, moduli) in self.operands() {
-            if takes_any_words && array.mirror().is_pinned(policy.pointers) {
+            if takes_any_words && array.mirror().is_held(policy.pointers) {
                 residency::access(array, false, false, policy.pointers)?;
                 is_checked = false;
             } else if !residency::is_within_on_host(array, context.bounds(moduli), policy.pointers)? {
@@ -133,13 +136,13 @@ impl Call<'_, '_> {
         Ok(Outcome::Cpu)
     }
 
-    /// Makes room for as long as there is something to evict, and turns to the CPU after that.
+    /// Retries after each eviction while the device is full, and turns to the CPU once nothing is left to evict.
     fn on_device_with_room(&mut self, device: &'static Device) -> Result<Outcome> {
         let least_words = self.operands().map(|(array, _)| array.len()).sum::<usize>() + self.result_len();
         if 8 * least_words > device.memory_cap() {
             return self.on_cpu();
         }
-        // Held across attempts, which keeps them from being evicted.
+        // The operands that are on the device are kept across attempts, so that eviction cannot take them.
         let mut operands = SmallVec::new();
         loop {
             match self.on_device(device, &mut operands) {
@@ -171,7 +174,9 @@ impl Call<'_, '_> {
 
         let session = Session::new(&tables, context.checks_transparency)?;
         self.op.run(&session, &context.chain, shape, &mut result, &inputs)?;
+        let start = Instant::now();
         session.finish(&mut result)?;
+        STATS.waiting.add(start.elapsed().saturating_sub(NO_WAIT));
         if let Some(target) = self.target.as_deref_mut() {
             residency::store(
                 target,

@@ -1,13 +1,14 @@
 //! Uploads operands ahead of the calls that need them.
 
-use super::{Context, Moduli};
+use super::context::{Context, Moduli};
 use crate::backend::gpu;
 use crate::error::{Error, Result};
 use crate::residency::{self, Host};
 use crate::runtime::{self, DeviceState};
 use crate::settings::BackendChoice;
 
-/// `limbs` of `None` stands for coefficients modulo t. Under `auto`, this is the program's word that the GPU will pay.
+/// Uploads `arrays` of `limbs` limbs, or for `None` of coefficients modulo t. Under `auto` this starts the GPU, since the
+/// program evidently expects to use it.
 ///
 /// It is only a hint: what does not fit, or would be uploaded again by its call anyway, is left where it is.
 pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterator<Item = &'a dyn Host>) -> Result<()> {
@@ -21,7 +22,7 @@ pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterat
         if is_auto && matches!(setup.device, DeviceState::NotStarted) { runtime::start_gpu() } else { setup.device };
     let DeviceState::Ready(device) = state else { return Ok(()) };
     let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
-    let mut lasting = arrays.filter(|array| device.is_usable() && !array.mirror().is_pinned(setup.policy.pointers));
+    let mut lasting = arrays.filter(|array| device.is_usable() && !array.mirror().is_held(setup.policy.pointers));
     match lasting.try_for_each(|array| residency::on_device(array, bounds, device, setup.policy.pointers).map(drop)) {
         Err(Error::OutOfDeviceMemory { .. }) => Ok(()),
         // The next call finds that out too, and turns to the CPU.

@@ -4,59 +4,45 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::Op;
-use crate::backend::Shape;
 use crate::backend::gpu::Device;
-use crate::math::chain::{Chain, Form, Scheme};
 use crate::residency::FETCHES;
 use crate::runtime::{self, DeviceState};
 
 /// Costs are in nanoseconds, and only their order of magnitude matters.
 const GPU_START: u64 = 300_000_000;
 const GPU_CALL: u64 = 10_000;
-/// A word's way over the bus, with the host's copy.
+/// The time to move one word over the bus, with the host's copy of it.
 const WORD_MOVED: u64 = 2;
 /// A program is taken to make at least this many more calls like the present one.
 const CALLS_TO_COME: u64 = 20;
-/// For this many calls after its results were read back at once, a thread expects the same again.
-const WARY_CALLS: u32 = 64;
+/// A thread that fetches a result after at most this many calls on the device counts as reading each result back.
+const FEW_DEVICE_CALLS: u32 = 2;
+/// Such a thread is expected to go on doing so for this many calls. After them the device gets another try.
+const READ_BACK_CALLS: u32 = 64;
 
 /// The time that `auto` has spent on the CPU, on calls that a GPU could have taken.
 static SPENT_ON_CPU: AtomicU64 = AtomicU64::new(0);
 
-#[derive(Clone, Copy)]
-struct Habit {
-    fetches_seen: u32,
+/// What a thread's recent calls say about whether it will read its next result back to the host.
+#[derive(Clone, Copy, Default)]
+struct History {
+    /// The thread's count of fetches at its last call. A higher one now means that it has read a result since.
+    fetches: u32,
     device_calls_since_fetch: u32,
-    wary_calls: u32,
+    /// For so many more calls, the result is expected to be read back.
+    read_back_calls: u32,
 }
 
-thread_local!(static HABIT: Cell<Habit> = const { Cell::new(Habit { fetches_seen: 0, device_calls_since_fetch: 0, wary_calls: 0 }) });
+thread_local!(static HISTORY: Cell<History> = Cell::default());
 
 /// What a call would move between host and device, in words.
 pub struct Traffic {
-    /// On every call, because the program holds pointers.
-    pub pinned: usize,
-    /// Once, for the CPU to read the operands.
+    /// What the device would need on every call, because the program holds pointers to it.
+    pub held: usize,
+    /// What only the device has, so that the CPU would have to fetch it first.
     pub stale: usize,
-    /// If the program reads the result and brings new operands.
+    /// What the device would need if the program reads the result back and then brings new operands.
     pub round_trip: usize,
-}
-
-/// The CPU backend's time: a nanosecond for each word that is touched, and half of one for each butterfly.
-pub fn cpu_cost(op: &Op, chain: &Chain, shape: Shape) -> u64 {
-    let Shape { polys, limbs } = shape;
-    let transforms = match op {
-        Op::Relinearize | Op::ApplyGalois { .. } => (limbs + 1) * (limbs + 2),
-        Op::Multiply { .. } if chain.scheme == Scheme::Bfv => 10 * polys * limbs,
-        Op::Multiply { .. } if chain.form == Form::Coefficient => 4 * polys * limbs,
-        Op::MultiplyPlain { .. } | Op::Encrypt { .. } | Op::Decode { .. } => 3 * polys * limbs,
-        Op::DivideByLastPrime if chain.form == Form::Ntt => polys * limbs,
-        Op::AddPlain { .. } if chain.scheme == Scheme::Bgv => limbs,
-        Op::Transform { .. } | Op::TransformPlain { .. } | Op::Encode { .. } => polys * limbs,
-        _ => 0,
-    };
-    (shape.words(chain.degree()) + transforms * chain.degree() * chain.log_degree as usize / 4) as u64
 }
 
 pub fn note_time_on_cpu(time: Duration) {
@@ -74,24 +60,26 @@ pub fn choose(state: DeviceState, cpu_cost: u64, traffic: &Traffic) -> Option<&'
     let is_due = || SPENT_ON_CPU.load(Ordering::Relaxed) + CALLS_TO_COME * cpu_cost >= GPU_START;
     let state = if matches!(state, DeviceState::NotStarted) && is_due() { runtime::start_gpu() } else { state };
     let DeviceState::Ready(device) = state else { return None };
-    HABIT
-        .set(Habit { device_calls_since_fetch: HABIT.get().device_calls_since_fetch.saturating_add(1), ..HABIT.get() });
+    HISTORY.with(|history| {
+        history
+            .update(|old| History { device_calls_since_fetch: old.device_calls_since_fetch.saturating_add(1), ..old })
+    });
     Some(device)
 }
 
 /// Operands that stay on the device are uploaded once for many calls, so only recurring traffic counts against it.
 fn gpu_is_quicker(cpu_cost: u64, traffic: &Traffic) -> bool {
-    let mut habit = HABIT.get();
-    if habit.fetches_seen != FETCHES.get() {
-        let wary_calls = if habit.device_calls_since_fetch <= 2 { WARY_CALLS } else { 0 };
-        habit = Habit { fetches_seen: FETCHES.get(), device_calls_since_fetch: 0, wary_calls };
+    let mut history = HISTORY.get();
+    if history.fetches != FETCHES.get() {
+        let read_back_calls = if history.device_calls_since_fetch <= FEW_DEVICE_CALLS { READ_BACK_CALLS } else { 0 };
+        history = History { fetches: FETCHES.get(), device_calls_since_fetch: 0, read_back_calls };
     }
-    let recurring = if habit.wary_calls > 0 && traffic.stale == 0 {
-        traffic.round_trip.max(traffic.pinned)
+    let recurring = if history.read_back_calls > 0 && traffic.stale == 0 {
+        traffic.round_trip.max(traffic.held)
     } else {
-        traffic.pinned
+        traffic.held
     };
-    HABIT.set(Habit { wary_calls: habit.wary_calls.saturating_sub(1), ..habit });
+    HISTORY.set(History { read_back_calls: history.read_back_calls.saturating_sub(1), ..history });
     recurring == 0 || GPU_CALL + WORD_MOVED * (recurring as u64) < cpu_cost + WORD_MOVED * traffic.stale as u64
 }
 
@@ -101,14 +89,14 @@ mod tests {
 
     const ADD: u64 = 1 << 20;
     const KEY_SWITCH: u64 = 40 << 20;
-    const LAZY: Traffic = Traffic { pinned: 0, stale: 0, round_trip: 3 << 20 };
+    const LAZY: Traffic = Traffic { held: 0, stale: 0, round_trip: 3 << 20 };
 
     #[test]
     fn held_pointers_keep_only_cheap_calls_on_the_cpu() {
-        let pinned = Traffic { pinned: 2 << 20, ..LAZY };
+        let held = Traffic { held: 2 << 20, ..LAZY };
         assert!(gpu_is_quicker(ADD, &LAZY));
-        assert!(!gpu_is_quicker(ADD, &pinned));
-        assert!(gpu_is_quicker(KEY_SWITCH, &pinned));
+        assert!(!gpu_is_quicker(ADD, &held));
+        assert!(gpu_is_quicker(KEY_SWITCH, &held));
     }
 
     #[test]
@@ -116,7 +104,7 @@ mod tests {
         FETCHES.set(FETCHES.get() + 1);
         assert!(gpu_is_quicker(KEY_SWITCH, &LAZY));
         assert!(gpu_is_quicker(ADD, &Traffic { stale: 1 << 20, ..LAZY }));
-        assert!((2..WARY_CALLS).all(|_| !gpu_is_quicker(ADD, &LAZY)));
+        assert!((2..READ_BACK_CALLS).all(|_| !gpu_is_quicker(ADD, &LAZY)));
         assert!(gpu_is_quicker(ADD, &LAZY));
     }
 }

@@ -135,9 +135,9 @@ impl GpuEngine {
     pub fn new(problem: &Problem, device: &'static Device, options: TableOptions, is_fused: bool) -> Result<Self> {
         let tables = Tables::new(Arc::clone(&problem.chain), device, options);
         let conversion = with_room(device, || {
-            let lane = device.thread_streams()?;
-            tables.build_twiddles(&lane)?;
-            let table = |conversion| ConversionTable::new(&lane, &problem.chain, conversion);
+            let streams = device.thread_streams()?;
+            tables.build_twiddles(&streams)?;
+            let table = |conversion| ConversionTable::new(&streams, &problem.chain, conversion);
             problem.conversion.as_ref().map(table).transpose()
         })?;
         Ok(Self { tables, shape: problem.shape(), is_fused, conversion })

@@ -21,7 +21,7 @@ impl Bounds {
         self.moduli[index / self.run % self.moduli.len()]
     }
 
-    /// For `words` that start `offset` words into an array.
+    /// Whether each of `words` is below its modulus, when they start `offset` words into an array.
     #[inline(never)] // The constant-time check excuses the decision by this name.
     pub fn hold(&self, offset: usize, words: &[u64]) -> bool {
         let (first, rest) = words.split_at(words.len().min(self.run - offset % self.run));
@@ -29,7 +29,7 @@ impl Bounds {
         std::iter::once(first).chain(rest.chunks(self.run)).zip(moduli).all(|(run, &modulus)| all_below(run, modulus))
     }
 
-    /// `None` unless the bounds hold.
+    /// Uploads `words` and checks them on the way. Returns `None` if one is not below its modulus.
     pub(super) fn upload(&self, device: &'static Device, words: &[u64]) -> Result<Option<DeviceArray>> {
         device.upload_if(words, self.poly_len(), |offset, piece| self.hold(offset, piece))
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Bounds;
-use super::registry::{LastUse, Registration};
+use super::bounds::Bounds;
+use super::registry::{LastUse, Registration, Resident};
 use super::sync::Mutex;
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::error::Result;
@@ -11,18 +11,19 @@ use crate::error::Result;
 #[derive(Default)]
 pub struct Content {
     copies: Mutex<Copies>,
-    pub(super) last_use: LastUse,
+    last_use: LastUse,
 }
 
-/// While there are dependents, `resident` or `spilled` is there.
+/// A dependent is a stale array that has this content, and so relies on it for its words. While there is one, at least
+/// one of `resident` and `spilled` holds them.
 #[derive(Default)]
 struct Copies {
-    /// The words are known to keep these.
+    /// Every word is known to be below its modulus in these.
     bounds: Option<Arc<Bounds>>,
     resident: Option<(DeviceArray, Registration)>,
-    /// Eviction cannot write to the dependents, since other threads may be moving or freeing them.
+    /// Where eviction and `fork` save the words. They cannot write to the dependents' own memory, since other threads
+    /// may be moving or freeing those arrays.
     spilled: Option<Vec<u64>>,
-    /// The stale arrays that have this content.
     dependents: usize,
 }
 
@@ -43,7 +44,7 @@ impl Content {
         Arc::new(Self { copies: Mutex::new(copies), last_use: LastUse::default() })
     }
 
-    /// With one dependent.
+    /// The content of a result that only a device has. Its one dependent is the call's target.
     pub fn of_result(array: DeviceArray, bounds: &Arc<Bounds>) -> Arc<Self> {
         let content = Self::within(bounds, 1);
         content.copies.lock().resident = Some((array, Registration::new(&content)));
@@ -54,7 +55,8 @@ impl Content {
         Self::within(bounds, 0)
     }
 
-    /// Adds a dependent if the words can be had later. They always can for the copy of a dependent.
+    /// Adds a dependent and returns true, if this content will be able to supply the words later. It always can when
+    /// the new array is a copy of another dependent.
     pub fn add_dependent(&self, copies_dependent: bool) -> bool {
         let mut copies = self.copies.lock();
         let is_kept = copies_dependent || copies.resident.as_ref().is_some_and(|(array, _)| array.device().is_usable());
@@ -70,7 +72,7 @@ impl Content {
         }
     }
 
-    /// For a dependent.
+    /// Copies the words into a stale array that has this content.
     pub fn read_into(&self, words: &mut [u64]) -> Result<()> {
         let copies = self.copies.lock();
         match (&copies.spilled, &copies.resident) {
@@ -80,21 +82,21 @@ impl Content {
         Ok(())
     }
 
-    /// Checks the host's `words`, unless that was done before.
+    /// Whether the host's `words` are within `bounds`. The answer is remembered, so that they are read only once.
     pub fn is_within(&self, bounds: &Arc<Bounds>, words: &[u64]) -> bool {
         let mut copies = self.copies.lock();
         if copies.bounds.as_ref() == Some(bounds) {
             return true;
         }
         let holds = bounds.hold(0, words);
-        // A device's copy goes with the bounds that it was uploaded under.
+        // The device's copy has the layout of the bounds that it was uploaded under, so those must not be replaced.
         if holds && copies.resident.is_none() {
             copies.bounds = Some(Arc::clone(bounds));
         }
         holds
     }
 
-    /// The words on `device`, if that takes no look at a host array.
+    /// The words on `device`, if they are there already or were spilled. `None` means that an array has to supply them.
     pub fn on_device(self: &Arc<Self>, bounds: &Arc<Bounds>, device: &'static Device) -> Result<Option<DeviceArray>> {
         let mut copies = self.copies.lock();
         if copies.bounds.as_ref() != Some(bounds) {
@@ -126,21 +128,25 @@ impl Content {
         Ok(array)
     }
 
-    /// The device's copy, if it is in use and holds polynomials of that length.
+    /// The device's copy, if that device still works and the copy is two or more polynomials of `poly_len` words.
     pub fn with_polys_of(&self, poly_len: usize) -> Option<DeviceArray> {
         let copies = self.copies.lock();
         let (array, _) = copies.resident.as_ref()?;
         let is_fit = copies.bounds.as_ref()?.poly_len() == poly_len && array.len() > poly_len;
         (is_fit && array.device().is_usable()).then(|| array.clone())
     }
+}
 
-    /// Saves the words on the host, if no array there has them.
-    pub fn spill(&self) -> Result<()> {
+impl Resident for Content {
+    fn last_use(&self) -> &LastUse {
+        &self.last_use
+    }
+
+    fn spill(&self) -> Result<()> {
         self.copies.lock().spill()
     }
 
-    /// Takes the words off `device`, unless an operation is using them. Returns the bytes that this frees.
-    pub fn evict_from(&self, device: &Device) -> Result<usize> {
+    fn evict_from(&self, device: &Device) -> Result<usize> {
         let mut copies = self.copies.lock();
         let is_evictable = |array: &DeviceArray| std::ptr::eq(array.device(), device) && !array.is_shared();
         if !copies.resident.as_ref().is_some_and(|(array, _)| is_evictable(array)) {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::Bounds;
+use super::bounds::Bounds;
 use super::content::Content;
 use super::sync::{AtomicU8, Mutex, MutexGuard};
 use crate::backend::gpu::{Device, DeviceArray};
@@ -29,9 +29,9 @@ thread_local! {
 pub trait Host {
     fn mirror(&self) -> &Mirror;
     fn len(&self) -> usize;
-    /// Only while the array is not stale.
+    /// May be called only while the array is not stale.
     fn words(&self) -> &[u64];
-    /// Only while the array is stale and its mirror is locked, so that nothing else looks at the words.
+    /// May be called only while the array is stale and its mirror is locked, so that nothing else looks at the words.
     fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()>;
 }
 
@@ -46,7 +46,7 @@ pub trait HostMut: Host {
 #[derive(Default)]
 #[repr(C)]
 pub struct Mirror {
-    /// Changed only under the lock.
+    /// These change only while `content` is locked, but the hooks read them without that lock.
     flags: AtomicU8,
     content: Mutex<Option<Arc<Content>>>,
 }
@@ -74,8 +74,8 @@ impl Mirror {
         self.has(TRACKED)
     }
 
-    /// Whether the program may read or write the host's words at any time.
-    pub fn is_pinned(&self, pointers: Pointers) -> bool {
+    /// Whether the program holds a pointer, through which it may read or write the host's words at any time.
+    pub fn is_held(&self, pointers: Pointers) -> bool {
         pointers == Pointers::Stable && self.has(EXPOSED)
     }
 
@@ -157,11 +157,7 @@ pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Point
     let mut locked = array.mirror().lock();
     locked.fetch(array)?;
     let words = array.words();
-    Ok(if array.mirror().is_pinned(pointers) {
-        bounds.hold(0, words)
-    } else {
-        locked.content().is_within(bounds, words)
-    })
+    Ok(if array.mirror().is_held(pointers) { bounds.hold(0, words) } else { locked.content().is_within(bounds, words) })
 }
 
 /// The words on `device`, or `None` unless they are all within `bounds`.
@@ -172,10 +168,9 @@ pub fn on_device(
     pointers: Pointers,
 ) -> Result<Option<DeviceArray>> {
     let mut locked = array.mirror().lock();
-    if array.mirror().is_pinned(pointers) {
+    if array.mirror().is_held(pointers) {
         locked.fetch(array)?;
-        STATS.count_coherence(8 * array.len());
-        return bounds.upload(device, array.words());
+        return STATS.keeping_coherent(8 * array.len(), || bounds.upload(device, array.words()));
     }
     let content = locked.content();
     if let Some(resident) = content.on_device(bounds, device)? {
@@ -195,17 +190,16 @@ fn resize(target: &mut dyn HostMut, len: usize, keeps_words: bool) -> Result<()>
 }
 
 /// Whether a pointer that the program holds would still reach `target` at length `len`.
-pub fn stays_pinned(target: &dyn HostMut, len: usize, pointers: Pointers) -> bool {
-    target.mirror().is_pinned(pointers) && len <= target.capacity()
+pub fn stays_held(target: &dyn HostMut, len: usize, pointers: Pointers) -> bool {
+    target.mirror().is_held(pointers) && len <= target.capacity()
 }
 
 /// Gives `target` the words of `result`, which are within `bounds`. On failure, `target` is unchanged.
 pub fn store(target: &mut dyn HostMut, result: DeviceArray, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<()> {
     let len = result.len();
-    if stays_pinned(target, len, pointers) {
+    if stays_held(target, len, pointers) {
         let mut words = vec![0; len];
-        result.download(&mut words)?;
-        STATS.count_coherence(8 * len);
+        STATS.keeping_coherent(8 * len, || result.download(&mut words))?;
         resize(target, len, false)?;
         target.mirror().lock().detach();
         target.words_mut().copy_from_slice(&words);
@@ -218,8 +212,10 @@ pub fn store(target: &mut dyn HostMut, result: DeviceArray, bounds: &Arc<Bounds>
     Ok(())
 }
 
-/// Lets `write` replace the host's words with `len` that are within `bounds`, if given. If it `reads` them, they are up
-/// to date already, and it gets room for both.
+/// Lets `write` give `target` `len` new words on the host, which are known to be within `bounds` if those are given.
+///
+/// If `write` also `reads` the old words, the caller has brought them up to date, and the slice has room for the longer
+/// of the old and the new.
 pub fn write_on_host(
     target: &mut dyn HostMut,
     (len, bounds): (usize, Option<&Arc<Bounds>>),
@@ -232,7 +228,7 @@ pub fn write_on_host(
     target.mirror().lock().detach();
     write(target.words_mut())?;
     resize(target, len, true)?;
-    if let Some(bounds) = bounds.filter(|_| !target.mirror().is_pinned(pointers)) {
+    if let Some(bounds) = bounds.filter(|_| !target.mirror().is_held(pointers)) {
         target.mirror().lock().attach(Content::of_host_result(bounds), false);
     }
     Ok(())
@@ -240,15 +236,14 @@ pub fn write_on_host(
 
 /// Makes `target` a copy of another array. Words that a device has are shared, not copied.
 pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> Result<()> {
-    let must_copy = stays_pinned(target, source.len(), pointers);
+    let must_copy = stays_held(target, source.len(), pointers);
     let mut locked = source.mirror().lock();
     // Sharing the content even now lets one upload or range check serve both arrays.
-    let content = (!source.mirror().is_pinned(pointers) && !must_copy).then(|| locked.content());
+    let content = (!source.mirror().is_held(pointers) && !must_copy).then(|| locked.content());
     let is_lazy = content.as_ref().is_some_and(|content| content.add_dependent(locked.is_stale()));
-    if !is_lazy {
-        if must_copy && locked.is_stale() {
-            STATS.count_coherence(8 * source.len());
-        }
+    if must_copy && locked.is_stale() {
+        STATS.keeping_coherent(8 * source.len(), || locked.fetch(source))?;
+    } else if !is_lazy {
         locked.fetch(source)?;
     }
     drop(locked);

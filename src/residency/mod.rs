@@ -1,7 +1,8 @@
 //! Where the words of SEAL's arrays are: on the host, on a device, or both.
 //!
 //! Each array carries a [`Mirror`]. Arrays with equal words share one `Content`, which never changes: writing to an
-//! array detaches it. Locks are taken in the order mirror, content, device lane.
+//! array detaches it. Locks are taken in the order mirror, content, the thread's streams. `docs/architecture.md` has
+//! a diagram of an array's states.
 
 mod bounds;
 mod content;

@@ -5,15 +5,23 @@ use std::sync::{Arc, Weak};
 
 use slab::Slab;
 
-use super::content::Content;
 use super::sync::{Mutex, global};
 use crate::backend::gpu::Device;
 use crate::error::Result;
 use crate::stats::STATS;
 
-global!(ENTRIES: Mutex<Slab<Weak<Content>>> = Mutex::new(Slab::new()));
+/// What the registry needs of a content.
+pub trait Resident: Send + Sync {
+    fn last_use(&self) -> &LastUse;
+    /// Saves the words on the host, if no array there has them.
+    fn spill(&self) -> Result<()>;
+    /// Takes the words off `device`, unless an operation is using them. Returns the bytes that this frees.
+    fn evict_from(&self, device: &Device) -> Result<usize>;
+}
 
-/// Counts registrations, of which every call makes one for its result.
+global!(ENTRIES: Mutex<Slab<Weak<dyn Resident>>> = Mutex::new(Slab::new()));
+
+/// Stands in for the time. It counts registrations, of which every call on a device makes one for its result.
 static CLOCK: AtomicU64 = AtomicU64::new(0);
 
 /// When a content was last used. Noting that takes no lock, since it happens for every operand of every call.
@@ -26,13 +34,14 @@ impl LastUse {
     }
 }
 
+/// Keeps a content in the registry until it is dropped.
 pub struct Registration(usize);
 
 impl Registration {
-    pub fn new(content: &Arc<Content>) -> Self {
+    pub fn new(content: &Arc<impl Resident + 'static>) -> Self {
         CLOCK.fetch_add(1, Ordering::Relaxed);
-        content.last_use.note();
-        Self(ENTRIES.lock().insert(Arc::downgrade(content)))
+        content.last_use().note();
+        Self(ENTRIES.lock().insert(Arc::downgrade(content) as Weak<dyn Resident>))
     }
 }
 
@@ -42,10 +51,11 @@ impl Drop for Registration {
     }
 }
 
-fn coldest_first() -> impl Iterator<Item = Arc<Content>> {
+fn coldest_first() -> impl Iterator<Item = Arc<dyn Resident>> {
     let mut contents: Vec<_> = ENTRIES.lock().iter().map(|(_, content)| content.clone()).collect();
     // Each is held only for a moment, so that its memory is not kept from a thread that lets go of it.
-    contents.sort_by_cached_key(|content| content.upgrade().map(|content| content.last_use.0.load(Ordering::Relaxed)));
+    contents
+        .sort_by_cached_key(|content| content.upgrade().map(|content| content.last_use().0.load(Ordering::Relaxed)));
     contents.into_iter().filter_map(|content| content.upgrade())
 }
 

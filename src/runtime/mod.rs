@@ -11,10 +11,10 @@ use parking_lot::{Mutex, RwLock};
 use crate::backend::gpu::{self, Device};
 use crate::error::{Error, Result};
 use crate::residency;
-use crate::settings::{BackendChoice, NAMES, Policy, Report, Settings, simd_name};
+use crate::settings::{BackendChoice, DeviceChoice, NAMES, Policy, Report, Settings, simd_name};
 use crate::stats::{STATS, Statistics};
 
-/// The policy of a call, with the device that it names.
+/// The settings that a call runs under, with the state of the device that they name.
 #[derive(Clone, Copy, Default)]
 pub struct Setup {
     pub policy: Policy,
@@ -47,20 +47,23 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
     RwLock::new(State { settings, device: DeviceState::NotStarted, refused })
 });
 
-/// Every device that was opened: by CUDA ordinal, or `None` for the emulator.
-static DEVICES: Mutex<Vec<(Option<u32>, &'static Device)>> = Mutex::new(Vec::new());
+/// Every device that was opened.
+static DEVICES: Mutex<Vec<(DeviceChoice, &'static Device)>> = Mutex::new(Vec::new());
 
 /// Runs after a device has been opened, for the bridge to hook `exit` and `fork`.
 pub static ON_DEVICE_OPENED: once_cell::sync::OnceCell<fn()> = once_cell::sync::OnceCell::new();
 
 fn open_device(policy: Policy) -> Result<&'static Device> {
-    let key = (policy.backend != BackendChoice::Emulated).then_some(policy.device);
+    let choice = policy.chosen_device();
     let mut devices = DEVICES.lock();
-    if let Some(&(_, device)) = devices.iter().find(|(candidate, _)| *candidate == key) {
+    if let Some(&(_, device)) = devices.iter().find(|(candidate, _)| *candidate == choice) {
         return Ok(device);
     }
-    let device = key.map_or_else(gpu::open_emulator, gpu::open_cuda)?;
-    devices.push((key, device));
+    let device = match choice {
+        DeviceChoice::Cuda { ordinal } => gpu::open_cuda(ordinal)?,
+        DeviceChoice::Emulated => gpu::open_emulator()?,
+    };
+    devices.push((choice, device));
     ON_DEVICE_OPENED.get().inspect(|hook| hook());
     Ok(device)
 }
@@ -77,7 +80,7 @@ fn start(policy: Policy) -> Result<DeviceState> {
     }
     let device = match policy.backend {
         BackendChoice::Cuda | BackendChoice::Emulated => Some(open_device(policy)?),
-        BackendChoice::Auto => DEVICES.lock().iter().find(|(key, _)| *key == Some(policy.device)).map(|entry| entry.1),
+        BackendChoice::Auto => DEVICES.lock().iter().find(|(key, _)| *key == policy.device).map(|entry| entry.1),
         BackendChoice::Cpu | BackendChoice::Off => None,
     };
     Ok(device.map_or(DeviceState::NotStarted, |device| ready(device, policy)))
@@ -191,7 +194,7 @@ pub fn setting(name: &str) -> Result<String> {
 /// What has run where.
 pub fn statistics() -> Statistics {
     let _gate = gate::enter();
-    STATS.read(current().policy.backend.name())
+    STATS.read(current().policy)
 }
 
 /// Sets the counts of [`statistics`] to zero.

@@ -35,7 +35,7 @@ use super::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form};
 use crate::math::primes::NttPrime;
-use crate::math::slots::{Complex, FftRoots};
+use crate::math::slots::{Complex, SlotTables};
 
 pub struct CpuBackend {
     chain: Arc<Chain>,
@@ -69,8 +69,8 @@ impl CpuBackend {
     }
 
     /// The largest magnitude among the coefficients that [`Backend::encode`] rounds.
-    pub fn largest_coefficient(&self, values: SlotValues, scale: f64, roots: FftRoots) -> f64 {
-        steps::encode::largest_coefficient(self, values, scale, roots.inverse)
+    pub fn largest_coefficient(&self, values: SlotValues, scale: f64, slots: &SlotTables) -> f64 {
+        steps::encode::largest_coefficient(self, values, scale, slots)
     }
 
     /// The samplers, with this backend's instructions and threads.
@@ -184,13 +184,20 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn encode(&self, limbs: usize, values: SlotValues, scale: f64, roots: FftRoots, target: &mut [u64]) -> Result<()> {
-        steps::encode::encode(self, limbs, values, scale, roots.inverse, target);
+    fn encode(
+        &self,
+        limbs: usize,
+        values: SlotValues,
+        scale: f64,
+        slots: &SlotTables,
+        target: &mut [u64],
+    ) -> Result<()> {
+        steps::encode::encode(self, limbs, values, scale, slots, target);
         Ok(())
     }
 
-    fn decode(&self, limbs: usize, plain: &[u64], scale: f64, roots: FftRoots) -> Result<Vec<Complex>> {
-        Ok(steps::decode::decode(self, limbs, plain, scale, roots.forward))
+    fn decode(&self, limbs: usize, plain: &[u64], scale: f64, slots: &SlotTables) -> Result<Vec<Complex>> {
+        Ok(steps::decode::decode(self, limbs, plain, scale, slots))
     }
 }
 

@@ -4,8 +4,8 @@ use super::*;
 use crate::backend::SlotValues;
 use crate::backend::gpu::emulator::{Emulator, Fault};
 use crate::error::Error;
-use crate::math::slots::FftRoots;
-use crate::ops::{NOISE_MODULUS, Noise};
+use crate::math::slots::SlotTables;
+use crate::ops::encrypt::{NOISE_MODULUS, Noise};
 
 const LIMBS: usize = 2;
 
@@ -14,18 +14,17 @@ type Step = (fn() -> Op<'static>, usize, usize);
 
 const ARITHMETIC: &[Step] = &[
     (|| Op::ApplyGalois { element: 3 }, 2, LIMBS),
-    (|| Op::Multiply { other_polys: 2 }, 2, 0),
+    (|| Op::Multiply { factor_polys: 2 }, 2, 0),
     (|| Op::Relinearize, 3, LIMBS),
     (|| Op::DivideByLastPrime, 2, 0),
 ];
 
 const ENCRYPTION: &[Step] = &[(|| Op::Encrypt { len: None, noise: Noise::new(&sample) }, 2, 1), (|| Op::Negate, 2, 0)];
 
-/// The backends agree on any roots, so these need not be the true ones.
-const ROOTS: FftRoots = FftRoots { forward: &[[0.6, 0.8]; 1024], inverse: &[[0.6, -0.8]; 1024] };
+static SLOTS: std::sync::LazyLock<SlotTables> = std::sync::LazyLock::new(|| SlotTables::with_generator(3, 10));
 
 const ENCODING: &[Step] = &[
-    (|| Op::Encode { values: SlotValues::Real(&[1.5, -2.0]), scale: 1e9, roots: ROOTS }, 1, 0),
+    (|| Op::Encode { values: SlotValues::Real(&[1.5, -2.0]), scale: 1e9, tables: &SLOTS }, 1, 0),
     (|| Op::Transform { form: Form::Coefficient }, 1, 0),
 ];
 

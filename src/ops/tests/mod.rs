@@ -9,7 +9,9 @@ use std::cell::UnsafeCell;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::{Call, Context, Op};
+use super::Context;
+use super::execute::Call;
+use super::op::Op;
 use crate::backend::Shape;
 use crate::backend::gpu::Device;
 use crate::error::Result;

@@ -31,10 +31,10 @@ fn bgv_works_in_coefficient_form() {
     let rig = Rig::on(Emulator::with_faults().0, &chain);
     let shape = |polys| Shape { polys, limbs: 3 };
     let words = |polys| random_words(&chain, shape(polys), polys as u64);
-    for (polys, other_polys) in [(2, 2), (3, 2)] {
-        let other = [Array::new(random_words(&chain, shape(other_polys), 9))];
-        assert_matches_cpu(&rig, || Op::Multiply { other_polys }, shape(polys), &words(polys), &other);
-        assert_matches_cpu(&rig, || Op::Multiply { other_polys: polys }, shape(polys), &words(polys), &[]);
+    for (polys, factor_polys) in [(2, 2), (3, 2)] {
+        let other = [Array::new(random_words(&chain, shape(factor_polys), 9))];
+        assert_matches_cpu(&rig, || Op::Multiply { factor_polys }, shape(polys), &words(polys), &other);
+        assert_matches_cpu(&rig, || Op::Multiply { factor_polys: polys }, shape(polys), &words(polys), &[]);
     }
     assert_matches_cpu(&rig, || Op::Relinearize, shape(3), &words(3), &random_key(&chain, 4));
     assert_matches_cpu(&rig, || Op::DivideByLastPrime, shape(2), &words(2), &[]);

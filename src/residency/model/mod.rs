@@ -18,8 +18,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use self::array::Array;
+use self::bounds::Bounds;
 use self::mirror::Host;
-use super::Bounds;
+use super::bounds;
 use crate::backend::gpu::emulator::Emulator;
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::settings::Pointers::Stable;

@@ -1,19 +1,17 @@
-// The hooks in SEAL's evaluator, encoder, encryptor and NTT. Not for use by programs.
+// The hooks of SEAL's operations. Not for use by programs.
 #pragma once
 
+#include <sealjet/detail/encoder.h>
+#include <sealjet/detail/operations.h>
 #include <sealjet/detail/scope.h>
 
-#include <array>
-#include <complex>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
+#include <functional>
 
 namespace seal {
 class Ciphertext;
 class GaloisKeys;
-class MemoryPoolHandle;
-class Plaintext;
 class PublicKey;
 class RelinKeys;
 class SEALContext;
@@ -22,76 +20,86 @@ class NTTTables;
 } // namespace util
 } // namespace seal
 
-// SEAL's vector encoder is compiled with the program's flags. Where those let the compiler fuse or reorder
-// floating-point operations, only that compilation gives the program's bits.
-#if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FAST_MATH__)
-#define SEALJET_HAS_STRICT_FLOATS false
-#else
-#define SEALJET_HAS_STRICT_FLOATS true
-#endif
-
 namespace sealjet {
 namespace detail {
 
-using ParmsId = std::array<std::uint64_t, 4>;
+class Tape;
 
-// The FFT roots of a CKKSEncoder.
-struct Roots {
-    const std::complex<double> *forward;
-    const std::complex<double> *inverse;
-    bool has_strict_floats;
-};
-
-// Spans one of SEAL's functions. Each method returns whether sealjet did the work. If not, nothing has changed, and
-// SEAL's code goes on to compute the result or to throw.
+// Spans one of SEAL's functions.
 class Call : Scope {
 public:
-    explicit Call(const seal::SEALContext &context) noexcept : Scope(Caller::declined), context_(context) {}
+    // Bit s of `changed_schemes` says that for seal::scheme_type s, the function depends on code that the tree changed.
+    Call(const seal::SEALContext &context, Operation operation, unsigned changed_schemes) noexcept
+        : Scope(at_least(Caller::declined)), context_(context), operation_(operation),
+          changed_schemes_(changed_schemes) {}
+
+    ~Call() {
+        if (is_declined_ || tape_ != nullptr) {
+            end();
+        }
+    }
+
+    // Returns whether sealjet has written `result`. If not, nothing has changed, and SEAL's code goes on to compute the
+    // result or to throw. `ours` calls one of the methods below, and `seals` runs SEAL's function on another result.
+    template <typename Result, typename Ours, typename Seals>
+    bool run(Result &result, const Ours &ours, const Seals &seals) {
+        const Route route = choose_route();
+        if (route == Route::seal) {
+            return false;
+        }
+        is_declined_ = !(route == Route::backend ? ours() : verify<Result>(result, std::cref(ours), std::cref(seals)));
+        return !is_declined_;
+    }
 
     using Ciphertext = seal::Ciphertext;
     using Plaintext = seal::Plaintext;
     using Pool = seal::MemoryPoolHandle;
 
     bool negate(Ciphertext &target) const;
-    bool add(Ciphertext &target, const Ciphertext &other, bool subtracts) const;
-    bool multiply(Ciphertext &target, const Ciphertext &other, const Pool &pool, const char *operation) const;
+    bool add(Ciphertext &target, const Ciphertext &other) const;
+    bool multiply(Ciphertext &target, const Ciphertext &other, const Pool &pool) const;
     bool relinearize(Ciphertext &target, const seal::RelinKeys &keys, std::size_t size, const Pool &pool) const;
     bool apply_galois(Ciphertext &target, std::uint32_t element, const seal::GaloisKeys &keys, const Pool &pool) const;
     bool divide_by_last_prime(const Ciphertext &source, Ciphertext &target, const Pool &pool) const;
     bool drop_last_prime(const Ciphertext &source, Ciphertext &target, const Pool &pool) const;
     bool transform(Ciphertext &target, bool to_ntt_form) const;
 
-    bool add_plain(Ciphertext &target, const Plaintext &plain, bool subtracts, bool has_pool) const;
+    bool add_plain(Ciphertext &target, const Plaintext &plain, bool has_pool) const;
     bool multiply_plain(Ciphertext &target, const Plaintext &plain, bool is_ntt_form) const;
     bool transform(Plaintext &target, const ParmsId &parms_id, const Pool &pool) const;
     bool drop_last_prime(Plaintext &target) const;
 
+    // A default argument is instantiated where the call is, so `compiled` leads to the program's own copy of the code.
     template <typename T>
-    bool encode(const T *values, std::size_t count, const ParmsId &parms_id, double scale, Plaintext &target,
-                const Pool &pool, Roots roots) const {
-        return encode_parts(reinterpret_cast<const double *>(values), count, sizeof(T) > sizeof(double), parms_id,
-                            scale, target, pool, roots);
-    }
-
+    bool encode(const seal::CKKSEncoder &encoder, const T *values, std::size_t count, const ParmsId &parms_id,
+                double scale, Plaintext &target, const Pool &pool,
+                Encode<T> *compiled = EncoderAccess::encode<T>) const;
     template <typename T>
-    bool decode(const Plaintext &plain, T *values, const Pool &pool, Roots roots) const {
-        return decode_parts(plain, reinterpret_cast<double *>(values), sizeof(T) > sizeof(double), pool, roots);
-    }
-
+    bool decode(const seal::CKKSEncoder &encoder, const Plaintext &plain, T *values, const Pool &pool,
+                Decode<T> *compiled = EncoderAccess::decode<T>) const;
     bool encode(double value, const ParmsId &parms_id, double scale, Plaintext &target, const Pool &pool) const;
     bool encode(std::int64_t value, const ParmsId &parms_id, Plaintext &target) const;
 
     bool encrypt(const seal::PublicKey &key, const Plaintext &plain, Ciphertext &target, const Pool &pool) const;
     bool encrypt_zero(const seal::PublicKey &key, const ParmsId &parms_id, Ciphertext &target, const Pool &pool) const;
 
-private:
-    bool is_wanted() const;
+    const seal::SEALContext &context() const noexcept { return context_; }
+    Operation operation() const noexcept { return operation_; }
 
-    bool encode_parts(const double *parts, std::size_t count, bool is_complex, const ParmsId &parms_id, double scale,
-                      Plaintext &target, const Pool &pool, Roots roots) const;
-    bool decode_parts(const Plaintext &plain, double *parts, bool is_complex, const Pool &pool, Roots roots) const;
+private:
+    enum class Route : unsigned char { seal, backend, both };
+
+    Route choose_route();
+    void end() noexcept;
+
+    template <typename Result>
+    bool verify(Result &result, const std::function<bool()> &ours, const std::function<void(Result &)> &seals);
 
     const seal::SEALContext &context_;
+    Operation operation_;
+    unsigned changed_schemes_;
+    bool is_declined_ = false;
+    Tape *tape_ = nullptr;
 };
 
 // Throws for a setting that is refused, or a named backend that cannot start.

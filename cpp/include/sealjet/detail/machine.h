@@ -1,6 +1,7 @@
-// For the sealjet command. The text is for people, and changes between releases.
+// For sealjet's own programs. The text is for people, and changes between releases.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,7 +10,11 @@ namespace sealjet::detail {
 
 std::string version();
 
-// Labels and their texts: the driver, the GPUs, the SIMD level, and what `auto` chooses. It starts the GPU.
+// Labels and their texts: the tree's changes, the driver, the GPUs, the SIMD level, and what `auto` chooses. It starts
+// the GPU.
 std::vector<std::pair<std::string, std::string>> describe_machine();
+
+// Those of the declined calls that depend on code which the tree has changed.
+std::uint64_t calls_left_to_changed_code();
 
 } // namespace sealjet::detail

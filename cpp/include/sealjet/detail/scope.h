@@ -11,6 +11,8 @@ enum class Caller : unsigned char {
     seal,
     // As seal, in a call that sealjet declined. Even its lazy intermediate values have to be SEAL's.
     declined,
+    // As declined, in a run whose result sealjet's is compared with. None of its work may be sealjet's.
+    reference,
     // Code that only compares addresses, between calls that sealjet may take.
     addresses_only,
     // An assignment whose words are in place already. Arrays look empty to it.
@@ -31,8 +33,10 @@ public:
     bool is_outermost() const noexcept { return outer_ == Caller::program || outer_ == Caller::addresses_only; }
 
 protected:
-    // Like Scope(Caller::seal), but a declined call stays one.
-    Scope() noexcept : Scope(current_caller == Caller::declined ? Caller::declined : Caller::seal) {}
+    // `caller`, unless the thread is in SEAL's code already, under stricter terms.
+    static Caller at_least(Caller caller) noexcept {
+        return current_caller == Caller::declined || current_caller == Caller::reference ? current_caller : caller;
+    }
 
 private:
     Caller outer_;
@@ -40,7 +44,13 @@ private:
 
 class SealScope : public Scope {
 public:
-    SealScope() noexcept : Scope() {}
+    SealScope() noexcept : Scope(at_least(Caller::seal)) {}
+};
+
+// Spans a function that depends on code which the tree has changed, so that nothing is known of what it computes.
+class ChangedScope : public Scope {
+public:
+    ChangedScope() noexcept : Scope(at_least(Caller::declined)) {}
 };
 
 } // namespace detail

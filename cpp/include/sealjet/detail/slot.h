@@ -2,45 +2,62 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 
 namespace sealjet {
 namespace detail {
 
-// Filled on first use, by any thread, and emptied with its owner.
+// Holds at most one value of each type. Any thread may add one on first use, and all go with the slot's owner.
 class Slot {
 public:
-    struct Value {
-        virtual ~Value() = default;
+    class Value {
+    public:
+        virtual ~Value() { delete next_; }
+
+    private:
+        friend class Slot;
+
+        const void *type_ = nullptr;
+        Value *next_ = nullptr;
     };
 
     Slot() = default;
-    Slot(Slot &&source) noexcept : value_(source.value_.exchange(nullptr)) {}
+    Slot(Slot &&source) noexcept : first_(source.first_.exchange(nullptr)) {}
 
     Slot &operator=(Slot &&source) noexcept {
-        delete value_.exchange(source.value_.exchange(nullptr));
+        delete first_.exchange(source.first_.exchange(nullptr));
         return *this;
     }
 
-    ~Slot() { delete value_.load(); }
+    ~Slot() { delete first_.load(); }
 
-    // The value in the slot of `owner`, which is built from `source` if there is none.
-    template <typename Derived, typename Owner, typename Source>
-    static Derived &of(const Owner &owner, const Source &source) {
-        std::atomic<Value *> &place = owner.sealjet_.value_;
-        Value *value = place.load(std::memory_order_acquire);
-        if (value == nullptr) {
-            Value *built = new Derived(source);
-            if (place.compare_exchange_strong(value, built, std::memory_order_acq_rel)) {
-                value = built;
-            } else {
-                delete built;
+    // The `Derived` in the slot of `owner`, which is built from `sources` if there is none.
+    template <typename Derived, typename Owner, typename... Sources>
+    static Derived &of(const Owner &owner, const Sources &...sources) {
+        // Its address stands for the type.
+        static char type = 0;
+        std::atomic<Value *> &place = owner.sealjet_.first_;
+        std::unique_ptr<Derived> built;
+        for (Value *first = place.load(std::memory_order_acquire);;) {
+            for (Value *value = first; value != nullptr; value = value->next_) {
+                if (value->type_ == &type) {
+                    return static_cast<Derived &>(*value);
+                }
             }
+            if (built == nullptr) {
+                built = std::make_unique<Derived>(sources...);
+            }
+            built->type_ = &type;
+            built->next_ = first;
+            if (place.compare_exchange_strong(first, built.get(), std::memory_order_acq_rel)) {
+                return *built.release();
+            }
+            built->next_ = nullptr;
         }
-        return static_cast<Derived &>(*value);
     }
 
 private:
-    mutable std::atomic<Value *> value_{nullptr};
+    mutable std::atomic<Value *> first_{nullptr};
 };
 
 } // namespace detail

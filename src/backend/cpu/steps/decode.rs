@@ -6,13 +6,13 @@ use crate::backend::Shape;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::scalar::Scalar;
-use crate::math::slots::{Complex, Composition, slot_positions};
+use crate::math::slots::{Complex, Composition, SlotTables};
 
 /// The most coefficients in one task of the composition.
 const TASK_LEN: usize = 512;
 const TWO_64: f64 = (1u128 << 64) as f64;
 
-pub fn decode(cpu: &CpuBackend, limbs: usize, plain: &[u64], scale: f64, roots: &[Complex]) -> Vec<Complex> {
+pub fn decode(cpu: &CpuBackend, limbs: usize, plain: &[u64], scale: f64, slots: &SlotTables) -> Vec<Complex> {
     let degree = cpu.degree();
     let composition = cpu.tables.level(limbs).composition.get_or_init(|| Composition::new(&cpu.chain, limbs));
     let mut residues = Scratch::take(limbs * degree);
@@ -32,10 +32,8 @@ pub fn decode(cpu: &CpuBackend, limbs: usize, plain: &[u64], scale: f64, roots: 
             *point = [composer.to_double(integer, 1.0 / scale), 0.0];
         }
     });
-    fft::forward(cpu.simd, points, roots);
-
-    let positions = cpu.tables.slot_positions.get_or_init(|| slot_positions(cpu.chain.log_degree));
-    positions.iter().map(|&position| points[position as usize]).collect()
+    fft::forward(cpu.simd, points, &slots.forward_roots);
+    slots.positions.iter().map(|&position| points[position as usize]).collect()
 }
 
 /// Long integers here have just enough words for 2Q, lowest first. SEAL's further words are zero, and add nothing.

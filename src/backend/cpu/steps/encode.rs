@@ -7,7 +7,7 @@ use crate::backend::cpu::kernels::{Column, LinearForm};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::{Shape, SlotValues};
-use crate::math::slots::{Complex, slot_positions};
+use crate::math::slots::{Complex, SlotTables};
 
 /// A coefficient, which is below 2^126 in magnitude, is cut into three signed pieces this many bits apart.
 const PIECE_BITS: u32 = 42;
@@ -15,34 +15,33 @@ const PIECE_BITS: u32 = 42;
 const PIECE_BIAS: u64 = 2 << PIECE_BITS;
 
 /// N complex points, whose real parts are the scaled coefficients.
-fn interpolate(cpu: &CpuBackend, values: SlotValues, scale: f64, roots: &[Complex]) -> Scratch {
+fn interpolate(cpu: &CpuBackend, values: SlotValues, scale: f64, slots: &SlotTables) -> Scratch {
     let degree = cpu.degree();
     let mut words = Scratch::take(2 * degree);
     words.fill(0);
     let points: &mut [Complex] = bytemuck::cast_slice_mut(&mut words);
-    let positions = cpu.tables.slot_positions.get_or_init(|| slot_positions(cpu.chain.log_degree));
     let mut place = |([re, im], &position): (Complex, &u32)| {
         points[position as usize] = [re, im];
         points[degree - 1 - position as usize] = [re, -im];
     };
     match values {
-        SlotValues::Real(values) => values.iter().map(|&re| [re, 0.0]).zip(positions).for_each(&mut place),
-        SlotValues::Complex(values) => values.iter().copied().zip(positions).for_each(&mut place),
+        SlotValues::Real(values) => values.iter().map(|&re| [re, 0.0]).zip(&slots.positions).for_each(&mut place),
+        SlotValues::Complex(values) => values.iter().copied().zip(&slots.positions).for_each(&mut place),
     }
-    fft::inverse(cpu.simd, points, roots, scale / degree as f64);
+    fft::inverse(cpu.simd, points, &slots.inverse_roots, scale / degree as f64);
     words
 }
 
 /// Not finite if any coefficient is not.
-pub fn largest_coefficient(cpu: &CpuBackend, values: SlotValues, scale: f64, roots: &[Complex]) -> f64 {
+pub fn largest_coefficient(cpu: &CpuBackend, values: SlotValues, scale: f64, slots: &SlotTables) -> f64 {
     // Magnitudes are in the order of their bits, with NaN above all.
     let magnitude = |bits: &u64| bits & u64::MAX >> 1;
-    f64::from_bits(interpolate(cpu, values, scale, roots).iter().step_by(2).map(magnitude).fold(0, u64::max))
+    f64::from_bits(interpolate(cpu, values, scale, slots).iter().step_by(2).map(magnitude).fold(0, u64::max))
 }
 
-pub fn encode(cpu: &CpuBackend, limbs: usize, values: SlotValues, scale: f64, roots: &[Complex], target: &mut [u64]) {
+pub fn encode(cpu: &CpuBackend, limbs: usize, values: SlotValues, scale: f64, slots: &SlotTables, target: &mut [u64]) {
     let degree = cpu.degree();
-    let points = interpolate(cpu, values, scale, roots);
+    let points = interpolate(cpu, values, scale, slots);
     let points: &[Complex] = bytemuck::cast_slice(&points);
     let mut pieces = Scratch::take(3 * degree);
     let (low, rest) = pieces.split_at_mut(degree);

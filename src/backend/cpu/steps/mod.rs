@@ -30,7 +30,6 @@ use crate::math::slots::Composition;
 #[derive(Default)]
 pub struct Tables {
     bit_reversal: OnceLock<Vec<u32>>,
-    slot_positions: OnceLock<Vec<u32>>,
     auxiliary: OnceLock<Vec<behz::Auxiliary>>,
     /// `-1 / t` modulo each prime.
     plain_factors: OnceLock<Vec<u64>>,

@@ -1,26 +1,13 @@
 //! CKKS encoding and decoding, against transforms that run stage by stage and long integers.
 
-use std::f64::consts::PI;
-
 use num_bigint::BigInt;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
 use super::oracle::{self, Conversion, build, residue};
 use super::{Backends, Inputs, PATTERNS, ckks};
 use crate::backend::{Backend, Shape, SlotValues};
-use crate::math::bit_reverse;
 use crate::math::chain::{Chain, Form};
-use crate::math::slots::{Complex, FftRoots, slot_positions};
-
-/// The forward roots and the inverse roots.
-fn roots(log_degree: u32) -> [Vec<Complex>; 2] {
-    let degree = 1usize << log_degree;
-    let root = |exponent: f64| [(PI * exponent / degree as f64).cos(), (PI * exponent / degree as f64).sin()];
-    [
-        (0..degree).map(|i| root(bit_reverse(i, log_degree) as f64)).collect(),
-        (0..degree).map(|i| root(-1.0 - bit_reverse(i.max(1) - 1, log_degree) as f64)).collect(),
-    ]
-}
+use crate::math::slots::{Complex, SlotTables};
 
 fn mul([a, b]: Complex, [c, d]: Complex) -> Complex {
     [a * c - b * d, a * d + b * c]
@@ -36,22 +23,22 @@ fn butterflies(degree: usize, gaps: impl Iterator<Item = usize>) -> impl Iterato
     spans.zip(1..).flat_map(|((start, gap), root)| (start..start + gap).map(move |i| (i, i + gap, root)))
 }
 
-fn encode(chain: &Chain, values: &[Complex], scale: f64, roots: &[Complex]) -> Vec<u64> {
+fn encode(chain: &Chain, values: &[Complex], scale: f64, tables: &SlotTables) -> Vec<u64> {
     let (degree, limbs) = (chain.degree(), chain.primes.len());
     let mut points = vec![[0.0; 2]; degree];
-    for (&[re, im], position) in values.iter().zip(slot_positions(chain.log_degree)) {
+    for (&[re, im], &position) in values.iter().zip(&tables.positions) {
         (points[position as usize], points[degree - 1 - position as usize]) = ([re, im], [re, -im]);
     }
     for (i, j, root) in butterflies(degree, (0..chain.log_degree).map(|stage| 1 << stage)) {
         let scaled = |x: Complex| x.map(|part| if root == degree - 1 { part * (scale / degree as f64) } else { part });
         let (sum, difference) = sum_and_difference(points[i], points[j]);
-        (points[i], points[j]) = (scaled(sum), mul(difference, scaled(roots[root])));
+        (points[i], points[j]) = (scaled(sum), mul(difference, scaled(tables.inverse_roots[root])));
     }
     let rounded = |_, _, at: usize, q: u64| (points[at][0].round() as i128).rem_euclid(q.into()) as u64;
     oracle::transform(chain, limbs, &build(chain, Shape { polys: 1, limbs }, rounded), Form::Ntt)
 }
 
-fn decode(chain: &Chain, integers: &[BigInt], product: &BigInt, scale: f64, roots: &[Complex]) -> Vec<Complex> {
+fn decode(chain: &Chain, integers: &[BigInt], product: &BigInt, scale: f64, tables: &SlotTables) -> Vec<Complex> {
     let word = |x: &BigInt, index| i128::from(x.iter_u64_digits().nth(index).unwrap_or(0));
     let mut points = Vec::from_iter(integers.iter().map(|x| {
         let (mut sum, mut unit) = (0.0, 1.0 / scale);
@@ -63,9 +50,9 @@ fn decode(chain: &Chain, integers: &[BigInt], product: &BigInt, scale: f64, root
         [sum, 0.0]
     }));
     for (i, j, root) in butterflies(chain.degree(), (0..chain.log_degree).rev().map(|stage| 1 << stage)) {
-        (points[i], points[j]) = sum_and_difference(points[i], mul(points[j], roots[root]));
+        (points[i], points[j]) = sum_and_difference(points[i], mul(points[j], tables.forward_roots[root]));
     }
-    slot_positions(chain.log_degree).into_iter().map(|position| points[position as usize]).collect()
+    tables.positions.iter().map(|&position| points[position as usize]).collect()
 }
 
 #[test]
@@ -74,10 +61,10 @@ fn encoding() {
     let widths = Vec::from_iter(20..=60);
     for chain in [ckks(1, &[60, 4]), ckks(2, &[30]), ckks(6, &widths), ckks(12, &[60, 40, 50])] {
         let (backends, limbs, slots) = (Backends::new(chain.clone()), chain.primes.len(), chain.degree() / 2);
-        let [forward, inverse] = &roots(chain.log_degree);
+        let tables = &SlotTables::with_generator(3, chain.log_degree);
         let check = |values: SlotValues, complex: &[Complex], scale: f64| {
-            backends.check(&[], &encode(&chain, complex, scale, inverse), |cpu, target| {
-                cpu.encode(limbs, values, scale, FftRoots { forward, inverse }, target)
+            backends.check(&[], &encode(&chain, complex, scale, tables), |cpu, target| {
+                cpu.encode(limbs, values, scale, tables, target)
             });
         };
         for bits in [3, 43, 64, 85, 125] {
@@ -99,7 +86,7 @@ fn decoding() {
     let chains = [ckks(1, &[60; 256]), ckks(2, &[30]), ckks(3, &[32, 32]), ckks(6, &widths), ckks(12, &[60, 40, 50])];
     for (chain, pattern) in chains.iter().flat_map(|chain| PATTERNS.map(|pattern| (chain, pattern))) {
         let (limbs, degree) = (chain.primes.len(), chain.degree());
-        let (backends, [forward, inverse]) = (Backends::new(chain.clone()), &roots(chain.log_degree));
+        let (backends, tables) = (Backends::new(chain.clone()), &SlotTables::with_generator(5, chain.log_degree));
         let product = Conversion::new(&oracle::moduli(chain, limbs)).product;
         let words = Inputs::new(pattern).words(degree, u64::MAX);
         // Small integers of both signs, and where doubles can hold them, the two on either side of Q / 2.
@@ -111,10 +98,10 @@ fn decoding() {
         let coefficients = build(chain, Shape { polys: 1, limbs }, |_, _, at, q| residue(&integers[at], q));
         let plain = oracle::transform(chain, limbs, &coefficients, Form::Ntt);
         let bits = |slots: Vec<Complex>| Vec::from_iter(slots.as_flattened().iter().map(|part| part.to_bits()));
-        let expected = decode(chain, &integers, &product, 1e9, forward);
+        let expected = decode(chain, &integers, &product, 1e9, tables);
         assert!(expected.as_flattened().iter().all(|part| part.is_finite()));
         backends.check(&[], &bits(expected), |cpu, target| {
-            target[..degree].copy_from_slice(&bits(cpu.decode(limbs, &plain, 1e9, FftRoots { forward, inverse })?));
+            target[..degree].copy_from_slice(&bits(cpu.decode(limbs, &plain, 1e9, tables)?));
             Ok(())
         });
     }

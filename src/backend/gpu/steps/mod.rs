@@ -18,7 +18,7 @@ use super::witness::{PolyWitness, Witness};
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::Form;
-use crate::math::slots::{Complex, FftRoots};
+use crate::math::slots::{Complex, SlotTables};
 use crate::stats::STATS;
 
 impl Backend for Session<'_> {
@@ -179,15 +179,15 @@ impl Backend for Session<'_> {
         limbs: usize,
         values: SlotValues,
         scale: f64,
-        roots: FftRoots,
+        slots: &SlotTables,
         target: &mut DeviceArray,
     ) -> Result<()> {
-        *target = self.encode_slots(limbs, values, scale, roots)?;
+        *target = self.encode_slots(limbs, values, scale, slots)?;
         Ok(())
     }
 
-    fn decode(&self, limbs: usize, plain: &DeviceArray, scale: f64, roots: FftRoots) -> Result<Vec<Complex>> {
-        self.decode_slots(limbs, plain, scale, roots)
+    fn decode(&self, limbs: usize, plain: &DeviceArray, scale: f64, slots: &SlotTables) -> Result<Vec<Complex>> {
+        self.decode_slots(limbs, plain, scale, slots)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::backend::gpu::session::Session;
 use crate::backend::{Backend, Shape, SlotValues};
 use crate::error::Result;
 use crate::math::chain::Form;
-use crate::math::slots::{Complex, FftRoots};
+use crate::math::slots::{Complex, SlotTables};
 use crate::stats::STATS;
 
 /// N complex points take as much room as two limbs.
@@ -20,9 +20,9 @@ impl Session<'_> {
         limbs: usize,
         values: SlotValues,
         scale: f64,
-        roots: FftRoots,
+        slots: &SlotTables,
     ) -> Result<DeviceArray> {
-        let table = self.tables.slots(&self.streams, roots)?;
+        let table = self.tables.slots(&self.streams, slots)?;
         let (words, count, is_complex) = match values {
             SlotValues::Real(values) => (bytemuck::cast_slice(values), values.len() as u32, 0),
             SlotValues::Complex(values) => (bytemuck::cast_slice(values), values.len() as u32, 1),
@@ -47,9 +47,9 @@ impl Session<'_> {
         limbs: usize,
         plain: &DeviceArray,
         scale: f64,
-        roots: FftRoots,
+        slots: &SlotTables,
     ) -> Result<Vec<Complex>> {
-        let (table, base) = (self.tables.slots(&self.streams, roots)?, self.base(limbs)?);
+        let (table, base) = (self.tables.slots(&self.streams, slots)?, self.base(limbs)?);
         let (factors, integers) = self.tables.composition(&self.streams, limbs)?;
         let shape = Shape { polys: 1, limbs };
         let (coefficients, work) = (self.arrays().scratch(shape)?, self.arrays().scratch(POINTS)?);

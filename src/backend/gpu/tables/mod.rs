@@ -22,7 +22,7 @@ use super::driver::Address;
 use super::params::{BarrettModulus, Base, Divisor, Prime};
 use crate::error::Result;
 use crate::math::chain::{Chain, Remainder};
-use crate::math::slots::{Composition, FftRoots, slot_positions};
+use crate::math::slots::{Composition, SlotTables};
 
 pub struct Tables {
     pub(super) chain: Arc<Chain>,
@@ -137,11 +137,12 @@ impl Tables {
     }
 
     /// Every encoder of a context has the same roots, so the first one's are kept.
-    pub(super) fn slots(&self, streams: &ThreadStreams, roots: FftRoots) -> Result<SlotTable> {
+    /// All calls in one context pass the same `slots`.
+    pub(super) fn slots(&self, streams: &ThreadStreams, slots: &SlotTables) -> Result<SlotTable> {
         let table = self.slots.get_or_try_init(|| {
-            let root_words = roots.forward.iter().chain(roots.inverse).flatten().map(|part| part.to_bits());
-            let positions = slot_positions(self.chain.log_degree);
-            Table::upload(streams, &root_words.chain(packed_halves(&positions)).collect::<Vec<_>>())
+            let root_words =
+                slots.forward_roots.iter().chain(&slots.inverse_roots).flatten().map(|part| part.to_bits());
+            Table::upload(streams, &root_words.chain(packed_halves(&slots.positions)).collect::<Vec<_>>())
         })?;
         let degree = self.chain.degree();
         Ok(SlotTable {

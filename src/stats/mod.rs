@@ -1,0 +1,10 @@
+//! Counts of what ran where and why, and advice on what would make the program faster.
+
+mod advice;
+mod counters;
+mod outcome;
+mod report;
+
+pub use self::counters::STATS;
+pub use self::outcome::Outcome;
+pub use self::report::{OperationStatistics, Statistics, describe_change};

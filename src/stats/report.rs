@@ -1,0 +1,95 @@
+//! The statistics as the program and its user see them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+/// Counts for the whole process, since its start or the last [`crate::reset_statistics`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The backend that took the latest call, or else the setting.
+    pub backend: String,
+    pub accelerated_calls: u64,
+    /// Those of the accelerated calls that ran on the GPU or its emulator.
+    pub device_calls: u64,
+    pub declined_calls: u64,
+    /// Calls of SEAL's own NTT functions that ran in sealjet's CPU code.
+    pub host_transforms: u64,
+    pub bytes_uploaded: u64,
+    pub bytes_downloaded: u64,
+    /// The part of both that was moved only because the program may still hold a pointer to the words.
+    pub coherence_bytes: u64,
+    /// Bytes that left the device to make room.
+    pub evicted_bytes: u64,
+    /// Transparency checks that had to read a whole result.
+    pub full_scans: u64,
+    pub table_bytes: u64,
+    pub device_bytes: u64,
+    pub peak_device_bytes: u64,
+    /// Why the GPU is not in use, if it was tried.
+    pub device_unavailable: Option<String>,
+    pub operations: BTreeMap<String, OperationStatistics>,
+    /// The definitions in which the SEAL tree differs from the official releases, each with the operations that this
+    /// leaves to the tree's own code.
+    pub changed_code: BTreeMap<String, Vec<String>>,
+    /// Where the program lost time, and what would save it. The wording may change between releases.
+    pub advice: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct OperationStatistics {
+    /// By backend.
+    pub accelerated: BTreeMap<String, u64>,
+    /// By reason.
+    pub declined: BTreeMap<String, u64>,
+}
+
+pub fn mebibytes(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
+}
+
+/// A label and a text for one entry of [`Statistics::changed_code`], in the words that the build uses.
+pub fn describe_change((definition, operations): (&String, &Vec<String>)) -> (String, String) {
+    let text = match operations.join(", ").as_str() {
+        "" => format!("{definition}, which costs no operation"),
+        list => format!("{definition}, which leaves to its own code: {list}"),
+    };
+    ("this tree changes".into(), text)
+}
+
+impl Statistics {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("numbers and strings serialize") + "\n"
+    }
+}
+
+/// The table that `SEALJET_STATS=1` prints.
+impl fmt::Display for Statistics {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (accelerated, declined) = (self.accelerated_calls, self.declined_calls);
+        writeln!(out, "sealjet: backend {}, {accelerated} calls accelerated, {declined} declined", self.backend)?;
+        for (name, detail) in &self.operations {
+            let accelerated = detail.accelerated.iter().map(|(backend, count)| format!("{count} on {backend}"));
+            let declined = detail.declined.iter().map(|(reason, count)| format!("{count} declined ({reason})"));
+            writeln!(out, "  {name:<20} {}", accelerated.chain(declined).collect::<Vec<_>>().join(", "))?;
+        }
+        writeln!(out, "  {:<20} {}", "host transforms", self.host_transforms)?;
+        let amounts = [
+            ("uploaded", self.bytes_uploaded),
+            ("downloaded", self.bytes_downloaded),
+            ("evicted", self.evicted_bytes),
+            ("tables", self.table_bytes),
+            ("peak device memory", self.peak_device_bytes),
+        ];
+        for (name, bytes) in amounts {
+            writeln!(out, "  {name:<20} {:.1} MiB", mebibytes(bytes))?;
+        }
+        for (label, text) in self.changed_code.iter().map(describe_change) {
+            writeln!(out, "  {label:<20} {text}")?;
+        }
+        self.advice.iter().try_for_each(|advice| writeln!(out, "advice: {advice}"))
+    }
+}
