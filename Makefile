@@ -151,5 +151,5 @@ test-package-cargo: setup
 test-embedding: setup
 	$(PYTHON) tests/package/test_package.py --verbose Fetched
 
-include benches/targets.mk tests/gpu_kit/targets.mk tests/safety.mk tests/versions.mk
+include benches/targets.mk tests/gpu_kit/targets.mk tests/safety.mk tests/versions.mk tests/fork/targets.mk
 include tests/steps.mk

@@ -70,8 +70,8 @@ Trial create_galois_key(const Client &client) {
 }
 
 Trial load_seeded_key(const Client &client) {
-    const std::string bytes =
-        saved(seal::KeyGenerator(client.rig.context, client.secret_key).create_galois_keys(one_rotation()));
+    const std::string bytes = saved(fixtures::construct<seal::KeyGenerator>(client.rig.context, client.secret_key)
+                                        .create_galois_keys(one_rotation()));
     return writing<seal::GaloisKeys>([bytes, &client](auto &keys) {
         keys.load(client.rig.context, reinterpret_cast<const seal::seal_byte *>(bytes.data()), bytes.size());
     });
@@ -116,8 +116,9 @@ Trial batch_decode(const Client &client) {
 } // namespace
 
 Client::Client(const fixtures::Parameters &parameters)
-    : rig(parameters), secret_key(seal::KeyGenerator(rig.context).secret_key()), message(rig.plaintext(rig.top())) {
-    seal::Encryptor(rig.context, secret_key).encrypt_symmetric(message, encrypted);
+    : rig(parameters), secret_key(fixtures::construct<seal::KeyGenerator>(rig.context).secret_key()),
+      message(rig.plaintext(rig.top())) {
+    fixtures::construct<seal::Encryptor>(rig.context, secret_key).encrypt_symmetric(message, encrypted);
 }
 
 std::vector<ClientOperation> client_operations(seal::scheme_type scheme) {

@@ -8,7 +8,7 @@
 namespace tests {
 namespace {
 
-BACKEND_SUITE(Encoder, every_backend());
+BACKEND_SUITE(Encoder, every_route());
 
 using Complex = std::complex<double>;
 

@@ -7,7 +7,7 @@ namespace {
 
 using fixtures::schemes;
 
-BACKEND_SUITE(Evaluator, every_backend());
+BACKEND_SUITE(Evaluator, every_route());
 
 Calls in_place_calls(const Rig &rig) {
     const auto &ev = rig.evaluator;

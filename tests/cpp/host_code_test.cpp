@@ -25,7 +25,7 @@ Parameters parameters(scheme_type scheme) {
 }
 
 void generate_keys(const Rig &rig, State &s) {
-    seal::KeyGenerator generator(rig.context);
+    auto generator = construct<seal::KeyGenerator>(rig.context);
     s.see(saved(generator.secret_key()));
     s.see(saved(generator.create_public_key()));
     s.see(saved(generator.create_relin_keys()));
@@ -33,15 +33,15 @@ void generate_keys(const Rig &rig, State &s) {
 }
 
 void encrypt_symmetrically(const Rig &rig, State &s) {
-    const seal::KeyGenerator generator(rig.context);
-    const seal::Encryptor encryptor(rig.context, generator.secret_key());
+    const auto generator = construct<seal::KeyGenerator>(rig.context);
+    const auto encryptor = construct<seal::Encryptor>(rig.context, generator.secret_key());
     encryptor.encrypt_symmetric(s.plain, s.a);
     load(s.b, rig, saved(encryptor.encrypt_symmetric(s.plain)));
-    seal::Decryptor(rig.context, generator.secret_key()).decrypt(s.product, s.plain_out);
+    construct<seal::Decryptor>(rig.context, generator.secret_key()).decrypt(s.product, s.plain_out);
 }
 
 void batch(const Rig &rig, State &s) {
-    const seal::BatchEncoder encoder(rig.context);
+    const auto encoder = construct<seal::BatchEncoder>(rig.context);
     encoder.decode(s.plain, s.seen);
     encoder.encode(s.seen, s.plain_out);
 }
@@ -62,12 +62,12 @@ TEST_P(HostCode, KeysSymmetricEncryptionAndBatching) {
 
 /// A client's and a server's whole exchange, through saved bytes.
 void exchange(const Rig &rig, compr_mode_type mode, State &s) {
-    seal::KeyGenerator generator(rig.context);
+    auto generator = construct<seal::KeyGenerator>(rig.context);
     seal::PublicKey public_key;
     load(public_key, rig, saved(generator.create_public_key(), mode));
     seal::RelinKeys relin_keys;
     load(relin_keys, rig, saved(generator.create_relin_keys(), mode));
-    const seal::Encryptor encryptor(rig.context, public_key);
+    const auto encryptor = construct<seal::Encryptor>(rig.context, public_key);
     load(s.a, rig, saved(encryptor.encrypt(s.plain), mode));
     encryptor.encrypt_zero(s.b);
     s.b.scale() = s.a.scale();
@@ -79,7 +79,7 @@ void exchange(const Rig &rig, compr_mode_type mode, State &s) {
     s.see(saved(relin_keys, mode));
     s.seen.push_back(static_cast<std::uint64_t>(s.b.save_size(mode)));
 
-    seal::Decryptor decryptor(rig.context, generator.secret_key());
+    auto decryptor = construct<seal::Decryptor>(rig.context, generator.secret_key());
     rig.evaluator.mod_switch_to_next_inplace(s.out);
     decryptor.decrypt(s.out, s.plain_out);
     if (!rig.is(scheme_type::ckks)) {

@@ -9,7 +9,7 @@ namespace {
 
 using fixtures::schemes;
 
-BACKEND_SUITE(InvalidCall, every_backend());
+BACKEND_SUITE(InvalidCall, every_route());
 
 Parameters parameters(scheme_type scheme) {
     return {scheme, 1024, {50, 40, 40, 55}};

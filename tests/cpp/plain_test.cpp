@@ -5,7 +5,7 @@
 namespace tests {
 namespace {
 
-BACKEND_SUITE(Plain, every_backend());
+BACKEND_SUITE(Plain, every_route());
 
 constexpr std::size_t degree = 1024;
 

@@ -66,7 +66,7 @@ TEST_P(Prefetch, IsOnlyAHintOnAFullDevice) {
 TEST_P(Prefetch, RefusesForeignObjectsAndSecretKeys) {
     Rig rig(parameters(scheme_type::bgv));
     Rig other(parameters(scheme_type::ckks));
-    const seal::KeyGenerator generator(rig.context);
+    const auto generator = construct<seal::KeyGenerator>(rig.context);
     EXPECT_THROW(sealjet::prefetch(rig.context, Ciphertext()), std::invalid_argument);
     EXPECT_THROW(sealjet::prefetch(rig.context, other.ciphertext(other.top())), std::invalid_argument);
     EXPECT_THROW(sealjet::prefetch(rig.context, other.plaintext(other.top())), std::invalid_argument);

@@ -5,7 +5,7 @@
 namespace tests {
 namespace {
 
-BACKEND_SUITE(RandomProgram, every_backend());
+BACKEND_SUITE(RandomProgram, every_route());
 
 constexpr std::uint64_t seeds = 8;
 constexpr std::size_t steps = 250;
@@ -23,6 +23,8 @@ Parameters parameters(scheme_type scheme, std::uint64_t seed) {
 }
 
 void check_programs(scheme_type scheme) {
+    std::uint64_t device_calls = 0;
+    std::uint64_t cpu_calls = 0;
     for (std::uint64_t seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) {
         Rig rig(parameters(scheme, seed));
         const bool stable = seed % 4 != 3;
@@ -43,9 +45,15 @@ void check_programs(scheme_type scheme) {
             const std::string difference = first_difference(stock.observations, actual.observations);
             ASSERT_TRUE(difference.empty()) << difference;
             EXPECT_EQ(actual.declined_steps, std::vector<std::string>());
-            EXPECT_GT(sealjet::statistics().accelerated_calls, 0U);
+            const sealjet::Statistics counts = sealjet::statistics();
+            EXPECT_GT(counts.accelerated_calls, 0U);
+            device_calls += counts.device_calls;
+            cpu_calls += counts.accelerated_calls - counts.device_calls;
         }
     }
+    const std::string backend = sealjet::setting("SEALJET_BACKEND");
+    EXPECT_EQ(device_calls > 0, backend != "cpu");
+    EXPECT_EQ(cpu_calls > 0, backend == "cpu" || backend == "auto");
 }
 
 TEST_P(RandomProgram, Bfv) {

@@ -25,11 +25,11 @@ void check(Rig &rig, Expect expect, const Calls &calls) {
 /// With real keys, so that the form is SEAL's own choice and not the rig's.
 TEST_P(Release, BgvMultipliesInTheFormOfItsRelease) {
     Rig rig(parameters(scheme_type::bgv));
-    seal::KeyGenerator generator(rig.context);
+    auto generator = construct<seal::KeyGenerator>(rig.context);
     seal::RelinKeys keys;
     generator.create_relin_keys(keys);
     State state;
-    const seal::Encryptor encryptor(rig.context, generator.secret_key());
+    const auto encryptor = construct<seal::Encryptor>(rig.context, generator.secret_key());
     encryptor.encrypt_symmetric(Plaintext("1x^1 + 2"), state.a);
     encryptor.encrypt_symmetric(Plaintext("3x^2 + 1"), state.b);
     ASSERT_EQ(state.a.is_ntt_form(), SEAL_IS_AT_LEAST(4, 1));
@@ -37,7 +37,7 @@ TEST_P(Release, BgvMultipliesInTheFormOfItsRelease) {
     const auto &ev = rig.evaluator;
     const auto expect_message = [&](const Ciphertext &encrypted, const std::string &message) {
         Plaintext plain;
-        seal::Decryptor(rig.context, generator.secret_key()).decrypt(encrypted, plain);
+        construct<seal::Decryptor>(rig.context, generator.secret_key()).decrypt(encrypted, plain);
         EXPECT_EQ(plain.to_string(), message);
     };
     const Calls calls = {

@@ -32,6 +32,19 @@ TEST_P(Fork, AddedMethodsReadTheBackendsResults) {
     expect_same_as_stock(rig, make_state(rig, rig.top()), calls);
 }
 
+TEST_P(Fork, OnlyTheOperationsThatItChangedRunItsCode) {
+    for (const scheme_type scheme : fixtures::schemes) {
+        Rig rig({scheme, 1024, {50, 40, 40, 55}});
+        const State state = make_state(rig, rig.top());
+        for (const Call &call : computations(rig, rig.top())) {
+            expect_same_as_stock(rig, state, {call}, Start::on_host);
+            const auto names = [&](const char *part) { return call.name.find(part) != std::string::npos; };
+            const bool is_changed = names("encrypt(") || (rig.is(scheme_type::bfv) && names("add_plain"));
+            EXPECT_EQ(sealjet::statistics().declined_calls, is_changed ? 1U : 0U) << call.name;
+        }
+    }
+}
+
 /// The fork overloads the functions that hold the encryptor's hooks. A hook in the overload would leave these empty.
 TEST_P(Fork, AnAddedOverloadKeepsItsOwnParameters) {
     Rig rig(parameters());

@@ -9,7 +9,7 @@ namespace {
 
 using fixtures::ScopedSetting;
 
-BACKEND_SUITE(Storage, every_backend());
+BACKEND_SUITE(Storage, every_route());
 
 constexpr std::size_t poly_words = 3 * std::size_t{1024};
 
@@ -280,15 +280,16 @@ TEST_P(Storage, KeysChangedInPlace) {
                                [](const Rig &r, auto &keys) { load(keys, r, saved(r.make_relin_keys(3, 7))); }),
             relinearize_around("assigned",
                                [](const Rig &r, auto &keys) { keys = fixtures::unexposed(r.make_relin_keys(3, 7)); }),
-            relinearize_around("generated",
-                               [](const Rig &r, auto &keys) { seal::KeyGenerator(r.context).create_relin_keys(keys); }),
+            relinearize_around(
+                "generated",
+                [](const Rig &r, auto &keys) { construct<seal::KeyGenerator>(r.context).create_relin_keys(keys); }),
             relinearize_around("one word written", [](const Rig &, auto &keys) { keys.data()[0][2].data()[5] = 1; }),
             relinearize_around("components swapped",
                                [](const Rig &, auto &keys) { std::swap(keys.data()[0][1], keys.data()[0][2]); }),
             relinearize_around("one component overwritten",
                                [](const Rig &, auto &keys) { keys.data()[0][2] = keys.data()[0][1]; }),
             CALL({
-                seal::Encryptor encryptor(rig.context, rig.make_public_key(1));
+                auto encryptor = construct<seal::Encryptor>(rig.context, rig.make_public_key(1));
                 encryptor.encrypt_zero(s.a);
                 encryptor.set_public_key(rig.make_public_key(2));
                 encryptor.encrypt_zero(s.b);

@@ -182,12 +182,12 @@ TEST_P(Transfers, TransientPointersCostOneTripEach) {
 TEST_P(Transfers, SavingAndDecryptingExposeNothingAndSecretsStayOnTheHost) {
     Rig rig(parameters());
     Ciphertext operand = resident(rig);
-    const seal::KeyGenerator generator(rig.context);
+    const auto generator = construct<seal::KeyGenerator>(rig.context);
     Plaintext plain;
-    seal::Decryptor(rig.context, generator.secret_key()).decrypt(operand, plain);
+    construct<seal::Decryptor>(rig.context, generator.secret_key()).decrypt(operand, plain);
     saved(operand);
     Ciphertext symmetric;
-    seal::Encryptor(rig.context, generator.secret_key()).encrypt_symmetric(plain, symmetric);
+    construct<seal::Encryptor>(rig.context, generator.secret_key()).encrypt_symmetric(plain, symmetric);
     EXPECT_EQ(moved(), down(bytes(operand)));
 
     rig.evaluator.negate_inplace(operand);
@@ -201,7 +201,7 @@ TEST_P(Transfers, SavingAndDecryptingExposeNothingAndSecretsStayOnTheHost) {
 TEST_P(Transfers, AGaloisKeyGoesUpWhenFirstUsedAndAfterItChanges) {
     Rig rig(parameters());
     seal::GaloisKeys keys;
-    seal::KeyGenerator(rig.context).create_galois_keys(std::vector{1, 2, 4, 8}, keys);
+    construct<seal::KeyGenerator>(rig.context).create_galois_keys(std::vector{1, 2, 4, 8}, keys);
     const std::uint64_t one_key = bytes(keys.key(Rig::rotation_element));
     Ciphertext operand = resident(rig);
 

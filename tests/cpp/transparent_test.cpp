@@ -5,7 +5,7 @@
 namespace tests {
 namespace {
 
-BACKEND_SUITE(Transparent, every_backend());
+BACKEND_SUITE(Transparent, every_route());
 
 constexpr std::size_t degree = 2048;
 constexpr std::size_t limbs = 2;

@@ -1,4 +1,4 @@
-# What the package offers besides SEAL: the sealjet command, the C plan API and NVTX ranges.
+# What the package offers besides SEAL: the sealjet command, the C plan API and NVTX ranges. Compiler flags too.
 cmake_minimum_required(VERSION 3.16)
 project(sealjet_tools_tests LANGUAGES C CXX)
 
@@ -14,6 +14,7 @@ target_link_libraries(plan_test PRIVATE SEAL::seal)
 add_library(range_printer MODULE range_printer.c)
 
 enable_testing()
+add_subdirectory(../floats floats)
 foreach(backend cpu emulated cuda)
     add_test(NAME plan.${backend} COMMAND plan_test ${backend})
     set_tests_properties(plan.${backend} PROPERTIES SKIP_RETURN_CODE 77)

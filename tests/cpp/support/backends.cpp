@@ -14,6 +14,17 @@ std::vector<Configuration> device_backends() {
     return {{"emulated", "emulated", {}}, {"cuda", "cuda", {}}};
 }
 
+std::vector<Configuration> every_route() {
+    auto all = every_backend();
+    all.push_back(automatic());
+    return all;
+}
+
+Configuration automatic() {
+    // Naming the emulator first starts it, which `auto` alone would do only for a long program.
+    return {"auto", "emulated", {{"SEALJET_DEVICE", "emulated"}, {"SEALJET_BACKEND", "auto"}}};
+}
+
 std::vector<Configuration> arithmetic_of(const std::string &backend) {
     if (backend == "cpu") {
         return {{"cpu_scalar", backend, {{"SEALJET_SIMD", "scalar"}}},
@@ -37,11 +48,11 @@ std::vector<Configuration> every_arithmetic() {
 
 void BackendTest::SetUp() {
     try {
-        settings_.emplace_back("SEALJET_BACKEND", GetParam().backend);
+        settings_.emplace_front("SEALJET_BACKEND", GetParam().backend);
         // Tests keep raw pointers, whatever the environment says.
-        settings_.emplace_back("SEALJET_POINTERS", "stable");
+        settings_.emplace_front("SEALJET_POINTERS", "stable");
         for (const auto &[name, value] : GetParam().settings) {
-            settings_.emplace_back(name, value);
+            settings_.emplace_front(name, value);
         }
     } catch (const std::runtime_error &error) {
         ASSERT_NE(GetParam().backend, "emulated") << error.what();

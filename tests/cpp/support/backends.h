@@ -28,6 +28,9 @@ inline std::ostream &operator<<(std::ostream &stream, const Configuration &confi
 /// Each backend with its default settings.
 std::vector<Configuration> every_backend();
 std::vector<Configuration> device_backends();
+/// Those, and `auto` with the emulator as its GPU, for tests that hold wherever each call runs.
+std::vector<Configuration> every_route();
+Configuration automatic();
 /// Each way in which a backend can do its arithmetic.
 std::vector<Configuration> arithmetic_of(const std::string &backend);
 std::vector<Configuration> every_arithmetic();
@@ -38,6 +41,7 @@ protected:
     void SetUp() override;
 
 private:
+    /// The latest comes first, so that they are undone in reverse order.
     std::list<fixtures::ScopedSetting> settings_;
 };
 

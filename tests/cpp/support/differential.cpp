@@ -3,6 +3,7 @@
 #include "fixtures/scoped_setting.h"
 
 #include <gtest/gtest.h>
+#include <sealjet/detail/machine.h>
 
 #include <cstring>
 #include <future>
@@ -76,7 +77,7 @@ State moved_to_device(const Rig &rig, State state) {
 void expect_outcome(const Rig &rig, const State &state, const Call &call, const Outcome &stock) {
     SCOPED_TRACE(call.name);
     const bool returned = stock.exception.empty();
-    if (call.expect == Expect::throws || call.expect == Expect::transparent) {
+    if (call.expect == Expect::throws || (call.expect == Expect::transparent && fixtures::checks_transparency)) {
         EXPECT_FALSE(returned) << "stock SEAL accepts this call";
     } else if (call.expect == Expect::accelerated || call.expect == Expect::returns) {
         EXPECT_TRUE(returned) << "stock SEAL throws " << stock.exception;
@@ -155,11 +156,19 @@ void expect_same_as_stock(const Rig &rig, const State &state, const Calls &calls
     }
 }
 
+std::uint64_t calls_declined() {
+    // An official tree has no excuse.
+    static const bool is_fork = sealjet::statistics_json().find(R"("changed_code": {})") == std::string::npos;
+    return sealjet::statistics().declined_calls - (is_fork ? sealjet::detail::calls_left_to_changed_code() : 0);
+}
+
 void expect_accelerated() {
     const sealjet::Statistics counts = sealjet::statistics();
-    const bool all_taken = counts.accelerated_calls > 0 && counts.declined_calls == 0 &&
-                           counts.device_calls == (backend_is_device() ? counts.accelerated_calls : 0) &&
-                           counts.backend == sealjet::setting("SEALJET_BACKEND");
+    const std::string backend = sealjet::setting("SEALJET_BACKEND");
+    const bool is_in_place =
+        backend == "auto" ||
+        (counts.backend == backend && counts.device_calls == (backend_is_device() ? counts.accelerated_calls : 0));
+    const bool all_taken = counts.accelerated_calls + counts.declined_calls > 0 && calls_declined() == 0 && is_in_place;
     EXPECT_TRUE(all_taken) << "the backend did not take every call: " << sealjet::statistics_json();
 }
 

@@ -12,6 +12,7 @@
 
 namespace tests {
 
+using fixtures::construct;
 using fixtures::Fill;
 using fixtures::Parameters;
 using fixtures::Rig;
@@ -83,6 +84,10 @@ Calls expecting(Expect expect, Calls calls);
 
 /// Adds a test failure for each call whose outcome differs from stock SEAL's or misses its expectation.
 void expect_same_as_stock(const Rig &rig, const State &state, const Calls &calls, Start start = Start::both);
+
+/// The calls that were left to SEAL's code since the statistics were reset, apart from those that a fork's changes
+/// cost.
+std::uint64_t calls_declined();
 
 /// Adds a test failure unless the configured backend took every call since the statistics were reset.
 void expect_accelerated();

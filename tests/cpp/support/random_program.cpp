@@ -161,7 +161,7 @@ private:
               << ", plain " << plain;
         label_ = label.str();
 
-        const std::uint64_t declined = sealjet::statistics().declined_calls;
+        const std::uint64_t declined = calls_declined();
         const std::string exception = exception_from([&] {
             step.run({variables_[out], variables_[a], variables_[out].cipher, variables_[a].cipher,
                       variables_[b].cipher, plains_[plain]});
@@ -169,7 +169,7 @@ private:
         trace_.observations.push_back({label_ + ": the exception", exception, {}});
         if (!exception.empty()) {
             ++trace_.exceptions;
-        } else if (sealjet::statistics().declined_calls != declined) {
+        } else if (calls_declined() != declined) {
             trace_.declined_steps.push_back(label_);
         }
 

@@ -122,6 +122,20 @@ protected:
     ScopedSetting backend{"SEALJET_BACKEND", "cuda"};
 };
 
+using WrongBackend = OnTheMock;
+
+/// The mock's kernels compute nothing.
+TEST_F(WrongBackend, IsCaughtByVerify) {
+    Rig rig({scheme_type::bfv, 1024, {50, 50, 50}});
+    const Ciphertext operand = rig.ciphertext(rig.top());
+    Ciphertext result;
+    const auto negate = [&] { rig.evaluator.negate(operand, result); };
+    EXPECT_EQ(exception_from(negate), "");
+    const ScopedSetting verify("SEALJET_VERIFY", "1");
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "SEALJET_VERIFY: negate differs from SEAL's own code",
+                        exception_from(negate));
+}
+
 class DeviceMemory : public OnTheMock {
 protected:
     /// `count` results of 1 MiB each, which only the device has.

@@ -1,0 +1,41 @@
+// The advice at the end of the statistics.
+#include "support/backends.h"
+#include "support/differential.h"
+
+#include <cfenv>
+
+namespace tests {
+namespace {
+
+BACKEND_SUITE(Advice, every_backend());
+
+std::string advice() {
+    const std::string json = sealjet::statistics_json();
+    return json.substr(json.find(R"("advice")"));
+}
+
+TEST_P(Advice, NamesHeldPointersOnlyWhereTheyCostTransfers) {
+    Rig rig({scheme_type::ckks, 1024, {40, 40, 40}});
+    Ciphertext operand = rig.ciphertext(rig.top());
+    rig.evaluator.negate_inplace(operand);
+    EXPECT_EQ(advice().find("SEALJET_POINTERS"), std::string::npos);
+    ASSERT_NE(operand.data(), nullptr);
+    rig.evaluator.negate_inplace(operand);
+    EXPECT_EQ(advice().find("SEALJET_POINTERS=transient") != std::string::npos, GetParam().on_device());
+}
+
+TEST_P(Advice, NamesDeclinedCallsAndTheirRemedy) {
+    Rig rig({scheme_type::ckks, 1024, {40, 40, 40}});
+    Ciphertext operand = rig.ciphertext(rig.top());
+    std::fesetround(FE_UPWARD);
+    rig.evaluator.negate_inplace(operand);
+    rig.evaluator.add_inplace(operand, operand);
+    std::fesetround(FE_TONEAREST);
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "ms went to SEAL's own code in 2 calls of add, negate", advice());
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "round to nearest", advice());
+    sealjet::reset_statistics();
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "[]", advice());
+}
+
+} // namespace
+} // namespace tests
