@@ -6,10 +6,13 @@ import os
 import re
 import subprocess
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import deps
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = ROOT / (os.environ.get("CARGO_TARGET_DIR") or "target")
@@ -35,8 +38,8 @@ def name_and_version(package_id: str) -> tuple[str, str]:
 @contextmanager
 def exclusive() -> Iterator[None]:
     """Keeps other scripts from building while the caller reads the outputs. Cargo's own lock ends with its build."""
-    TARGET.mkdir(parents=True, exist_ok=True)
-    with open(TARGET / "outputs.lock", "w") as lock:
+    # Not in the target directory, which cargo marks as a cache only if it creates that itself.
+    with open(deps.DEPS / f"target-{zlib.crc32(bytes(TARGET)):08x}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
