@@ -14,6 +14,9 @@ constexpr u32 WITNESS_WORDS = 4;
 // The most primes that kernel parameters have room for.
 constexpr u32 MOST_LIMBS = 64;
 
+// The most polynomials with seeds or arrays of their own that one launch takes.
+constexpr u32 MOST_ENTRIES = 32;
+
 // A twiddle is a Shoup pair for an integer prime, and a double in [-q/2, q/2] for a floating one.
 struct alignas(16) Prime {
     BarrettModulus modulus;

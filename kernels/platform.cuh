@@ -55,6 +55,15 @@ DEVICE u32 log2_of(u32 x) {
     return 31 - __clz(x);
 }
 
+DEVICE u32 count_ones(u32 x) {
+    return __popc(x);
+}
+
+// The position of the highest one, counting from 1, or 0 if there is none.
+DEVICE u32 bit_length(u64 x) {
+    return 64 - __clzll(x);
+}
+
 // Reads a table, which no kernel in flight writes.
 template <class T>
 DEVICE T load_constant(const T *address) {
@@ -71,6 +80,13 @@ DEVICE T load(const T *address) {
 template <class T>
 DEVICE T load_once(const T *address) {
     return __ldcs(address);
+}
+
+// Reads what an earlier kernel made of public seeds alone. The PTX analysis lets branches and addresses depend on it,
+// in the kernels that tests/constant_time/test_compiled.py names.
+template <class T>
+DEVICE T load_public(const T *address) {
+    return __ldcv(address);
 }
 
 #endif

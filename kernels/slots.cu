@@ -5,6 +5,7 @@
 //
 // The FFT works in place on N complex "points" in device memory. Grids have one dimension, and each kernel says what a
 // thread takes.
+#include "composition.cuh"
 #include "rounds.cuh"
 
 constexpr int SLOT_THREADS = 128;
@@ -108,54 +109,14 @@ struct Compose {
     double inverse_scale;
 };
 
-// a - b - borrow, updating the borrow.
-DEVICE u64 subtract_word(u64 a, u64 b, u64 &borrow) {
-    const u64 difference = a - b - borrow;
-    borrow = ((~a & b) | (~(a ^ b) & difference)) >> 63;
-    return difference;
-}
-
-// All ones where the long integer `words` is below `bound`.
-template <class Words>
-DEVICE u64 mask_if_below(Words words, const u64 *bound, u32 count) {
-    u64 borrow = 0;
-    for (u32 word = 0; word < count; word++) {
-        subtract_word(words(word), load_constant(bound + word), borrow);
-    }
-    return -borrow;
-}
-
 // A thread for each coefficient: its residues become one integer, and that a signed, scaled double.
 KERNEL(compose, Compose, SLOT_THREADS, 4) {
     const u32 limbs = params.source.stride;
     const u64 *product = params.integers;
-    // Primes have at most 60 bits, so twice the product fits.
     u64 integer[MOST_LIMBS];
-    for (u32 word = 0; word < limbs; word++) {
-        integer[word] = 0;
-    }
     await_operands();
-    for (u32 limb = 0; limb < limbs; limb++) {
-        const u64 residue = multiply(load(params.source.limb(0, limb) + thread_number()),
-                                     load_constant(params.factors + limb), params.primes[limb].modulus.value);
-        const u64 *cofactor = params.integers + (limb + 1) * limbs;
-        u64 carry = 0;
-        for (u32 word = 0; word < limbs; word++) {
-            const u64 factor = load_constant(cofactor + word);
-            const u64 low = residue * factor + carry;
-            integer[word] += low;
-            carry = high_product(residue, factor) + select_if_at_least(low, carry, 0, 1) +
-                    select_if_at_least(integer[word], low, 0, 1);
-        }
-        const u64 is_reduced = mask_if_below([&](u32 word) { return integer[word]; }, product, limbs);
-        u64 borrow = 0;
-        for (u32 word = 0; word < limbs; word++) {
-            integer[word] = subtract_word(integer[word], load_constant(product + word) & ~is_reduced, borrow);
-        }
-    }
-
-    const auto doubled = [&](u32 word) { return integer[word] << 1 | (word > 0 ? integer[word - 1] >> 63 : 0); };
-    const u64 is_positive = mask_if_below(doubled, product, limbs);
+    const auto residue = [&](u32 limb) { return load(params.source.limb(0, limb) + thread_number()); };
+    const u64 is_positive = compose_integer(params, residue, integer);
     // SEAL subtracts the product word by word, without borrows, and skips zero words, whose weight may be infinite.
     double sum = 0.0;
     double weight = params.inverse_scale;
@@ -166,5 +127,5 @@ KERNEL(compose, Compose, SLOT_THREADS, 4) {
         const u64 term = bits_of(double(distance) * weight) ^ select_if_at_least(own, other, 0, bits_of(-0.0));
         sum += double_of(select_if_at_least(distance, 1, term, 0));
     }
-    params.points[thread_number()] = {sum, 0.0};
+    params.points[thread_number()] = {sum, double_of(wipe_integer(integer, limbs))};
 }

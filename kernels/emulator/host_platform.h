@@ -112,6 +112,18 @@ inline u32 log2_of(u32 x) {
     return 31 - __builtin_clz(x);
 }
 
+inline u32 count_ones(u32 x) {
+    return __builtin_popcount(x);
+}
+
+inline u32 bit_length(u64 x) {
+    return x == 0 ? 0 : 64 - __builtin_clzll(x);
+}
+
+inline void atomicMax(u32 *address, u32 value) {
+    *address = *address < value ? value : *address;
+}
+
 inline void atomicOr(u64 *address, u64 bits) {
     *address |= bits;
 }
@@ -128,5 +140,10 @@ T load_constant(const T *address) {
 
 template <class T>
 T load_once(const T *address) {
+    return *address;
+}
+
+template <class T>
+T load_public(const T *address) {
     return *address;
 }

@@ -113,7 +113,8 @@ pub enum SymmetricForm {
 /// limbs. No branch or address depends on it, on noise, on a noise's seed or on anything computed from them. Every step
 /// wipes the working memory that held such values by itself, with or without [`Backend::wiping`].
 ///
-/// A target is long enough for its result, and any words after that are left as they are.
+/// Where `Words` is a slice, a target is long enough for its result, and any words after that are left as they are. On
+/// a device a step replaces its target, and [`Client::expand`] needs only the polynomials before `poly` in the old one.
 pub trait Client: Backend {
     /// Writes SEAL's uniform polynomial of `limbs` limbs for each public seed.
     ///

@@ -1,4 +1,4 @@
-// Kernels that leak on purpose, and one that does not. test_compiled.py says what must be found in each.
+// Kernels that leak on purpose, and two that do not. test_compiled.py says what must be found in each.
 #include "tensor_core.cuh"
 
 constexpr int THREADS = 64;
@@ -111,6 +111,22 @@ KERNEL(key_as_table, Sample, THREADS, 1) {
 
 KERNEL(operand_read_plainly, Sample, THREADS, 1) {
     params.target[u32(params.source[threadIdx.x])] = 1;
+}
+
+KERNEL(public_alone, Sample, THREADS, 1) {
+    dynamic_shared()[threadIdx.x] = load_public(params.source + threadIdx.x);
+    block_barrier();
+    params.target[u32(dynamic_shared()[0])] = 1;
+}
+
+KERNEL(secret_beside_public, Sample, THREADS, 1) {
+    dynamic_shared()[threadIdx.x] = secret(params) + load_public(params.keys[0]);
+    block_barrier();
+    params.target[u32(dynamic_shared()[0])] = 1;
+}
+
+KERNEL(operand_as_public, Sample, THREADS, 1) {
+    params.target[u32(load_public(params.source))] = secret(params);
 }
 
 __device__ __noinline__ u64 hidden(u64 word) {

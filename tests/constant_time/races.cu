@@ -42,6 +42,12 @@ KERNEL(loads_first, Sample, THREADS, 1) {
     params.target[threadIdx.x] = word;
 }
 
+KERNEL(loads_public_first, Sample, THREADS, 1) {
+    const u64 word = load_public(params.source + threadIdx.x);
+    await_operands();
+    params.target[threadIdx.x] = word;
+}
+
 KERNEL(loads_plainly_first, Sample, THREADS, 1) {
     const u64 word = params.source[threadIdx.x];
     await_operands();

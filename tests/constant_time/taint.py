@@ -46,7 +46,12 @@ class Analysis:
             origin for origins in self.operand_accesses.values() for origin in origins if isinstance(origin, Field)
         }
         self.per_thread = self.dependents(["%tid.x"])
-        loaded = [name for effect in self.effects if self.reads_secret(effect) for name in effect.results]
+        sources = [effect for effect in self.effects if self.reads_secret(effect)]
+        self.public_loads = [effect for effect in self.effects if is_public_load(effect)]
+        # `load_public` counts only in a kernel that reads no other operand, and so has no secret in shared memory.
+        if self.public_loads and all(is_public_load(effect) or is_shared_load(effect) for effect in sources):
+            sources = []
+        loaded = [name for effect in sources for name in effect.results]
         self.secrets = self.dependents([UNKNOWN_CARRY, *loaded])
 
     def dependents(self, names: Iterable[str]) -> set[str]:
@@ -105,6 +110,14 @@ class Analysis:
 
     def any_secret(self, names: list[str]) -> bool:
         return not self.secrets.isdisjoint(names)
+
+
+def is_public_load(effect: Effect) -> bool:
+    return effect.kind is Kind.LOAD and effect.has("cv")
+
+
+def is_shared_load(effect: Effect) -> bool:
+    return effect.kind is Kind.LOAD and effect.has("shared")
 
 
 def touches_operand(effect: Effect) -> bool:

@@ -30,6 +30,9 @@ SAMPLES: dict[str, set[Leak]] = {
     "operand_as_table": {Leak.ADDRESS},
     "key_as_table": {Leak.ADDRESS},
     "operand_read_plainly": {Leak.ADDRESS},
+    "public_alone": set(),
+    "secret_beside_public": {Leak.ADDRESS},
+    "operand_as_public": {Leak.ADDRESS},
     "call": {Leak.UNKNOWN},
 }
 
@@ -41,14 +44,18 @@ RACES: dict[str, set[str]] = {
     "loads_first": {"ld"},
     "loads_plainly_first": {"ld"},
     "loads_as_a_table_first": {"ld"},
+    "loads_public_first": {"ld"},
     "stores_first": {"st"},
     "updates_first": {"atom"},
     "waits_on_one_path": {"ld", "st"},
     "waits_in_a_loop_that_may_not_run": {"ld", "st"},
 }
 
-# It writes words of its parameter, and reads no operand.
-WITHOUT_SECRETS = {"fill"}
+# The only kernels that may use `load_public`. The host gives them nothing but what it made of public seeds.
+ON_PUBLIC_DATA = {"replace_rejected"}
+
+# `fill` writes words of its parameter, and reads no operand.
+WITHOUT_SECRETS = {"fill"} | ON_PUBLIC_DATA
 
 
 class Compiled(unittest.TestCase):
@@ -80,6 +87,7 @@ class Compiled(unittest.TestCase):
         if early := early_accesses(analysis):
             lines = [f"{path}:{access.line}: {access.text}" for access in early[:10]]
             self.fail("\n".join([f"{len(early)} accesses may come before await_operands, starting with:", *lines]))
+        self.assertEqual(bool(analysis.public_loads), analysis.kernel.name in ON_PUBLIC_DATA, "its use of load_public")
         # A kernel whose operands passed for public would have no findings either.
         writes = [effect for effect in analysis.operand_accesses if effect.kind is not Kind.LOAD]
         writes_secret = any(analysis.any_secret(effect.inputs) for effect in writes)

@@ -1,7 +1,5 @@
 //! Allocating a step's arrays, and describing arrays to kernels.
 
-use std::sync::Arc;
-
 use super::device::{Buffer, DeviceArray, ThreadStreams};
 use super::params::{Address, Operands, Polys};
 use super::secrets::Secrets;
@@ -25,11 +23,10 @@ pub struct Fresh {
 }
 
 impl Arrays<'_> {
-    /// Makes an array of a new buffer.
+    /// Makes an array of a new buffer, which is secret if secrets are being handled.
     pub fn adopt(self, buffer: Buffer) -> DeviceArray {
-        let buffer = Arc::new(buffer);
-        self.secrets.track(&buffer);
-        DeviceArray { buffer: Some(buffer), ..DeviceArray::default() }
+        buffer.set_secret(self.secrets.are_handled());
+        buffer.into()
     }
 
     pub fn address(self, array: &DeviceArray) -> Result<Address> {

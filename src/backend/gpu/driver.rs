@@ -86,6 +86,13 @@ impl PageLocked {
         unsafe { std::ptr::copy_nonoverlapping(words.as_ptr(), room.as_ptr().cast::<u64>().cast_mut(), words.len()) }
     }
 
+    /// Zeroes the first `words` words. The driver has their address, so the compiler cannot drop the stores.
+    pub fn wipe(&mut self, words: usize) {
+        let room = &self.words[..words];
+        // SAFETY: as in `write`.
+        unsafe { room.as_ptr().cast::<u64>().cast_mut().write_bytes(0, words) }
+    }
+
     /// No queued command may be writing these words.
     pub fn read(&mut self, words: &mut [u64]) {
         let room = &self.words[..words.len()];

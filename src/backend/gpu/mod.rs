@@ -19,6 +19,8 @@ mod secrets;
 mod session;
 mod steps;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod transparency;
 mod witness;
 

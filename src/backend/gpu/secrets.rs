@@ -1,34 +1,27 @@
-//! Wiping the memory that an operation has used for secrets.
+//! Which of a session's arrays are secret. A secret buffer wipes itself when it is dropped, wherever that happens.
 
-use std::cell::RefCell;
-use std::sync::Arc;
+use std::cell::Cell;
 
-use super::device::{Buffer, ThreadStreams};
+use super::device::ThreadStreams;
 use crate::error::Result;
 
-/// While secrets are handled, every buffer that has been allocated.
+/// Whether the arrays that are made now are secret.
 #[derive(Default)]
-pub struct Secrets(RefCell<Option<Vec<Arc<Buffer>>>>);
+pub struct Secrets(Cell<bool>);
 
 impl Secrets {
     pub fn are_handled(&self) -> bool {
-        self.0.borrow().is_some()
+        self.0.get()
     }
 
-    /// Keeps a new buffer out of the pool until it is wiped, if secrets are being handled.
-    pub fn track(&self, buffer: &Arc<Buffer>) {
-        if let Some(buffers) = &mut *self.0.borrow_mut() {
-            buffers.push(Arc::clone(buffer));
+    /// Runs `work` with secret arrays. The outermost call then wipes the staging memory, even if `work` failed.
+    pub fn handle<T>(&self, streams: &ThreadStreams, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.0.replace(true) {
+            return work();
         }
-    }
-
-    /// Runs `work`, and then zeroes its temporary buffers and the staging memory, even if it failed.
-    pub fn wipe_after<T>(&self, streams: &ThreadStreams, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.0.replace(Some(Vec::new()));
         let outcome = work();
-        // A buffer that has another owner is the result.
-        let mut dropped = self.0.take().into_iter().flatten().filter(|buffer| Arc::strong_count(buffer) == 1);
-        let wiped = dropped.try_for_each(|buffer| streams.zero(&buffer)).and(streams.wipe_staging());
+        self.0.set(false);
+        let wiped = streams.wipe_leftovers();
         outcome.and_then(|value| wiped.map(|()| value))
     }
 }

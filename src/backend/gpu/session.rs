@@ -10,6 +10,7 @@ use super::witness::Witness;
 use crate::backend::Shape;
 use crate::error::Result;
 use crate::math::chain::Chain;
+use crate::stats::STATS;
 
 pub struct Session<'a> {
     pub(super) tables: &'a Tables,
@@ -31,14 +32,40 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Makes the operation's result ready for other operations and threads.
-    pub fn finish(self, result: &mut DeviceArray) -> Result<()> {
+    /// Makes a result ready for other operations and threads. A session may have any number of them.
+    ///
+    /// A ciphertext that was made from secrets stops being one here. Any other secret array stays secret.
+    pub fn finish(&self, result: &mut DeviceArray) -> Result<()> {
         let Some(buffer) = &result.buffer else { return Ok(()) };
-        buffer.mark_written();
-        if let Some(report) = result.report.take() {
-            result.witness = self.streams.await_report(report, result.witness.0.len())?;
+        let polys = result.witness.0.len();
+        let becomes_public = buffer.is_secret() && polys > 1;
+        // No report was asked for while it was secret. One now spares each later step on it the wait for its own.
+        if becomes_public && self.wants_witness && result.witness.needs_report() {
+            result.report = Some(self.report_leading_words(result)?);
+        }
+        result.buffer().mark_written();
+        if let Some(report) = result.report.take()
+            && let Some(witness) = self.streams.await_report(report, polys)?
+        {
+            result.witness = witness;
+        }
+        if becomes_public {
+            result.buffer().set_secret(false);
         }
         Ok(())
+    }
+
+    /// Fills `words` from the start of a secret array, and wipes the array and the staging memory, even if that fails.
+    pub fn download_secret(&self, array: DeviceArray, words: &mut [u64]) -> Result<()> {
+        assert!(array.buffer().is_secret() && !array.is_shared(), "the array is secret and has no clone");
+        assert!(words.len() <= array.len(), "a download lies within the array");
+        STATS.count_download(size_of_val(words));
+        self.keeping_secrets(move || self.streams.download(array.buffer(), words))
+    }
+
+    /// Runs `work` so that every array that it makes is secret.
+    pub(super) fn keeping_secrets<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.secrets.handle(&self.streams, work)
     }
 
     pub(super) fn arrays(&self) -> Arrays<'_> {

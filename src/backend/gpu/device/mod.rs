@@ -126,6 +126,12 @@ impl Drop for Entered<'_> {
     }
 }
 
+impl From<Buffer> for DeviceArray {
+    fn from(buffer: Buffer) -> Self {
+        Self { buffer: Some(Arc::new(buffer)), ..Self::default() }
+    }
+}
+
 impl DeviceArray {
     pub(super) fn buffer(&self) -> &Arc<Buffer> {
         self.buffer.as_ref().expect("an array is written before it is read")

@@ -1,7 +1,10 @@
 //! Device memory. Freed blocks are kept for reuse, since the driver's allocator takes longer than most operations.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
 
 use super::idle::{IdleBlock, IdleBlocks};
 use super::stream::Stream;
@@ -17,6 +20,9 @@ const IDLE_ALLOWANCE: usize = 1 << 30;
 /// themselves.
 const SPARE_BYTES: usize = 128 << 20;
 
+/// The parts of a block start at multiples of 256 bytes, as the driver's blocks do.
+const ALIGNMENT_WORDS: usize = 32;
+
 pub struct Buffer {
     pub(super) device: &'static Device,
     pub(super) address: Address,
@@ -27,11 +33,17 @@ pub struct Buffer {
     pub(super) written: AtomicU64,
     /// The bits of all streams that have used it.
     pub(super) users: AtomicU64,
+    /// It is wiped when it is dropped, and so is the staging memory that it passes through.
+    is_secret: AtomicBool,
+    /// The buffer that this is a part of, which goes back to the pool with the last of its parts.
+    whole: Option<Arc<Buffer>>,
 }
 
 #[derive(Default)]
 pub struct Pool {
     idle: IdleBlocks,
+    /// The blocks of secret buffers that the driver failed to wipe, each with its words. Nothing reuses or frees them.
+    unwiped: Mutex<Vec<(usize, IdleBlock)>>,
     /// All that the driver has given us, idle or not.
     held_bytes: AtomicUsize,
 }
@@ -62,8 +74,53 @@ impl Device {
                 }
             },
         };
-        let (written, users) = (AtomicU64::new(u64::MAX), AtomicU64::new(stream.bit()));
-        Ok(Buffer { device: self, address, words, writer: stream.bit(), written, users })
+        Ok(Buffer::new(self, stream, address, words))
+    }
+
+    /// `count` buffers that are likely to be dropped together, as a key's entries are, for one call to the driver.
+    ///
+    /// Evicting some of them frees nothing, so where memory is short each gets a block of its own.
+    pub(super) fn allocate_together(&'static self, stream: &Stream, words: usize, count: usize) -> Result<Vec<Buffer>> {
+        let stride = words.next_multiple_of(ALIGNMENT_WORDS);
+        if count > 1 && self.pool.held_bytes() + block_bytes(count * stride) <= self.memory_cap() / 2 {
+            match self.allocate(stream, count * stride).map(Arc::new) {
+                Ok(whole) => {
+                    let part = |number: usize| {
+                        let mut part = Buffer::new(self, stream, whole.address + (8 * number * stride) as u64, words);
+                        part.whole = Some(Arc::clone(&whole));
+                        part
+                    };
+                    return Ok((0..count).map(part).collect());
+                }
+                Err(Error::OutOfDeviceMemory { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        (0..count).map(|_| self.allocate(stream, words)).collect()
+    }
+
+    /// Queues the zeroing of a secret block after all its uses, and only then lets it be reused.
+    fn wipe_and_release(&self, words: usize, block: IdleBlock) -> Result<()> {
+        let wipe = || {
+            let (_entered, stream) = (self.enter()?, self.stream(2 * block.pair)?);
+            // This thread may not have the pair's lock, and so cannot order the stream after the others by events.
+            self.wait_for_streams(block.users & !stream.bit())?;
+            self.driver.zero(stream.handle, block.address, 8 * words).map(|()| stream.bit())
+        };
+        match wipe() {
+            Ok(users) => self.pool.idle.put(block_bytes(words), IdleBlock { users, released: self.tick(), ..block }),
+            Err(error) => {
+                self.pool.unwiped.lock().push((words, block));
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries again to wipe the secret blocks for which that failed.
+    pub(super) fn retry_wipes(&self) -> Result<()> {
+        let blocks = std::mem::take(&mut *self.pool.unwiped.lock());
+        blocks.into_iter().map(|(words, block)| self.wipe_and_release(words, block)).fold(Ok(()), Result::and)
     }
 
     /// Prefers the blocks that this pair of streams wrote last: the newest that needs no waiting, which may still be in
@@ -136,8 +193,17 @@ impl Device {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let (pool, pair, users) = (&self.device.pool, self.writer.trailing_zeros() as usize / 2, *self.users.get_mut());
+        if let Some(whole) = &self.whole {
+            whole.users.fetch_or(users, Ordering::Relaxed);
+            return;
+        }
         let block = IdleBlock { address: self.address, pair, users, released: self.device.tick() };
-        pool.idle.put(block_bytes(self.words), block);
+        if self.is_secret() {
+            // If the second attempt fails too, `ThreadStreams::wipe_leftovers` makes another and reports it.
+            let _ = self.device.wipe_and_release(self.words, block).or_else(|_| self.device.retry_wipes());
+        } else {
+            pool.idle.put(block_bytes(self.words), block);
+        }
         let idle_bytes = pool.idle.bytes();
         let allowance = IDLE_ALLOWANCE.max(pool.held_bytes().saturating_sub(idle_bytes));
         if idle_bytes > allowance {
@@ -147,6 +213,21 @@ impl Drop for Buffer {
 }
 
 impl Buffer {
+    fn new(device: &'static Device, stream: &Stream, address: Address, words: usize) -> Self {
+        let (written, users) = (AtomicU64::new(u64::MAX), AtomicU64::new(stream.bit()));
+        Self { device, address, words, writer: stream.bit(), written, users, is_secret: false.into(), whole: None }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.is_secret.load(Ordering::Relaxed)
+    }
+
+    /// A buffer is made secret before a secret is written to it.
+    pub fn set_secret(&self, is_secret: bool) {
+        assert!(self.whole.is_none() || !is_secret, "a secret has a block of its own");
+        self.is_secret.store(is_secret, Ordering::Relaxed);
+    }
+
     /// Declares that every write has been queued. Another stream that uses the buffer waits for the work up to now.
     pub fn mark_written(&self) {
         self.written.store(self.device.tick(), Ordering::Release);
@@ -155,6 +236,25 @@ impl Buffer {
     /// For a table: it is complete, and any stream may use it without waiting or being recorded.
     pub(super) fn share_with_all(&self) {
         self.users.store(u64::MAX, Ordering::Relaxed);
+    }
+}
+
+#[cfg(all(test, feature = "emulator"))]
+impl Device {
+    /// The words of this thread's staging memory, and then of every block that no buffer has, wiped or not.
+    pub fn unused_words(&'static self) -> Vec<u64> {
+        let streams = self.thread_streams().unwrap();
+        let staged = |chunk: &super::staging::Chunk| chunk.memory.words.iter().map(|word| word.load(Ordering::Relaxed));
+        let mut words = Vec::from_iter(streams.state.borrow().staging.chunks.iter().flat_map(staged));
+        self.synchronize().unwrap();
+        let mut blocks = std::mem::take(&mut *self.pool.unwiped.lock());
+        blocks.extend(std::iter::from_fn(|| self.pool.idle.take_oldest()).map(|(bytes, block)| (bytes / 8, block)));
+        for (len, block) in blocks {
+            let start = words.len();
+            words.resize(start + len, 0);
+            streams.download(&Buffer::new(self, streams.stream, block.address, len), &mut words[start..]).unwrap();
+        }
+        words
     }
 }
 
@@ -191,6 +291,24 @@ mod tests {
             buffer.address
         };
         assert_eq!(BTreeSet::from_iter((0..10).map(hand_over)).len(), 1);
+    }
+
+    #[test]
+    fn a_batch_shares_one_block_until_its_last_part_is_dropped_unless_memory_is_short() {
+        let device = open_emulator().unwrap();
+        let batch = || device.allocate_together(device.stream(0).unwrap(), WORDS, 4).unwrap();
+        let mut parts = batch();
+        assert!(parts.windows(2).all(|pair| pair[1].address == pair[0].address + 8 * WORDS as u64));
+        parts[3].users.fetch_or(device.stream(2).unwrap().bit(), Ordering::Relaxed);
+        parts.truncate(1);
+        assert_eq!(device.pool.idle.bytes(), 0);
+        drop(parts);
+        let (bytes, block) = device.pool.idle.take_oldest().unwrap();
+        assert_eq!((bytes, block.users), (block_bytes(4 * WORDS), 0b101));
+
+        device.set_memory_cap(Some(2 * bytes));
+        batch().truncate(1);
+        assert_eq!(device.pool.idle.count(block_bytes(WORDS)), 4);
     }
 
     #[test]

@@ -18,45 +18,47 @@ const POLLS_PER_CHECK: usize = 1 << 13;
 /// A ring of slots, for the kernels of one stream.
 pub struct Reports {
     memory: PageLocked,
-    next_slot: usize,
-    /// Slots that a kernel may still write to.
-    open_slots: usize,
+    /// Reports are numbered in order. So many have been opened, and no kernel still writes the first `settled`.
+    opened: usize,
+    settled: usize,
 }
 
 /// The slot that one kernel writes to.
 #[derive(Clone, Copy)]
 pub struct Report {
     pub address: Address,
-    first_word: usize,
+    number: usize,
 }
 
 impl Reports {
     pub fn new(driver: &dyn Driver) -> Result<Self> {
-        Ok(Self { memory: driver.allocate_page_locked(SLOTS * SLOT_WORDS)?, next_slot: 0, open_slots: 0 })
+        Ok(Self { memory: driver.allocate_page_locked(SLOTS * SLOT_WORDS)?, opened: 0, settled: 0 })
     }
 
     /// Takes the next slot. If every slot is open, it first calls `wait_for_stream`.
     pub fn open(&mut self, polys: usize, wait_for_stream: impl FnOnce() -> Result<()>) -> Result<Report> {
-        if self.open_slots == SLOTS {
+        if self.opened - self.settled == SLOTS {
             wait_for_stream()?;
-            self.open_slots = 0;
+            self.settled = self.opened;
         }
-        let first_word = self.next_slot * SLOT_WORDS;
-        self.next_slot = (self.next_slot + 1) % SLOTS;
-        self.open_slots += 1;
+        let (number, first_word) = (self.opened, self.opened % SLOTS * SLOT_WORDS);
+        self.opened += 1;
         let slot = &self.memory.words[first_word..][..SLOT_WORDS];
         slot[..polys * WITNESS_WORDS].iter().for_each(|word| word.store(NOT_REPORTED, Ordering::Release));
-        Ok(Report { address: self.memory.address + 8 * first_word as u64, first_word })
+        Ok(Report { address: self.memory.address + 8 * first_word as u64, number })
     }
 
-    /// Polls for the report that was opened last. That is quicker than waiting for its kernel to end.
+    /// Polls for a report, which is quicker than waiting for its kernel to end. `None` if its slot has been reused.
     pub fn wait_for(
         &mut self,
         report: Report,
         polys: usize,
         stream_is_idle: impl Fn() -> Result<bool>,
-    ) -> Result<Witness> {
-        let words = &self.memory.words[report.first_word..][..polys * WITNESS_WORDS];
+    ) -> Result<Option<Witness>> {
+        if self.opened - report.number > SLOTS {
+            return Ok(None);
+        }
+        let words = &self.memory.words[report.number % SLOTS * SLOT_WORDS..][..polys * WITNESS_WORDS];
         let has_arrived = || words.iter().all(|word| word.load(Ordering::Acquire) != NOT_REPORTED);
         let arrives_soon = || {
             (0..POLLS_PER_CHECK).any(|_| {
@@ -71,8 +73,8 @@ impl Reports {
             std::thread::yield_now();
         }
         // Every earlier kernel of this stream has ended.
-        self.open_slots = 0;
+        self.settled = self.settled.max(report.number + 1);
         let read = |poly: &[AtomicU64]| PolyWitness::Words(std::array::from_fn(|i| poly[i].load(Ordering::Relaxed)));
-        Ok(Witness(words.chunks(WITNESS_WORDS).map(read).collect()))
+        Ok(Some(Witness(words.chunks(WITNESS_WORDS).map(read).collect())))
     }
 }

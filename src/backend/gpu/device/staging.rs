@@ -1,5 +1,6 @@
 //! The ring of page-locked chunks through which a thread's uploads and downloads pass.
 
+use super::Buffer;
 use crate::backend::gpu::driver::{Driver, Event, PageLocked, StreamHandle};
 use crate::error::Result;
 
@@ -11,6 +12,17 @@ pub struct Chunk {
     pub memory: PageLocked,
     /// The end of the last copy that used it.
     pub copied: Event,
+    /// So many of its leading words may be secret.
+    pub secret_words: usize,
+}
+
+impl Chunk {
+    /// Comes before `words` words of `buffer` pass through it.
+    pub fn note_passage(&mut self, buffer: &Buffer, words: usize) {
+        if buffer.is_secret() {
+            self.secret_words = self.secret_words.max(words);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -26,8 +38,8 @@ impl Staging {
     pub fn claim(&mut self, driver: &dyn Driver) -> Result<usize> {
         let number = self.next;
         if number == self.chunks.len() {
-            self.chunks
-                .push(Chunk { copied: driver.create_event()?, memory: driver.allocate_page_locked(CHUNK_WORDS)? });
+            let (copied, memory) = (driver.create_event()?, driver.allocate_page_locked(CHUNK_WORDS)?);
+            self.chunks.push(Chunk { memory, copied, secret_words: 0 });
         }
         driver.wait_for_event(self.chunks[number].copied)?;
         self.next = (number + 1) % CHUNKS;

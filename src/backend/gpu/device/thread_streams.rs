@@ -1,6 +1,7 @@
 //! A thread's streams: its exclusive use of a pair of them, and of the page-locked memory that goes with it.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -54,6 +55,11 @@ impl ThreadStreams {
         self.device.allocate(self.stream, words)
     }
 
+    /// Buffers that are not for secrets, and are likely to be dropped together.
+    pub fn allocate_together(&self, words: usize, count: usize) -> Result<Vec<Buffer>> {
+        self.device.allocate_together(self.stream, words, count)
+    }
+
     /// The address of a buffer, for commands that this thread queues from now on. They will run after its writes.
     pub fn address(&self, buffer: &Buffer) -> Result<Address> {
         if buffer.users.load(Ordering::Relaxed) & self.stream.bit() == 0 {
@@ -81,6 +87,13 @@ impl ThreadStreams {
         self.device.driver.zero(self.stream.handle, self.address(buffer)?, 8 * buffer.words)
     }
 
+    /// Copies these words of one buffer to the same places in another.
+    pub fn copy(&self, to: &Buffer, from: &Buffer, words: Range<usize>) -> Result<()> {
+        assert!(words.end <= to.words.min(from.words), "a copy lies within both buffers");
+        let (to, from, start) = (self.address(to)?, self.address(from)?, 8 * words.start as u64);
+        self.device.driver.copy(self.stream.handle, to + start, from + start, 8 * words.len())
+    }
+
     pub fn synchronize(&self) -> Result<()> {
         self.device.wait_for_streams(self.stream.bit())
     }
@@ -98,8 +111,8 @@ impl ThreadStreams {
         self.state.borrow_mut().reports.open(polys, || self.synchronize())
     }
 
-    /// Waits for the report that was opened last.
-    pub fn await_report(&self, report: Report, polys: usize) -> Result<Witness> {
+    /// Waits for a report. `None` if later ones have taken its place.
+    pub fn await_report(&self, report: Report, polys: usize) -> Result<Option<Witness>> {
         self.state.borrow_mut().reports.wait_for(report, polys, || self.device.driver.is_idle(self.stream.handle))
     }
 }

@@ -2,9 +2,9 @@
 //! device's.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::staging::{CHUNK_WORDS, CHUNKS, Staging};
+use super::stream::Stream;
 use super::{Buffer, Device, DeviceArray, ThreadStreams};
 use crate::backend::gpu::witness::Witness;
 use crate::error::Result;
@@ -17,16 +17,33 @@ impl ThreadStreams {
 
     /// Queues an upload. `accepts(offset, piece)` sees each piece first, and can call it off.
     pub fn upload_if(&self, words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool) -> Result<Option<Buffer>> {
-        let staging = &mut self.state.borrow_mut().staging;
-        staging.recover(|| self.wait_for_both())?;
         // A short copy goes on the kernels' stream: it takes less time than ordering two streams would.
         let stream = if words.len() > CHUNK_WORDS { self.device.stream(self.stream.number + 1)? } else { self.stream };
-        let buffer = self.device.allocate(stream, words.len())?;
+        self.fill(self.device.allocate(stream, words.len())?, stream, words, accepts)
+    }
+
+    /// Queues an upload to a secret buffer. It goes on the kernels' stream, where the buffer's wiping will follow it.
+    pub fn upload_secret(&self, words: &[u64]) -> Result<Buffer> {
+        let buffer = self.allocate(words.len())?;
+        buffer.set_secret(true);
+        Ok(self.fill(buffer, self.stream, words, |_, _| true)?.expect("every piece is accepted"))
+    }
+
+    fn fill(
+        &self,
+        buffer: Buffer,
+        stream: &Stream,
+        words: &[u64],
+        accepts: impl Fn(usize, &[u64]) -> bool,
+    ) -> Result<Option<Buffer>> {
+        let staging = &mut self.state.borrow_mut().staging;
+        staging.recover(|| self.wait_for_both())?;
         for (index, piece) in words.chunks(CHUNK_WORDS).enumerate() {
             if !accepts(index * CHUNK_WORDS, piece) {
                 return Ok(None);
             }
             let chunk = staging.claim(&*self.device.driver)?;
+            staging.chunks[chunk].note_passage(&buffer, piece.len());
             staging.chunks[chunk].memory.write(piece);
             let addresses = [buffer.address + (8 * index * CHUNK_WORDS) as u64, staging.chunks[chunk].memory.address];
             staging.copy(&*self.device.driver, stream.handle, chunk, addresses, piece.len())?;
@@ -55,6 +72,7 @@ impl ThreadStreams {
                 in_flight.pop_front().map_or(Ok(()), |oldest| land(staging, oldest))?;
             }
             let chunk = staging.claim(&*self.device.driver)?;
+            staging.chunks[chunk].note_passage(buffer, piece.len());
             let addresses = [staging.chunks[chunk].memory.address, address + (8 * index * CHUNK_WORDS) as u64];
             staging.copy(&*self.device.driver, self.stream.handle, chunk, addresses, piece.len())?;
             in_flight.push_back((chunk, piece));
@@ -62,15 +80,35 @@ impl ThreadStreams {
         in_flight.into_iter().try_for_each(|pending| land(staging, pending))
     }
 
-    /// Clears the page-locked chunks, once their copies are over.
-    pub fn wipe_staging(&self) -> Result<()> {
+    /// Wipes what dropping the secret buffers has not: the staging memory that they passed through, and the blocks
+    /// whose wiping failed.
+    pub fn wipe_leftovers(&self) -> Result<()> {
+        self.device.retry_wipes().and(self.wipe_staging())
+    }
+
+    /// Zeroes the chunks' secret words, once their copies are over.
+    fn wipe_staging(&self) -> Result<()> {
         let staging = &mut self.state.borrow_mut().staging;
-        staging.recover(|| self.wait_for_both())?;
-        for chunk in &staging.chunks {
-            self.device.driver.wait_for_event(chunk.copied)?;
-            chunk.memory.words.iter().for_each(|word| word.store(0, Ordering::Relaxed));
+        if staging.chunks.iter().all(|chunk| chunk.secret_words == 0) {
+            return Ok(());
         }
-        Ok(())
+        let mut outcome = staging.recover(|| self.wait_for_both());
+        for chunk in staging.chunks.iter_mut().filter(|chunk| chunk.secret_words > 0) {
+            outcome = outcome.and_then(|()| self.device.driver.wait_for_event(chunk.copied));
+            // After a failed wait a download may yet arrive, so the words are zeroed now and again later.
+            chunk.memory.wipe(chunk.secret_words);
+            if outcome.is_ok() {
+                chunk.secret_words = 0;
+            }
+        }
+        outcome
+    }
+}
+
+/// No secret stays in staging memory after a failure, a panic, or a download outside any session.
+impl Drop for ThreadStreams {
+    fn drop(&mut self) {
+        let _ = self.wipe_staging();
     }
 }
 

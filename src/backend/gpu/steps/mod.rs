@@ -1,16 +1,20 @@
 //! The backend's steps, as kernel launches.
 
 mod batches;
+mod client;
+mod decrypt;
 mod division;
+mod encrypt;
 mod key_switch;
 mod pointwise;
 mod products;
+mod random;
 mod slots;
 mod transform;
 
 use bytemuck::Zeroable;
 
-use super::device::DeviceArray;
+use super::device::{DeviceArray, Report};
 use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT};
 use super::params::{AddScaledPlain, Combine, Fill, Galois, LiftPlain, MOST_LIMBS, Operands, Output, Plain};
 use super::session::Session;
@@ -31,11 +35,15 @@ impl Backend for Session<'_> {
 
     fn import(&self, words: &[u64]) -> Result<DeviceArray> {
         STATS.count_upload(8 * words.len());
-        Ok(self.arrays().adopt(self.streams.upload(words)?))
+        let is_secret = self.secrets.are_handled();
+        Ok(if is_secret { self.streams.upload_secret(words) } else { self.streams.upload(words) }?.into())
     }
 
+    /// The wiping has run when this returns. A step that wipes by itself only queues it.
     fn wiping<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.secrets.wipe_after(&self.streams, work)
+        let outcome = self.keeping_secrets(work);
+        let waited = self.streams.synchronize();
+        outcome.and_then(|value| waited.map(|()| value))
     }
 
     fn negate(&self, shape: Shape, target: &mut DeviceArray) -> Result<()> {
@@ -188,6 +196,18 @@ impl Backend for Session<'_> {
 
     fn decode(&self, limbs: usize, plain: &DeviceArray, scale: f64, slots: &SlotTables) -> Result<Vec<Complex>> {
         self.decode_slots(limbs, plain, scale, slots)
+    }
+}
+
+impl Session<'_> {
+    /// Has the witness of an array reported, by copying the first row of each polynomial onto itself.
+    pub(super) fn report_leading_words(&self, array: &DeviceArray) -> Result<Report> {
+        let polys = array.witness.0.len();
+        let target = self.arrays().polys(array, Shape { polys, limbs: array.len() / polys / self.chain.degree() })?;
+        let (base, report) = (self.base(1)?, self.streams.open_report(polys)?);
+        let how = Combination { sign: Sign::Plus, factors: [1, 1] };
+        let params = combination(Output { target, base, witness: report.address }, Operands::one(target, polys), how);
+        self.launcher().launch(COMBINE, [1, 1, polys as u32], params).map(|()| report)
     }
 }
 

@@ -1,0 +1,98 @@
+//! The steps of whoever holds a key. Those on secrets make secret arrays, in or out of `wiping`.
+//!
+//! A secret key needs only the level's limbs here. It is wiped if it was imported under `wiping`.
+
+use crate::backend::Shape;
+use crate::backend::client::{Client, Decoding, Encryption, Expansion, Noise, SymmetricForm};
+use crate::backend::gpu::device::DeviceArray;
+use crate::backend::gpu::params::MOST_ENTRIES;
+use crate::backend::gpu::session::Session;
+use crate::error::Result;
+use crate::math::chain::Form;
+
+/// The most words in one polynomial of all entries of a group: 128 MiB, which bounds a group's scratch memory.
+const MOST_GROUP_WORDS: usize = 1 << 24;
+
+impl Session<'_> {
+    /// Runs `step` on as many entries at a time as one launch takes, and collects its results.
+    fn in_groups<Entry>(
+        &self,
+        limbs: usize,
+        entries: &[Entry],
+        step: impl Fn(&[Entry]) -> Result<Vec<DeviceArray>>,
+    ) -> Result<Vec<DeviceArray>> {
+        let most_words = MOST_GROUP_WORDS.min(self.streams.device().memory_cap() / 8 / 16);
+        let len = (most_words / (limbs * self.chain.degree())).clamp(1, MOST_ENTRIES);
+        let mut results = Vec::with_capacity(entries.len());
+        for group in entries.chunks(len) {
+            results.extend(step(group)?);
+        }
+        Ok(results)
+    }
+}
+
+impl Client for Session<'_> {
+    fn expand(&self, limbs: usize, expansions: &mut [Expansion<DeviceArray>]) -> Result<()> {
+        let results = self.in_groups(limbs, expansions, |group| self.expand_group(limbs, group))?;
+        expansions.iter_mut().zip(results).for_each(|(expansion, result)| *expansion.target = result);
+        Ok(())
+    }
+
+    fn encrypt_symmetric(
+        &self,
+        limbs: usize,
+        secret: &DeviceArray,
+        form: SymmetricForm,
+        encryptions: &mut [Encryption<DeviceArray>],
+    ) -> Result<()> {
+        let encrypt = |group: &[Encryption<DeviceArray>]| self.encrypt_group(limbs, secret, form, group);
+        let results = self.keeping_secrets(|| self.in_groups(limbs, encryptions, encrypt))?;
+        encryptions.iter_mut().zip(results).for_each(|(encryption, result)| *encryption.target = result);
+        Ok(())
+    }
+
+    fn encrypt_public(
+        &self,
+        limbs: usize,
+        key: &DeviceArray,
+        ternary: &[i8],
+        errors: [Noise; 2],
+        target: &mut DeviceArray,
+    ) -> Result<()> {
+        *target = self.keeping_secrets(|| self.encrypt_with_public_key(limbs, key, ternary, errors))?;
+        Ok(())
+    }
+
+    fn phase(
+        &self,
+        shape: Shape,
+        ciphertext: &DeviceArray,
+        form: Form,
+        secret: &DeviceArray,
+        target: &mut DeviceArray,
+    ) -> Result<()> {
+        *target = self.keeping_secrets(|| self.phase_in(form, shape, ciphertext, form, secret))?.array;
+        Ok(())
+    }
+
+    fn decrypt(
+        &self,
+        shape: Shape,
+        ciphertext: &DeviceArray,
+        form: Form,
+        secret: &DeviceArray,
+        decoding: Decoding,
+        target: &mut DeviceArray,
+    ) -> Result<()> {
+        *target = self.keeping_secrets(|| {
+            self.decode_phase(&self.phase_in(Form::Coefficient, shape, ciphertext, form, secret)?, decoding)
+        })?;
+        Ok(())
+    }
+
+    fn noise_bits(&self, shape: Shape, ciphertext: &DeviceArray, form: Form, secret: &DeviceArray) -> Result<u32> {
+        self.keeping_secrets(|| {
+            self.measure_noise(&self.phase_in(Form::Coefficient, shape, ciphertext, form, secret)?)
+        })
+    }
+}
