@@ -19,7 +19,7 @@ mod secrets;
 mod session;
 mod steps;
 mod tables;
-#[cfg(test)]
+#[cfg(all(test, any(feature = "cuda", feature = "emulator")))]
 mod tests;
 mod transparency;
 mod witness;

@@ -26,7 +26,7 @@ const GAMMA: u64 = (1 << 61) - 1;
 static DEVICES: LazyLock<Vec<&'static Device>> = LazyLock::new(|| {
     let announce = |(name, device): (&str, crate::error::Result<&'static Device>)| {
         let verdict = device.as_ref().map_or_else(|error| format!("SKIPPED: {error}"), |_| "tested".into());
-        writeln!(std::io::stderr(), "GPU backend on {name}: {verdict}").unwrap();
+        std::io::stderr().write_all(format!("GPU backend on {name}: {verdict}\n").as_bytes()).unwrap();
         device.ok()
     };
     [("the emulator", open_emulator()), ("CUDA", open_cuda(0))].into_iter().filter_map(announce).collect()

@@ -18,10 +18,10 @@ fn secret_key(gpu: &Session, number: u64) -> Result<DeviceArray> {
     gpu.import(&random_words(gpu.chain, one(3), number))
 }
 
-fn make_key(gpu: &Session, number: u64, kept: &mut Vec<DeviceArray>) -> Result<()> {
+fn make_key<const ENTRIES: usize>(gpu: &Session, number: u64, kept: &mut Vec<DeviceArray>) -> Result<()> {
     let (seeds, noise_seed) =
         ([0, 1].map(|public| seed(Generator::Blake2xb, public)), seed(Generator::Shake256, number));
-    kept.resize(2, DeviceArray::default());
+    kept.resize(ENTRIES, DeviceArray::default());
     gpu.wiping(|| {
         let (secret, given) = (secret_key(gpu, number)?, secret_key(gpu, number + 10)?);
         let mut entries = entries(gpu.chain, &seeds, &given, kept.iter_mut());
@@ -83,7 +83,7 @@ fn leftovers(call: Call, number: u64, fault_after: Option<usize>, cap: Option<us
     (outcome.is_ok(), has_struck, device.unused_words())
 }
 
-const CALLS: [Call; 5] = [make_key, encrypt_symmetric, encrypt_public, decrypt, decode];
+const CALLS: [Call; 5] = [make_key::<1>, encrypt_symmetric, encrypt_public, decrypt, decode];
 
 #[test]
 fn the_comparison_sees_a_secret_that_is_not_wiped() {
@@ -93,7 +93,8 @@ fn the_comparison_sees_a_secret_that_is_not_wiped() {
 
 #[test]
 fn no_secret_stays_behind_wherever_the_driver_fails() {
-    for (index, call) in CALLS.into_iter().enumerate() {
+    // Under a cap, two entries would take two launches, and a failure would drop the first: public, but not constant.
+    for (index, call) in [make_key::<2> as Call].into_iter().chain(CALLS.into_iter().skip(1)).enumerate() {
         for after in 0.. {
             let [first, second] = [1, 2].map(|number| leftovers(call, number, Some(after), None));
             assert!(first == second, "call {index} leaves a secret after a fault at {after}");
