@@ -32,10 +32,19 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Makes a result ready for other operations and threads. A session may have any number of them.
-    ///
-    /// A ciphertext that was made from secrets stops being one here. Any other secret array stays secret.
-    pub fn finish(&self, result: &mut DeviceArray) -> Result<()> {
+    /// Makes the operation's result ready for other operations and threads, and gives up the thread's streams, which
+    /// storing the result may need.
+    pub fn finish(self, result: &mut DeviceArray) -> Result<()> {
+        self.finish_all([result])
+    }
+
+    /// The same for any number of results.
+    pub fn finish_all<'r>(self, results: impl IntoIterator<Item = &'r mut DeviceArray>) -> Result<()> {
+        results.into_iter().try_for_each(|result| self.hand_over(result))
+    }
+
+    /// A ciphertext that was made from secrets stops being secret here. Any other secret array stays so.
+    pub(super) fn hand_over(&self, result: &mut DeviceArray) -> Result<()> {
         let Some(buffer) = &result.buffer else { return Ok(()) };
         let polys = result.witness.0.len();
         let becomes_public = buffer.is_secret() && polys > 1;

@@ -72,7 +72,7 @@ impl Session<'_> {
         })
     }
 
-    pub fn convert_batch(&self, shape: Shape, source: &DeviceArray, table: &ConversionTable) -> Result<DeviceArray> {
+    pub fn convert_batch(self, shape: Shape, source: &DeviceArray, table: &ConversionTable) -> Result<DeviceArray> {
         let (base, source) = (self.base(shape.limbs)?, self.arrays().polys(source, shape)?);
         let ConversionTable { factors, matrix, .. } = *table;
         let mut result = self.arrays().scratch(Shape { limbs: matrix.outputs as usize, ..shape })?;

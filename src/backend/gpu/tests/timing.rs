@@ -17,8 +17,8 @@ fn time(name: &str, tables: &Tables, runs: usize, call: impl Fn(&Session) -> Res
         let start = Instant::now();
         let session = Session::new(tables, true).unwrap();
         let mut results = call(&session).unwrap();
-        results.iter_mut().for_each(|result| session.finish(result).unwrap());
-        session.streams.synchronize().unwrap();
+        session.finish_all(&mut results).unwrap();
+        tables.device.synchronize().unwrap();
         start.elapsed()
     };
     let mut times = Vec::from_iter((0..runs).map(run));
