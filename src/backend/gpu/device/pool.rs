@@ -44,6 +44,8 @@ pub struct Pool {
     idle: IdleBlocks,
     /// The blocks of secret buffers that the driver failed to wipe, each with its words. Nothing reuses or frees them.
     unwiped: Mutex<Vec<(usize, IdleBlock)>>,
+    /// A dropped buffer cannot return the driver's error, so it waits here for the end of a step on secrets.
+    wipe_failure: Mutex<Option<Error>>,
     /// All that the driver has given us, idle or not.
     held_bytes: AtomicUsize,
 }
@@ -117,10 +119,11 @@ impl Device {
         Ok(())
     }
 
-    /// Tries again to wipe the secret blocks for which that failed.
+    /// Tries again to wipe the secret blocks for which that failed, and reports a failure that nothing has yet.
     pub(super) fn retry_wipes(&self) -> Result<()> {
         let blocks = std::mem::take(&mut *self.pool.unwiped.lock());
-        blocks.into_iter().map(|(words, block)| self.wipe_and_release(words, block)).fold(Ok(()), Result::and)
+        let earlier = self.pool.wipe_failure.lock().take().map_or(Ok(()), Err);
+        blocks.into_iter().map(|(words, block)| self.wipe_and_release(words, block)).fold(earlier, Result::and)
     }
 
     /// Prefers the blocks that this pair of streams wrote last: the newest that needs no waiting, which may still be in
@@ -199,8 +202,10 @@ impl Drop for Buffer {
         }
         let block = IdleBlock { address: self.address, pair, users, released: self.device.tick() };
         if self.is_secret() {
-            // If the second attempt fails too, `ThreadStreams::wipe_leftovers` makes another and reports it.
-            let _ = self.device.wipe_and_release(self.words, block).or_else(|_| self.device.retry_wipes());
+            if let Err(error) = self.device.wipe_and_release(self.words, block) {
+                let _ = self.device.retry_wipes();
+                *pool.wipe_failure.lock() = Some(error);
+            }
         } else {
             pool.idle.put(block_bytes(self.words), block);
         }
