@@ -6,10 +6,9 @@ use crate::backend::Backend;
 use crate::backend::client::{Client, Decoding, Encryption, Noise, SymmetricForm};
 use crate::backend::gpu::emulator::{Emulator, Fault};
 use crate::error::Result;
-use crate::math::slots::FftRoots;
+use crate::math::slots::SlotTables;
 
 const SHAPE: Shape = Shape { polys: 2, limbs: 2 };
-const ROOTS: FftRoots = FftRoots { forward: &[[0.6, 0.8]; 1024], inverse: &[[0.6, -0.8]; 1024] };
 
 /// A call whose secrets all come from a number. It keeps its public results in the list.
 type Call = fn(&Session, u64, &mut Vec<DeviceArray>) -> Result<()>;
@@ -60,7 +59,9 @@ fn decode(gpu: &Session, number: u64, _: &mut Vec<DeviceArray>) -> Result<()> {
     gpu.wiping(|| {
         let mut phase = DeviceArray::default();
         gpu.phase(SHAPE, &ciphertext, Form::Ntt, &secret_key(gpu, number)?, &mut phase)?;
-        gpu.decode(2, &phase, 1e9, ROOTS).map(drop)
+        let (forward_roots, inverse_roots) = (vec![[0.6, 0.8]; 1024], vec![[0.6, -0.8]; 1024]);
+        gpu.decode(2, &phase, 1e9, &SlotTables { forward_roots, inverse_roots, positions: (0..512).collect() })
+            .map(drop)
     })
 }
 
