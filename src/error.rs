@@ -13,6 +13,15 @@ pub enum Error {
     /// The device has no room for an allocation.
     #[error("sealjet: out of device memory while allocating {bytes} bytes")]
     OutOfDeviceMemory { bytes: usize },
+    /// The driver has no room for something of its own, such as a kernel's code, a stream or page-locked memory.
+    #[error("sealjet: the device's driver is out of memory in {call}")]
+    OutOfDriverMemory { call: &'static str },
+    /// The system has refused an allocation. The C++ adapter knows this error by its first words.
+    #[error("sealjet: out of host memory while allocating {bytes} bytes")]
+    OutOfHostMemory { bytes: usize },
+    /// A signal handler has called `exit` in the middle of this thread's last call.
+    #[error("sealjet: exit() has interrupted a call on this thread, so it cannot make another")]
+    Interrupted,
     /// The device or its driver failed.
     #[error("sealjet: the device failed: {0}")]
     Device(String),
@@ -22,6 +31,13 @@ pub enum Error {
     /// A defect in sealjet.
     #[error("sealjet: internal error: {0}")]
     Internal(String),
+}
+
+impl Error {
+    /// Whether the device works, but has no room now.
+    pub(crate) fn is_full_device(&self) -> bool {
+        matches!(self, Self::OutOfDeviceMemory { .. } | Self::OutOfDriverMemory { .. })
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -18,6 +18,7 @@ mod residency;
 mod runtime;
 mod settings;
 mod stats;
+mod system;
 
 #[doc(hidden)]
 pub use backend::cpu::bench_support;

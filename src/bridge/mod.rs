@@ -19,6 +19,7 @@ use self::transforms::*;
 use crate::error::{Error, Result};
 use crate::ops::Context;
 use crate::runtime::gate;
+use crate::system::memory;
 
 #[cxx::bridge(namespace = "sealjet::bridge")]
 mod ffi {
@@ -225,10 +226,13 @@ mod ffi {
     }
 }
 
-/// Runs the body of an entry point, and turns a panic into an error.
+/// Runs the body of an entry point, and turns a panic or a refused allocation into an error.
 fn catching_panics<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    if gate::is_abandoned() {
+        return Err(Error::Interrupted);
+    }
     let _gate = gate::enter();
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+    catch_unwind(AssertUnwindSafe(|| memory::catching(body))).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         Err(Error::Internal(text.unwrap_or("a panic").into()))
     })

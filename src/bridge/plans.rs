@@ -20,7 +20,7 @@ fn status(error: &PlanError) -> PlanStatus {
         ForeignBuffer => PlanStatus::ForeignBuffer,
         NoTargetModuli | Backend(Error::Setting(_)) => PlanStatus::BadArgument,
         UnsupportedSize | Backend(Error::Unavailable { .. }) => PlanStatus::Unavailable,
-        Backend(Error::OutOfDeviceMemory { .. }) => PlanStatus::OutOfDeviceMemory,
+        Backend(error) if error.is_full_device() => PlanStatus::OutOfDeviceMemory,
         Backend(_) => PlanStatus::Failed,
     }
 }
@@ -71,17 +71,15 @@ pub fn plan_create(request: PlanRequest, place: &mut *mut PlanHandle) -> PlanRep
 /// # Safety
 /// `plan` came from [`plan_create`] and is not used again.
 pub unsafe fn plan_destroy(plan: *mut PlanHandle) {
-    let _gate = gate::enter();
     // SAFETY: by the contract above.
-    drop(unsafe { Box::from_raw(plan) });
+    gate::destroy(unsafe { Box::from_raw(plan) });
 }
 
 /// # Safety
 /// `buffer` came from a plan and is not used again.
 pub unsafe fn buffer_destroy(buffer: *mut BufferHandle) {
-    let _gate = gate::enter();
     // SAFETY: by the contract above.
-    drop(unsafe { Box::from_raw(buffer) });
+    gate::destroy(unsafe { Box::from_raw(buffer) });
 }
 
 impl PlanHandle {

@@ -4,15 +4,19 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::sync::Once;
+use std::time::Duration;
 
-use super::catching_panics;
-use crate::residency;
+use crate::backend::cpu;
 use crate::runtime::{self, gate};
+use crate::system::threads::BlockedSignals;
 
 unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
     safe fn pthread_atfork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) -> c_int;
 }
+
+/// `exit` waits this long for other threads to finish their calls.
+const MOST_EXIT_WAIT: Duration = Duration::from_secs(5);
 
 // It has no destructor, so that a static object's destructor may fork too.
 thread_local!(static FORKING: Cell<Option<ManuallyDrop<gate::Exclusive>>> = const { Cell::new(None) });
@@ -20,6 +24,8 @@ thread_local!(static FORKING: Cell<Option<ManuallyDrop<gate::Exclusive>>> = cons
 pub fn install_hooks() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
+        // A handler that called `exit` now would find the list of exit handlers locked.
+        let _blocked = BlockedSignals::new();
         atexit(report);
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
         // Handlers run in reverse order, so this one precedes the driver's own.
@@ -28,11 +34,9 @@ pub fn install_hooks() {
 }
 
 /// A handler has no one to report to; whatever it fails to save fails when it is read.
-fn run_handler(handler: impl FnOnce()) {
-    let _ = catching_panics(|| {
-        handler();
-        Ok(())
-    });
+fn run_handler(handler: fn()) {
+    let _gate = gate::enter();
+    let _ = std::panic::catch_unwind(handler);
 }
 
 extern "C" fn report() {
@@ -40,14 +44,17 @@ extern "C" fn report() {
 }
 
 extern "C" fn leave_devices() {
-    let _gate = gate::enter_alone();
-    run_handler(residency::spill_all);
-    run_handler(runtime::close_devices);
+    if let Some(_gate) = gate::enter_alone_within(MOST_EXIT_WAIT) {
+        run_handler(runtime::spill_all);
+        run_handler(runtime::close_devices);
+    }
 }
 
 extern "C" fn before_fork() {
     FORKING.set(Some(ManuallyDrop::new(gate::enter_alone())));
-    run_handler(residency::spill_all);
+    if !gate::is_abandoned() {
+        run_handler(runtime::spill_all);
+    }
 }
 
 extern "C" fn after_fork_in_parent() {
@@ -55,6 +62,9 @@ extern "C" fn after_fork_in_parent() {
 }
 
 extern "C" fn after_fork_in_child() {
-    run_handler(runtime::close_devices);
+    cpu::helpers::leave_with_the_parent();
+    if !gate::is_abandoned() {
+        run_handler(runtime::close_devices);
+    }
     after_fork_in_parent();
 }

@@ -1,6 +1,7 @@
 //! Primes that have a negacyclic transform.
 
 use super::{bit_reverse, modulus::Modulus};
+use crate::system::memory;
 
 /// A prime with a primitive 2N-th root of unity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +27,7 @@ impl NttPrime {
     /// The forward twiddles: entry `k` is the root to the power `bit_reverse(k)`, for `k` below N.
     pub fn twiddles(&self, log_degree: u32) -> Vec<u64> {
         // The exponents of disjoint bits add, so each bit of `k` doubles the table with one factor.
-        let mut table = Vec::with_capacity(1 << log_degree);
+        let mut table = memory::with_capacity(1 << log_degree);
         table.push(1);
         for bit in 0..log_degree {
             let factor = self.twiddle(1 << bit, log_degree);

@@ -1,6 +1,7 @@
 //! The tables of CKKS encoding.
 
 use super::{behz::cofactor, chain::Chain, modulus::Modulus};
+use crate::system::memory;
 
 /// Real part, then imaginary part, as in `std::complex<double>`.
 pub type Complex = [f64; 2];
@@ -22,16 +23,18 @@ impl SlotTables {
     /// all points in the way that the backends assume, and every root is on the unit circle.
     pub fn new(forward_roots: &[Complex], inverse_roots: &[Complex], index_map: &[usize]) -> Option<Self> {
         let (slots, conjugates) = index_map.split_at(index_map.len() / 2);
-        let mut is_taken = vec![false; index_map.len()];
+        let mut is_taken = memory::zeroed::<bool>(index_map.len());
         let is_permutation =
             index_map.iter().all(|&point| is_taken.get_mut(point).is_some_and(|taken| !std::mem::replace(taken, true)));
         let is_mirrored =
             || slots.iter().zip(conjugates).all(|(slot, conjugate)| slot + conjugate + 1 == is_taken.len());
         let are_units = |roots: &[Complex]| roots[1..].iter().all(|[re, im]| (re * re + im * im - 1.0).abs() < 1e-9);
+        let copy =
+            |roots: &[Complex]| memory::collect((0..roots.len()).map(|i| if i == 0 { [0.0; 2] } else { roots[i] }));
         (is_permutation && is_mirrored() && are_units(forward_roots) && are_units(inverse_roots)).then(|| Self {
-            forward_roots: [&[[0.0; 2]], &forward_roots[1..]].concat(),
-            inverse_roots: [&[[0.0; 2]], &inverse_roots[1..]].concat(),
-            positions: slots.iter().map(|&position| position as u32).collect(),
+            forward_roots: copy(forward_roots),
+            inverse_roots: copy(inverse_roots),
+            positions: memory::collect(slots.iter().map(|&position| position as u32)),
         })
     }
 

@@ -7,19 +7,24 @@ use smallvec::SmallVec;
 use super::context::{Context, Moduli};
 use super::op::Op;
 use super::route::{self, Traffic};
+use crate::backend::cpu::{self, Scratch};
 use crate::backend::gpu::{self, Device, DeviceArray, Session};
 use crate::backend::{MOST_KEY_DIGITS, Shape};
 use crate::error::{Error, Result};
 use crate::math::rounds_to_nearest;
 use crate::residency::{self, Host, HostMut};
-use crate::runtime::{self, DeviceState, Setup};
-use crate::settings::BackendChoice;
+use crate::runtime::{self, DeviceState, Setup, gate};
+use crate::settings::{BackendChoice, Pointers};
 use crate::stats::{Outcome, STATS};
+use crate::system::memory;
 
 /// Lists of operands stay on the stack up to this length.
 const FEW: usize = 8;
 /// A call that does not have to wait for its result is finished within this time.
 const NO_WAIT: Duration = Duration::from_micros(1);
+
+/// From this cost on, in nanoseconds, a call on the CPU can afford to hold the program's signals back.
+const LONG_CALL: u64 = 50_000;
 
 /// A call whose metadata SEAL would accept. The inputs are distinct from the target.
 pub struct Call<'a, 'op> {
@@ -34,6 +39,18 @@ pub struct Call<'a, 'op> {
 impl Call<'_, '_> {
     /// A call that is declined has changed nothing, and neither has one that fails on a device.
     pub fn execute(mut self) -> Result<Outcome> {
+        match memory::catching(|| self.on_a_backend()) {
+            // SEAL's pools may have the memory. If not, its code throws, and leaves the operands as it always does.
+            // An encryption has used the program's generator by now, which SEAL's code would do a second time.
+            Err(Error::OutOfHostMemory { .. }) if !matches!(self.op, Op::Encrypt { .. }) => {
+                cpu::free_spares();
+                Ok(Outcome::OutOfHostMemory)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn on_a_backend(&mut self) -> Result<Outcome> {
         let chain = &self.context.chain;
         if matches!(self.op, Op::Relinearize | Op::ApplyGalois { .. }) && self.shape.limbs > MOST_KEY_DIGITS {
             return Ok(Outcome::UnsupportedSize);
@@ -42,6 +59,7 @@ impl Call<'_, '_> {
             return Ok(Outcome::UnusualFloats);
         }
         let fits_kernels = gpu::supports(chain, self.shape.limbs);
+        self.setup.device = runtime::retry_gpu(self.setup.device);
         match (self.setup.policy.backend, self.setup.device) {
             (BackendChoice::Cuda | BackendChoice::Emulated, DeviceState::Ready(device)) if !device.is_closed() => {
                 if fits_kernels {
@@ -53,7 +71,9 @@ impl Call<'_, '_> {
             (BackendChoice::Auto, DeviceState::NotStarted | DeviceState::Ready(_)) if fits_kernels => {
                 self.on_the_quicker()
             }
-            (BackendChoice::Auto, DeviceState::Unavailable) if fits_kernels => STATS.without_gpu.time(|| self.on_cpu()),
+            (BackendChoice::Auto, DeviceState::Unavailable) | (_, DeviceState::Full { .. }) if fits_kernels => {
+                STATS.without_gpu.time(|| self.on_cpu())
+            }
             _ => self.on_cpu(),
         }
     }
@@ -124,19 +144,33 @@ impl Call<'_, '_> {
             }
         }
         self.draw_noise()?;
+        if self.op.cpu_cost(&context.chain, shape) >= LONG_CALL {
+            gate::defer_signals();
+        }
         let inputs: SmallVec<[_; FEW]> = self.inputs.iter().map(|input| input.words()).collect();
         let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
         let result = (self.result_len(), is_checked.then_some(bounds));
         let (reads_target, backend) = (self.target_moduli().is_some(), context.cpu(policy));
+        let allocates = !matches!(self.op, Op::Negate | Op::Add { .. } | Op::MultiplyNttPlain | Op::DropLastPrime);
         let mut run = |words: &mut [u64]| self.op.run(&*backend, &context.chain, shape, words, &inputs);
         match self.target.as_deref_mut() {
-            Some(target) => residency::write_on_host(target, result, reads_target, policy.pointers, run)?,
+            Some(target) if allocates && memory::is_limited() => undoing_failure(target, policy.pointers, |target| {
+                residency::write_on_host(target, result, reads_target, policy.pointers, run)
+            })?,
+            Some(target) => {
+                // The target may be half written, so SEAL's code cannot take over.
+                let write = || residency::write_on_host(target, result, reads_target, policy.pointers, run);
+                memory::catching(write).map_err(|error| match error {
+                    Error::OutOfHostMemory { .. } => Error::Host(error.to_string().replace("sealjet: ", "")),
+                    other => other,
+                })?;
+            }
             None => run(&mut [])?,
         }
         Ok(Outcome::Cpu)
     }
 
-    /// Retries after each eviction while the device is full, and turns to the CPU once nothing is left to evict.
+    /// Turns to the CPU if the device has no room.
     fn on_device_with_room(&mut self, device: &'static Device) -> Result<Outcome> {
         let least_words = self.operands().map(|(array, _)| array.len()).sum::<usize>() + self.result_len();
         if 8 * least_words > device.memory_cap() {
@@ -144,18 +178,7 @@ impl Call<'_, '_> {
         }
         // The operands that are on the device are kept across attempts, so that eviction cannot take them.
         let mut operands = SmallVec::new();
-        loop {
-            match self.on_device(device, &mut operands) {
-                Err(Error::OutOfDeviceMemory { bytes }) => {
-                    // Evicting in batches spares most calls a failed attempt.
-                    let batch = self.setup.policy.device_memory.map_or(256 << 20, |cap| cap / 16);
-                    if !self.context.note_full_device() && residency::evict(device, bytes.max(batch))? == 0 {
-                        return self.on_cpu();
-                    }
-                }
-                outcome => return outcome,
-            }
-        }
+        with_room(self.context, device, || self.on_device(device, &mut operands))?.map_or_else(|| self.on_cpu(), Ok)
     }
 
     fn on_device(&mut self, device: &'static Device, operands: &mut SmallVec<[DeviceArray; FEW]>) -> Result<Outcome> {
@@ -168,6 +191,9 @@ impl Call<'_, '_> {
             }
         }
         self.draw_noise()?;
+        if device.properties().is_emulated {
+            gate::defer_signals();
+        }
         let (target, inputs) = operands.split_at(operands.len() - self.inputs.len());
         let inputs: SmallVec<[_; FEW]> = inputs.iter().collect();
         let mut result = target.first().cloned().unwrap_or_default();
@@ -187,4 +213,53 @@ impl Call<'_, '_> {
         }
         Ok(if device.properties().is_emulated { Outcome::Emulated } else { Outcome::Cuda })
     }
+}
+
+/// Runs `work` again after each eviction while it finds the device full, so an attempt that fails must change nothing.
+/// `None` means that there is no room to be had, and that the call has to run on the CPU.
+pub(super) fn with_room<T>(
+    context: &Context,
+    device: &Device,
+    mut work: impl FnMut() -> Result<T>,
+) -> Result<Option<T>> {
+    // Evicting in batches spares most calls a failed attempt.
+    let batch = Some(device.memory_cap()).filter(|&cap| cap < usize::MAX).map_or(256 << 20, |cap| cap / 16);
+    let mut has_helped_driver = false;
+    loop {
+        let may_fit = match work() {
+            Err(Error::OutOfDeviceMemory { .. }) if context.note_full_device() => Ok(true),
+            Err(Error::OutOfDeviceMemory { bytes }) => {
+                residency::evict(device, bytes.max(batch)).map(|freed| freed > 0)
+            }
+            // The driver does not say how much it lacks, or even where. If one batch is not enough, more is unlikely to be.
+            Err(Error::OutOfDriverMemory { .. }) if !std::mem::replace(&mut has_helped_driver, true) => {
+                residency::evict(device, batch).map(|_| device.trim(0)).map(|()| true)
+            }
+            Err(error) => Err(error),
+            Ok(value) => return Ok(Some(value)),
+        };
+        match may_fit {
+            Ok(true) => {}
+            Err(error) if !error.is_full_device() => return Err(error),
+            _ => return Ok(None),
+        }
+    }
+}
+
+/// Lets `write` work in place on `target`, and puts the old words back if it fails halfway for want of memory.
+pub(super) fn undoing_failure(
+    target: &mut dyn HostMut,
+    pointers: Pointers,
+    write: impl FnOnce(&mut dyn HostMut) -> Result<()>,
+) -> Result<()> {
+    residency::access(target, false, false, pointers)?;
+    let mut old = Scratch::take(target.len());
+    old.copy_from_slice(target.words());
+    memory::catching(|| write(target)).or_else(|error| {
+        residency::write_on_host(target, (old.len(), None), false, pointers, |words| {
+            words.copy_from_slice(&old);
+            Ok(())
+        })?;
+        Err(error)
+    })
 }

@@ -18,13 +18,16 @@ pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterat
         return Ok(());
     }
     let is_auto = setup.policy.backend == BackendChoice::Auto;
-    let state =
-        if is_auto && matches!(setup.device, DeviceState::NotStarted) { runtime::start_gpu() } else { setup.device };
+    let state = if is_auto && matches!(setup.device, DeviceState::NotStarted) {
+        runtime::start_gpu()
+    } else {
+        runtime::retry_gpu(setup.device)
+    };
     let DeviceState::Ready(device) = state else { return Ok(()) };
     let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
     let mut lasting = arrays.filter(|array| device.is_usable() && !array.mirror().is_held(setup.policy.pointers));
     match lasting.try_for_each(|array| residency::on_device(array, bounds, device, setup.policy.pointers).map(drop)) {
-        Err(Error::OutOfDeviceMemory { .. }) => Ok(()),
+        Err(error) if error.is_full_device() => Ok(()),
         // The next call finds that out too, and turns to the CPU.
         Err(Error::Device(_)) if is_auto => Ok(()),
         outcome => outcome,

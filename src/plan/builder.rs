@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::engine::{CpuEngine, Engine, GpuEngine, Problem};
 use super::error::{PlanError, Result};
-use super::execute::Plan;
+use super::execute::{Plan, call};
 use super::layout::Layout;
 use super::limits::{MOST_DEGREE, MOST_MODULI, MOST_MODULUS_BITS};
 use super::measure;
@@ -15,7 +15,7 @@ use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::conversion::Conversion;
 use crate::math::primes::NttPrime;
 use crate::residency::Bounds;
-use crate::runtime::{self, DeviceState, gate};
+use crate::runtime::{self, DeviceState};
 use crate::settings::{BackendChoice, Policy};
 
 /// A smaller batch takes the CPU about as long as a launch and a wait.
@@ -88,7 +88,8 @@ impl Builder {
     /// Builds the tables, and starts the GPU if the plan is to use it.
     ///
     /// # Errors
-    /// For a degree, modulus or batch size that cannot be used, and for a backend that this machine lacks.
+    /// For a degree, modulus or batch size that cannot be used, for a backend that this machine lacks, and if
+    /// memory runs out.
     pub fn build(self) -> Result<Plan> {
         if !self.degree.is_power_of_two() || !(2..=MOST_DEGREE).contains(&self.degree) {
             return Err(PlanError::Degree(self.degree));
@@ -106,18 +107,19 @@ impl Builder {
         let conversion = targets.map(|targets| Conversion::new(&chain, targets));
         let problem = Problem { chain: Arc::new(chain), polys: self.batch, conversion };
 
-        let _gate = gate::enter();
-        runtime::check_environment()?;
-        let policy = runtime::current().policy;
-        let plan = |engine| Plan { layout: layout.clone(), target: target.clone(), engine };
-        let Some(device) = self.device(&problem, policy, layout.words)? else {
-            let engines = simd_levels(policy).map(|simd| CpuEngine::new(&problem, simd, policy.threads));
-            return self.choose(engines.map(|engine| Ok(plan(Engine::Cpu(engine?)))));
-        };
-        let tables = self.table_options(&problem.chain, device, policy);
-        let kernels = tables.flat_map(|options| self.fusions().iter().map(move |&is_fused| (options, is_fused)));
-        let engines = kernels.map(|(options, is_fused)| GpuEngine::new(&problem, device, options, is_fused));
-        self.choose(engines.map(|engine| Ok(plan(Engine::Gpu(Box::new(engine?))))))
+        call(|| {
+            runtime::check_environment()?;
+            let policy = runtime::current().policy;
+            let plan = |engine| Plan { layout: layout.clone(), target: target.clone(), engine };
+            let Some(device) = self.device(&problem, policy, layout.words)? else {
+                let engines = simd_levels(policy).map(|simd| CpuEngine::new(&problem, simd, policy.threads));
+                return self.choose(engines.map(|engine| Ok(plan(Engine::Cpu(engine?)))));
+            };
+            let tables = self.table_options(&problem.chain, device, policy);
+            let kernels = tables.flat_map(|options| self.fusions().iter().map(move |&is_fused| (options, is_fused)));
+            let engines = kernels.map(|(options, is_fused)| GpuEngine::new(&problem, device, options, is_fused));
+            self.choose(engines.map(|engine| Ok(plan(Engine::Gpu(Box::new(engine?))))))
+        })
     }
 
     /// Takes the first candidate, which is the likeliest to be quickest, unless the plan is to be measured.

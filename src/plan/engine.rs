@@ -15,6 +15,7 @@ use crate::math::conversion::Conversion;
 use crate::math::rounds_to_nearest;
 use crate::residency::{self, Bounds};
 use crate::settings::simd_name;
+use crate::system::memory;
 
 pub struct Problem {
     pub chain: Arc<Chain>,
@@ -94,7 +95,7 @@ impl CpuEngine {
         let backend = Box::new(CpuBackend::new(Arc::clone(&problem.chain), simd, threads));
         // Twiddles are built on first use, so transforming zeros here keeps that cost out of the first execution.
         let one = Shape { polys: 1, ..problem.shape() };
-        let mut zeros = vec![0; one.words(problem.chain.degree())];
+        let mut zeros = memory::zeroed(one.words(problem.chain.degree()));
         [Form::Ntt, Form::Coefficient].into_iter().try_for_each(|form| backend.transform(one, &mut zeros, form))?;
         let conversion = problem.conversion.as_ref().map(|conversion| ConversionRows::new(&backend, conversion));
         Ok(Self { backend, simd, shape: problem.shape(), conversion })
@@ -171,6 +172,7 @@ impl GpuEngine {
 }
 
 /// Evicts SEAL's objects for as long as `work` finds the device full. It must allocate before it changes anything.
+/// A launch for which the driver has no room is not retried, since the launches before it have changed the operand.
 fn with_room<T>(device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<T> {
     loop {
         match work() {

@@ -8,6 +8,7 @@ use super::error::{PlanError, Result};
 use super::layout::Layout;
 use super::options::Backend;
 use crate::runtime::gate;
+use crate::system::memory;
 
 /// The tables and the choice of kernels for one size. Any number of threads may execute it at once.
 pub struct Plan {
@@ -40,7 +41,7 @@ impl Plan {
     /// ```
     ///
     /// # Errors
-    /// For a wrong length or a word that is not reduced, and if the device fails. Bad input is left unchanged.
+    /// For a wrong length or a word that is not reduced, and if memory runs out or the device fails. Bad input is left unchanged.
     pub fn forward(&self, words: &mut [u64]) -> Result<()> {
         self.on_slice(Step::Forward, words)
     }
@@ -77,12 +78,13 @@ impl Plan {
     /// # Errors
     /// As for [`Self::forward`], and if the plan has no target moduli.
     pub fn convert(&self, source: &[u64], target: &mut [u64]) -> Result<()> {
-        let _gate = gate::enter();
-        self.target_layout()?.check_length(target)?;
-        match &self.engine {
-            Engine::Cpu(cpu) => self.layout.check(source).and_then(|()| Ok(cpu.convert(source, target)?)),
-            Engine::Gpu(_) => self.convert_buffer(&self.upload(source)?)?.download(target),
-        }
+        call(|| {
+            self.target_layout()?.check_length(target)?;
+            match &self.engine {
+                Engine::Cpu(cpu) => self.layout.check(source).and_then(|()| Ok(cpu.convert(source, target)?)),
+                Engine::Gpu(_) => self.convert_buffer(&self.upload(source)?)?.download(target),
+            }
+        })
     }
 
     /// Copies an operand to where the plan computes.
@@ -90,15 +92,20 @@ impl Plan {
     /// # Errors
     /// As for [`Self::forward`].
     pub fn upload(&self, words: &[u64]) -> Result<Buffer> {
-        let _gate = gate::enter();
-        let storage = match &self.engine {
-            Engine::Cpu(_) => self.layout.check(words).map(|()| Storage::Host(words.to_vec()))?,
-            Engine::Gpu(gpu) => {
-                self.layout.check_length(words)?;
-                Storage::Device(gpu.upload(words, &self.layout.bounds)?.ok_or_else(|| self.layout.unreduced(words))?)
-            }
-        };
-        Ok(Buffer { layout: self.layout.clone(), storage })
+        call(|| {
+            let storage = match &self.engine {
+                Engine::Cpu(_) => {
+                    self.layout.check(words).map(|()| Storage::Host(memory::collect(words.iter().copied())))?
+                }
+                Engine::Gpu(gpu) => {
+                    self.layout.check_length(words)?;
+                    Storage::Device(
+                        gpu.upload(words, &self.layout.bounds)?.ok_or_else(|| self.layout.unreduced(words))?,
+                    )
+                }
+            };
+            Ok(Buffer { layout: self.layout.clone(), storage })
+        })
     }
 
     /// [`Self::forward`] in place. On a GPU it returns once the work is queued.
@@ -130,17 +137,18 @@ impl Plan {
     /// # Errors
     /// As for [`Self::forward_buffer`], and if the plan has no target moduli.
     pub fn convert_buffer(&self, source: &Buffer) -> Result<Buffer> {
-        let _gate = gate::enter();
-        let layout = self.target_layout()?.clone();
-        let storage = match &self.engine {
-            Engine::Cpu(cpu) => {
-                let mut words = vec![0; layout.words];
-                cpu.convert(source.on_host(&self.layout)?, &mut words)?;
-                Storage::Host(words)
-            }
-            Engine::Gpu(gpu) => Storage::Device(gpu.convert(source.on_device(&self.layout, gpu.device())?)?),
-        };
-        Ok(Buffer { layout, storage })
+        call(|| {
+            let layout = self.target_layout()?.clone();
+            let storage = match &self.engine {
+                Engine::Cpu(cpu) => {
+                    let mut words = memory::zeroed(layout.words);
+                    cpu.convert(source.on_host(&self.layout)?, &mut words)?;
+                    Storage::Host(words)
+                }
+                Engine::Gpu(gpu) => Storage::Device(gpu.convert(source.on_device(&self.layout, gpu.device())?)?),
+            };
+            Ok(Buffer { layout, storage })
+        })
     }
 
     fn target_layout(&self) -> Result<&Layout> {
@@ -148,27 +156,38 @@ impl Plan {
     }
 
     fn on_slice(&self, step: Step<&[u64]>, words: &mut [u64]) -> Result<()> {
-        let _gate = gate::enter();
-        if let Engine::Cpu(cpu) = &self.engine {
-            self.layout.check(words)?;
-            return Ok(cpu.run(step.try_map(|other| self.layout.check(other).map(|()| other))?, words)?);
-        }
-        let (mut buffer, mut kept) = (self.upload(words)?, None);
-        self.on_buffer(step.try_map(|other| Ok(&*kept.insert(self.upload(other)?)))?, &mut buffer)?;
-        buffer.download(words)
+        call(|| {
+            if let Engine::Cpu(cpu) = &self.engine {
+                self.layout.check(words)?;
+                return Ok(cpu.run(step.try_map(|other| self.layout.check(other).map(|()| other))?, words)?);
+            }
+            let (mut buffer, mut kept) = (self.upload(words)?, None);
+            self.on_buffer(step.try_map(|other| Ok(&*kept.insert(self.upload(other)?)))?, &mut buffer)?;
+            buffer.download(words)
+        })
     }
 
     fn on_buffer(&self, step: Step<&Buffer>, buffer: &mut Buffer) -> Result<()> {
-        let _gate = gate::enter();
-        let layout = &self.layout;
-        Ok(match &self.engine {
-            Engine::Cpu(cpu) => cpu.run(step.try_map(|other| other.on_host(layout))?, buffer.on_host_mut(layout)?),
-            Engine::Gpu(gpu) => gpu.run(
-                step.try_map(|other| other.on_device(layout, gpu.device()))?,
-                buffer.on_device_mut(layout, gpu.device())?,
-            ),
-        }?)
+        call(|| {
+            let layout = &self.layout;
+            Ok(match &self.engine {
+                Engine::Cpu(cpu) => cpu.run(step.try_map(|other| other.on_host(layout))?, buffer.on_host_mut(layout)?),
+                Engine::Gpu(gpu) => gpu.run(
+                    step.try_map(|other| other.on_device(layout, gpu.device()))?,
+                    buffer.on_device_mut(layout, gpu.device())?,
+                ),
+            }?)
+        })
     }
+}
+
+/// Runs the body of a public function.
+pub(super) fn call<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    if gate::is_abandoned() {
+        return Err(crate::Error::Interrupted.into());
+    }
+    let _gate = gate::enter();
+    memory::catching(body)
 }
 
 /// Names the kernels that the plan chose, as in `cuda, performance twiddles, FP64, fused`.

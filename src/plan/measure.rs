@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::buffer::Buffer;
 use super::error::Result;
 use super::execute::Plan;
+use crate::system::memory;
 
 /// A timed run repeats its product until it takes this long, to dwarf the clock's resolution and the wait for a device.
 const LEAST_RUN: Duration = Duration::from_millis(1);
@@ -18,7 +19,7 @@ pub fn quickest(first: Plan, others: impl Iterator<Item = Result<Plan>>) -> Resu
     }
     let bounds = &first.layout.bounds;
     let word = |index: usize| (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) % bounds.modulus_at(index);
-    let words: Vec<u64> = (0..first.words()).map(word).collect();
+    let words = memory::collect((0..first.words()).map(word));
     let (mut target, other) = (first.upload(&words)?, first.upload(&words)?);
 
     let mut best = (time(&first, &mut target, &other)?, first);

@@ -243,3 +243,13 @@ fn a_bad_operand_is_named_and_left_alone() {
         );
     }
 }
+
+#[test]
+fn a_measured_plan_that_cannot_fit_in_memory_is_an_error() {
+    // A batch of 2^32 takes 32 TiB, which a system that always overcommits would grant.
+    let builder = Plan::builder(1024, &[12289]).batch(1 << 46).backend(Backend::Cpu);
+    if crate::backend::cpu::Simd::supported().count() > 1 {
+        let refusal = PlanError::Backend(crate::Error::OutOfHostMemory { bytes: 1 << 59 });
+        assert_eq!(builder.measure().build().unwrap_err(), refusal);
+    }
+}

@@ -6,10 +6,13 @@ use crate::backend::gpu;
 use crate::error::Error;
 use crate::settings::{BackendChoice, simd_name};
 use crate::stats::{STATS, describe_change};
+use crate::system::threads::BlockedSignals;
 
 /// Labels and their texts. This starts the GPU, since nothing else shows that it works.
 pub fn describe() -> Vec<(String, String)> {
     let mut rows = Vec::from_iter(STATS.changed_code.get().into_iter().flatten().map(describe_change));
+    // The driver's threads inherit the mask.
+    let _blocked = BlockedSignals::new();
     match gpu::inventory() {
         Err(cause) => rows.extend([("driver".into(), format!("none usable: {cause}")), ("GPUs".into(), "none".into())]),
         Ok(inventory) => {

@@ -2,17 +2,25 @@
 
 pub mod gate;
 pub mod machine;
+mod report;
 
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 use once_cell::sync::Lazy;
 use parking_lot::{Mutex, RwLock};
 
+use self::report::Origin;
+use crate::backend::cpu::Workers;
 use crate::backend::gpu::{self, Device};
 use crate::error::{Error, Result};
 use crate::residency;
 use crate::settings::{BackendChoice, DeviceChoice, NAMES, Policy, Report, Settings, simd_name};
 use crate::stats::{STATS, Statistics};
+use crate::system::threads::{self, BlockedSignals};
+
+/// A GPU that was too full to start is tried again after a pause, which doubles from the first to the second of these.
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(64)];
 
 /// The settings that a call runs under, with the state of the device that they name.
 #[derive(Clone, Copy, Default)]
@@ -28,11 +36,17 @@ pub enum DeviceState {
     Ready(&'static Device),
     /// `auto` tried it, and goes on without.
     Unavailable,
+    /// It had no room for a context. Calls run on the CPU until [`retry_gpu`] finds room.
+    Full {
+        retry_at: Instant,
+        pause: Duration,
+    },
 }
 
 struct State {
     settings: Settings,
     device: DeviceState,
+    report_origin: Origin,
     /// Environment variables with values that were refused, until `configure` replaces them.
     refused: Vec<(&'static str, Error)>,
 }
@@ -44,7 +58,7 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
         settings.set(name, &value.to_string_lossy()).err().map(|error| (name, error))
     };
     let refused = NAMES.into_iter().filter_map(read).collect();
-    RwLock::new(State { settings, device: DeviceState::NotStarted, refused })
+    RwLock::new(State { settings, device: DeviceState::NotStarted, report_origin: Origin::here(), refused })
 });
 
 /// Every device that was opened.
@@ -59,13 +73,37 @@ fn open_device(policy: Policy) -> Result<&'static Device> {
     if let Some(&(_, device)) = devices.iter().find(|(candidate, _)| *candidate == choice) {
         return Ok(device);
     }
+    // The driver's threads inherit the mask.
+    let _blocked = BlockedSignals::new();
     let device = match choice {
-        DeviceChoice::Cuda { ordinal } => gpu::open_cuda(ordinal)?,
+        DeviceChoice::Cuda { ordinal } => open_cuda(ordinal)?,
         DeviceChoice::Emulated => gpu::open_emulator()?,
     };
     devices.push((choice, device));
     ON_DEVICE_OPENED.get().inspect(|hook| hook());
     Ok(device)
+}
+
+fn open_cuda(ordinal: u32) -> Result<&'static Device> {
+    static WATCH: std::sync::Once = std::sync::Once::new();
+    let device = gpu::open_cuda(ordinal);
+    // A driver that refuses a context has started threads too.
+    if device.is_ok() || threads::driver_has_threads() {
+        WATCH.call_once(threads::exit_after_the_programs_threads);
+    }
+    device
+}
+
+/// Opens the device of `policy`. If it is full, it is left alone for `pause`.
+fn open_unless_full(policy: Policy, pause: Duration) -> Result<DeviceState> {
+    match open_device(policy) {
+        Ok(device) => Ok(ready(device, policy)),
+        Err(error) if error.is_full_device() => {
+            STATS.note_device_unavailable(Some(error.to_string()));
+            Ok(DeviceState::Full { retry_at: Instant::now() + pause, pause })
+        }
+        Err(error) => Err(error),
+    }
 }
 
 fn open_devices() -> Vec<&'static Device> {
@@ -79,7 +117,7 @@ fn start(policy: Policy) -> Result<DeviceState> {
         return Err(Error::Unavailable { what, cause: "this processor lacks the instructions; use auto".into() });
     }
     let device = match policy.backend {
-        BackendChoice::Cuda | BackendChoice::Emulated => Some(open_device(policy)?),
+        BackendChoice::Cuda | BackendChoice::Emulated => return open_unless_full(policy, RETRY_PAUSES[0]),
         BackendChoice::Auto => DEVICES.lock().iter().find(|(key, _)| *key == policy.device).map(|entry| entry.1),
         BackendChoice::Cpu | BackendChoice::Off => None,
     };
@@ -111,6 +149,10 @@ pub fn check_environment() -> Result<()> {
 }
 
 pub fn current() -> Setup {
+    if gate::is_abandoned() {
+        // SEAL's own code takes none of our locks.
+        return Setup { policy: Policy { backend: BackendChoice::Off, ..Policy::default() }, ..Setup::default() };
+    }
     let state = STATE.read();
     Setup { policy: state.settings.policy, device: state.device }
 }
@@ -118,13 +160,35 @@ pub fn current() -> Setup {
 /// Starts the GPU for `auto`, once its calls have shown that it would pay.
 pub fn start_gpu() -> DeviceState {
     let mut state = STATE.write();
-    let policy = state.settings.policy;
-    if let (DeviceState::NotStarted, BackendChoice::Auto) = (state.device, policy.backend) {
-        let device = open_device(policy);
-        STATS.note_device_unavailable(device.as_ref().err().map(Error::to_string));
-        state.device = device.map_or(DeviceState::Unavailable, |device| ready(device, policy));
+    if let (DeviceState::NotStarted, BackendChoice::Auto) = (state.device, state.settings.policy.backend) {
+        state.device = try_gpu(state.settings.policy, RETRY_PAUSES[0]);
+    }
+    retry_if_due(&mut state)
+}
+
+/// The state for a call that finds `device`, after another try at starting a GPU that was full, if one is due.
+pub fn retry_gpu(device: DeviceState) -> DeviceState {
+    match device {
+        DeviceState::Full { retry_at, .. } if retry_at <= Instant::now() => retry_if_due(&mut STATE.write()),
+        _ => device,
+    }
+}
+
+fn retry_if_due(state: &mut State) -> DeviceState {
+    if let DeviceState::Full { retry_at, pause } = state.device
+        && retry_at <= Instant::now()
+    {
+        state.device = try_gpu(state.settings.policy, RETRY_PAUSES[1].min(2 * pause));
     }
     state.device
+}
+
+fn try_gpu(policy: Policy, pause: Duration) -> DeviceState {
+    STATS.note_device_unavailable(None);
+    open_unless_full(policy, pause).unwrap_or_else(|error| {
+        STATS.note_device_unavailable(Some(error.to_string()));
+        DeviceState::Unavailable
+    })
 }
 
 /// The device of `cuda` or `emulated`, whichever backend the settings name.
@@ -142,20 +206,39 @@ pub fn abandon_gpu(cause: &Error) {
     }
 }
 
-/// Stops all use of the devices, whose only copies must have been saved with [`residency::spill_all`].
+/// Saves on the host all words that only a device has.
+pub fn spill_all() {
+    residency::spill_all();
+}
+
+/// One thread spends most of a download on faulting pages in and copying, so several fill the bus better.
+#[expect(dead_code)]
+fn spread_transfers(transfers: Vec<impl FnOnce() + Send>) {
+    // In the workers' unit. It asks for a thread for every 32 MiB, which repays that thread's page-locked memory.
+    let cost = STATS.device_bytes() as usize / 128 / transfers.len().max(1);
+    Workers::new(current().policy.threads).for_each(transfers, cost, |transfer| transfer());
+}
+
+/// Stops all use of the devices, whose only copies must have been saved with [`spill_all`].
 pub fn close_devices() {
     open_devices().into_iter().for_each(Device::close);
 }
 
 /// Writes what `SEALJET_STATS` asks for.
 pub fn report() {
-    let report = STATE.read().settings.report.clone();
+    // A call that `exit` has interrupted may hold the lock for good.
+    let state = if gate::is_abandoned() { STATE.try_read_for(Duration::from_secs(1)) } else { Some(STATE.read()) };
+    let Some((report, origin)) = state.map(|state| (state.settings.report.clone(), state.report_origin.clone())) else {
+        return;
+    };
     // Nothing is left to tell of a failure to write to the standard error.
     let _ = match report {
         Report::None => Ok(()),
         Report::Table => write!(std::io::stderr(), "{}", statistics()),
-        Report::Json(path) => std::fs::write(&path, statistics().to_json()).or_else(|error| {
-            writeln!(std::io::stderr(), "sealjet: cannot write SEALJET_STATS={}: {error}", path.display())
+        Report::Json(pattern) => origin.file(&pattern, std::process::id()).map_or(Ok(()), |file| {
+            report::write_atomically(&file, &statistics().to_json()).or_else(|error| {
+                writeln!(std::io::stderr(), "sealjet: cannot write SEALJET_STATS={}: {error}", file.display())
+            })
         }),
     };
 }
@@ -177,6 +260,9 @@ pub fn configure(name: &str, value: &str) -> Result<()> {
     let mut settings = state.settings.clone();
     settings.set(name, value)?;
     state.device = start(settings.policy)?;
+    if settings.report != state.settings.report {
+        state.report_origin = Origin::here();
+    }
     state.settings = settings;
     state.refused.retain(|(refused, _)| *refused != name);
     Ok(())

@@ -139,6 +139,10 @@ impl Counters {
         self.table_bytes.fetch_sub(bytes as u64, Relaxed);
     }
 
+    pub fn device_bytes(&self) -> u64 {
+        self.device_bytes.load(Relaxed)
+    }
+
     pub fn hold_device_bytes(&self, bytes: usize) {
         let held = self.device_bytes.fetch_add(bytes as u64, Relaxed) + bytes as u64;
         self.peak_device_bytes.fetch_max(held, Relaxed);
@@ -203,7 +207,11 @@ impl Counters {
             table_bytes: self.table_bytes.load(Relaxed),
             device_bytes: self.device_bytes.load(Relaxed),
             peak_device_bytes: self.peak_device_bytes.load(Relaxed),
-            device_unavailable: self.device_unavailable.lock().clone(),
+            // A call that `exit` has interrupted may hold the lock for good.
+            device_unavailable: self
+                .device_unavailable
+                .try_lock_for(Duration::from_secs(1))
+                .and_then(|cause| cause.clone()),
             operations: operations.map(|(operation, row)| (operation.name().into(), detail(row))).collect(),
             changed_code: self.changed_code.get().cloned().unwrap_or_default(),
             advice: Vec::new(),

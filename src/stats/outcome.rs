@@ -12,10 +12,11 @@ pub enum Outcome {
     ValuesOutOfRange,
     UnusualFloats,
     ChangedCode,
+    OutOfHostMemory,
 }
 
 /// In the order of [`Outcome`].
-pub const OUTCOMES: [&str; 9] = [
+pub const OUTCOMES: [&str; 10] = [
     "cuda",
     "emulated",
     "cpu",
@@ -25,6 +26,7 @@ pub const OUTCOMES: [&str; 9] = [
     "values_out_of_range",
     "unusual_floating_point",
     "changed_code",
+    "out_of_host_memory",
 ];
 /// The first so many outcomes are devices, and the first so many backends.
 pub const DEVICES: usize = 2;

@@ -1,47 +1,95 @@
-//! Working memory, which each thread keeps for its next step.
+//! Working memory.
+//!
+//! A thread keeps the buffers that a step is done with for its next step. At the end of its call it hands these spares
+//! to a shared shelf, so that idle threads keep none and a busy one finds them again.
 
 use std::borrow::{Borrow, BorrowMut};
 use std::cell::{Cell, RefCell};
-use std::mem::take;
+use std::mem::{ManuallyDrop, take};
 use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-const LINE_WORDS: usize = 8;
+use crate::system::memory::Aligned;
 
 /// No step holds more buffers than this at once.
 const MOST_SPARES: usize = 8;
+/// The shelf keeps this much in any case. Beyond it, it keeps two threads' spares and one more for each that is in a call.
+const SHELF_BYTES: usize = 16 << 20;
+
+/// In order of size.
+type Spares = Vec<Aligned>;
+
+static SHELF: Mutex<Shelf> = Mutex::new(Shelf { idle: Vec::new(), borrowers: 0 });
 
 thread_local! {
-    static SPARES: RefCell<Vec<Aligned>> = const { RefCell::new(Vec::new()) };
+    // It has no destructor, so the destructors of the program's thread-local and static objects can compute too.
+    static SPARES: RefCell<ManuallyDrop<Option<Spares>>> = const { RefCell::new(ManuallyDrop::new(None)) };
     static WIPING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Words that start on a cache line, so that no vector straddles two.
-#[derive(Default)]
-pub struct Aligned {
-    storage: Vec<u64>,
-    start: usize,
-    len: usize,
+struct Shelf {
+    /// The oldest first.
+    idle: Vec<Spares>,
+    borrowers: usize,
 }
 
-impl Aligned {
-    pub fn zeroed(len: usize) -> Self {
-        let storage = vec![0; len + LINE_WORDS - 1];
-        let start = (storage.as_ptr().addr() / size_of::<u64>()).wrapping_neg() % LINE_WORDS;
-        Self { storage, start, len }
+impl Shelf {
+    fn lend(&mut self) -> Spares {
+        self.borrowers += 1;
+        self.idle.pop().unwrap_or_default()
+    }
+
+    /// Returns what there is no room for.
+    fn take_back(&mut self, spares: Spares) -> Vec<Spares> {
+        self.borrowers -= 1;
+        self.idle.push(spares);
+        let mut surplus = Vec::new();
+        while self.idle.len() > 2 + self.borrowers && self.bytes() > SHELF_BYTES {
+            surplus.push(self.idle.remove(0));
+        }
+        surplus
+    }
+
+    fn bytes(&self) -> usize {
+        self.idle.iter().flatten().map(|spare| size_of_val(&**spare)).sum()
     }
 }
 
-impl Deref for Aligned {
-    type Target = [u64];
+fn shelf() -> MutexGuard<'static, Shelf> {
+    SHELF.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
-    fn deref(&self) -> &[u64] {
-        &self.storage[self.start..][..self.len]
+fn with_spares<T>(work: impl FnOnce(&mut Spares) -> T) -> T {
+    SPARES.with_borrow_mut(|spares| work(spares.get_or_insert_with(|| shelf().lend())))
+}
+
+/// Ends a call of one of the program's threads.
+pub fn hand_back_spares() {
+    if let Some(spares) = SPARES.with_borrow_mut(|spares| spares.take()) {
+        let surplus = shelf().take_back(spares);
+        drop(surplus);
     }
 }
 
-impl DerefMut for Aligned {
-    fn deref_mut(&mut self) -> &mut [u64] {
-        &mut self.storage[self.start..][..self.len]
+/// Gives this thread's spares and the shelf's back to the system.
+pub fn free_spares() {
+    with_spares(Vec::clear);
+    shelf().idle.clear();
+}
+
+/// Gives a new thread spares that never pass through the shelf, and frees them when it is dropped.
+pub struct OwnSpares(());
+
+impl OwnSpares {
+    pub fn new() -> Self {
+        SPARES.with_borrow_mut(|spares| **spares = Some(Vec::new()));
+        Self(())
+    }
+}
+
+impl Drop for OwnSpares {
+    fn drop(&mut self) {
+        SPARES.with_borrow_mut(|spares| **spares = None);
     }
 }
 
@@ -54,16 +102,12 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn take(len: usize) -> Self {
-        // `try_with` fails if a destructor of the program computes as its thread exits, after the spares are gone.
-        let spare = SPARES.try_with(|spares| {
-            let mut spares = spares.borrow_mut();
-            // They are in order of size. If even the largest is too small, a new one takes its place.
-            match spares.iter().position(|spare| spare.len() >= len) {
-                Some(index) => Some(spares.remove(index)),
-                None => spares.pop().and(None),
-            }
+        // If even the largest is too small, a new one takes its place.
+        let spare = with_spares(|spares| match spares.iter().position(|spare| spare.len() >= len) {
+            Some(index) => Some(spares.remove(index)),
+            None => spares.pop().and(None),
         });
-        Self { words: spare.ok().flatten().unwrap_or_else(|| Aligned::zeroed(len)), len, wipe: is_wiping() }
+        Self { words: spare.unwrap_or_else(|| Aligned::zeroed(len)), len, wipe: is_wiping() }
     }
 }
 
@@ -73,8 +117,7 @@ impl Drop for Scratch {
             wipe(self);
         }
         let words = take(&mut self.words);
-        let _ = SPARES.try_with(|spares| {
-            let mut spares = spares.borrow_mut();
+        with_spares(|spares| {
             if spares.len() < MOST_SPARES {
                 let index = spares.partition_point(|spare| spare.len() < words.len());
                 spares.insert(index, words);
@@ -133,5 +176,28 @@ pub fn with_wiping<T>(wipe: bool, work: impl FnOnce() -> T) -> T {
 
 #[cfg(test)]
 pub fn spares_are_blank() -> bool {
-    SPARES.with_borrow(|spares| spares.iter().all(|spare| spare.iter().all(|&word| word == 0)))
+    with_spares(|spares| spares.iter().all(|spare| spare.iter().all(|&word| word == 0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shelf_serves_a_busy_crowd_and_keeps_little_for_an_idle_one() {
+        let mut shelf = Shelf { idle: Vec::new(), borrowers: 32 };
+        let spares = || vec![Aligned::zeroed(5 << 17)];
+        // Half of the threads are between two calls.
+        assert!((0..16).all(|_| shelf.take_back(spares()).is_empty()));
+        assert!((0..16).all(|_| shelf.lend().len() == 1));
+        (0..32).for_each(|_| drop(shelf.take_back(spares())));
+        assert_eq!(shelf.bytes(), 15 << 20);
+    }
+
+    #[test]
+    fn one_thread_finds_its_spares_again_however_large() {
+        let mut shelf = Shelf { idle: Vec::new(), borrowers: 1 };
+        shelf.take_back(vec![Aligned::zeroed(SHELF_BYTES)]);
+        assert_eq!(shelf.lend()[0].len(), SHELF_BYTES);
+    }
 }

@@ -1,12 +1,10 @@
 //! Spreads the tasks of a large step over the cores that are idle.
 
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use super::scratch;
+use super::{helpers, scratch};
 
 /// The least work that repays waking a thread, counted in modular products.
 const LEAST_SHARE: usize = 1 << 18;
@@ -42,7 +40,8 @@ impl Workers {
 
     /// Runs every task. Each costs about `products` modular products.
     ///
-    /// Tasks start in order, so one may wait for an earlier one without a deadlock.
+    /// Tasks start in order, so one may wait for an earlier one without a deadlock, provided that the earlier one
+    /// allocates nothing before it gets there. A task that unwinds does so on the calling thread, after the others.
     pub fn for_each<T>(
         self,
         tasks: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator + Send>,
@@ -66,63 +65,36 @@ impl Workers {
             while run_next() {}
             return;
         }
-        let _own = Seat::take();
-        let seats: Vec<Seat> = (1..shares).map_while(|_| Seat::take_if_fewer_than(threads)).collect();
-        let Some(pool) = (!seats.is_empty()).then(|| pool(threads - 1)).flatten() else {
-            drop(seats);
-            while run_next() {}
-            return;
+        let (busy, wipe) = (Busy::with_helpers(shares - 1, threads), scratch::is_wiping());
+        let help = || {
+            // A helper stops between tasks once the program's own threads have taken the count over the limit.
+            let may_help = || BUSY.load(Relaxed) <= threads && !helpers::are_dismissed();
+            scratch::with_wiping(wipe, || while may_help() && run_next() {});
+            busy.leave();
         };
-        let wipe = scratch::is_wiping();
-        pool.in_place_scope(|scope| {
-            for seat in seats {
-                scope.spawn(move |_| {
-                    // A helper stops between tasks once the program's own threads have taken the count over the limit.
-                    scratch::with_wiping(wipe, || while BUSY.load(Relaxed) <= threads && run_next() {});
-                    drop(seat);
-                });
-            }
-            while run_next() {}
-        });
+        helpers::share(busy.0.load(Relaxed) - 1, threads - 1, &help, || while run_next() {});
     }
 }
 
-/// Counts one thread in [`BUSY`] until it is dropped.
-struct Seat(());
+/// One step's part of [`BUSY`].
+struct Busy(AtomicUsize);
 
-impl Seat {
-    fn take() -> Self {
-        BUSY.fetch_add(1, Relaxed);
-        Self(())
+impl Busy {
+    /// Counts this thread, and up to `wanted` helpers as far as that keeps the total within `threads`.
+    fn with_helpers(wanted: usize, threads: usize) -> Self {
+        let part = |busy: usize| 1 + wanted.min(threads.saturating_sub(busy + 1));
+        let (Ok(before) | Err(before)) = BUSY.fetch_update(Relaxed, Relaxed, |busy| Some(busy + part(busy)));
+        Self(part(before).into())
     }
 
-    fn take_if_fewer_than(threads: usize) -> Option<Self> {
-        BUSY.fetch_update(Relaxed, Relaxed, |busy| (busy < threads).then_some(busy + 1)).ok().map(|_| Self(()))
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
+    fn leave(&self) {
+        self.0.fetch_sub(1, Relaxed);
         BUSY.fetch_sub(1, Relaxed);
     }
 }
 
-/// `None` where threads can't be started, and in the forked child of a process with pools, which has none of their
-/// threads.
-fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
-    static OWNER: AtomicU32 = AtomicU32::new(0);
-    static POOLS: Mutex<Vec<Arc<ThreadPool>>> = Mutex::new(Vec::new());
-
-    // This check comes before the lock, which another thread may have held when the process forked.
-    let process = std::process::id();
-    if OWNER.compare_exchange(0, process, Relaxed, Relaxed).is_err_and(|owner| owner != process) {
-        return None;
+impl Drop for Busy {
+    fn drop(&mut self) {
+        BUSY.fetch_sub(*self.0.get_mut(), Relaxed);
     }
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(pool) = pools.iter().find(|pool| pool.current_num_threads() == helpers) {
-        return Some(pool.clone());
-    }
-    let pool = ThreadPoolBuilder::new().num_threads(helpers).thread_name(|index| format!("sealjet-{index}")).build();
-    pools.push(Arc::new(pool.ok()?));
-    pools.last().cloned()
 }

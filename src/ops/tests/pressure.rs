@@ -2,6 +2,9 @@
 
 use super::*;
 use crate::backend::gpu::emulator::Emulator;
+use crate::error::Error;
+use crate::ops::execute::undoing_failure;
+use crate::system::memory;
 
 const SHAPE: Shape = Shape { polys: 2, limbs: 3 };
 
@@ -43,4 +46,18 @@ fn an_operation_that_cannot_fit_runs_on_the_cpu() {
     for cap in [100 << 10, 300 << 10] {
         assert!(rotate_all(&capped(&chain, cap).0, 2, Outcome::Cpu) == expected);
     }
+}
+
+#[test]
+fn a_step_that_runs_out_of_host_memory_is_undone() {
+    let mut target = Array::new(vec![1, 2, 3]);
+    let outcome = undoing_failure(&mut target, Pointers::Stable, |target| {
+        residency::write_on_host(target, (5, None), true, Pointers::Stable, |words| {
+            words.fill(9);
+            memory::zeroed::<u8>(1 << 60);
+            Ok(())
+        })
+    });
+    assert_eq!(outcome, Err(Error::OutOfHostMemory { bytes: 1 << 60 }));
+    assert_eq!(target.read(), Ok(vec![1, 2, 3]));
 }

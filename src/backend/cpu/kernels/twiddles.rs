@@ -5,9 +5,9 @@
 
 use super::passes::neighbours;
 use crate::backend::cpu::arithmetic::Arithmetic;
-use crate::backend::cpu::scratch::Aligned;
 use crate::backend::cpu::simd::Lanes;
 use crate::math::primes::NttPrime;
+use crate::system::memory::Aligned;
 
 pub struct Twiddles(Aligned);
 

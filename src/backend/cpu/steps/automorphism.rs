@@ -8,6 +8,7 @@ use crate::backend::cpu::scratch::Scratch;
 use crate::math::bit_reverse;
 use crate::math::chain::Form;
 use crate::math::modulus::Modulus;
+use crate::system::memory;
 
 pub enum Automorphism {
     /// For each value, the position that it comes from, in 32 bits.
@@ -29,7 +30,7 @@ impl Automorphism {
             return Self::Coefficient { stride: inverse as usize };
         }
         let reversal = (cpu.tables.bit_reversal)
-            .get_or_init(|| (0..degree).map(|index| bit_reverse(index, cpu.chain.log_degree) as u32).collect());
+            .get_or_init(|| memory::collect((0..degree).map(|index| bit_reverse(index, cpu.chain.log_degree) as u32)));
         let mut origins = Scratch::take(degree / 2);
         for (origin, &reversed) in bytemuck::cast_slice_mut::<_, u32>(&mut origins).iter_mut().zip(reversal) {
             *origin = reversal[((2 * reversed as usize + 1).wrapping_mul(element) / 2) & (degree - 1)];

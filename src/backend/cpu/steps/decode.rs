@@ -7,6 +7,7 @@ use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::scalar::Scalar;
 use crate::math::slots::{Complex, Composition, SlotTables};
+use crate::system::memory;
 
 /// The most coefficients in one task of the composition.
 const TASK_LEN: usize = 512;
@@ -33,7 +34,7 @@ pub fn decode(cpu: &CpuBackend, limbs: usize, plain: &[u64], scale: f64, slots: 
         }
     });
     fft::forward(cpu.simd, points, &slots.forward_roots);
-    slots.positions.iter().map(|&position| points[position as usize]).collect()
+    memory::collect(slots.positions.iter().map(|&position| points[position as usize]))
 }
 
 /// Long integers here have just enough words for 2Q, lowest first. SEAL's further words are zero, and add nothing.

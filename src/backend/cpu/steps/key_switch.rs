@@ -1,7 +1,9 @@
 //! Key switching. Each output prime is one task, from the digits' transforms to the final addition, so that its sums
 //! never leave the second-level cache.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
 
 use super::automorphism::Automorphism;
 use super::division::Divider;
@@ -68,24 +70,26 @@ impl Switch<'_> {
         let divider = Divider::new(cpu, special);
 
         // The special prime is the first task. The others need its outcome only at their end, and wait for it there.
-        let mut storage = Scratch::take(2 * divider.remainder_len());
-        let (storage, divider) = (&mut *storage, &divider);
-        let remainders = LazyLock::new(move || {
+        let (room, storage) = (Mutex::new(Some(Scratch::take(2 * divider.remainder_len()))), OnceLock::new());
+        let find_remainders = || {
             let mut scratch = Scratch::take(3 * degree);
             let (sums, _) = self.sums(special, None, &mut scratch);
+            // If an allocation is refused, the next task tries again, so the room is taken only at the end.
+            let mut room = room.lock();
+            let storage = room.as_mut().expect("the remainders are found once");
             for (sum, remainder) in sums.into_iter().zip(storage.chunks_exact_mut(divider.remainder_len())) {
                 divider.find_remainder(sum, Form::Ntt, remainder);
             }
-            let storage: &[u64] = storage;
-            storage.split_at(divider.remainder_len())
-        });
+            room.take().expect("the remainders are found once")
+        };
+        let remainders = || storage.get_or_init(find_remainders).split_at(divider.remainder_len());
 
         let (first, second) = target.split_at_mut(limbs * degree);
         let outputs = first.chunks_exact_mut(degree).zip(second.chunks_exact_mut(degree)).enumerate();
         let tasks: Vec<_> = [None].into_iter().chain(outputs.map(Some)).collect();
         cpu.workers.for_each(tasks, (limbs + 2) * cpu.transform_cost(), |task| {
             let Some((limb, (first, second))) = task else {
-                LazyLock::force(&remainders);
+                remainders();
                 return;
             };
             let transformed = (cpu.chain.form == Form::Ntt).then(|| match purpose {
@@ -98,7 +102,7 @@ impl Switch<'_> {
                 cpu.kernels(limb).inverse(sum0, None, 1);
                 cpu.kernels(limb).inverse(sum1, None, 1);
             }
-            let (q, (remainder0, remainder1)) = (cpu.chain.modulus(limb), *remainders);
+            let (q, (remainder0, remainder1)) = (cpu.chain.modulus(limb), remainders());
             divider.divide(limb, sum0, None, remainder0, work);
             match purpose {
                 Purpose::Relinearize { .. } => {

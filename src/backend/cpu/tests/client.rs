@@ -10,7 +10,7 @@ use super::random::{GENERATORS, Stream, rejecting_chain, seed};
 use super::{Backends, Inputs, LEVELS, PATTERNS, Pattern, ckks, with_plain};
 use crate::backend::Shape;
 use crate::backend::client::{Client, Decoding, Encryption, KeyEntry, Noise, SwitchedKey, SymmetricForm};
-use crate::backend::cpu::scratch::spares_are_blank;
+use crate::backend::cpu::scratch::{OwnSpares, spares_are_blank};
 use crate::backend::cpu::{BatchLayout, BatchSlots, BatchValues};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::primes::ntt_primes;
@@ -359,6 +359,7 @@ fn no_step_leaves_a_secret_in_scratch_memory() {
     // A new thread has no scratch memory from other tests.
     std::thread::scope(|scope| {
         scope.spawn(|| {
+            let _spares = OwnSpares::new();
             for (number, step) in steps.iter().enumerate() {
                 step(&mut vec![0; words.len()]);
                 assert!(spares_are_blank(), "step {number}");

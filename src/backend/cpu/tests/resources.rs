@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Backends, Inputs, LEVELS, Pattern, ckks, with_plain};
-use crate::backend::cpu::scratch::spares_are_blank;
+use crate::backend::cpu::scratch::{OwnSpares, spares_are_blank};
 use crate::backend::cpu::{CpuBackend, Simd, Transform, all_below};
 use crate::backend::{Backend, Operand, Shape};
 use crate::math::chain::{Form, Scheme};
@@ -45,6 +45,7 @@ fn wiping_leaves_nothing_in_scratch_memory() {
     // A new thread has no scratch memory from other tests.
     std::thread::scope(|scope| {
         scope.spawn(|| {
+            let _spares = OwnSpares::new();
             backend.wiping(work).unwrap();
             assert!(spares_are_blank());
             work().unwrap();

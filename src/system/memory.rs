@@ -1,0 +1,184 @@
+//! Host allocations that grow with the input, and so may be refused.
+//!
+//! Rust's own allocations abort the process when they fail. These unwind instead, as `std::bad_alloc` does, up to the
+//! nearest [`catching`], so the steps in between need no error path of their own.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::ptr::NonNull;
+use std::sync::LazyLock;
+
+use bytemuck::Zeroable;
+
+use crate::error::{Error, Result};
+
+/// An allocation counts as refused unless it leaves this much for the small ones around it, which cannot fail cleanly.
+const HEADROOM: usize = 256 << 10;
+
+/// From this size on, [`Aligned`] words have pages of their own. `malloc` would keep them after they are freed.
+const LEAST_MAPPED_BYTES: usize = 64 << 10;
+
+const CACHE_LINE: usize = 64;
+
+struct Refused {
+    bytes: usize,
+}
+
+fn refuse(bytes: usize) -> ! {
+    // Unlike a panic, this prints nothing.
+    resume_unwind(Box::new(Refused { bytes }))
+}
+
+/// Turns a refused allocation in `work` into [`Error::OutOfHostMemory`].
+pub fn catching<T, E: From<Error>>(work: impl FnOnce() -> std::result::Result<T, E>) -> std::result::Result<T, E> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| match payload.downcast::<Refused>() {
+        Ok(refused) => Err(Error::OutOfHostMemory { bytes: refused.bytes }.into()),
+        Err(panic) => resume_unwind(panic),
+    })
+}
+
+/// Whether `bytes` more could be allocated now, and still leave the headroom.
+pub fn has_room(bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let fits = probe.try_reserve_exact(bytes + HEADROOM).is_ok();
+    std::hint::black_box(&probe);
+    fits
+}
+
+/// Whether the system may refuse a moderate allocation. Otherwise it overcommits, and ends a process that takes too much.
+pub fn is_limited() -> bool {
+    static IS_STRICT: LazyLock<bool> =
+        LazyLock::new(|| std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode.starts_with(b"2")));
+    let has_limit = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the pointer is to a live local.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur != libc::RLIM_INFINITY
+    };
+    has_limit(libc::RLIMIT_AS) || has_limit(libc::RLIMIT_DATA) || *IS_STRICT
+}
+
+fn granted<T>(allocation: Option<T>, bytes: usize) -> T {
+    allocation.filter(|_| has_room(0)).unwrap_or_else(|| refuse(bytes))
+}
+
+pub fn with_capacity<T>(len: usize) -> Vec<T> {
+    let mut items = Vec::new();
+    granted(items.try_reserve_exact(len).ok().map(|()| items), len.saturating_mul(size_of::<T>()))
+}
+
+pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
+    let Some(layout) = Layout::array::<T>(len).ok().filter(|layout| layout.size() > 0) else {
+        return collect((0..len).map(|_| T::zeroed()));
+    };
+    // SAFETY: the size is not zero, the layout is a vector's of this capacity, and zeros are a valid `T`.
+    let items =
+        unsafe { NonNull::new(alloc_zeroed(layout)).map(|start| Vec::from_raw_parts(start.as_ptr().cast(), len, len)) };
+    granted(items, layout.size())
+}
+
+/// For a caller that returns errors anyway.
+pub fn try_zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
+    catching(|| Ok(zeroed(len)))
+}
+
+pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
+    let mut all = with_capacity(items.len());
+    all.extend(items);
+    all
+}
+
+/// Words that start on a cache line, so that no vector straddles two.
+pub struct Aligned {
+    start: NonNull<u64>,
+    len: usize,
+}
+
+// SAFETY: it owns its words, as a `Box` does.
+unsafe impl Send for Aligned {}
+// SAFETY: as above.
+unsafe impl Sync for Aligned {}
+
+impl Aligned {
+    pub fn zeroed(len: usize) -> Self {
+        let layout = Self::layout(len);
+        // SAFETY: the size is not zero, and a new anonymous mapping overlaps nothing.
+        let start = unsafe {
+            match layout.size() {
+                0 => return Self::default(),
+                ..LEAST_MAPPED_BYTES => alloc_zeroed(layout).cast(),
+                bytes => {
+                    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+                    let pages = libc::mmap(std::ptr::null_mut(), bytes, access, kind, -1, 0);
+                    if pages == libc::MAP_FAILED { std::ptr::null_mut() } else { pages.cast() }
+                }
+            }
+        };
+        granted(NonNull::new(start).map(|start| Self { start, len }), layout.size())
+    }
+
+    fn layout(len: usize) -> Layout {
+        let bytes = len.saturating_mul(size_of::<u64>());
+        Layout::from_size_align(bytes, CACHE_LINE).unwrap_or_else(|_| refuse(bytes))
+    }
+}
+
+impl Default for Aligned {
+    fn default() -> Self {
+        Self { start: NonNull::dangling(), len: 0 }
+    }
+}
+
+impl Drop for Aligned {
+    fn drop(&mut self) {
+        let layout = Self::layout(self.len);
+        // SAFETY: `zeroed` allocated the words in the way that this size selects.
+        unsafe {
+            match layout.size() {
+                0 => {}
+                ..LEAST_MAPPED_BYTES => dealloc(self.start.as_ptr().cast(), layout),
+                bytes => _ = libc::munmap(self.start.as_ptr().cast(), bytes),
+            }
+        }
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [u64];
+
+    #[inline]
+    fn deref(&self) -> &[u64] {
+        // SAFETY: it owns `len` initialized words.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl DerefMut for Aligned {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u64] {
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_becomes_an_error_and_a_panic_stays_one() {
+        let refusal = Err(Error::OutOfHostMemory { bytes: 8 << 56 });
+        assert_eq!(catching(|| Ok(zeroed::<u64>(1 << 56).len())), refusal);
+        assert_eq!(catching(|| Ok(collect(0..1usize << 56).len())), refusal);
+        assert_eq!(catching(|| Ok(Aligned::zeroed(1 << 56).len())), refusal);
+        assert!(catch_unwind(|| catching::<(), Error>(|| resume_unwind(Box::new(())))).is_err());
+    }
+
+    #[test]
+    fn aligned_words_are_zero_and_start_on_a_line() {
+        for words in [1, 8191, 8192].map(Aligned::zeroed) {
+            assert!(words.as_ptr().addr() % CACHE_LINE == 0 && words.iter().all(|&word| word == 0));
+        }
+    }
+}

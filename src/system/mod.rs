@@ -1,0 +1,7 @@
+//! What sealjet asks of the operating system, in ways that leave the program's own use of it alone.
+#![allow(unsafe_code)]
+
+pub mod flag;
+pub mod memory;
+pub mod sanitizer;
+pub mod threads;
