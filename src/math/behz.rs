@@ -11,6 +11,7 @@
 //!    `f = sum(u_j * B / b_j) - v * B`. B is over `4 |f|`, so `v` is `sum(u_j / b_j)` rounded, even in low precision.
 
 use super::{chain::Chain, modulus::Modulus, primes::NttPrime};
+use crate::system::memory;
 
 /// An output coefficient sums at most this many polynomial products, since a ciphertext has at most 16 polynomials.
 const MOST_PRODUCTS: f64 = 8.0;
@@ -50,6 +51,7 @@ pub fn auxiliary_base(chain: &Chain, limbs: usize, candidates: impl IntoIterator
 
 impl Behz {
     pub fn new(chain: &Chain, limbs: usize, auxiliary: &[NttPrime]) -> Self {
+        memory::expect_headroom();
         let base: Vec<Modulus> = chain.moduli(limbs).copied().collect();
         let auxiliary: Vec<Modulus> = auxiliary.iter().map(|prime| prime.modulus).collect();
         let (t, montgomery) = (chain.plain().value(), Modulus::new(1 << 32));

@@ -65,6 +65,7 @@ pub struct Composition {
 
 impl Composition {
     pub fn new(chain: &Chain, limbs: usize) -> Self {
+        memory::expect_headroom();
         let base: Vec<Modulus> = chain.moduli(limbs).copied().collect();
         let product_without = |omitted: Option<&Modulus>| {
             let mut words = vec![0; limbs];

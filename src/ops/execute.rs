@@ -253,6 +253,7 @@ pub(super) fn undoing_failure(
     write: impl FnOnce(&mut dyn HostMut) -> Result<()>,
 ) -> Result<()> {
     residency::access(target, false, false, pointers)?;
+    memory::expect_headroom();
     let mut old = Scratch::take(target.len());
     old.copy_from_slice(target.words());
     memory::catching(|| write(target)).or_else(|error| {

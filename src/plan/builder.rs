@@ -91,6 +91,10 @@ impl Builder {
     /// For a degree, modulus or batch size that cannot be used, for a backend that this machine lacks, and if
     /// memory runs out.
     pub fn build(self) -> Result<Plan> {
+        call(|| self.build_inside())
+    }
+
+    fn build_inside(&self) -> Result<Plan> {
         if !self.degree.is_power_of_two() || !(2..=MOST_DEGREE).contains(&self.degree) {
             return Err(PlanError::Degree(self.degree));
         }
@@ -107,19 +111,17 @@ impl Builder {
         let conversion = targets.map(|targets| Conversion::new(&chain, targets));
         let problem = Problem { chain: Arc::new(chain), polys: self.batch, conversion };
 
-        call(|| {
-            runtime::check_environment()?;
-            let policy = runtime::current().policy;
-            let plan = |engine| Plan { layout: layout.clone(), target: target.clone(), engine };
-            let Some(device) = self.device(&problem, policy, layout.words)? else {
-                let engines = simd_levels(policy).map(|simd| CpuEngine::new(&problem, simd, policy.threads));
-                return self.choose(engines.map(|engine| Ok(plan(Engine::Cpu(engine?)))));
-            };
-            let tables = self.table_options(&problem.chain, device, policy);
-            let kernels = tables.flat_map(|options| self.fusions().iter().map(move |&is_fused| (options, is_fused)));
-            let engines = kernels.map(|(options, is_fused)| GpuEngine::new(&problem, device, options, is_fused));
-            self.choose(engines.map(|engine| Ok(plan(Engine::Gpu(Box::new(engine?))))))
-        })
+        runtime::check_environment()?;
+        let policy = runtime::current().policy;
+        let plan = |engine| Plan { layout: layout.clone(), target: target.clone(), engine };
+        let Some(device) = self.device(&problem, policy, layout.words)? else {
+            let engines = simd_levels(policy).map(|simd| CpuEngine::new(&problem, simd, policy.threads));
+            return self.choose(engines.map(|engine| Ok(plan(Engine::Cpu(engine?)))));
+        };
+        let tables = self.table_options(&problem.chain, device, policy);
+        let kernels = tables.flat_map(|options| self.fusions().iter().map(move |&is_fused| (options, is_fused)));
+        let engines = kernels.map(|(options, is_fused)| GpuEngine::new(&problem, device, options, is_fused));
+        self.choose(engines.map(|engine| Ok(plan(Engine::Gpu(Box::new(engine?))))))
     }
 
     /// Takes the first candidate, which is the likeliest to be quickest, unless the plan is to be measured.

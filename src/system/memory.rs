@@ -14,7 +14,7 @@ use bytemuck::Zeroable;
 use crate::error::{Error, Result};
 
 /// An allocation counts as refused unless it leaves this much for the small ones around it, which cannot fail cleanly.
-const HEADROOM: usize = 256 << 10;
+const HEADROOM: usize = 1 << 20;
 
 /// From this size on, [`Aligned`] words have pages of their own. `malloc` would keep them after they are freed.
 const LEAST_MAPPED_BYTES: usize = 64 << 10;
@@ -61,6 +61,11 @@ pub fn is_limited() -> bool {
 
 fn granted<T>(allocation: Option<T>, bytes: usize) -> T {
     allocation.filter(|_| has_room(0)).unwrap_or_else(|| refuse(bytes))
+}
+
+/// Comes before many small allocations, such as the rows of a matrix, which together fit in the headroom.
+pub fn expect_headroom() {
+    granted(Some(()), HEADROOM);
 }
 
 pub fn with_capacity<T>(len: usize) -> Vec<T> {

@@ -26,4 +26,12 @@ add_driver_group(incomplete incomplete "IncompleteDriver.*")
 add_driver_group(refusing working "RefusingDriver.*")
 add_driver_group(working working "DeviceMemory.*:WorkingDriver.*:WrongBackend.*")
 add_driver_group(lost working "LostDevice.*")
+add_driver_group(starved working "StarvedDriver.*")
+add_driver_group(reset working "ResetContext.*")
 add_driver_group(soak working "DriverSoak.*")
+
+# These do not look at results, and the mock has a thread and an exit handler like the real driver's.
+add_group(driver.guest safety_tests "GuestThreads.*/cuda" ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/working)
+if(NOT HAS_KERNELS)
+    set_tests_properties(driver.guest PROPERTIES DISABLED ON)
+endif()

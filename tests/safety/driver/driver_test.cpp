@@ -8,6 +8,8 @@
 #include <dlfcn.h>
 #include <sealjet/detail/machine.h>
 
+#include <thread>
+
 namespace tests {
 namespace {
 
@@ -72,6 +74,9 @@ void expect_no_context(const std::string &cause, const std::string &remedy) {
     expect_mentions(child.output, cause, remedy);
     EXPECT_EQ(std::count(child.output.begin(), child.output.end(), '\n'), 1) << child.output;
 }
+
+/// What sealjet holds for the driver's own needs, beside the memory that it counts.
+constexpr std::size_t headroom = 32 << 20;
 
 constexpr const char *install_a_driver = "install an NVIDIA driver";
 
@@ -159,23 +164,23 @@ protected:
 TEST_F(DeviceMemory, GrowsOnDemandAndIsGivenBack) {
     constexpr std::size_t mebibyte = 1 << 20;
     results(1);
-    EXPECT_LT(driver.held_bytes, 16 * mebibyte);
+    EXPECT_LT(driver.held_bytes - headroom, 16 * mebibyte);
     auto held = results(1500);
-    EXPECT_GT(driver.held_bytes, 1500 * mebibyte);
-    EXPECT_LT(driver.held_bytes, 1516 * mebibyte);
+    EXPECT_GT(driver.held_bytes - headroom, 1500 * mebibyte);
+    EXPECT_LT(driver.held_bytes - headroom, 1516 * mebibyte);
     held.clear();
-    EXPECT_LT(driver.held_bytes, 1040 * mebibyte);
-    EXPECT_EQ(sealjet::statistics().device_bytes, driver.held_bytes);
+    EXPECT_LT(driver.held_bytes - headroom, 1040 * mebibyte);
+    EXPECT_EQ(sealjet::statistics().device_bytes, driver.held_bytes - headroom);
 }
 
 TEST_F(DeviceMemory, AFullCardEvictsAndShrinksTheTwiddles) {
-    driver.card_bytes = 16 << 20;
+    driver.card_bytes = headroom + (16 << 20);
     results(1);
     const std::uint64_t full_tables = sealjet::statistics().table_bytes;
     sealjet::reset_statistics();
     const auto held = results(160);
     expect_accelerated();
-    EXPECT_GT(sealjet::statistics().evicted_bytes, 9 * driver.card_bytes);
+    EXPECT_GT(sealjet::statistics().evicted_bytes, 9 * (driver.card_bytes - headroom));
     EXPECT_LT(sealjet::statistics().table_bytes, full_tables / 4);
 }
 
@@ -186,10 +191,82 @@ TEST_F(DeviceMemory, ACardThatOthersHaveFilledLeavesTheCallToTheCpu) {
     EXPECT_EQ(sealjet::statistics().backend, "cpu");
 }
 
+/// The mock's kernels compute nothing, so a result is right only if the CPU has made it.
+struct Negation {
+    std::string backend() {
+        sealjet::reset_statistics();
+        Ciphertext result;
+        rig.evaluator.negate(operand, result);
+        const std::string used = sealjet::statistics().backend;
+        const bool is_right = saved(result) == expected();
+        EXPECT_EQ(is_right, used == "cpu");
+        return used;
+    }
+
+    std::string expected() const {
+        Ciphertext result;
+        (fixtures::stock_seal(), rig.evaluator.negate(operand, result));
+        return saved(result);
+    }
+
+    Rig rig{{scheme_type::ckks, 1024, {50, 50}}};
+    Ciphertext operand = rig.ciphertext(rig.top());
+};
+
+/// Each case needs a driver that has not yet made what it is to run out of memory for.
+class StarvedDriver : public testing::TestWithParam<const char *> {
+    void SetUp() override { testing::GTEST_FLAG(death_test_style) = "threadsafe"; }
+};
+
+INSTANTIATE_TEST_SUITE_P(, StarvedDriver,
+                         testing::Values("cuDevicePrimaryCtxRetain", "cuModuleLoadData", "cuModuleGetFunction",
+                                         "cuStreamCreate", "cuEventCreate", "cuMemHostAlloc", "cuLaunchKernelEx"));
+
+[[noreturn]] void starve_and_relent(const char *function) {
+    mock().starved_function = function;
+    mock().starved_calls = SIZE_MAX;
+    sealjet::configure("SEALJET_BACKEND", "cuda");
+    Negation negation;
+    EXPECT_EQ(negation.backend(), "cpu");
+    mock().starved_calls = 0;
+    // A GPU that was too full to start is left alone for a while.
+    for (int tries = 0; tries < 20 && negation.backend() != "cuda"; ++tries) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+    EXPECT_EQ(negation.backend(), "cuda");
+    EXPECT_EQ(mock().retained_contexts, 1);
+    std::exit(testing::Test::HasFailure() ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+TEST_P(StarvedDriver, LeavesCallsToTheCpuUntilItHasRoomAgain) {
+    EXPECT_EXIT(starve_and_relent(GetParam()), testing::ExitedWithCode(EXIT_SUCCESS), "");
+}
+
 using WorkingDriver = OnTheMock;
 
 TEST_F(WorkingDriver, IsListedWithItsGpu) {
     expect_mentions(diagnosis(), "driver: CUDA 13.0\nGPU 0: Mock, compute capability 2.2, 80.0 GiB\n", "auto: cuda");
+}
+
+TEST_F(WorkingDriver, GetsTheHeadroomWhenItRunsOutOfMemory) {
+    Negation negation;
+    EXPECT_EQ(negation.backend(), "cuda");
+    Ciphertext copy = negation.operand;
+    negation.rig.evaluator.negate_inplace(copy);
+    driver.starved_function = "cuMemcpyAsync";
+    driver.starved_calls = 1;
+    saved(copy);
+    EXPECT_EQ(driver.held_bytes, sealjet::statistics().device_bytes);
+}
+
+TEST_F(WorkingDriver, IsTriedAgainByAutoOnceItHasRoom) {
+    const ScopedSetting automatic("SEALJET_BACKEND", "auto");
+    driver.starved_function = "cuLaunchKernelEx";
+    // A new thread has no habits, by which `auto` would keep so cheap a call on the CPU.
+    for (const auto &[calls, used] : {std::pair{SIZE_MAX, "cpu"}, {0, "cuda"}}) {
+        driver.starved_calls = calls;
+        std::thread([expected = used] { EXPECT_EQ(Negation().backend(), expected); }).join();
+    }
 }
 
 TEST_F(WorkingDriver, IsLeftAloneByAShortProgram) {
@@ -237,14 +314,28 @@ TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
     expect_mentions(sealjet::statistics_json(), "the device failed", "CUDA_ERROR_LAUNCH_FAILED");
 }
 
+using ResetContext = OnTheMock;
+
+TEST_F(ResetContext, CountsAsALostDevice) {
+    Negation negation;
+    Ciphertext lost;
+    negation.rig.evaluator.negate(negation.operand, lost);
+    driver.context_id++;
+    const std::size_t handles = driver.handles;
+    expect_mentions(exception_from([&] { saved(lost); }), "the device failed", "has reset the GPU's context");
+    sealjet::configure("SEALJET_BACKEND", "auto");
+    EXPECT_EQ(negation.backend(), "cpu");
+    EXPECT_EQ(driver.handles, handles);
+}
+
 using DriverSoak = OnTheMock;
 
 TEST_F(DriverSoak, MemoryAndHandlesStayFlat) {
     SoakPlan plan;
     plan.checks_results = false;
     expect_flat_memory(plan);
-    EXPECT_EQ(sealjet::statistics().device_bytes, driver.held_bytes);
-    // 32 lanes, each with a few streams, events and pinned blocks.
+    EXPECT_EQ(sealjet::statistics().device_bytes, driver.held_bytes - headroom);
+    // 32 threads, each with a few streams, events and page-locked blocks.
     EXPECT_LT(driver.handles, 32 * 16U);
 }
 

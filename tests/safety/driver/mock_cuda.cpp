@@ -1,10 +1,14 @@
 #include "mock_cuda.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 #include <vector>
 
@@ -13,8 +17,9 @@ namespace {
 struct Driver {
     MockCuda controls;
     std::mutex mutex;
+    bool has_exited = false;
     std::unordered_map<void *, std::size_t> blocks;
-    /// The pinned memory in which the host waits for the leading words of results.
+    /// The page-locked memory in which the host waits for the leading words of results.
     std::vector<std::pair<std::uint64_t *, std::size_t>> reports;
 };
 
@@ -26,9 +31,37 @@ Driver &driver() {
 
 thread_local int entered_contexts = 0;
 
+bool starves(const char *function) {
+    MockCuda &controls = driver().controls;
+    const bool is_starved = controls.starved_calls > 0 && controls.starved_function == function;
+    controls.starved_calls -= is_starved ? 1 : 0;
+    return is_starved;
+}
+
+/// Like the real driver, this starts a thread that never ends, and stops working in an exit handler.
+Status initialize() {
+    static std::once_flag once;
+    std::call_once(once, [] {
+        std::thread events([] {
+            while (pause() != 0) {
+            }
+        });
+        pthread_setname_np(events.native_handle(), "cuda-EvtHandlr");
+        events.detach();
+        (void)std::atexit([] { driver().has_exited = true; });
+    });
+    return Status::success;
+}
+
 template <typename Work>
-Status in_context(Work work) {
+Status in_context(Work work, const char *function = __builtin_FUNCTION()) {
     const std::lock_guard lock(driver().mutex);
+    if (driver().has_exited) {
+        return Status::deinitialized;
+    }
+    if (starves(function)) {
+        return Status::out_of_memory;
+    }
     if (driver().controls.device_status != Status::success) {
         return driver().controls.device_status;
     }
@@ -39,12 +72,12 @@ Status no_work() {
     return in_context([] { return Status::success; });
 }
 
-Status new_handle(void **handle) {
+Status new_handle(void **handle, const char *function = __builtin_FUNCTION()) {
     return in_context([&] {
         driver().controls.handles++;
         *handle = &driver();
         return Status::success;
-    });
+    }, function);
 }
 
 template <typename T>
@@ -74,18 +107,19 @@ MockCuda *mock_cuda() { return &driver().controls; }
 Status cuGetErrorName(Status status, const char **text) { return describe(status, text); }
 Status cuGetErrorString(Status status, const char **text) { return describe(status, text); }
 Status cuDriverGetVersion(int *version) { *version = mock_cuda()->version; return mock_cuda()->version_status; }
-Status cuInit(unsigned) { return mock_cuda()->init_status; }
+Status cuInit(unsigned) { return mock_cuda()->init_status == Status::success ? initialize() : mock_cuda()->init_status; }
 Status cuDeviceGetCount(int *count) { return give(count, 1); }
 Status cuDeviceGet(int *device, int ordinal) { return give(device, ordinal); }
 Status cuDeviceGetName(char *name, int, int) { std::memcpy(name, "Mock", 5); return Status::success; }
 Status cuDeviceTotalMem_v2(std::size_t *bytes, int) { return give(bytes, mock_cuda()->card_bytes); }
 Status cuDeviceGetAttribute(int *value, int, int) { return give(value, 2); }
-Status cuDevicePrimaryCtxRetain(void **context, int) { mock_cuda()->retained_contexts++; return give<void *>(context, &driver()); }
+Status cuDevicePrimaryCtxRetain(void **context, int) { if (starves(__func__)) { return Status::out_of_memory; } mock_cuda()->retained_contexts++; return give<void *>(context, &driver()); }
 Status cuDevicePrimaryCtxRelease_v2(int) { mock_cuda()->retained_contexts--; return Status::success; }
+Status cuCtxGetId(void *, unsigned long long *id) { return give(id, mock_cuda()->context_id); }
 Status cuCtxPushCurrent_v2(void *) { entered_contexts++; return Status::success; }
 Status cuCtxPopCurrent_v2(void **) { entered_contexts--; return Status::success; }
 
-Status cuModuleGetFunction(void **function, void *module, const char *) { return give(function, module); }
+Status cuModuleGetFunction(void **function, void *module, const char *) { return in_context([&] { return give(function, module); }); }
 Status cuFuncGetAttribute(int *value, int, void *) { return give(value, 90); }
 Status cuStreamCreate(void **stream, unsigned) { return new_handle(stream); }
 Status cuEventCreate(void **event, unsigned) { return new_handle(event); }

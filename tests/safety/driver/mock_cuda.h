@@ -3,12 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 /// The driver's status codes, as far as the tests use them.
 enum class Status : std::uint32_t {
     success = 0,
     invalid_value = 1,
     out_of_memory = 2,
+    deinitialized = 4,
     stub_library = 34,
     no_device = 100,
     invalid_context = 201,
@@ -24,9 +26,14 @@ struct MockCuda {
     /// Of every call that needs a context.
     Status device_status = Status::success;
     std::size_t card_bytes = std::size_t{80} << 30;
+    /// This function runs out of memory, on its next so many calls.
+    std::string starved_function;
+    std::size_t starved_calls = 0;
+    /// A reset of the context changes it.
+    unsigned long long context_id = 1;
 
     std::size_t held_bytes = 0;
-    /// Streams, events, modules and blocks of pinned memory.
+    /// Streams, events, modules and blocks of page-locked memory.
     std::size_t handles = 0;
     int retained_contexts = 0;
 };

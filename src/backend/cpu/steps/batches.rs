@@ -11,6 +11,10 @@ use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::{CpuBackend, Transform};
 use crate::math::conversion::Conversion;
 use crate::math::modulus::Modulus;
+use crate::system::memory;
+
+/// A conversion lists its tasks for this many pieces of limbs at a time, so that the list does not grow with the batch.
+const GROUP_PIECES: usize = 4096;
 
 /// A [`Conversion`], with the matrix encoded for each target's kernels.
 pub struct ConversionRows {
@@ -25,6 +29,7 @@ impl ConversionRows {
             let row = transform.kernels.row(&LinearForm { columns: columns(bounds, weights), ..LinearForm::default() });
             (transform, row)
         };
+        memory::expect_headroom();
         let rows = conversion.targets.iter().zip(&conversion.matrix).map(row).collect();
         Self { factors: conversion.factors.clone(), rows }
     }
@@ -42,6 +47,13 @@ impl CpuBackend {
     }
 
     pub fn convert_batch(&self, conversion: &ConversionRows, source: &[u64], target: &mut [u64]) {
+        let pieces = conversion.rows.len() * self.degree().div_ceil(TASK_LEN);
+        let len = (GROUP_PIECES / pieces).max(1) * self.degree();
+        let groups = source.chunks(len * conversion.factors.len()).zip(target.chunks_mut(len * conversion.rows.len()));
+        groups.for_each(|(source, target)| self.convert_group(conversion, source, target));
+    }
+
+    fn convert_group(&self, conversion: &ConversionRows, source: &[u64], target: &mut [u64]) {
         let (degree, limbs, rows) = (self.degree(), conversion.factors.len(), &conversion.rows);
         let (task_len, len) = (degree.min(TASK_LEN), tile_len(limbs, degree));
         let polys = source.chunks_exact(limbs * degree).zip(target.chunks_exact_mut(rows.len() * degree));
