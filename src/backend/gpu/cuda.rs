@@ -8,23 +8,33 @@ use std::sync::atomic::AtomicU64;
 use cudarc::driver::result::DriverError;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
 use super::driver::{Address, Driver, Event, Launch, PageLocked, Properties, StreamHandle};
 use super::kernels::{IMAGES, Kernel};
 use crate::error::{Error, Result};
+use crate::system::memory;
+use crate::system::threads::BlockedSignals;
 
 /// Every entry point used below. cudarc panics on one that is missing, so they are looked up first.
 const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString cuDeviceGetCount cuDeviceGet \
     cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
     cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
     cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
-    cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2";
+    cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2 cuCtxGetId";
 
 const UPDATE_DRIVER: &str = "install an NVIDIA driver for the CUDA version that built sealjet (580 for 13, 525 for 12)";
+
+/// Held back from our own buffers and from other processes, and given up when the driver runs out of memory for
+/// something that evicting cannot wait for, such as a kernel's code.
+const HEADROOM_BYTES: usize = 32 << 20;
 
 /// Handles are kept as integers, since the driver lets any thread use them.
 pub struct Cuda {
     context: usize,
+    /// A reset keeps the handle of the primary context, but changes this, and frees everything in the context.
+    context_id: u64,
+    headroom: Mutex<Option<Address>>,
     properties: Properties,
     modules: Vec<OnceCell<usize>>,
     functions: Vec<OnceCell<Function>>,
@@ -41,7 +51,7 @@ struct Function {
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
         // SAFETY: `open` found the symbol. Pointers are to live locals of the types that the driver documents, and
-        // handles came from this driver and are never destroyed. Device addresses are the caller's, from the pool.
+        // handles came from this driver, in a context that `enter` has found alive. Device addresses are the caller's, from the pool.
         check(stringify!($function), unsafe { sys::$function($($argument),*) })
     };
 }
@@ -49,7 +59,10 @@ macro_rules! call {
 // After the macro, which it uses.
 pub mod inventory;
 
-fn check(function: &str, status: CUresult) -> Result<()> {
+fn check(function: &'static str, status: CUresult) -> Result<()> {
+    if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+        return Err(Error::OutOfDriverMemory { call: function });
+    }
     if status == CUresult::CUDA_SUCCESS {
         return Ok(());
     }
@@ -77,25 +90,27 @@ fn check_library() -> std::result::Result<(), String> {
 }
 
 impl Cuda {
-    /// The error names the cause and the remedy.
-    pub fn open(ordinal: u32) -> std::result::Result<Self, String> {
+    /// Unless the card is only full, the error names the cause and the remedy.
+    pub fn open(ordinal: u32) -> Result<Self> {
+        let unavailable = |cause| Error::Unavailable { what: "the cuda backend".into(), cause };
         let with_remedy = |remedy: &'static str| {
             move |error| match error {
-                Error::Device(cause) => format!("{cause}; {remedy}"),
-                other => other.to_string(),
+                Error::Device(cause) => unavailable(format!("{cause}; {remedy}")),
+                other => other,
             }
         };
-        check_library()?;
+        check_library().map_err(unavailable)?;
         let mut version = 0;
         call!(cuDriverGetVersion(&mut version)).map_err(with_remedy(UPDATE_DRIVER))?;
         if version < 12_000 {
-            return Err(format!("the driver is for CUDA {}.{}; {UPDATE_DRIVER}", version / 1000, version % 1000 / 10));
+            let (major, minor) = (version / 1000, version % 1000 / 10);
+            return Err(unavailable(format!("the driver is for CUDA {major}.{minor}; {UPDATE_DRIVER}")));
         }
         let check_visibility = with_remedy("check that nvidia-smi lists a GPU and CUDA_VISIBLE_DEVICES allows it");
         let mut count = 0;
         call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))).map_err(check_visibility)?;
         if i64::from(ordinal) >= i64::from(count) {
-            return Err(format!("there is no GPU number {ordinal} among {count}; correct SEALJET_DEVICE"));
+            return Err(unavailable(format!("there is no GPU number {ordinal} among {count}; correct SEALJET_DEVICE")));
         }
         let cuda = Self::attach(ordinal as c_int).map_err(check_visibility)?;
         cuda.enter().map_err(check_visibility)?;
@@ -114,9 +129,10 @@ impl Cuda {
     }
 
     fn attach(ordinal: c_int) -> Result<Self> {
-        let (mut device, mut context) = (0, null_mut());
+        let (mut device, mut context, mut context_id) = (0, null_mut(), 0);
         call!(cuDeviceGet(&mut device, ordinal))?;
         call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+        call!(cuCtxGetId(context, &mut context_id))?;
         let attribute = |attribute| {
             let mut value = 0;
             call!(cuDeviceGetAttribute(&mut value, attribute, device)).map(|()| value as usize)
@@ -127,18 +143,37 @@ impl Cuda {
             has_fast_fp64: attribute(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2,
         };
         let (modules, functions) = (vec![OnceCell::new(); IMAGES.len()], vec![OnceCell::new(); Kernel::COUNT]);
-        Ok(Self { context: context as usize, properties, modules, functions })
+        Ok(Self { context: context as usize, context_id, headroom: Mutex::new(None), properties, modules, functions })
+    }
+
+    /// Repeats a call that has run out of memory, after giving the driver the headroom.
+    fn with_headroom(&self, mut call: impl FnMut() -> Result<()>) -> Result<()> {
+        match call() {
+            Err(Error::OutOfDriverMemory { .. }) => {
+                self.headroom.lock().take().map_or(Ok(()), |address| self.free(address))?;
+                call()
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// For a call that makes something, and so may start a thread of the driver's, which inherits the signal mask.
+    fn creating(&self, call: impl FnMut() -> Result<()>) -> Result<()> {
+        let _blocked = BlockedSignals::new();
+        self.with_headroom(call)
     }
 
     fn module(&self, number: usize) -> Result<sys::CUmodule> {
         let load = || {
             // The driver wants the image aligned, which embedded bytes are not.
             let image = IMAGES[number];
-            let mut aligned = vec![0u64; image.len().div_ceil(8)];
+            let mut aligned = memory::try_zeroed::<u64>(image.len().div_ceil(8))?;
             bytemuck::cast_slice_mut(&mut aligned)[..image.len()].copy_from_slice(image);
             let mut module = null_mut();
+            self.creating(|| call!(cuModuleLoadData(&mut module, aligned.as_ptr().cast())))?;
             // It loads kernels lazily, so the image has to stay.
-            call!(cuModuleLoadData(&mut module, aligned.leak().as_ptr().cast())).map(|()| module as usize)
+            aligned.leak();
+            Ok(module as usize)
         };
         self.modules[number].get_or_try_init(load).map(|&module| module as sys::CUmodule)
     }
@@ -147,9 +182,9 @@ impl Cuda {
         let load = || {
             let module = self.module(kernel.image())?;
             let (mut function, mut source_architecture) = (null_mut(), 0);
-            call!(cuModuleGetFunction(&mut function, module, kernel.name().as_ptr()))?;
+            self.creating(|| call!(cuModuleGetFunction(&mut function, module, kernel.name().as_ptr())))?;
             let ptx_version = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION;
-            call!(cuFuncGetAttribute(&mut source_architecture, ptx_version, function))?;
+            self.creating(|| call!(cuFuncGetAttribute(&mut source_architecture, ptx_version, function)))?;
             Ok(Function { handle: function as usize, may_start_early: source_architecture >= 90 })
         };
         self.functions[kernel.number()].get_or_try_init(load).copied()
@@ -162,6 +197,17 @@ impl Driver for Cuda {
     }
 
     fn enter(&self) -> Result<()> {
+        let mut id = 0;
+        // SAFETY: as in `call!`. The handle of a primary context stays valid for as long as it is retained.
+        let status = unsafe { sys::cuCtxGetId(self.context as _, &mut id) };
+        if status == CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED
+            || (status == CUresult::CUDA_SUCCESS && id != self.context_id)
+        {
+            return Err(Error::Device(
+                "the program has reset the GPU's context, and with it all that was there".into(),
+            ));
+        }
+        check("cuCtxGetId", status)?;
         call!(cuCtxPushCurrent_v2(self.context as _))
     }
 
@@ -171,12 +217,19 @@ impl Driver for Cuda {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
-        let mut address = 0;
-        // SAFETY: as in `call!`.
-        match unsafe { sys::cuMemAlloc_v2(&mut address, bytes) } {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfDeviceMemory { bytes }),
-            status => check("cuMemAlloc", status).map(|()| address),
+        let allocate = |size| {
+            let mut address = 0;
+            match call!(cuMemAlloc_v2(&mut address, size)) {
+                Err(Error::OutOfDriverMemory { .. }) => Err(Error::OutOfDeviceMemory { bytes }),
+                outcome => outcome.map(|()| address),
+            }
+        };
+        let mut headroom = self.headroom.lock();
+        if headroom.is_none() {
+            *headroom = Some(allocate(HEADROOM_BYTES)?);
         }
+        drop(headroom);
+        allocate(bytes)
     }
 
     fn free(&self, address: Address) -> Result<()> {
@@ -185,7 +238,7 @@ impl Driver for Cuda {
 
     fn allocate_page_locked(&self, words: usize) -> Result<PageLocked> {
         let mut memory = null_mut();
-        call!(cuMemHostAlloc(&mut memory, 8 * words, sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
+        self.creating(|| call!(cuMemHostAlloc(&mut memory, 8 * words, sys::CU_MEMHOSTALLOC_DEVICEMAP)))?;
         // SAFETY: the driver gave this many aligned bytes, which are never freed, and are initialized here.
         let words = unsafe {
             memory.cast::<u64>().write_bytes(0, words);
@@ -197,13 +250,13 @@ impl Driver for Cuda {
 
     fn create_stream(&self) -> Result<StreamHandle> {
         let mut stream = null_mut();
-        call!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
+        self.creating(|| call!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)))?;
         Ok(StreamHandle(stream as usize))
     }
 
     fn create_event(&self) -> Result<Event> {
         let mut event = null_mut();
-        call!(cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+        self.creating(|| call!(cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)))?;
         Ok(Event(event as usize))
     }
 
@@ -227,23 +280,25 @@ impl Driver for Cuda {
             numAttrs: function.may_start_early.into(),
         };
         let mut arguments = [params.as_ptr().cast_mut().cast::<c_void>()];
-        call!(cuLaunchKernelEx(&config, function.handle as _, arguments.as_mut_ptr(), null_mut()))
+        self.with_headroom(|| {
+            call!(cuLaunchKernelEx(&config, function.handle as _, arguments.as_mut_ptr(), null_mut()))
+        })
     }
 
     fn copy(&self, stream: StreamHandle, to: Address, from: Address, bytes: usize) -> Result<()> {
-        call!(cuMemcpyAsync(to, from, bytes, stream.0 as _))
+        self.with_headroom(|| call!(cuMemcpyAsync(to, from, bytes, stream.0 as _)))
     }
 
     fn zero(&self, stream: StreamHandle, address: Address, bytes: usize) -> Result<()> {
-        call!(cuMemsetD8Async(address, 0, bytes, stream.0 as _))
+        self.with_headroom(|| call!(cuMemsetD8Async(address, 0, bytes, stream.0 as _)))
     }
 
     fn record(&self, event: Event, stream: StreamHandle) -> Result<()> {
-        call!(cuEventRecord(event.0 as _, stream.0 as _))
+        self.with_headroom(|| call!(cuEventRecord(event.0 as _, stream.0 as _)))
     }
 
     fn wait_in_stream(&self, stream: StreamHandle, event: Event) -> Result<()> {
-        call!(cuStreamWaitEvent(stream.0 as _, event.0 as _, 0))
+        self.with_headroom(|| call!(cuStreamWaitEvent(stream.0 as _, event.0 as _, 0)))
     }
 
     fn wait_for_event(&self, event: Event) -> Result<()> {

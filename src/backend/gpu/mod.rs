@@ -29,7 +29,7 @@ pub use driver::Inventory;
 pub use session::Session;
 pub use tables::{ConversionTable, TableOptions, Tables};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::math::chain::Chain;
 
 /// Whether the kernels cover a level of `chain`. A key switch adds the special prime to these limbs.
@@ -53,10 +53,12 @@ pub fn inventory() -> std::result::Result<Inventory, String> {
 /// Opens the CUDA device with this ordinal.
 pub fn open_cuda(ordinal: u32) -> Result<&'static Device> {
     #[cfg(feature = "cuda")]
-    let driver = cuda::Cuda::open(ordinal).map(|cuda| Device::new(Box::new(cuda)));
+    return cuda::Cuda::open(ordinal).map(|cuda| Device::new(Box::new(cuda)));
     #[cfg(not(feature = "cuda"))]
-    let driver = Err(format!("this build has no kernels for device {ordinal}; rebuild with the `cuda` feature"));
-    driver.map_err(|cause| Error::Unavailable { what: "the cuda backend".into(), cause })
+    Err(crate::Error::Unavailable {
+        what: "the cuda backend".into(),
+        cause: format!("this build has no kernels for device {ordinal}; rebuild with the `cuda` feature"),
+    })
 }
 
 /// Opens a new emulated device.
@@ -64,7 +66,7 @@ pub fn open_emulator() -> Result<&'static Device> {
     #[cfg(feature = "emulator")]
     return Ok(Device::new(Box::new(emulator::Emulator::default())));
     #[cfg(not(feature = "emulator"))]
-    Err(Error::Unavailable {
+    Err(crate::Error::Unavailable {
         what: "the emulated backend".into(),
         cause: "this build has no emulator; rebuild with FEATURES=emulator".into(),
     })

@@ -6,6 +6,7 @@ use super::launcher::Launcher;
 use super::params::{LOG_ROW, PAIR_THREADS, ROW, Scan};
 use crate::error::Result;
 use crate::stats::STATS;
+use crate::system::memory;
 
 impl DeviceArray {
     /// Whether every polynomial after the first is zero. `poly_len` is a multiple of the row length.
@@ -13,6 +14,17 @@ impl DeviceArray {
         if self.witness.proves_opaque() && self.witness.0.len() * poly_len == self.len() {
             return Ok(false);
         }
+        match self.scan(poly_len) {
+            Err(error) if error.is_full_device() => {
+                let mut words = memory::try_zeroed(self.len())?;
+                self.download(&mut words)?;
+                Ok(words[poly_len..].iter().fold(0, |any, word| any | word) == 0)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn scan(&self, poly_len: usize) -> Result<bool> {
         let streams = self.device().thread_streams()?;
         let mut summary = [0; PAIR_THREADS as usize];
         let buffer = streams.allocate(summary.len())?;

@@ -69,6 +69,17 @@ impl Program {
 
 /// Calls `check` with the program and its result for every point of failure.
 fn at_each_fault(backend: BackendChoice, loses_device: bool, check: impl Fn(&Program, Result<bool>)) {
+    at_each_fault_of(Emulator::with_faults, backend, loses_device, check);
+}
+
+type FaultyDevice = (&'static Device, std::sync::Arc<parking_lot::Mutex<Option<Fault>>>);
+
+fn at_each_fault_of(
+    open: fn() -> FaultyDevice,
+    backend: BackendChoice,
+    loses_device: bool,
+    check: impl Fn(&Program, Result<bool>),
+) {
     for recipe in [
         (Scheme::Bfv, Form::Coefficient, true, ARITHMETIC),
         (Scheme::Ckks, Form::Ntt, false, ARITHMETIC),
@@ -78,7 +89,7 @@ fn at_each_fault(backend: BackendChoice, loses_device: bool, check: impl Fn(&Pro
         let mut reference = Program::new(recipe);
         let expected = reference.run(&Rig::on_cpu(&reference.chain)).unwrap();
         for after in 0.. {
-            let (device, fault) = Emulator::with_faults();
+            let (device, fault) = open();
             let mut program = Program::new(recipe);
             let mut rig = Rig::on(device, &program.chain);
             rig.setup.policy.backend = backend;
@@ -129,6 +140,30 @@ fn auto_finishes_on_the_cpu_after_a_passing_fault() {
             .set(rescues.get() + usize::from(program.errors.is_empty() && program.outcomes.ends_with(&[Outcome::Cpu])));
     });
     assert!(rescues.get() > 100);
+}
+
+#[test]
+fn a_driver_that_runs_out_of_memory_fails_no_call() {
+    for stays_full in [false, true] {
+        let calls_on_cpu = std::cell::Cell::new(0);
+        at_each_fault_of(Emulator::starving, BackendChoice::Emulated, stays_full, |program, result| {
+            assert_eq!((result, &program.errors[..]), (Ok(true), &[][..]));
+            calls_on_cpu.update(|calls| calls + usize::from(program.outcomes.contains(&Outcome::Cpu)));
+        });
+        assert_eq!(calls_on_cpu.get() > 0, stays_full);
+    }
+}
+
+#[test]
+fn a_full_device_still_gives_up_a_result_and_its_transparency() {
+    let (chain, shape) = (chain(Scheme::Ckks, Form::Ntt, 10, &[40, 55]), Shape { polys: 2, limbs: 2 });
+    let (device, fault) = Emulator::starving();
+    let mut zeros = Array::new(vec![0; shape.words(1024)]);
+    assert_eq!(Rig::on(device, &chain).run(Op::Negate, shape, &mut zeros, &[]), Ok(Outcome::Emulated));
+    *fault.lock() = Some(Fault { after: 0, loses_device: true });
+    // A new thread has neither streams nor page-locked memory.
+    let read = move || (zeros.mirror.is_transparent(2048), zeros.read());
+    assert_eq!(std::thread::spawn(read).join().unwrap(), (Ok(Some(true)), Ok(vec![0; 4096])));
 }
 
 #[test]

@@ -29,6 +29,8 @@ impl Chunk {
 pub struct Staging {
     pub chunks: Vec<Chunk>,
     next: usize,
+    /// For the next chunk. Events are never destroyed, so one that was made for a chunk that could not be is kept.
+    spare_event: Option<Event>,
     /// A copy was queued but its event was not, so the events cannot be trusted.
     is_disordered: bool,
 }
@@ -38,7 +40,8 @@ impl Staging {
     pub fn claim(&mut self, driver: &dyn Driver) -> Result<usize> {
         let number = self.next;
         if number == self.chunks.len() {
-            let (copied, memory) = (driver.create_event()?, driver.allocate_page_locked(CHUNK_WORDS)?);
+            let copied = self.spare_event.take().map_or_else(|| driver.create_event(), Ok)?;
+            let memory = driver.allocate_page_locked(CHUNK_WORDS).inspect_err(|_| self.spare_event = Some(copied))?;
             self.chunks.push(Chunk { memory, copied, secret_words: 0 });
         }
         driver.wait_for_event(self.chunks[number].copied)?;

@@ -134,8 +134,23 @@ impl Device {
 impl DeviceArray {
     pub fn download(&self, words: &mut [u64]) -> Result<()> {
         assert_eq!(words.len(), self.len(), "a download takes the whole array");
-        self.device().thread_streams()?.download(self.buffer(), words)?;
+        match self.device().thread_streams().and_then(|streams| streams.download(self.buffer(), words)) {
+            // The driver's own staging memory is not wiped, so no secret goes that way.
+            Err(error) if error.is_full_device() && !self.buffer().is_secret() => {
+                self.buffer().download_directly(words)
+            }
+            outcome => outcome,
+        }?;
         STATS.count_download(8 * words.len());
         Ok(())
+    }
+}
+
+impl Buffer {
+    /// Slower, but needs no new stream or page-locked memory, so that a full device keeps no result from the host.
+    fn download_directly(&self, words: &mut [u64]) -> Result<()> {
+        let (_entered, stream) = (self.device.enter()?, self.device.stream(self.writer.trailing_zeros() as usize)?);
+        self.device.driver.copy(stream.handle, words.as_mut_ptr() as u64, self.address, size_of_val(words))?;
+        self.device.wait_for_streams(stream.bit())
     }
 }

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use self::block::RUBBISH;
 use super::driver::{Address, Driver, Event, Launch, PageLocked, Properties, StreamHandle};
 use crate::error::{Error, Result};
+use crate::system::memory;
 
 /// A stream that falls this far behind runs its oldest command.
 const MOST_QUEUED: usize = 64;
@@ -61,12 +62,14 @@ pub struct Emulator {
     properties: Properties,
     state: Mutex<State>,
     fault: Arc<Mutex<Option<Fault>>>,
+    /// Its faults are for want of memory, and strike only the calls that can need some.
+    starves: bool,
 }
 
 impl Default for Emulator {
     fn default() -> Self {
         let properties = Properties { is_emulated: true, multiprocessors: 4, has_fast_fp64: true };
-        Self { properties, state: Mutex::default(), fault: Arc::default() }
+        Self { properties, state: Mutex::default(), fault: Arc::default(), starves: false }
     }
 }
 
@@ -74,18 +77,34 @@ impl Emulator {
     /// A new device, with the switch that injects its faults. A passing fault clears the switch when it strikes.
     #[cfg(test)]
     pub fn with_faults() -> (&'static super::device::Device, Arc<Mutex<Option<Fault>>>) {
-        let emulator = Self::default();
+        Self::faulty(false)
+    }
+
+    /// As [`Self::with_faults`], but the faults are for want of memory. One that "loses the device" only stays.
+    #[cfg(test)]
+    pub fn starving() -> (&'static super::device::Device, Arc<Mutex<Option<Fault>>>) {
+        Self::faulty(true)
+    }
+
+    #[cfg(test)]
+    fn faulty(starves: bool) -> (&'static super::device::Device, Arc<Mutex<Option<Fault>>>) {
+        let emulator = Self { starves, ..Self::default() };
         let fault = Arc::clone(&emulator.fault);
         (super::device::Device::new(Box::new(emulator)), fault)
     }
 
-    fn state(&self, call: &str) -> Result<parking_lot::MutexGuard<'_, State>> {
+    fn state(&self, call: &'static str) -> Result<parking_lot::MutexGuard<'_, State>> {
         let mut fault = self.fault.lock();
+        let needs_memory = call.starts_with("allocate") || call.starts_with("create") || call == "launch";
         match &mut *fault {
+            _ if self.starves && !needs_memory => {}
             Some(Fault { after: 0, loses_device }) => {
                 let is_lost = *loses_device;
                 fault.take_if(|_| !is_lost);
-                if call == "allocate" && !is_lost {
+                if self.starves && call != "allocate" {
+                    return Err(Error::OutOfDriverMemory { call });
+                }
+                if call == "allocate" && (self.starves || !is_lost) {
                     return Err(Error::OutOfDeviceMemory { bytes: 1 });
                 }
                 return Err(Error::Device(format!("{call}: injected fault")));
@@ -145,9 +164,10 @@ impl Driver for Emulator {
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
         let mut state = self.state("allocate")?;
-        let mut memory = vec![RUBBISH; bytes.div_ceil(16) + 2].into_boxed_slice();
-        let address = memory[1..].as_mut_ptr() as Address;
-        state.allocations.insert(address, memory);
+        let block = memory::catching(|| Ok(memory::collect(std::iter::repeat_n(RUBBISH, bytes.div_ceil(16) + 2))));
+        let mut block = block.map_err(|_: Error| Error::OutOfDeviceMemory { bytes })?.into_boxed_slice();
+        let address = block[1..].as_mut_ptr() as Address;
+        state.allocations.insert(address, block);
         Ok(address)
     }
 
@@ -160,7 +180,7 @@ impl Driver for Emulator {
 
     fn allocate_page_locked(&self, words: usize) -> Result<PageLocked> {
         drop(self.state("allocate_page_locked")?);
-        let words = (0..words).map(|_| AtomicU64::new(0)).collect::<Vec<_>>().leak();
+        let words = memory::collect((0..words).map(|_| AtomicU64::new(0))).leak();
         Ok(PageLocked { address: words.as_ptr() as Address, words })
     }
 

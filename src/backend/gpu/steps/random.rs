@@ -16,6 +16,7 @@ use crate::backend::gpu::session::Session;
 use crate::backend::gpu::witness::{PolyWitness, Witness};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form};
+use crate::system::memory;
 
 const _: () = assert!(BUFFER_BYTES == 8 * ROW);
 
@@ -97,7 +98,7 @@ impl Session<'_> {
     pub(super) fn sample_small(&self, limbs: usize, polys: &[(Noise, u64)]) -> Result<Fresh> {
         let (degree, primes) = (self.chain.degree(), self.base(limbs)?);
         // One upload has the seeds and then the drawn coefficients. It never grows, which would leave a copy behind.
-        let mut words = Zeroizing::new(Vec::with_capacity(
+        let mut words = Zeroizing::new(memory::with_capacity(
             polys
                 .iter()
                 .map(|(noise, _)| if let Noise::Drawn(_) = noise { degree / 8 } else { SEED_WORDS as usize })

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::math::chain::Form;
 use crate::math::slots::{Complex, SlotTables};
 use crate::stats::STATS;
+use crate::system::memory;
 
 /// N complex points take as much room as two limbs.
 const POINTS: Shape = Shape { polys: 1, limbs: 2 };
@@ -63,7 +64,7 @@ impl Session<'_> {
         // The coefficients are spent, and their first limb has room for the slots.
         let slots = Slots { values: source.words, points, positions: table.positions, count: 0, is_complex: 1 };
         self.launcher().launch(GATHER_SLOTS, self.grid_of_one_in(2), slots)?;
-        let mut values = vec![Complex::default(); self.chain.degree() / 2];
+        let mut values = memory::zeroed::<Complex>(self.chain.degree() / 2);
         self.streams.download(coefficients.array.buffer(), bytemuck::cast_slice_mut(&mut values))?;
         STATS.count_download(size_of_val(&*values));
         Ok(values)

@@ -23,6 +23,7 @@ use super::params::{BarrettModulus, Base, Divisor, Prime};
 use crate::error::Result;
 use crate::math::chain::{Chain, Remainder};
 use crate::math::slots::{Composition, SlotTables};
+use crate::system::memory;
 
 pub struct Tables {
     pub(super) chain: Arc<Chain>,
@@ -142,7 +143,9 @@ impl Tables {
         let table = self.slots.get_or_try_init(|| {
             let root_words =
                 slots.forward_roots.iter().chain(&slots.inverse_roots).flatten().map(|part| part.to_bits());
-            Table::upload(streams, &root_words.chain(packed_halves(&slots.positions)).collect::<Vec<_>>())
+            let mut words = memory::with_capacity(4 * slots.forward_roots.len() + slots.positions.len());
+            words.extend(root_words.chain(packed_halves(&slots.positions)));
+            Table::upload(streams, &words)
         })?;
         let degree = self.chain.degree();
         Ok(SlotTable {

@@ -9,6 +9,7 @@ use crate::backend::gpu::params::{Prime, Shoup};
 use crate::backend::gpu::reductions::{MOST_FLOATING_BITS, floating_reductions, integer_reductions, inverse_offset};
 use crate::error::Result;
 use crate::math::primes::NttPrime;
+use crate::system::memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TableOptions {
@@ -102,7 +103,9 @@ impl PrimeTable {
         let entries: Vec<_> =
             primes.iter().map(|prime| Entry { prime, log_degree, is_floating: is_floating(prime) }).collect();
 
-        let (mut short_words, mut short_starts, row_words) = (Vec::new(), Vec::new(), primes.len() << log_degree);
+        // A prime's low table has up to two words for each entry, and its high table one.
+        let mut short_words = memory::with_capacity((3 * primes.len()) << log_degree.div_ceil(2));
+        let (mut short_starts, row_words) = (Vec::new(), primes.len() << log_degree);
         for entry in &entries {
             short_starts.push(short_words.len());
             short_words.extend(entry.short_twiddles());
