@@ -3,6 +3,7 @@
 #include "support/differential.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -63,6 +64,9 @@ BACKEND_SUITE(GuestMemory, std::vector{every_backend().front()});
 
 /// Raises the limit step by step, so that each allocation in turn is the one that is refused.
 void compute_under_rising_limits(bool has_warm_pool) {
+    // Otherwise malloc keeps what is freed, and serves later calls from that whatever the limit.
+    mallopt(M_MMAP_THRESHOLD, 64 << 10);
+    mallopt(M_ARENA_MAX, 1);
     sealjet::configure("SEALJET_THREADS", "3");
     Rig rig({scheme_type::bfv, 8192, {50, 50, 50, 50}});
     const Ciphertext operand = rig.ciphertext(rig.top());
@@ -148,8 +152,11 @@ TEST_P(GuestCap, ATransparentResultIsRefusedUnderAnyCap) {
     Rig rig({scheme_type::bfv, 1024, {50, 50, 50}});
     const Ciphertext operand = rig.ciphertext(rig.top());
     const auto subtract = [&] {
+        // The copy keeps the old words on the device, so that they leave the check no room.
         Ciphertext result;
-        rig.evaluator.sub(operand, operand, result);
+        rig.evaluator.negate(operand, result);
+        const Ciphertext copy = result;
+        rig.evaluator.sub_inplace(result, result);
     };
     const std::string expected = (fixtures::stock_seal(), exception_from(subtract));
     for (int kibibytes = 64; kibibytes <= 160; kibibytes += 2) {

@@ -147,7 +147,8 @@ public:
                 const std::chrono::duration<double> time = std::chrono::steady_clock::now() - legacy->exit_time;
                 std::cout << "exit with " << legacy->results.size() << " MiB took " << time.count() << " s\n";
                 const auto is_right = [](const Ciphertext &result) { return saved(result) == legacy->expected; };
-                std::cerr << (std::all_of(legacy->results.begin(), legacy->results.end(), is_right) ? "right" : "wrong");
+                std::cerr << (std::all_of(legacy->results.begin(), legacy->results.end(), is_right) ? "right"
+                                                                                                    : "wrong");
             }
         });
     }

@@ -5,12 +5,17 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use super::{helpers, scratch};
+use crate::system::memory;
 
 /// The least work that repays waking a thread, counted in modular products.
 const LEAST_SHARE: usize = 1 << 18;
 
 /// The same for a step on keys. Its phases follow each other closely, so after the first the helpers are awake.
 const LEAST_CLIENT_SHARE: usize = 1 << 16;
+
+/// Near a limit on memory, one thread could take the last of it from another's small allocations, which cannot fail
+/// cleanly. And glibc wants 128 MiB to give a new thread a heap. So with less room than this, a step gets no helpers.
+const LEAST_ROOM: usize = 256 << 20;
 
 /// The threads that are in large steps, the program's own and the helpers alike.
 static BUSY: AtomicUsize = AtomicUsize::new(0);
@@ -61,7 +66,7 @@ impl Workers {
     fn drain(self, shares: usize, run_next: &(dyn Fn() -> bool + Sync)) {
         static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
         let threads = if shares > 1 { self.threads.map_or_else(|| *CORES, usize::from) } else { 1 };
-        if threads == 1 {
+        if threads == 1 || (memory::is_limited() && !memory::has_room(LEAST_ROOM)) {
             while run_next() {}
             return;
         }

@@ -198,12 +198,12 @@ struct Negation {
         Ciphertext result;
         rig.evaluator.negate(operand, result);
         const std::string used = sealjet::statistics().backend;
-        const bool is_right = saved(result) == expected();
+        const bool is_right = saved(result) == expected;
         EXPECT_EQ(is_right, used == "cpu");
         return used;
     }
 
-    std::string expected() const {
+    std::string of_stock_seal() const {
         Ciphertext result;
         (fixtures::stock_seal(), rig.evaluator.negate(operand, result));
         return saved(result);
@@ -211,6 +211,7 @@ struct Negation {
 
     Rig rig{{scheme_type::ckks, 1024, {50, 50}}};
     Ciphertext operand = rig.ciphertext(rig.top());
+    const std::string expected = of_stock_seal();
 };
 
 /// Each case needs a driver that has not yet made what it is to run out of memory for.
@@ -324,7 +325,7 @@ TEST_F(ResetContext, CountsAsALostDevice) {
     const std::size_t handles = driver.handles;
     expect_mentions(exception_from([&] { saved(lost); }), "the device failed", "has reset the GPU's context");
     sealjet::configure("SEALJET_BACKEND", "auto");
-    EXPECT_EQ(negation.backend(), "cpu");
+    EXPECT_EQ(Negation().backend(), "cpu");
     EXPECT_EQ(driver.handles, handles);
 }
 

@@ -73,11 +73,13 @@ Status no_work() {
 }
 
 Status new_handle(void **handle, const char *function = __builtin_FUNCTION()) {
-    return in_context([&] {
-        driver().controls.handles++;
-        *handle = &driver();
-        return Status::success;
-    }, function);
+    return in_context(
+        [&] {
+            driver().controls.handles++;
+            *handle = &driver();
+            return Status::success;
+        },
+        function);
 }
 
 template <typename T>
