@@ -112,7 +112,7 @@ impl Aligned {
         let start = unsafe {
             match layout.size() {
                 0 => return Self::default(),
-                ..LEAST_MAPPED_BYTES => alloc_zeroed(layout).cast(),
+                1..LEAST_MAPPED_BYTES => alloc_zeroed(layout).cast(),
                 bytes => {
                     let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
                     let pages = libc::mmap(std::ptr::null_mut(), bytes, access, kind, -1, 0);
@@ -142,7 +142,7 @@ impl Drop for Aligned {
         unsafe {
             match layout.size() {
                 0 => {}
-                ..LEAST_MAPPED_BYTES => dealloc(self.start.as_ptr().cast(), layout),
+                1..LEAST_MAPPED_BYTES => dealloc(self.start.as_ptr().cast(), layout),
                 bytes => _ = libc::munmap(self.start.as_ptr().cast(), bytes),
             }
         }

@@ -84,7 +84,9 @@ void compute_under_rising_limits(bool has_warm_pool) {
          margin += mebibyte / 4) {
         Ciphertext target = operand;
         target.reserve(3);
-        const auto pool = has_warm_pool ? seal::MemoryManager::GetPool() : MemoryPoolHandle::New();
+        // SEAL's thread-safe pools can stay locked after a bad_alloc.
+        const auto pool = has_warm_pool ? seal::MemoryManager::GetPool()
+                                        : MemoryPoolHandle(std::make_shared<seal::util::MemoryPoolST>());
         try {
             (Limit(margin), compute(target, pool));
             EXPECT_TRUE(saved(target) == saved(expected)) << margin;

@@ -102,10 +102,11 @@ constexpr int interrupted = 42;
     static const Ciphertext untouched = rig.ciphertext(rig.top());
     static const std::string expected = saved(untouched);
     const auto compute = [] {
+        operand = untouched;
         rig.evaluator.transform_from_ntt_inplace(operand);
         rig.evaluator.transform_to_ntt_inplace(operand);
-        (void)operand.is_transparent();
-        (void)std::as_const(operand).data();
+        // This fetches the words.
+        (void)seal::is_data_valid_for(operand, rig.context);
     };
     compute();
     (void)std::atexit([] {
