@@ -7,6 +7,7 @@
 
 #include <memory>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 namespace sealjet {
@@ -44,6 +45,9 @@ void bridge::keep_exception() noexcept {
 void detail::raise(const rust::Error &error) {
     if (const std::unique_ptr<std::exception_ptr> kept{std::exchange(kept_exception, nullptr)}) {
         std::rethrow_exception(*kept);
+    }
+    if (std::string_view(error.what()).rfind("sealjet: out of host memory", 0) == 0) {
+        throw std::bad_alloc();
     }
     throw std::runtime_error(error.what());
 }

@@ -70,13 +70,17 @@ pub unsafe fn mirror_create(mirror: *mut u8) {
 pub unsafe fn mirror_destroy(mirror: *mut u8) {
     // SAFETY: by the contract above.
     let mirror = unsafe { mirror.cast::<Mirror>().read() };
-    let _gate = mirror.is_tracked().then(gate::enter);
-    drop(mirror);
+    if mirror.is_tracked() || gate::is_abandoned() {
+        gate::destroy(mirror);
+    }
 }
 
 /// # Safety
 /// `mirror` points to a mirror.
 pub unsafe fn mirror_forget_pointers(mirror: *const u8) {
+    if gate::is_abandoned() {
+        return;
+    }
     let _gate = gate::enter();
     // SAFETY: by the contract above.
     unsafe { &*mirror.cast::<Mirror>() }.forget_pointers();
@@ -95,11 +99,17 @@ pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Resul
 }
 
 pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
+    if gate::is_abandoned() && !array.mirror().is_stale() {
+        return Ok(());
+    }
     catching_panics(|| residency::access(&array, writes, exposes, runtime::current().policy.pointers))
 }
 
 /// With the backend off, the copy is left to SEAL.
 pub fn array_copy(source: Array, mut target: Array) -> Result<bool> {
+    if gate::is_abandoned() {
+        return Ok(false);
+    }
     catching_panics(|| {
         let policy = runtime::current().policy;
         if policy.backend == BackendChoice::Off {

@@ -40,9 +40,8 @@ pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
 /// # Safety
 /// `context` came from [`new_context`] and is not used again.
 pub unsafe fn destroy_context(context: *mut Context) {
-    let _gate = gate::enter();
     // SAFETY: by the contract above.
-    drop(unsafe { Box::from_raw(context) });
+    gate::destroy(unsafe { Box::from_raw(context) });
 }
 
 pub fn operation_name(operation: u8) -> &'static str {

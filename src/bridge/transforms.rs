@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 
 use super::catching_panics;
 use crate::backend::cpu::{Simd, Transform, all_below};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::math::modulus::Modulus;
 use crate::math::primes::NttPrime;
 use crate::math::rounds_to_nearest;
@@ -29,7 +29,11 @@ pub fn new_host_transform(prime: u64, root: u64, log_degree: u32) -> Box<HostTra
 impl HostTransform {
     /// Declines words beyond the range that SEAL's transform is correct for.
     pub fn run(&self, words: &mut [u64], is_inverse: bool) -> Result<bool> {
-        catching_panics(|| Ok(self.run_if_in_range(words, is_inverse)))
+        match catching_panics(|| Ok(self.run_if_in_range(words, is_inverse))) {
+            // The twiddles are allocated before any word is written, so SEAL's code can take over.
+            Err(Error::OutOfHostMemory { .. } | Error::Interrupted) => Ok(false),
+            outcome => outcome,
+        }
     }
 
     #[inline(never)] // The constant-time check excuses the decision by this name.

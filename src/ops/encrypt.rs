@@ -10,6 +10,7 @@ use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::modulus::Modulus;
+use crate::system::memory;
 
 /// The samplers write their small signed values modulo this.
 pub const NOISE_MODULUS: u64 = 1 << 32;
@@ -31,7 +32,7 @@ impl<'a> Noise<'a> {
     /// The sampler runs the program's own code, so this comes before any lock is taken or word is written.
     pub(super) fn draw(&self, degree: usize) -> Result<&[u64]> {
         let words = self.words.get_or_try_init(|| {
-            let mut words = Zeroizing::new(vec![0; 3 * degree]);
+            let mut words = Zeroizing::new(memory::zeroed(3 * degree));
             (self.sampler)(&mut words).map(|()| words)
         })?;
         Ok(words)

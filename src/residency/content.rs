@@ -7,6 +7,7 @@ use super::registry::{LastUse, Registration, Resident};
 use super::sync::Mutex;
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::error::Result;
+use crate::system::memory;
 
 #[derive(Default)]
 pub struct Content {
@@ -30,7 +31,7 @@ struct Copies {
 impl Copies {
     fn spill(&mut self) -> Result<()> {
         if let (Some((array, _)), None, 1..) = (&self.resident, &self.spilled, self.dependents) {
-            let mut words = vec![0; array.len()];
+            let mut words = memory::try_zeroed(array.len())?;
             array.download(&mut words)?;
             self.spilled = Some(words);
         }

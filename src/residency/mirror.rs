@@ -11,6 +11,7 @@ use crate::backend::gpu::{Device, DeviceArray};
 use crate::error::Result;
 use crate::settings::Pointers;
 use crate::stats::STATS;
+use crate::system::memory;
 
 // `cpp/include/sealjet/detail/mirror.h` reads these flags, to skip the call where nothing would change.
 /// The host's words are out of date; the content has the right ones.
@@ -198,7 +199,7 @@ pub fn stays_held(target: &dyn HostMut, len: usize, pointers: Pointers) -> bool 
 pub fn store(target: &mut dyn HostMut, result: DeviceArray, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<()> {
     let len = result.len();
     if stays_held(target, len, pointers) {
-        let mut words = vec![0; len];
+        let mut words = memory::try_zeroed(len)?;
         STATS.keeping_coherent(8 * len, || result.download(&mut words))?;
         resize(target, len, false)?;
         target.mirror().lock().detach();

@@ -14,4 +14,4 @@ mod sync;
 
 pub use self::bounds::Bounds;
 pub use self::mirror::*;
-pub use self::registry::{evict, spill_all};
+pub use self::registry::{evict, spills};

@@ -72,6 +72,7 @@ pub fn evict(device: &Device, wanted: usize) -> Result<usize> {
 }
 
 /// Saves on the host all words that only a device has. Any that cannot be saved fail when they are next read.
-pub fn spill_all() {
-    coldest_first().for_each(|content| drop(content.spill()));
+/// Each item saves one content, so that the caller can spread them over threads.
+pub fn spills() -> impl Iterator<Item = impl FnOnce() + Send> {
+    coldest_first().map(|content| move || drop(content.spill()))
 }

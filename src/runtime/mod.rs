@@ -208,11 +208,10 @@ pub fn abandon_gpu(cause: &Error) {
 
 /// Saves on the host all words that only a device has.
 pub fn spill_all() {
-    residency::spill_all();
+    spread_transfers(residency::spills().collect());
 }
 
 /// One thread spends most of a download on faulting pages in and copying, so several fill the bus better.
-#[expect(dead_code)]
 fn spread_transfers(transfers: Vec<impl FnOnce() + Send>) {
     // In the workers' unit. It asks for a thread for every 32 MiB, which repays that thread's page-locked memory.
     let cost = STATS.device_bytes() as usize / 128 / transfers.len().max(1);

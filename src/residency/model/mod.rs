@@ -122,7 +122,7 @@ impl World {
             Action::AskIfTransparent => assert_ne!(self.shared.mirror().is_transparent(4).unwrap(), Some(true)),
             Action::OverwriteOwn => assert_eq!(self.overwritten(own?, [0; 8]).read(), [0; 8]),
             Action::Evict => drop(registry::evict(self.device, usize::MAX).unwrap()),
-            Action::SpillForFork => registry::spill_all(),
+            Action::SpillForFork => registry::spills().for_each(|spill| spill()),
         }
         None
     }
