@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use regex_lite::{Captures, Regex};
 
 use super::mirror::{self, Tree};
 use super::project::Project;
@@ -82,9 +83,33 @@ fn package_inputs(workspace: &Workspace, inputs: &Path, build: &Path) -> Result<
     mirror::read(&mut tree, &inputs.join("third_party/gsl"), "include/gsl")?;
     mirror::read(&mut tree, &workspace.root.join("cpp/include"), "include")?;
     mirror::read(&mut tree, &inputs.join("source/native/src/seal/c"), "c_api")?;
+    for (path, text) in &mut tree {
+        if path.starts_with("c_api") && path.extension().is_some_and(|extension| extension == "cpp") {
+            *text = guarded(&String::from_utf8_lossy(text))?.into();
+        }
+    }
+    mirror::read(&mut tree, &inputs.join("source/native/src/sealjet/changes.inc"), "changes.inc")?;
     mirror::read(&mut tree, &inputs.join("source/LICENSE"), "licenses/LICENSE.SEAL")?;
     mirror::read(&mut tree, &build.join("package"), "")?;
     Ok(tree)
+}
+
+/// A source file of SEAL's C API, in which each function's body is called through `call_from_c`. A hook cannot do this,
+/// since it cannot put a `try` around a body.
+fn guarded(source: &str) -> Result<String> {
+    let head = Regex::new(r"\bSEAL_C_FUNC\s+(\w+)\s*\(([^(){};]*)\)\s*\{")?;
+    let name_of_parameter = Regex::new(r"[\s*&](\w+)\s*(?:\[[^\]]*\]\s*)?(?:,|$)")?;
+    let text = head.replace_all(source, |function: &Captures| {
+        let (name, parameters) = (&function[1], &function[2]);
+        let arguments = Vec::from_iter(name_of_parameter.captures_iter(parameters).map(|found| found[1].to_owned()));
+        let (body, arguments) = (format!("static HRESULT unguarded_{name}({parameters})"), arguments.join(", "));
+        format!(
+            "{body};\nSEAL_C_FUNC {name}({parameters})\n\
+             {{ return sealjet::detail::call_from_c([&] {{ return unguarded_{name}({arguments}); }}); }}\n{body} {{"
+        )
+    });
+    // A byte-order mark is allowed only at the very start of a file.
+    Ok(format!("#include <sealjet/detail/c_api.h>\n{}", text.trim_start_matches('\u{feff}')))
 }
 
 /// A directory that a dependency's build script announced.

@@ -29,23 +29,39 @@ foreach(name IN LISTS names)
 endforeach()
 
 # SEAL and the adapter call each other, so they share an archive.
+set(portable "${SEALJET_ROOT}/cpp/src/portable.cpp")
 file(GLOB sources "${SEALJET_ROOT}/cpp/src/*.cpp" "${SEALJET_INPUTS}/bridge/bridge.cc")
+list(REMOVE_ITEM sources "${portable}")
 add_library(adapter OBJECT ${sources})
-target_compile_features(adapter PRIVATE cxx_std_17)
-target_include_directories(adapter PRIVATE "${SEALJET_ROOT}/cpp/include" "${SEALJET_ROOT}/cpp/src")
-target_include_directories(adapter SYSTEM PRIVATE
-    "${SEALJET_INPUTS}/bridge"
-    "${SEALJET_INPUTS}/source/native/src"
-    "${PROJECT_BINARY_DIR}/seal/native/src"
-    "${SEALJET_INPUTS}/third_party")
+add_library(portable OBJECT "${portable}")
+set_target_properties(portable PROPERTIES UNITY_BUILD OFF DISABLE_PRECOMPILE_HEADERS ON)
+foreach(target IN ITEMS adapter portable)
+    target_compile_features(${target} PRIVATE cxx_std_17)
+    target_include_directories(${target} PRIVATE "${SEALJET_ROOT}/cpp/include" "${SEALJET_ROOT}/cpp/src")
+    target_include_directories(${target} SYSTEM PRIVATE
+        "${SEALJET_INPUTS}/bridge"
+        "${SEALJET_INPUTS}/source/native/src"
+        "${PROJECT_BINARY_DIR}/seal/native/src"
+        "${SEALJET_INPUTS}/third_party")
+    target_sources(seal PRIVATE $<TARGET_OBJECTS:${target}>)
+endforeach()
+
+# Each copy of the library in a process has to run its own adapter with its own Rust code. So the adapter is hidden from
+# the loader, but for what the package's headers declare. SEAL's variables and classes have to stay visible too.
+file(GLOB_RECURSE visible RELATIVE "${SEALJET_ROOT}/cpp/include" "${SEALJET_ROOT}/cpp/include/*.h")
+list(REMOVE_ITEM visible sealjet/detail/construct.h)
+list(APPEND visible seal/ciphertext.h seal/plaintext.h)
+list(TRANSFORM visible REPLACE ".+" "#include <\\0>\n")
+string(JOIN "" visible ${visible})
+file(CONFIGURE OUTPUT visible.h CONTENT "#pragma GCC visibility push(default)\n${visible}#pragma GCC visibility pop\n")
+target_compile_options(adapter PRIVATE -fvisibility=hidden "SHELL:-include \"${PROJECT_BINARY_DIR}/visible.h\"")
+
 # GCC's vectoriser fuses complex products whatever -ffp-contract says.
 set(strict_floats -fno-fast-math -ffp-contract=off -fno-tree-vectorize -fno-lto)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     list(APPEND strict_floats -mfpmath=sse)
 endif()
-set_source_files_properties("${SEALJET_ROOT}/cpp/src/portable.cpp" PROPERTIES
-    COMPILE_OPTIONS "${strict_floats}" SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
-target_sources(seal PRIVATE $<TARGET_OBJECTS:adapter>)
+set_source_files_properties("${portable}" PROPERTIES COMPILE_OPTIONS "${strict_floats}")
 set_target_properties(seal PROPERTIES OUTPUT_NAME sealjet_seal ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 include(../package/describe.cmake)

@@ -1,6 +1,7 @@
 // What the hooks share: views of SEAL's objects for Rust, and the way back for errors.
 #pragma once
 
+#include "library.h"
 #include "sealjet/src/bridge/mod.rs.h"
 
 #include <seal/dynarray.h>
@@ -8,14 +9,35 @@
 
 #include <cstring>
 #include <string>
+#include <type_traits>
 
 namespace sealjet::detail {
 
+// Each copy of the library has to run its own code for these, whatever the loader finds first.
+#define SEALJET_OWN __attribute__((visibility("hidden")))
+
+struct Growth;
+SEALJET_OWN extern __thread Growth *unsettled_growth;
+
 struct ArrayAccess {
-    static bridge::Array view(const Words &array) noexcept {
-        auto &owner = const_cast<Words &>(array);
-        return {reinterpret_cast<std::uint8_t *>(&owner), owner.sealjet_.storage_, owner.data_.get(), owner.size_,
-                owner.capacity_};
+    // For an operand that is only read, perhaps by other threads too. Rust refuses to write through this view.
+    SEALJET_OWN static bridge::Array view(const Words &array) {
+        return through(array, array.sealjet_.owner_ == &this_library ? array.sealjet_.storage_ : visit(array));
+    }
+
+    // For a target, which is the calling thread's alone.
+    SEALJET_OWN static bridge::Array view(Words &array) {
+        if (array.sealjet_.owner_ != &this_library) {
+            adopt(array);
+        }
+        dismiss_guests(array.sealjet_);
+        bridge::Array target = through(array, array.sealjet_.storage_);
+        target.owner = reinterpret_cast<std::uint8_t *>(&array);
+        return target;
+    }
+
+    static bridge::Array through(const Words &array, std::uint8_t *mirror) noexcept {
+        return {nullptr, mirror, array.data_.get(), array.size_, array.capacity_};
     }
 
     // A moved-from array keeps its size, but has neither words nor a pool.
@@ -23,12 +45,29 @@ struct ArrayAccess {
 
     static bool is_stale(const Words &array) noexcept { return array.sealjet_.is_stale(); }
 
-    static std::uint64_t *resize(Words &array, std::size_t len, bool keeps_words);
+    SEALJET_OWN static std::uint64_t *resize(Words &array, std::size_t len, bool keeps_words);
+    // Moves the targets that `resize` has left in interim memory to their own pools, or else puts them back as they
+    // were.
+    SEALJET_OWN static void settle_growth(bool has_succeeded);
+
+    // These go to the array's owner, whichever copy that is.
+    static void access(const Words &array, bool writes, bool exposes);
+    static void forget_pointers(Words &array) noexcept;
+    static Transparency transparency(const Words &array, std::size_t poly_len);
+
+    static void dismiss_guests(Mirror<std::uint64_t> &mirror) noexcept;
+
+private:
+    // Returns this copy's mirror for an array that another owns.
+    SEALJET_OWN static std::uint8_t *visit(const Words &array);
+    SEALJET_OWN static void adopt(Words &array);
 };
 
+// An object that is not const is taken for a target.
 template <typename Object>
-bridge::Array view(const Object &object) noexcept {
-    return ArrayAccess::view(object.dyn_array());
+bridge::Array view(Object &object) {
+    using Array = std::conditional_t<std::is_const_v<Object>, const Words, Words>;
+    return ArrayAccess::view(const_cast<Array &>(object.dyn_array()));
 }
 
 // For floating-point values, among which == takes the two zeros for equal and a NaN for unlike itself.
@@ -39,14 +78,31 @@ inline bool have_same_bits(const void *first, const void *second, std::size_t by
 // Throws the error by which SEALJET_VERIFY reports a wrong result.
 [[noreturn]] void report_difference(const std::string &operation, const std::string &difference);
 
+// Keeps the message of a failure for the call of SEAL's C API that is running, if there is one, and returns whether so.
+// A failure that is not going to be thrown has to fail that call all the same.
+bool tell_c_api(const char *message, bool is_thrown) noexcept;
+
 // Throws what a callback threw, or else a std::runtime_error.
 [[noreturn]] void raise(const rust::Error &error);
 
 template <typename Body>
 auto across_bridge(Body body) {
+    const auto settle = [](bool has_succeeded) {
+        if (unsettled_growth != nullptr) {
+            ArrayAccess::settle_growth(has_succeeded);
+        }
+    };
     try {
-        return body();
+        if constexpr (std::is_void_v<decltype(body())>) {
+            body();
+            settle(true);
+        } else {
+            auto result = body();
+            settle(true);
+            return result;
+        }
     } catch (const rust::Error &error) {
+        settle(false);
         raise(error);
     }
 }

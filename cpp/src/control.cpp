@@ -21,6 +21,9 @@ rust::Slice<const std::uint8_t> bytes(const std::string &text) {
 }
 
 std::string text_or_throw(const bridge::Reply &reply) {
+    if (reply.refusal != bridge::Refusal::None) {
+        detail::tell_c_api(std::string(reply.text).c_str(), true);
+    }
     if (reply.refusal == bridge::Refusal::BadSetting) {
         throw std::invalid_argument(std::string(reply.text));
     }
@@ -49,6 +52,7 @@ void detail::raise(const rust::Error &error) {
     if (std::string_view(error.what()).rfind("sealjet: out of host memory", 0) == 0) {
         throw std::bad_alloc();
     }
+    tell_c_api(error.what(), true);
     throw std::runtime_error(error.what());
 }
 

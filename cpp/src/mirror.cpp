@@ -1,7 +1,6 @@
 // The slow paths of the hooks in seal::DynArray.
 #include "adapter.h"
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -9,27 +8,32 @@
 
 namespace sealjet::detail {
 
-__thread Caller current_caller = Caller::program;
-
-Mirror<std::uint64_t>::Mirror() noexcept {
+Mirror<std::uint64_t>::Mirror() noexcept : owner_(&this_library) {
+    static_assert(sizeof storage_ == sizeof Guest::mirror);
     bridge::mirror_create(storage_);
 }
 
 Mirror<std::uint64_t>::~Mirror() {
-    bridge::mirror_destroy(storage_);
+    ArrayAccess::dismiss_guests(*this);
+    owner_->destroy(storage_);
 }
 
 void Mirror<std::uint64_t>::take(Mirror &source) noexcept {
     if (this != &source) {
-        bridge::mirror_destroy(storage_);
+        ArrayAccess::dismiss_guests(*this);
+        owner_->destroy(storage_);
         // Rust values move as plain bytes.
         std::memcpy(storage_, source.storage_, sizeof storage_);
         bridge::mirror_create(source.storage_);
+        owner_ = std::exchange(source.owner_, &this_library);
+        guests_.store(source.guests_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+        source.guests_.store(nullptr, std::memory_order_relaxed);
     }
 }
 
 void Mirror<std::uint64_t>::reset() noexcept {
-    bridge::mirror_destroy(storage_);
+    ArrayAccess::dismiss_guests(*this);
+    std::exchange(owner_, &this_library)->destroy(storage_);
     bridge::mirror_create(storage_);
 }
 
@@ -38,23 +42,74 @@ void Mirror<std::uint64_t>::access(const Words &array, bool writes) noexcept {
         return;
     }
     try {
-        bridge::array_access(ArrayAccess::view(array), writes, current_caller == Caller::program);
-    } catch (const rust::Error &error) {
-        (void)std::fprintf(stderr, "%s\nsealjet: the only copy of these coefficients was on the device\n",
-                           error.what());
-        std::abort();
+        ArrayAccess::access(array, writes, current_caller == Caller::program);
+    } catch (const std::exception &error) {
+        // The array stays stale, so nothing takes the host's words for right once that call has returned its error.
+        if (!tell_c_api(error.what(), false)) {
+            (void)std::fprintf(stderr, "%s\nsealjet: the only copy of these coefficients was on the device\n",
+                               error.what());
+            std::abort();
+        }
     }
 }
 
-std::uint64_t *ArrayAccess::resize(Words &array, std::size_t len, bool keeps_words) {
-    if (len > array.capacity_) {
-        auto grown = seal::util::allocate<std::uint64_t>(len, array.pool_);
-        std::copy_n(array.data_.get(), keeps_words ? array.size_ : 0, grown.get());
-        array.data_ = std::move(grown);
-        array.capacity_ = len;
+void ArrayAccess::access(const Words &array, bool writes, bool exposes) {
+    array.sealjet_.owner_->access(array, array.sealjet_.storage_, writes, exposes);
+    for (Guest *guest = array.sealjet_.guests_.load(); guest != nullptr; guest = guest->next) {
+        guest->library->access(array, guest->mirror, writes, exposes);
     }
-    array.size_ = len;
-    return array.data_.get();
+}
+
+void ArrayAccess::forget_pointers(Words &array) noexcept {
+    dismiss_guests(array.sealjet_);
+    array.sealjet_.owner_->forget_pointers(array.sealjet_.storage_);
+}
+
+Transparency ArrayAccess::transparency(const Words &array, std::size_t poly_len) {
+    return array.sealjet_.owner_->transparency(array.sealjet_.storage_, poly_len);
+}
+
+void ArrayAccess::dismiss_guests(Mirror<std::uint64_t> &mirror) noexcept {
+    while (Guest *const guest = mirror.guests_.load(std::memory_order_relaxed)) {
+        mirror.guests_.store(guest->next, std::memory_order_relaxed);
+        guest->library->destroy(guest->mirror);
+        delete guest;
+    }
+}
+
+std::uint8_t *ArrayAccess::visit(const Words &array) {
+    start_library();
+    const Mirror<std::uint64_t> &mirror = array.sealjet_;
+    mirror.owner_->lend(array, mirror.storage_);
+    Guest *guest = mirror.guests_.load();
+    while (guest != nullptr && guest->library != &this_library) {
+        guest = guest->next;
+    }
+    if (guest == nullptr) {
+        // Two threads may each add one, which does no harm.
+        guest = new Guest{{}, &this_library, mirror.guests_.load()};
+        bridge::mirror_create(guest->mirror);
+        while (!mirror.guests_.compare_exchange_weak(guest->next, guest)) {
+        }
+    }
+    const unsigned guests_flags = __atomic_load_n(guest->mirror, __ATOMIC_ACQUIRE);
+    if ((mirror.flags() & ~guests_flags & Mirror<std::uint64_t>::EXPOSED) != 0) {
+        this_library.access(array, guest->mirror, false, true);
+    }
+    return guest->mirror;
+}
+
+void ArrayAccess::adopt(Words &array) {
+    start_library();
+    Mirror<std::uint64_t> &mirror = array.sealjet_;
+    access(array, true, false);
+    const bool is_exposed = (mirror.flags() & Mirror<std::uint64_t>::EXPOSED) != 0;
+    dismiss_guests(mirror);
+    std::exchange(mirror.owner_, &this_library)->destroy(mirror.storage_);
+    bridge::mirror_create(mirror.storage_);
+    if (is_exposed) {
+        access(array, false, true);
+    }
 }
 
 bool is_stale(const Words &array) noexcept {
@@ -63,23 +118,21 @@ bool is_stale(const Words &array) noexcept {
 
 void fetch(const Words &array) {
     if (is_stale(array)) {
-        across_bridge([&] { bridge::array_access(ArrayAccess::view(array), false, false); });
+        ArrayAccess::access(array, false, false);
     }
 }
 
 Reshape::Reshape(Words &array, bool is_change) {
     if (is_change) {
-        const bridge::Array before = ArrayAccess::view(array);
-        across_bridge([&] { bridge::array_access(before, true, false); });
+        ArrayAccess::access(array, true, false);
         array_ = &array;
-        old_words_ = before.words;
+        old_words_ = ArrayAccess::through(array, nullptr).words;
     }
 }
 
 void Reshape::finish() noexcept {
-    const bridge::Array after = ArrayAccess::view(*array_);
-    if (after.words != old_words_) {
-        bridge::mirror_forget_pointers(after.mirror);
+    if (ArrayAccess::through(*array_, nullptr).words != old_words_) {
+        ArrayAccess::forget_pointers(*array_);
     }
 }
 
@@ -100,19 +153,11 @@ Transparency transparency(const Words &array, std::size_t poly_len) {
     if (!is_stale(array)) {
         return Transparency::ask_the_host;
     }
-    switch (across_bridge([&] { return bridge::mirror_is_transparent(ArrayAccess::view(array).mirror, poly_len); })) {
-    case bridge::Transparency::Transparent:
-        return Transparency::transparent;
-    case bridge::Transparency::Opaque:
-        return Transparency::opaque;
-    default:
+    const Transparency answer = ArrayAccess::transparency(array, poly_len);
+    if (answer == Transparency::ask_the_host) {
         fetch(array);
-        return Transparency::ask_the_host;
     }
+    return answer;
 }
 
 } // namespace sealjet::detail
-
-std::uint64_t *sealjet::bridge::resize_array(std::uint8_t *owner, std::size_t len, bool keeps_words) {
-    return detail::ArrayAccess::resize(*reinterpret_cast<detail::Words *>(owner), len, keeps_words);
-}

@@ -6,22 +6,22 @@
 namespace sealjet::detail {
 namespace {
 
-// Lets SEAL's hooked function run its own body.
-struct Paused {
-    Tape *tape = std::exchange(current_tape, nullptr);
-    ~Paused() { current_tape = tape; }
-};
+std::shared_ptr<seal::UniformRandomGenerator> create_as_program(seal::UniformRandomGeneratorFactory &factory) {
+    const ProgramScope scope;
+    auto generator = factory.create();
+    auto *const address = generator.get();
+    return {address, [owner = std::move(generator)](auto * /*address*/) mutable { release_as_program(owner); }};
+}
 
 } // namespace
-
-__thread Tape *current_tape = nullptr;
 
 template <typename Work>
 auto Tape::record(const Work &work) {
     if (failure_) {
         std::rethrow_exception(failure_);
     }
-    const Paused paused;
+    // With the tape set aside, SEAL's hooked function runs its own body.
+    const ProgramScope scope;
     try {
         return work();
     } catch (...) {
@@ -45,7 +45,7 @@ Tape::Track *Tape::find(const seal::UniformRandomGenerator &generator) {
 
 std::shared_ptr<seal::UniformRandomGenerator> Tape::create(seal::UniformRandomGeneratorFactory &factory) {
     if (position_ == created_.size()) {
-        const auto generator = record([&] { return factory.create(); });
+        const auto generator = record([&] { return create_as_program(factory); });
         created_.push_back(generator);
         if (generator != nullptr && find(*generator) == nullptr) {
             tracks_.push_back({generator, seal::DynArray<seal::seal_byte>(pool_), 0});
@@ -58,7 +58,7 @@ void Tape::generate(seal::UniformRandomGenerator &generator, std::size_t count, 
     Track *track = find(generator);
     if (track == nullptr) {
         // The call made this generator from a seed, and so will the other run.
-        const Paused paused;
+        const ProgramScope scope;
         return generator.generate(count, bytes);
     }
     const std::size_t recorded = track->bytes.size();
@@ -73,8 +73,8 @@ void Tape::generate(seal::UniformRandomGenerator &generator, std::size_t count, 
     std::copy_n(track->bytes.cbegin() + std::exchange(track->position, end), count, bytes);
 }
 
-std::shared_ptr<seal::UniformRandomGenerator> create_on_tape(seal::UniformRandomGeneratorFactory &factory) {
-    return current_tape->create(factory);
+std::shared_ptr<seal::UniformRandomGenerator> create_in_scope(seal::UniformRandomGeneratorFactory &factory) {
+    return current_tape != nullptr ? current_tape->create(factory) : create_as_program(factory);
 }
 
 void generate_on_tape(seal::UniformRandomGenerator &generator, std::size_t count, void *bytes) {

@@ -2,7 +2,7 @@
 
 use super::catching_panics;
 use super::ffi::{self, Array, Transparency};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::residency::{self, Host, HostMut, Mirror};
 use crate::runtime::{self, gate};
 use crate::settings::BackendChoice;
@@ -49,6 +49,10 @@ impl HostMut for Array {
     }
 
     fn resize(&mut self, len: usize, keeps_words: bool) -> Result<()> {
+        // Every write starts here.
+        if self.owner.is_null() {
+            return Err(Error::Internal("a target was passed as an input".into()));
+        }
         if len != self.len {
             // SAFETY: only targets are used as `HostMut`.
             self.words = unsafe { ffi::resize_array(self.owner, len, keeps_words) }?;
@@ -103,6 +107,10 @@ pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
         return Ok(());
     }
     catching_panics(|| residency::access(&array, writes, exposes, runtime::current().policy.pointers))
+}
+
+pub fn array_lend(array: Array) -> Result<()> {
+    catching_panics(|| residency::lend(&array))
 }
 
 /// With the backend off, the copy is left to SEAL.

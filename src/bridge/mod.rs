@@ -26,6 +26,7 @@ mod ffi {
     /// A `DynArray<uint64_t>`. The adapter keeps it alive for the call, and unshared if it is a target.
     #[derive(Clone, Copy)]
     struct Array {
+        /// Null unless it is a target.
         owner: *mut u8,
         mirror: *mut u8,
         words: *mut u64,
@@ -163,6 +164,7 @@ mod ffi {
         unsafe fn mirror_forget_pointers(mirror: *const u8);
         unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency>;
         fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()>;
+        fn array_lend(array: Array) -> Result<()>;
         fn array_copy(source: Array, target: Array) -> Result<bool>;
     }
 

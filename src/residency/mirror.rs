@@ -153,6 +153,15 @@ pub fn access(array: &dyn Host, writes: bool, exposes: bool, pointers: Pointers)
     Ok(())
 }
 
+/// Brings the host's words up to date for another copy of the library, which may keep them on its own device. The array
+/// stays tracked, so that the accessors report the next write.
+pub fn lend(array: &dyn Host) -> Result<()> {
+    let mut locked = array.mirror().lock();
+    locked.fetch(array)?;
+    locked.content();
+    Ok(())
+}
+
 /// Brings the host's words up to date, and tells whether they are all within `bounds`.
 pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<bool> {
     let mut locked = array.mirror().lock();

@@ -3,6 +3,7 @@
 
 #include <sealjet/detail/scope.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,6 +19,10 @@ using Words = seal::DynArray<std::uint64_t>;
 
 // The adapter's way to an array's private members.
 struct ArrayAccess;
+
+// A process may have several copies of the library, each with its own devices and locks. cpp/src/library.h has these.
+struct Library;
+struct Guest;
 
 // Only arrays of words ever reach a backend.
 template <typename T>
@@ -75,6 +80,10 @@ private:
     static void access(const Words &array, bool writes) noexcept;
 
     alignas(8) mutable unsigned char storage_[24];
+    // The one copy of the library whose code may use `storage_`.
+    const Library *owner_;
+    // The mirrors of the other copies that have used the array as an operand.
+    mutable std::atomic<Guest *> guests_{nullptr};
 };
 
 // Brings the host's words up to date, and throws where an accessor could only end the program.

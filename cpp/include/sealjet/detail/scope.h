@@ -22,12 +22,15 @@ enum class Caller : unsigned char {
 // Unlike thread_local, this is read without a call to check for an initializer.
 extern __thread Caller current_caller;
 
+// Returns the previous one.
+Caller exchange_caller(Caller caller) noexcept;
+
 class Scope {
 public:
-    explicit Scope(Caller caller) noexcept : outer_(current_caller) { current_caller = caller; }
+    explicit Scope(Caller caller) noexcept : outer_(exchange_(caller)) {}
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;
-    ~Scope() { current_caller = outer_; }
+    ~Scope() { exchange_(outer_); }
 
     // SEAL's own code may hold pointers across a nested call, so sealjet takes only the outermost.
     bool is_outermost() const noexcept { return outer_ == Caller::program || outer_ == Caller::addresses_only; }
@@ -39,6 +42,9 @@ protected:
     }
 
 private:
+    // Both ends of a scope go through this pointer. They then reach the same copy of the library, whichever module's
+    // inline functions the loader picks, and a coroutine that has moved in between reaches its new thread's variable.
+    Caller (*exchange_)(Caller) noexcept = exchange_caller;
     Caller outer_;
 };
 
@@ -52,6 +58,48 @@ class ChangedScope : public Scope {
 public:
     ChangedScope() noexcept : Scope(at_least(Caller::declined)) {}
 };
+
+class Tape;
+
+// All that the open scopes have told the thread.
+struct ThreadState {
+    Caller caller = Caller::program;
+    Tape *tape = nullptr;
+};
+
+ThreadState exchange_state(ThreadState state) noexcept;
+
+// Spans a call that may reach the program's own code. That code may use SEAL, or switch to a coroutine that does, so
+// the open scopes and the tape are kept on this stack meanwhile, and the thread is as if there were none.
+class ProgramScope {
+public:
+    explicit ProgramScope(bool is_needed = true) noexcept {
+        if (is_needed) {
+            exchange_ = exchange_state;
+            outer_ = exchange_({});
+        }
+    }
+
+    ProgramScope(const ProgramScope &) = delete;
+    ProgramScope &operator=(const ProgramScope &) = delete;
+
+    ~ProgramScope() {
+        if (exchange_ != nullptr) {
+            exchange_(outer_);
+        }
+    }
+
+private:
+    ThreadState (*exchange_)(ThreadState) noexcept = nullptr;
+    ThreadState outer_;
+};
+
+// Lets go of a shared_ptr to an object whose destructor may be the program's.
+template <typename Shared>
+__attribute__((noinline)) void release_as_program(Shared &shared) noexcept {
+    const ProgramScope scope;
+    shared.reset();
+}
 
 } // namespace detail
 } // namespace sealjet

@@ -7,7 +7,11 @@
 namespace sealjet {
 namespace detail {
 
-// Holds at most one value of each type. Any thread may add one on first use, and all go with the slot's owner.
+// Readies this copy of the library for objects that another copy has made, as making a context would have.
+__attribute__((visibility("hidden"))) void start_library() noexcept;
+
+// Holds at most one value of each type for each copy of the library. Any thread may add one on first use, and all go
+// with the slot's owner.
 class Slot {
 public:
     class Value {
@@ -33,8 +37,8 @@ public:
 
     // The `Derived` in the slot of `owner`, which is built from `sources` if there is none.
     template <typename Derived, typename Owner, typename... Sources>
-    static Derived &of(const Owner &owner, const Sources &...sources) {
-        // Its address stands for the type.
+    __attribute__((visibility("hidden"))) static Derived &of(const Owner &owner, const Sources &...sources) {
+        // Its address stands for the type. Were it not hidden, the loader would give all copies the same one.
         static char type = 0;
         std::atomic<Value *> &place = owner.sealjet_.first_;
         std::unique_ptr<Derived> built;
@@ -45,6 +49,7 @@ public:
                 }
             }
             if (built == nullptr) {
+                start_library();
                 built = std::make_unique<Derived>(sources...);
             }
             built->type_ = &type;

@@ -1,6 +1,8 @@
 // The hooks in SEAL's random generators. Not for use by programs.
 #pragma once
 
+#include <sealjet/detail/scope.h>
+
 #include <cstddef>
 #include <memory>
 
@@ -18,7 +20,13 @@ class Tape;
 // Null, except during such a call.
 extern __thread Tape *current_tape;
 
-std::shared_ptr<seal::UniformRandomGenerator> create_on_tape(seal::UniformRandomGeneratorFactory &factory);
+inline __attribute__((always_inline)) bool is_in_scope() noexcept {
+    return current_caller != Caller::program || current_tape != nullptr;
+}
+
+// Takes the generator from the tape, if there is one. The factory, and later the generator's destructor, run as the
+// program's code.
+std::shared_ptr<seal::UniformRandomGenerator> create_in_scope(seal::UniformRandomGeneratorFactory &factory);
 void generate_on_tape(seal::UniformRandomGenerator &generator, std::size_t count, void *bytes);
 
 } // namespace sealjet::detail

@@ -1,0 +1,59 @@
+// This copy of the library, as other copies and the loader see it.
+#include "adapter.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+
+namespace sealjet::detail {
+namespace {
+
+void access_array(const Words &array, std::uint8_t *mirror, bool writes, bool exposes) {
+    across_bridge([&] { bridge::array_access(ArrayAccess::through(array, mirror), writes, exposes); });
+}
+
+void lend_array(const Words &array, std::uint8_t *mirror) {
+    across_bridge([&] { bridge::array_lend(ArrayAccess::through(array, mirror)); });
+}
+
+Transparency transparency_of(const std::uint8_t *mirror, std::size_t poly_len) {
+    switch (across_bridge([&] { return bridge::mirror_is_transparent(mirror, poly_len); })) {
+    case bridge::Transparency::Transparent:
+        return Transparency::transparent;
+    case bridge::Transparency::Opaque:
+        return Transparency::opaque;
+    default:
+        return Transparency::ask_the_host;
+    }
+}
+
+#ifdef __GLIBC__
+// Threads, devices, and objects that other modules keep all need this code after a dlclose, and a second load would
+// start another runtime beside the first. This runs at load time, since later it would have to wait for the loader's
+// lock, which a thread that waits for one of ours may hold. musl never unloads a module.
+__attribute__((constructor)) void stay_loaded() {
+    Dl_info symbol;
+    link_map *module = nullptr;
+    if (dladdr1(&this_library, &symbol, reinterpret_cast<void **>(&module), RTLD_DL_LINKMAP) != 0 &&
+        *module->l_name != '\0') {
+        dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    }
+}
+#endif
+
+} // namespace
+
+const Library this_library = {bridge::mirror_destroy, access_array, lend_array, bridge::mirror_forget_pointers,
+                              transparency_of};
+
+void start_library() noexcept {
+    static std::atomic<bool> is_started{false};
+    if (!is_started.load()) {
+        // A refusal has been thrown already, by the copy that made the context.
+        bridge::check_environment();
+        is_started.store(true);
+    }
+}
+
+} // namespace sealjet::detail
