@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import archive
 import cargo
 import licenses
 
@@ -23,9 +24,13 @@ Layout = dict[Path, Path]
 """The source of each installed file, by its path under the prefix."""
 
 
+class CommandFailed(Exception):
+    pass
+
+
 def run(*command: str | Path) -> None:
     if subprocess.run(command).returncode != 0:
-        sys.exit(f"error: `{' '.join(map(str, command))}` failed")
+        raise CommandFailed(f"`{' '.join(map(str, command))}` failed")
 
 
 def tree(source: Path, name: str) -> Layout:
@@ -60,19 +65,25 @@ def program(source: Path, out_dir: Path, package: Path, scratch: Path) -> Layout
     return tree(prefix, "")
 
 
-def slimmed(staticlib: Path, scratch: Path) -> Path:
-    """A copy without the bitcode and debug information of Rust's standard library, which are most of its size."""
-    copy = scratch / staticlib.name
-    run("objcopy", "--strip-debug", "--remove-section=.llvmbc", "--remove-section=.llvmcmd", staticlib, copy)
-    return copy
+def installed_archive(staticlib: Path, out_dir: Path, is_staged: bool, scratch: Path) -> Path:
+    # A sanitizer describes each object file's variables in sections that a partial link would have to leave apart.
+    if "sanitizer" in os.environ.get("RUSTFLAGS", ""):
+        return staticlib
+    return archive.make(staticlib, out_dir / "libsealjet_seal.a", scratch, keeps_debug_info=is_staged)
+
+
+def is_fork(package: Path) -> bool:
+    """Whether the build's list of what the tree has changed is not empty."""
+    return "({})" not in (package / "changes.inc").read_text()
 
 
 def inputs_of_checks(outputs: cargo.Outputs) -> Layout:
-    """What clang-tidy and the build of stock SEAL take from this build, so that they need not wait for cargo."""
+    """What clang-tidy and the tests' own builds take from this one, so that they need not wait for cargo."""
     zlib, zstd = (outputs.dependency_out_dirs[name] for name in ("libz-sys", "zstd-sys"))
     files = [*outputs.out_dir.glob("*_commands.json"), zlib / "lib/libz.a", zstd / "libzstd.a"]
     return {
         **{Path("checks", file.name): file for file in files},
+        **tree(outputs.out_dir / "package/c_api", "checks/c_api"),
         **tree(zlib / "include", "checks/include"),
         **tree(zstd / "include", "checks/include"),
     }
@@ -119,7 +130,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
         scratch = Path(directory)
         layout = {
-            Path(f"lib/libseal-{series}.a"): staticlib if arguments.stage else slimmed(staticlib, scratch),
+            Path(f"lib/libseal-{series}.a"): installed_archive(staticlib, outputs.out_dir, arguments.stage, scratch),
             Path("share/licenses/sealjet/LICENSE"): cargo.ROOT / "LICENSE",
             **tree(package / "licenses", "share/licenses/sealjet"),
             **licenses.layout(outputs, cargo_arguments),
@@ -133,7 +144,13 @@ def main() -> None:
             # The programs' build trees are reused, so the package that they see stays in one place.
             write(layout, outputs.out_dir / "prefix")
         for source in arguments.program:
-            layout |= program(source, outputs.out_dir, outputs.out_dir / f"prefix/lib/cmake/SEAL-{series}", scratch)
+            try:
+                layout |= program(source, outputs.out_dir, outputs.out_dir / f"prefix/lib/cmake/SEAL-{series}", scratch)
+            except CommandFailed:
+                # The benchmarks use all of SEAL's interface, any part of which a fork may have changed.
+                if source.name != "benches" or not is_fork(package):
+                    raise
+                print("warning: sealjet-bench does not build on this fork of SEAL, and is left out", file=sys.stderr)
         if arguments.stage:
             layout |= inputs_of_checks(outputs)
             remove_others(layout, destination)
@@ -148,4 +165,7 @@ def main() -> None:
 
 if __name__ == "__main__":
     with cargo.exclusive():
-        main()
+        try:
+            main()
+        except (CommandFailed, subprocess.CalledProcessError) as error:
+            sys.exit(f"error: {error}")

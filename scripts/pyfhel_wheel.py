@@ -27,7 +27,7 @@ EDITS = {
 def prepare(source: Path, prefix: Path, series: str) -> None:
     shutil.copytree(deps.DEPS / "pyfhel", source, ignore=shutil.ignore_patterns("backend", "venv", "*.egg-info"))
     # Pyfhel's modules already look for libraries beside themselves.
-    shutil.copy(prefix / f"lib/libseal.so.{series}", source / "Pyfhel")
+    shutil.copy(prefix / f"lib/libseal.so.{series}-sealjet", source / "Pyfhel")
     shutil.copytree(prefix / "share/licenses", source / "Pyfhel/licenses")
     project = source / "pyproject.toml"
     text = project.read_text()

@@ -11,9 +11,10 @@ set(CMAKE_INSTALL_MESSAGE NEVER)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Threads REQUIRED)
 
-function(add_shared_library target name)
+function(add_shared_library target name suffix)
     add_library(${target} SHARED ${ARGN})
-    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} VERSION ${version} SOVERSION ${series})
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME ${name} VERSION ${version}${suffix} SOVERSION ${series}${suffix})
     target_link_libraries(${target} PRIVATE "${SEALJET_STATICLIB}" Threads::Threads ${CMAKE_DL_LIBS})
     # What comes from the staticlib stays private. Worker threads outlive a dlclose, so the code must too.
     cmake_path(GET SEALJET_STATICLIB FILENAME private)
@@ -22,10 +23,10 @@ function(add_shared_library target name)
 endfunction()
 
 if(BUILD_SHARED_LIBS)
-    # SEAL and the adapter are exported whole. CMake wants a source file all the same.
+    # SEAL and the adapter are exported whole. Its classes are larger than stock's, so the loader must never take one
+    # library for the other. The C API below has stock's binary interface, and keeps its name.
     set(exported "${SEALJET_OUT_DIR}/libsealjet_seal.a")
-    file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-    add_shared_library(seal_shared seal "${PROJECT_BINARY_DIR}/empty.cpp")
+    add_shared_library(seal_shared seal -sealjet stock_names.cpp)
     target_link_options(seal_shared PRIVATE "LINKER:--whole-archive,${exported},--no-whole-archive")
     set_target_properties(seal_shared PROPERTIES LINK_DEPENDS "${exported}")
     install(FILES "${package}/shared/seal_shared.pc" DESTINATION lib/pkgconfig)
@@ -33,12 +34,12 @@ endif()
 
 if(SEAL_BUILD_SEAL_C)
     file(GLOB sources "${package}/c_api/*.cpp")
-    add_library(c_api OBJECT ${sources})
+    add_library(c_api OBJECT ${sources} c_api_error.cpp)
     target_include_directories(c_api PRIVATE "${package}/include")
     if(SEAL_BUILD_STATIC_SEAL_C)
         add_library(sealc-${series} STATIC $<TARGET_OBJECTS:c_api>)
         install(TARGETS sealc-${series} DESTINATION lib)
     else()
-        add_shared_library(sealc sealc $<TARGET_OBJECTS:c_api>)
+        add_shared_library(sealc sealc "" $<TARGET_OBJECTS:c_api>)
     endif()
 endif()

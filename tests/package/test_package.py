@@ -120,7 +120,8 @@ class Tarball(Outside):
         owners = {"LICENSE": "sealjet", "LICENSE.SEAL": "Microsoft", "gsl/LICENSE": "Microsoft"}
         for name, owner in {**owners, "zlib/LICENSE": "Adler", "zstd/LICENSE": "Meta"}.items():
             self.assertIn(owner, (licences / name).read_text())
-        members = self.call("ar", "t", self.prefix / f"lib/libseal-{SERIES}.a")
+        # The installed archive has all of these in one member.
+        members = self.call("ar", "t", TARGET / "release/libsealjet.a")
         standard = Path(self.call("rustc", "--print=target-libdir").strip())
         crates = {
             name.replace("_", "?")
@@ -146,8 +147,17 @@ class Tarball(Outside):
         self.check_program("by_pkg_config")
 
     def test_shared_library(self) -> None:
-        self.assertIn(f"[libseal.so.{SERIES}]", self.call("readelf", "--dynamic", "build/shared"))
+        self.assertIn(f"[libseal.so.{SERIES}-sealjet]", self.call("readelf", "--dynamic", "build/shared"))
         self.check_program("build/shared")
+
+    def test_nothing_has_the_name_that_programs_for_stock_seal_load(self) -> None:
+        names = {path.name for path in self.prefix.glob("lib/libseal.so*")}
+        self.assertEqual(names, {"libseal.so", f"libseal.so.{SERIES}-sealjet", f"libseal.so.{VERSION}-sealjet"})
+
+    def test_shared_library_refuses_an_object_for_stock_seal(self) -> None:
+        (self.home / "stock.cpp").write_text("#include <seal/plaintext.h>\nint main() { seal::Plaintext plain; }\n")
+        flags = [f"-I{SEAL_SOURCE}/native/src", *self.pkg_config("--cflags", "--libs", "seal_shared")]
+        self.assertIn("compiled_against_stock_SEAL_headers", self.failure(*CXX, "stock.cpp", *flags))
 
     def test_doctor(self) -> None:
         self.assertIn(VERSION, self.call(self.prefix / "bin/sealjet", "doctor"))
