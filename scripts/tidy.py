@@ -66,7 +66,9 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     arguments = parser.parse_args()
 
-    flags = compile_flags([*PACKAGE.glob("checks/*_commands.json"), *sorted(BUILD.glob("*/compile_commands.json"))])
+    # The fork's programs compile against its own headers only. Any file that they share gets its usual flags later.
+    projects = ["sanitized/changed/compile_commands.json", "prefix/checks/*_commands.json", "*/compile_commands.json"]
+    flags = compile_flags([database for pattern in projects for database in sorted(BUILD.glob(pattern))])
     # For the programs that the package tests build outside the checkout.
     users_flags = [f"-isystem{directory}" for directory in PACKAGE.glob("include/SEAL-*")]
     files = list(arguments.files)

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::backend::cpu::Simd;
 use crate::error::{Error, Result};
 
-pub const NAMES: [&str; 12] = [
+pub const NAMES: [&str; 13] = [
     "SEALJET_BACKEND",
     "SEALJET_TWIDDLES",
     "SEALJET_FP64",
@@ -16,6 +16,7 @@ pub const NAMES: [&str; 12] = [
     "SEALJET_DEVICE",
     "SEALJET_DEVICE_MEMORY",
     "SEALJET_POINTERS",
+    "SEALJET_SECRETS",
     "SEALJET_ENCODING",
     "SEALJET_VERIFY",
     "SEALJET_STATS",
@@ -83,6 +84,8 @@ pub struct Policy {
     pub device: DeviceChoice,
     pub device_memory: Option<usize>,
     pub pointers: Pointers,
+    /// The secret key, and what gives it away, may go to the device.
+    pub secrets_on_device: bool,
     /// CKKS encoding and decoding give the bits of a default x86-64 build, whatever the program's compiler flags.
     pub encodes_portably: bool,
     pub verifies: bool,
@@ -121,6 +124,7 @@ const SIMD: Spellings<Option<Simd>> = &[
     ("scalar", Some(Simd::Scalar)),
 ];
 const POINTERS: Spellings<Pointers> = &[("stable", Pointers::Stable), ("transient", Pointers::Transient)];
+const SECRETS: Spellings<bool> = &[("host", false), ("device", true)];
 const ENCODINGS: Spellings<bool> = &[("compiled", false), ("portable", true)];
 const SWITCH: Spellings<bool> = &[
     ("0", false),
@@ -225,6 +229,7 @@ impl Settings {
                 policy.device_memory = text.unless_auto(parse_bytes, "auto or a size such as 512M or 8GiB")?;
             }
             "SEALJET_POINTERS" => policy.pointers = text.one_of(POINTERS)?,
+            "SEALJET_SECRETS" => policy.secrets_on_device = text.one_of(SECRETS)?,
             "SEALJET_ENCODING" => policy.encodes_portably = text.one_of(ENCODINGS)?,
             "SEALJET_VERIFY" => policy.verifies = text.one_of(SWITCH)?,
             "SEALJET_STATS" => self.report = text.report()?,
@@ -246,6 +251,7 @@ impl Settings {
             "SEALJET_DEVICE" => policy.device.to_string(),
             "SEALJET_DEVICE_MEMORY" => or_auto(policy.device_memory),
             "SEALJET_POINTERS" => spell(POINTERS, policy.pointers).into(),
+            "SEALJET_SECRETS" => spell(SECRETS, policy.secrets_on_device).into(),
             "SEALJET_ENCODING" => spell(ENCODINGS, policy.encodes_portably).into(),
             "SEALJET_VERIFY" => spell(SWITCH, policy.verifies).into(),
             "SEALJET_STATS" => match &self.report {

@@ -4,7 +4,6 @@
 #include "library.h"
 
 #include <algorithm>
-#include <optional>
 
 namespace bench {
 
@@ -28,7 +27,9 @@ void require_backend(const std::string &backend) {
 /// Under a device backend most of these calls may rightly run on the host, so only what is promised is required.
 void require_calls_on(const std::string &backend, const ClientOperation &operation, const sealjet::Statistics &counts) {
     const bool needs_device = has_secrets_on_device(backend) && operation.follows_secrets;
-    if (counts.declined_calls != 0 || (backend == "off" && counts.accelerated_calls != 0) ||
+    // Making a context is no call of a backend.
+    const bool has_calls = backend != "off" && operation.name != "context";
+    if (counts.declined_calls != 0 || (counts.accelerated_calls != 0) != has_calls ||
         (backend == "cpu" && counts.device_calls != 0) || (needs_device && counts.device_calls == 0)) {
         throw std::runtime_error("the calls did not all run on " + backend + ": " + sealjet::statistics_json());
     }
@@ -44,10 +45,8 @@ public:
         const ClientOperation &operation = *std::find_if(
             all.begin(), all.end(), [&](const ClientOperation &one) { return one.name == current.operation; });
         const fixtures::ScopedSetting backend("SEALJET_BACKEND", library_backend(current.backend));
-        std::optional<fixtures::ScopedSetting> secrets;
-        if (has_secrets_on_device(current.backend)) {
-            secrets.emplace("SEALJET_SECRETS", "device");
-        }
+        const fixtures::ScopedSetting secrets("SEALJET_SECRETS",
+                                              has_secrets_on_device(current.backend) ? "device" : "host");
 
         const Trial trial = operation.prepare(client_);
         trial.run();

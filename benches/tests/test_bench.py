@@ -103,11 +103,11 @@ class Cases(BenchTest):
             self.assertIn(choice, labels[f"emulated/plan/custom/{operation}/queued"])
 
     def test_the_calls_outside_the_evaluator_run_beside_stock_seal(self) -> None:
-        measured = self.measure(SMALL_SET, "--calls=2", "--benchmark_filter=^(off|cpu|emulated)/.*_client/custom/")
+        measured = self.measure(SMALL_SET, "--calls=2", "--benchmark_filter=^(off|cpu|emulated.*)/.*_client/custom/")
         shared = {"context", "galois_key", "load_seeded_key", "encrypt_symmetric", "decrypt"}
         integer = shared | {"noise_budget", "batch_encode", "batch_decode"}
         for family, operations in {"bfv_client": integer, "bgv_client": integer, "ckks_client": shared}.items():
-            for backend in ("cpu", "emulated"):
+            for backend in ("cpu", "emulated", "emulated_secrets"):
                 timed = {n.operation for n in measured.cases if n[:2] == (backend, family) and measured.speedup(n)}
                 self.assertEqual(timed, operations)
 

@@ -1,6 +1,6 @@
 //! The entries of `seal_patch/*.toml`, and the C++ that each stands for.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
 use super::Version;
@@ -25,9 +25,9 @@ pub struct Hook {
     always: bool,
     pub since: Option<Version>,
     pub before: Option<Version>,
-    /// The name under which the statistics count the function, if the hook is an [`Operation`].
+    /// The name and the context of an [`Operation`].
     #[serde(skip)]
-    pub operation: Option<String>,
+    operation: Option<(String, String)>,
 }
 
 #[derive(Deserialize, Clone, Copy, PartialEq)]
@@ -47,8 +47,12 @@ pub struct Operation {
     file: String,
     /// The function's name and its whole parameter list.
     anchor: String,
-    /// The parameter that the function writes.
-    result: String,
+    /// The parameter that the function writes, or `*this`. A function that returns its result has `returns` instead.
+    result: Option<String>,
+    /// The type that the function returns. `call` then writes `sealjet_result`.
+    returns: Option<String>,
+    /// The function's `SEALContext`, unless that is the member `context_`.
+    context: Option<String>,
     /// The method of `Call` that does the work, with its arguments.
     call: String,
     /// A condition without which the call is SEAL's, and is not counted.
@@ -58,6 +62,11 @@ pub struct Operation {
 }
 
 impl Hook {
+    /// The name under which the statistics count the function, if the hook is an [`Operation`].
+    pub fn operation(&self) -> Option<&str> {
+        self.operation.as_ref().map(|(name, _)| name.as_str())
+    }
+
     /// Whether the hook is right only as long as the function's code, and all that it depends on, is official.
     pub fn needs_official_code(&self) -> bool {
         self.at == Place::Body && !self.always
@@ -66,8 +75,8 @@ impl Hook {
     /// The text for a function that depends on changed code in the schemes `changed`.
     pub fn text(&self, changed: Schemes) -> String {
         match &self.operation {
-            Some(name) => format!(
-                "sealjet::detail::Call sealjet_call(context_, sealjet::detail::Operation::{name}, {changed});\n{}",
+            Some((name, context)) => format!(
+                "sealjet::detail::Call sealjet_call({context}, sealjet::detail::Operation::{name}, {changed});\n{}",
                 self.text
             ),
             None if changed != 0 => CHANGED_SCOPE.into(),
@@ -81,24 +90,36 @@ impl TryFrom<Operation> for Hook {
 
     /// `Call::run` gets sealjet's way to the result, and for `SEALJET_VERIFY` the function itself, called on a copy.
     fn try_from(operation: Operation) -> Result<Self> {
-        let Operation { name, file, anchor, result, call, when, since, before } = operation;
+        let Operation { name, file, anchor, result, returns, context, call, when, since, before } = operation;
         let tokens = lexer::tokens(anchor.as_bytes());
         let open = tokens.iter().position(|token| token.is("(")).filter(|&open| open > 0);
         let open = open.with_context(|| format!("{file}: the anchor `{anchor}` has no name and parameter list"))?;
         let word = |token: &lexer::Token| String::from_utf8_lossy(token.text).into_owned();
         let parameters =
             lexer::list_items(&tokens, open, true).into_iter().filter_map(|tokens| tokens.last().map(word));
-        let mut arguments: Vec<_> = parameters.collect();
-        ensure!(arguments.contains(&result), "{file}: `{anchor}` has no parameter `{result}`");
-        arguments.iter_mut().filter(|name| **name == result).for_each(|name| *name = "sealjet_copy".into());
+        let parameters: Vec<_> = parameters.collect();
+        let arguments = parameters.iter().map(|name| if Some(name) == result.as_ref() { "sealjet_copy" } else { name });
+        let again = format!("{}({})", word(&tokens[open - 1]), Vec::from_iter(arguments).join(", "));
 
-        let (function, arguments) = (word(&tokens[open - 1]), arguments.join(", "));
+        let (declaration, result, again, returned) = match (result.as_deref(), returns) {
+            (None, Some(kind)) => (
+                format!("{kind} sealjet_result{{}}; "),
+                "sealjet_result",
+                format!("sealjet_copy = {again}"),
+                " sealjet_result",
+            ),
+            (Some("*this"), None) => (String::new(), "*this", format!("sealjet_copy.{again}"), ""),
+            (Some(result), None) if parameters.iter().any(|name| name == result) => {
+                (String::new(), result, format!("this->{again}"), "")
+            }
+            _ => bail!("{file}: `{anchor}` needs either `returns`, or a parameter as its `result`"),
+        };
         let condition = when.map(|when| format!("{when} && ")).unwrap_or_default();
         let text = format!(
-            "if ({condition}sealjet_call.run({result}, [&] {{ return sealjet_call.{call}; }},\n    \
-             [&](auto &sealjet_copy) {{ this->{function}({arguments}); }})) return;"
+            "if ({declaration}{condition}sealjet_call.run({result}, [&] {{ return sealjet_call.{call}; }},\n    \
+             [&](auto &sealjet_copy) {{ {again}; }})) return{returned};"
         );
-        let (at, anchors, operation) = (Place::Body, vec![anchor], Some(name));
+        let (at, anchors, operation) = (Place::Body, vec![anchor], Some((name, context.unwrap_or("context_".into()))));
         Ok(Self { file, at, text, anchors, every: false, always: false, since, before, operation })
     }
 }

@@ -61,7 +61,7 @@ impl Patch {
 
     /// The names of the operations, in the order that numbers them in both C++ and Rust.
     pub fn operations(&self) -> BTreeSet<&str> {
-        self.hooks.iter().filter_map(|hook| hook.operation.as_deref()).collect()
+        self.hooks.iter().filter_map(Hook::operation).collect()
     }
 
     /// Only the hooks that apply to `version` of SEAL.
@@ -83,12 +83,11 @@ impl Patch {
         for hook in self.hooks.iter().filter(|hook| hook.file == file) {
             for offset in offsets(hook, &outline)? {
                 let mut changed = 0;
-                for (cause, schemes) in
-                    hook.needs_official_code().then(|| fork.causes(file, offset)).unwrap_or_default()
-                {
+                let causes = if hook.needs_official_code() { fork.causes(file, offset) } else { BTreeMap::new() };
+                for (cause, schemes) in causes {
                     changed |= schemes;
-                    if let Some(operation) = &hook.operation {
-                        *costs.entry(cause).or_default().entry(operation.clone()).or_default() |= schemes;
+                    if let Some(operation) = hook.operation() {
+                        *costs.entry(cause).or_default().entry(operation.into()).or_default() |= schemes;
                     }
                 }
                 insertions.push((offset, hook.text(changed)));

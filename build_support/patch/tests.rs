@@ -125,7 +125,7 @@ fn an_operation_can_be_run_again_on_a_copy_of_its_result() {
     for part in ["Operation::op, 0);", "run(y, [&] { return sealjet_call.g(y); }", "f(x, sealjet_copy);"] {
         assert!(patched.contains(part), "{patched}");
     }
-    assert!(operation("z").err().unwrap().to_string().contains("has no parameter `z`"));
+    assert!(operation("z").err().unwrap().to_string().contains("a parameter as its `result`"));
 }
 
 #[test]

@@ -75,6 +75,18 @@ inline bool have_same_bits(const void *first, const void *second, std::size_t by
     return std::memcmp(first, second, bytes) == 0;
 }
 
+// Asks for huge pages for a large array that has not been touched yet. With small pages, their faults would take a
+// quarter of key generation. It is only advice, so a failure does not matter.
+void prefer_huge_pages(const std::uint64_t *words, std::size_t count) noexcept;
+
+// Whether sealjet may stand in for one of SEAL's helpers. SEALJET_VERIFY leaves those to SEAL, and checks whole calls.
+bool may_assist();
+
+// A pool for secrets, whose memory is wiped when its last user lets go of it.
+inline seal::MemoryPoolHandle wiping_pool() {
+    return seal::MemoryManager::GetPool(seal::mm_prof_opt::mm_force_new, true);
+}
+
 // Throws the error by which SEALJET_VERIFY reports a wrong result.
 [[noreturn]] void report_difference(const std::string &operation, const std::string &difference);
 

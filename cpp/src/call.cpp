@@ -5,7 +5,9 @@
 namespace sealjet::detail {
 
 Call::Route Call::choose_route() {
-    const bridge::Mode mode = is_outermost() ? bridge::mode() : bridge::Mode{true, false, false};
+    // A seed is only ever expanded from inside SEAL's loading, which holds no pointer to the words meanwhile.
+    const bool can_take = is_outermost() || (operation_ == Operation::expand_seed && caller_ == Caller::seal);
+    const bridge::Mode mode = can_take ? bridge::mode() : bridge::Mode{true, false, false};
     if (mode.is_off) {
         return Route::seal;
     }
@@ -18,6 +20,11 @@ Call::Route Call::choose_route() {
         return Route::seal;
     }
     return mode.verifies ? Route::both : Route::backend;
+}
+
+bool may_assist() {
+    const bridge::Mode mode = bridge::mode();
+    return !mode.is_off && !mode.verifies && current_caller != Caller::reference;
 }
 
 void Call::end() noexcept {

@@ -7,27 +7,12 @@
 #include <cstdint>
 #include <exception>
 
-namespace seal {
-class EncryptionParameters;
-} // namespace seal
-
 namespace sealjet::bridge {
 
 rust::Str changed_code();
 
 // What a callback threw, kept until the call that led to it is back in C++.
 void keep_exception() noexcept;
-
-class NoiseSampler {
-public:
-    explicit NoiseSampler(const seal::EncryptionParameters &parms) : parms_(parms) {}
-
-    // Draws a ternary polynomial and two errors, as SEAL's encryption does, but modulo one small number.
-    void sample(std::uint64_t modulus, rust::Slice<std::uint64_t> words) const;
-
-private:
-    const seal::EncryptionParameters &parms_;
-};
 
 std::uint64_t *resize_array(std::uint8_t *owner, std::size_t len, bool keeps_words);
 

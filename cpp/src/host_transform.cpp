@@ -22,8 +22,8 @@ struct RustTransform : Slot::Value {
 bool run_verified(const bridge::HostTransform &transform, std::uint64_t *words, const seal::util::NTTTables &tables,
                   bool is_inverse) {
     const std::size_t degree = tables.coeff_count();
-    // The words may be a secret key's, and this pool wipes its memory.
-    const auto pool = seal::MemoryManager::GetPool(seal::mm_prof_opt::mm_force_new, true);
+    // The words may be a secret key's.
+    const auto pool = wiping_pool();
     const auto expected = seal::util::allocate_uint(degree, pool);
     std::copy_n(words, degree, expected.get());
     if (!across_bridge([&] { return transform.run({words, degree}, is_inverse); })) {

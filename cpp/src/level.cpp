@@ -112,6 +112,16 @@ bridge::Site Level::site(Operation operation, std::size_t polys) const {
             polys, limbs()};
 }
 
+bool Level::is_reduced(const bridge::Array &array, bool is_modulo_t) const {
+    const bridge::Site where = site({}, 0);
+    return where.context != nullptr && across_bridge([&] { return bridge::is_reduced(where, array, is_modulo_t); });
+}
+
+bool is_reduced(const seal::Ciphertext &ciphertext, const seal::SEALContext &context) {
+    return may_assist() && ciphertext.size() != 0 && has_whole_buffer(ciphertext) &&
+           Level(context, ciphertext.parms_id()).is_reduced(ciphertext);
+}
+
 void Level::adopt(seal::Ciphertext &ciphertext, std::size_t polys) const {
     ciphertext.resize(context_, data_->parms_id(), polys);
 }
@@ -122,9 +132,21 @@ void Level::adopt(seal::Plaintext &plain) const {
     plain.parms_id() = data_->parms_id();
 }
 
+void Level::adopt_coefficients(seal::Plaintext &plain) const {
+    plain.parms_id() = seal::parms_id_zero;
+    plain.resize(degree());
+}
+
 bool decline(const Call &call, bridge::Decline reason) {
     bridge::count_declined(static_cast<std::uint8_t>(call.operation()), reason);
     return false;
+}
+
+bool can_compute(const Call &call, const Level &level) {
+    if (level.site({}, 0).context == nullptr) {
+        return decline(call, bridge::Decline::ChangedCode);
+    }
+    return bridge::rounds_to_nearest() || decline(call, bridge::Decline::UnusualFloats);
 }
 
 bool finish(const seal::Ciphertext &result) {

@@ -54,11 +54,18 @@ public:
     // Its context is null if a fork has built a chain of levels that the backends cannot follow.
     bridge::Site site(Operation operation, std::size_t polys) const;
 
+    // Whether every word of an object that this level accepts is below its modulus. Words on a device stay there.
+    bool is_reduced(const seal::Ciphertext &ciphertext) const { return is_reduced(view(ciphertext), false); }
+    bool is_reduced(const seal::Plaintext &plain) const { return is_reduced(view(plain), !plain.is_ntt_form()); }
+
     // Sets the metadata that goes with words that are in place.
     void adopt(seal::Ciphertext &ciphertext, std::size_t polys) const;
     void adopt(seal::Plaintext &plain) const;
+    void adopt_coefficients(seal::Plaintext &plain) const;
 
 private:
+    bool is_reduced(const bridge::Array &array, bool is_modulo_t) const;
+
     const seal::SEALContext &context_;
     std::shared_ptr<const seal::SEALContext::ContextData> data_;
 };
@@ -74,6 +81,10 @@ inline auto metadata(const seal::Ciphertext &ciphertext) {
 
 // Counts a call that is left to SEAL, by default as not plainly valid. Returns false, for the hook to return.
 bool decline(const Call &call, bridge::Decline reason = bridge::Decline::InvalidInput);
+
+// Whether the backends can compute at `level` at all, for a hook that has to know beforehand. If not, it counts the
+// call.
+bool can_compute(const Call &call, const Level &level);
 
 // Lets `compute(site)` cross the bridge, for a main operand of `polys` polynomials at `level`.
 template <typename Compute>

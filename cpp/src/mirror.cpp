@@ -131,8 +131,10 @@ Reshape::Reshape(Words &array, bool is_change) {
 }
 
 void Reshape::finish() noexcept {
-    if (ArrayAccess::through(*array_, nullptr).words != old_words_) {
+    const bridge::Array after = ArrayAccess::through(*array_, nullptr);
+    if (after.words != old_words_) {
         ArrayAccess::forget_pointers(*array_);
+        prefer_huge_pages(after.words, after.capacity);
     }
 }
 

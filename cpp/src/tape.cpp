@@ -1,5 +1,7 @@
 #include "tape.h"
 
+#include "randomness.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -10,7 +12,7 @@ std::shared_ptr<seal::UniformRandomGenerator> create_as_program(seal::UniformRan
     const ProgramScope scope;
     auto generator = factory.create();
     auto *const address = generator.get();
-    return {address, [owner = std::move(generator)](auto * /*address*/) mutable { release_as_program(owner); }};
+    return {address, ReleaseAsProgram{std::move(generator)}};
 }
 
 } // namespace
@@ -46,12 +48,18 @@ Tape::Track *Tape::find(const seal::UniformRandomGenerator &generator) {
 std::shared_ptr<seal::UniformRandomGenerator> Tape::create(seal::UniformRandomGeneratorFactory &factory) {
     if (position_ == created_.size()) {
         const auto generator = record([&] { return create_as_program(factory); });
+        const bool is_private = private_stream(generator).kind != bridge::StreamKind::None;
         created_.push_back(generator);
         if (generator != nullptr && find(*generator) == nullptr) {
-            tracks_.push_back({generator, seal::DynArray<seal::seal_byte>(pool_), 0});
+            tracks_.push_back({generator, seal::DynArray<seal::seal_byte>(pool_), 0, is_private});
         }
     }
     return created_[position_++];
+}
+
+bool Tape::was_private(const std::shared_ptr<seal::UniformRandomGenerator> &generator) {
+    const Track *track = generator != nullptr ? find(*generator) : nullptr;
+    return track != nullptr && track->was_private;
 }
 
 void Tape::generate(seal::UniformRandomGenerator &generator, std::size_t count, seal::seal_byte *bytes) {

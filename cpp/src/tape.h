@@ -12,6 +12,13 @@
 
 namespace sealjet::detail {
 
+// The deleter of a generator that a factory has made inside a scope, for its destructor may be the program's.
+struct ReleaseAsProgram {
+    std::shared_ptr<seal::UniformRandomGenerator> generator;
+
+    void operator()(const seal::UniformRandomGenerator * /*address*/) noexcept { release_as_program(generator); }
+};
+
 // It is the thread's current tape for as long as it lives. Whatever is asked of it beyond its end, it gets from the
 // real factory or generator, and records.
 class Tape {
@@ -23,6 +30,9 @@ public:
 
     void rewind() noexcept;
 
+    // Whether the generator had a private stream when the factory made it, before the first run used it.
+    bool was_private(const std::shared_ptr<seal::UniformRandomGenerator> &generator);
+
     std::shared_ptr<seal::UniformRandomGenerator> create(seal::UniformRandomGeneratorFactory &factory);
     void generate(seal::UniformRandomGenerator &generator, std::size_t count, seal::seal_byte *bytes);
 
@@ -31,6 +41,7 @@ private:
         std::shared_ptr<seal::UniformRandomGenerator> generator;
         seal::DynArray<seal::seal_byte> bytes;
         std::size_t position;
+        bool was_private;
     };
 
     template <typename Work>

@@ -71,7 +71,7 @@ pub struct Encryption<'a, Words: ?Sized> {
     pub seed: &'a Seed,
     pub noise: Noise<'a>,
     /// Makes this an entry of a key-switching key.
-    pub entry: Option<KeyEntry<'a, Words>>,
+    pub entry: Option<KeyEntry>,
     /// Gets two polynomials, and is not read.
     pub target: &'a mut Words,
 }
@@ -80,20 +80,19 @@ pub struct Encryption<'a, Words: ?Sized> {
 ///
 /// The chain's last prime times limb `limb` of `from` is added to that limb of the first polynomial, and nothing to its
 /// other limbs. An entry is always in NTT form.
-pub struct KeyEntry<'a, Words: ?Sized> {
+pub struct KeyEntry {
     pub limb: usize,
-    pub from: SwitchedKey<'a, Words>,
+    pub from: SwitchedKey,
 }
 
 /// The secret polynomial that a key-switching key removes from a ciphertext, in NTT form.
-pub enum SwitchedKey<'a, Words: ?Sized> {
+#[derive(Clone, Copy)]
+pub enum SwitchedKey {
     /// The secret key to this power, which is at least 1, word by word. Relinearization keys have 2 and up.
     Power(u32),
     /// The secret key with `x^element` substituted for `x`, for an odd element below 2N. With `r` for the reversal of
     /// log N bits, word `j` of a limb is the secret's word `r((2 * r(j) + 1) * element / 2 mod N)`, rounding down.
     Galois(u32),
-    /// One polynomial over the whole chain.
-    Given(&'a Words),
 }
 
 /// The form of a symmetric encryption, and what its seed stands for.

@@ -110,6 +110,9 @@ pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
 }
 
 pub fn array_lend(array: Array) -> Result<()> {
+    if gate::is_abandoned() && !array.mirror().is_stale() {
+        return Ok(());
+    }
     catching_panics(|| residency::lend(&array))
 }
 

@@ -2,19 +2,23 @@
 #![allow(unsafe_code)]
 
 mod arrays;
+mod client;
 mod control;
 mod operations;
 mod plans;
 mod process;
 mod profiler;
+mod sampling;
 mod transforms;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::arrays::*;
+use self::client::*;
 use self::control::*;
 use self::operations::*;
 use self::plans::*;
+use self::sampling::*;
 use self::transforms::*;
 use crate::error::{Error, Result};
 use crate::ops::Context;
@@ -53,6 +57,8 @@ mod ffi {
     /// The reasons for which the adapter itself leaves a call to SEAL.
     enum Decline {
         InvalidInput,
+        UnreducedCoefficients,
+        UnsupportedSize,
         UnusualFloats,
         ChangedCode,
     }
@@ -73,6 +79,44 @@ mod ffi {
         primes: &'a [u64],
         roots: &'a [u64],
         plain_modulus: u64,
+    }
+
+    enum StreamKind {
+        None,
+        Blake2xb,
+        Shake256,
+    }
+
+    /// The seed of one of SEAL's two generators, or nothing.
+    #[derive(Clone, Copy)]
+    struct Stream {
+        kind: StreamKind,
+        seed: [u64; 8],
+    }
+
+    /// The randomness of a symmetric encryption.
+    #[derive(Clone, Copy)]
+    struct Draw {
+        uniform: Stream,
+        noise: Stream,
+        /// If the noise has no stream, its N values start here among those that were drawn.
+        drawn_at: usize,
+    }
+
+    /// Entry `limb` of the switching key for a power of the secret key or for a Galois element. With both zero, it is
+    /// a public key.
+    struct KeyEntry {
+        target: Array,
+        limb: usize,
+        power: u32,
+        galois_element: u32,
+    }
+
+    /// A `BatchEncoder`'s tables, and the type of the program's values.
+    struct Batching<'a> {
+        root: u64,
+        positions: &'a [usize],
+        is_signed: bool,
     }
 
     enum Transparency {
@@ -176,6 +220,20 @@ mod ffi {
     }
 
     extern "Rust" {
+        type TablesShare;
+
+        fn minimal_root(prime: u64, log_degree: u32) -> u64;
+        fn share_tables(prime: u64, root: u64, log_degree: u32) -> Result<Box<TablesShare>>;
+        fn powers(self: &TablesShare, is_inverse: bool) -> &[u64];
+    }
+
+    extern "Rust" {
+        fn fill_stream(stream: &Stream, offset: u64, bytes: &mut [u8]) -> Result<()>;
+        fn sample_small(is_ternary: bool, bytes: &[u8], values: &mut [i8]) -> Result<()>;
+        fn write_residues(values: &[i8], prime: u64, words: &mut [u64]);
+    }
+
+    extern "Rust" {
         type PlanHandle;
         type BufferHandle;
 
@@ -204,6 +262,9 @@ mod ffi {
         fn end_declined_call();
         fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()>;
 
+        fn rounds_to_nearest() -> bool;
+        fn is_reduced(site: Site, array: Array, is_modulo_t: bool) -> Result<bool>;
+
         fn evaluate(site: Site, target: Array, inputs: &[Array], details: &mut Details) -> Result<bool>;
 
         fn adopt_slot_tables(site: Site, forward: &[f64], inverse: &[f64], index_map: &[usize]) -> Result<bool>;
@@ -211,17 +272,38 @@ mod ffi {
         fn encode_real(site: Site, target: Array, value: f64, scale: f64, bits: u32) -> Result<bool>;
         fn encode_integer(site: Site, target: Array, value: i64, bits: u32) -> Result<bool>;
         fn decode(site: Site, plain: Array, scale: f64, parts: &mut [f64]) -> Result<bool>;
-        fn encrypt(site: Site, target: Array, key_and_plain: &[Array], sampler: &NoiseSampler) -> Result<bool>;
+        fn encode_batch(site: Site, target: Array, batching: Batching, words: &[u64]) -> Result<bool>;
+        fn decode_batch(site: Site, plain: Array, batching: Batching, words: &mut [u64]) -> Result<bool>;
+
+        fn encrypt(site: Site, target: Array, key_and_plain: &[Array], stream: &Stream, drawn: &[i8]) -> Result<bool>;
+        fn encrypt_symmetric(
+            site: Site,
+            target: Array,
+            plain: &[Array],
+            secret: &[u64],
+            draw: &Draw,
+            drawn: &[i8],
+            is_seeded: bool,
+        ) -> Result<bool>;
+        fn make_keys(site: Site, secret: &[u64], entries: &[KeyEntry], draws: &[Draw], drawn: &[i8]) -> Result<bool>;
+        fn expand_seed(site: Site, target: Array, stream: &Stream) -> Result<bool>;
+        fn decrypt(
+            site: Site,
+            target: Array,
+            encrypted: Array,
+            secret: &[u64],
+            gamma: u64,
+            correction: u64,
+        ) -> Result<bool>;
+        fn measure_noise(site: Site, encrypted: Array, secret: &[u64], bits: &mut u32) -> Result<bool>;
     }
 
     unsafe extern "C++" {
         include!("callbacks.h");
 
-        type NoiseSampler;
-
         /// The build's list of what the tree has changed, as JSON.
         fn changed_code() -> &'static str;
-        fn sample(self: &NoiseSampler, modulus: u64, words: &mut [u64]) -> Result<()>;
+
         /// # Safety
         /// `owner` is a target's.
         unsafe fn resize_array(owner: *mut u8, len: usize, keeps_words: bool) -> Result<*mut u64>;

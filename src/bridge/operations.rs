@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::catching_panics;
-use super::ffi::{Array, Decline, Details, NoiseSampler, Parameters, Site};
+use super::ffi::{Array, Decline, Details, Parameters, Site};
 use super::profiler::Range;
 use crate::backend::{Shape, SlotValues};
 use crate::error::{Error, Result};
@@ -12,9 +12,9 @@ use crate::math::modulus::Modulus;
 use crate::math::primes::NttPrime;
 use crate::math::slots::SlotTables;
 use crate::operation::Operation;
-use crate::ops::{self, Context, NOISE_MODULUS, Request, Values};
+use crate::ops::{self, Context, Request, Values};
 use crate::residency::{Host, HostMut};
-use crate::runtime::{self, gate};
+use crate::runtime::{self, Setup, gate};
 use crate::stats::{Outcome, STATS};
 
 pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
@@ -52,6 +52,8 @@ pub fn count_declined(operation: u8, reason: Decline) {
     let outcome = match reason {
         Decline::UnusualFloats => Outcome::UnusualFloats,
         Decline::ChangedCode => Outcome::ChangedCode,
+        Decline::UnreducedCoefficients => Outcome::UnreducedCoefficients,
+        Decline::UnsupportedSize => Outcome::UnsupportedSize,
         _ => Outcome::InvalidInput,
     };
     STATS.count_call(Operation::ALL[usize::from(operation)], outcome);
@@ -73,29 +75,42 @@ pub fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()> {
 }
 
 impl Site {
-    fn context(&self) -> &Context {
+    pub(super) fn context(&self) -> &Context {
         // SAFETY: the SEAL context that owns it outlives the call.
         unsafe { &*self.context }
     }
 
-    /// Hands a request to `serve`, and counts its outcome.
-    fn run(
+    /// Runs `work` inside the operation's profiler range, and counts its outcome.
+    pub(super) fn counted(&self, work: impl FnOnce(Setup, Operation) -> Result<Outcome>) -> Result<bool> {
+        catching_panics(|| {
+            let (operation, setup) = (Operation::ALL[usize::from(self.operation)], runtime::current());
+            let _range = Range::open(setup.policy, operation.name());
+            let outcome = work(setup, operation)?;
+            STATS.count_call(operation, outcome);
+            Ok(outcome.is_accelerated())
+        })
+    }
+
+    /// Hands a request to `serve`.
+    pub(super) fn run(
         &self,
         mut target: Option<Array>,
         inputs: &[Array],
         serve: impl FnOnce(Request) -> Result<Outcome>,
     ) -> Result<bool> {
-        catching_panics(|| {
-            let (operation, setup) = (Operation::ALL[usize::from(self.operation)], runtime::current());
+        self.counted(|setup, operation| {
             let inputs: SmallVec<[&dyn Host; 32]> = inputs.iter().map(|input| input as &dyn Host).collect();
             let target = target.as_mut().map(|target| target as &mut dyn HostMut);
             let shape = Shape { polys: self.polys, limbs: self.limbs };
-            let _range = Range::open(setup.policy, operation.name());
-            let outcome = serve(Request { context: self.context(), setup, operation, shape, target, inputs: &inputs })?;
-            STATS.count_call(operation, outcome);
-            Ok(outcome.is_accelerated())
+            serve(Request { context: self.context(), setup, operation, shape, target, inputs: &inputs })
         })
     }
+}
+
+pub fn is_reduced(site: Site, array: Array, is_modulo_t: bool) -> Result<bool> {
+    catching_panics(|| {
+        site.context().is_reduced(&array, (!is_modulo_t).then_some(site.limbs), runtime::current().policy)
+    })
 }
 
 /// After a sum, `details` has the result's correction factor in place of the target's.
@@ -130,9 +145,4 @@ pub fn encode_integer(site: Site, target: Array, value: i64, bits: u32) -> Resul
 
 pub fn decode(site: Site, plain: Array, scale: f64, parts: &mut [f64]) -> Result<bool> {
     site.run(None, &[plain], |request| request.decode(scale, parts))
-}
-
-pub fn encrypt(site: Site, target: Array, key_and_plain: &[Array], sampler: &NoiseSampler) -> Result<bool> {
-    let sample = |words: &mut [u64]| Ok(sampler.sample(NOISE_MODULUS, words)?);
-    site.run(Some(target), key_and_plain, |request| request.encrypt(&sample))
 }

@@ -1,5 +1,6 @@
-//! SEAL's own NTT functions, on the CPU backend's transform.
+//! SEAL's own NTT functions, on the CPU backend's transform, and the tables of its own code for them.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -10,9 +11,38 @@ use crate::error::{Error, Result};
 use crate::math::modulus::Modulus;
 use crate::math::primes::NttPrime;
 use crate::math::rounds_to_nearest;
+use crate::math::shared_tables::SharedTables;
 use crate::runtime;
 use crate::settings::BackendChoice;
 use crate::stats::STATS;
+
+/// Keeps the memory that one of SEAL's `NTTTables` points into.
+pub struct TablesShare(Arc<SharedTables>);
+
+pub fn share_tables(prime: u64, root: u64, log_degree: u32) -> Result<Box<TablesShare>> {
+    let prime = || NttPrime { modulus: Modulus::new(prime), root };
+    catching_panics(|| Ok(Box::new(TablesShare(SharedTables::of(prime(), log_degree)))))
+}
+
+impl TablesShare {
+    pub fn powers(&self, is_inverse: bool) -> &[u64] {
+        if is_inverse { &self.0.inverse } else { &self.0.forward }.as_flattened()
+    }
+}
+
+/// The smallest primitive 2N-th root of unity, or 0 unless `prime` is a prime that has one.
+pub fn minimal_root(prime: u64, log_degree: u32) -> u64 {
+    // A context asks again for each of its levels, and the search takes N products.
+    const REMEMBERED: usize = 127;
+    thread_local!(static ROOTS: [Cell<(u64, u32, u64)>; REMEMBERED] = const { [const { Cell::new((0, 0, 0)) }; REMEMBERED] });
+    ROOTS.with(|roots| {
+        let entry = &roots[(prime % REMEMBERED as u64) as usize];
+        if (entry.get().0, entry.get().1) != (prime, log_degree) {
+            entry.set((prime, log_degree, NttPrime::new(prime, log_degree).map_or(0, |prime| prime.root)));
+        }
+        entry.get().2
+    })
+}
 
 /// Belongs to one of SEAL's `NTTTables`.
 pub struct HostTransform {

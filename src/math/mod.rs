@@ -8,6 +8,7 @@ pub mod decryption;
 pub mod doubles;
 pub mod modulus;
 pub mod primes;
+pub mod shared_tables;
 pub mod slots;
 
 /// Whether this thread's floating-point unit is in its default rounding mode, which exact FP64 arithmetic relies on.

@@ -19,9 +19,17 @@ impl NttPrime {
         }
         let modulus = Modulus::new(q);
         let any = (2..q).map(|g| modulus.pow(g, q / (2 * degree))).find(|&root| modulus.pow(root, degree) == q - 1)?;
-        let step = modulus.mul(any, any);
-        let odd_powers = std::iter::successors(Some(any), |&power| Some(modulus.mul(power, step)));
-        Some(Self { modulus, root: odd_powers.take(degree as usize).min()? })
+        // The primitive roots are the odd powers of any one, and the second half of them are minus the first. Several
+        // independent runs through the first half keep the multiplier busy.
+        const RUNS: u64 = 4;
+        let step = modulus.pow(any, 2 * RUNS);
+        let (companion, mut root) = (modulus.shoup(step), q);
+        let mut powers: [u64; RUNS as usize] = std::array::from_fn(|run| modulus.pow(any, 2 * run as u64 + 1));
+        for _ in 0..degree.div_ceil(2 * RUNS) {
+            root = powers.iter().fold(root, |least, &power| least.min(power).min(q - power));
+            powers = powers.map(|power| modulus.mul_shoup(power, step, companion));
+        }
+        Some(Self { modulus, root })
     }
 
     /// The forward twiddles: entry `k` is the root to the power `bit_reverse(k)`, for `k` below N.

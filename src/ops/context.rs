@@ -9,10 +9,11 @@ use parking_lot::RwLock;
 
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::gpu::{Device, TableOptions, Tables};
+use crate::error::Result;
 use crate::math::chain::Chain;
 use crate::math::modulus::Modulus;
 use crate::math::slots::SlotTables;
-use crate::residency::Bounds;
+use crate::residency::{self, Bounds, Host};
 use crate::settings::Policy;
 
 /// The moduli that an array's words are residues of.
@@ -73,6 +74,11 @@ impl Context {
             Moduli::Plain => &self.bounds[0],
             Moduli::Level(limbs) => &self.bounds[limbs],
         }
+    }
+
+    /// Whether every word of `array` is below its modulus, with `limbs` primes or for `None` with t.
+    pub fn is_reduced(&self, array: &dyn Host, limbs: Option<usize>, policy: Policy) -> Result<bool> {
+        residency::is_within(array, self.bounds(limbs.map_or(Moduli::Plain, Moduli::Level)), policy.pointers)
     }
 
     /// Keeps the tables of the context's first CKKS encoder, and returns whether this encoder's are the same.

@@ -1,80 +1,75 @@
-//! Public-key encryption of zero, from noise that SEAL's own samplers draw.
+//! Encryption, from randomness that the hook has taken from the program's generators.
 
-use std::borrow::{Borrow, BorrowMut};
-
-use once_cell::unsync::OnceCell;
 use zeroize::Zeroizing;
 
-use super::plain::lifted;
-use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign};
+use super::op::Op;
+use super::request::Request;
+use crate::backend::client::{BINOMIAL_BYTES, Client, Expansion, Noise, Seed};
 use crate::error::Result;
-use crate::math::chain::{Chain, Form, Scheme};
-use crate::math::modulus::Modulus;
-use crate::system::memory;
+use crate::residency;
+use crate::stats::Outcome;
 
-/// The samplers write their small signed values modulo this.
-pub const NOISE_MODULUS: u64 = 1 << 32;
+/// A symmetric encryption takes its public seed from the start of its generator's stream, and its noise after that.
+const SEED_BYTES: u64 = 64;
 
-/// Fills three polynomials: the ternary one, then the two errors.
-pub type Sampler<'a> = &'a dyn Fn(&mut [u64]) -> Result<()>;
-
-/// Drawn once the call can no longer be declined, and only once, so that the PRNG is used exactly as in SEAL.
-pub struct Noise<'a> {
-    sampler: Sampler<'a>,
-    words: OnceCell<Zeroizing<Vec<u64>>>,
+/// What one of the program's generators gave for one encryption.
+pub enum Randomness<'a> {
+    /// The generator is one of SEAL's two, unused and the call's alone, so its seed says everything.
+    Stream(Seed),
+    /// The small values that its samplers drew: a ternary polynomial if there is one, and then the errors.
+    Drawn(&'a [i8]),
 }
 
-impl<'a> Noise<'a> {
-    pub fn new(sampler: Sampler<'a>) -> Self {
-        Self { sampler, words: OnceCell::new() }
-    }
+/// The randomness of one symmetric encryption.
+pub struct Draw<'a> {
+    pub public_seed: Seed,
+    pub noise: Randomness<'a>,
+}
 
-    /// The sampler runs the program's own code, so this comes before any lock is taken or word is written.
-    pub(super) fn draw(&self, degree: usize) -> Result<&[u64]> {
-        let words = self.words.get_or_try_init(|| {
-            let mut words = Zeroizing::new(memory::zeroed(3 * degree));
-            (self.sampler)(&mut words).map(|()| words)
-        })?;
-        Ok(words)
+impl Draw<'_> {
+    pub(super) fn noise(&self) -> Noise<'_> {
+        match &self.noise {
+            Randomness::Stream(seed) => Noise::Binomial { seed, offset: SEED_BYTES },
+            Randomness::Drawn(values) => Noise::Drawn(values),
+        }
     }
 }
 
-/// Encrypts one level up where there is one, and divides the noise down.
-pub fn encrypt_zero<B: Backend>(
-    backend: &B,
-    chain: &Chain,
-    limbs: usize,
-    key: &B::Words,
-    noise: &Noise,
-    target: &mut B::Words,
-) -> Result<()> {
-    let degree = chain.degree();
-    let (ternary, errors) = noise.draw(degree)?.split_at(degree);
-    let shape = Shape { polys: 2, limbs: chain.primes.len().min(limbs + 1) };
-    let lift = |words: &[u64], form| {
-        let modulus = Modulus::new(NOISE_MODULUS);
-        let lift = Lift { polys: words.len() / degree, len: degree, modulus, factor: 1, is_centred: true, form };
-        lifted(backend, chain, shape.limbs, backend.import(words)?.borrow(), lift)
-    };
-    backend.wiping(|| {
-        let mut buffer = backend.temporary(shape.words(degree))?;
-        let sum = buffer.borrow_mut();
-        backend.keep_limbs(Shape { limbs: chain.primes.len(), ..shape }, Some(key), shape.limbs, sum)?;
-        backend.multiply_pointwise(
-            shape,
-            sum,
-            Operand { words: Some(lift(ternary, Form::Ntt)?.borrow()), polys: 1 },
-        )?;
-        if chain.form == Form::Coefficient {
-            backend.transform(shape, sum, Form::Coefficient)?;
+impl Request<'_> {
+    /// The inputs are the public key and then, unless zero is encrypted, the plaintext.
+    pub fn encrypt(self, randomness: &Randomness) -> Result<Outcome> {
+        let (degree, len) = (self.context.chain.degree(), self.inputs.get(1).map(|plain| plain.len()));
+        match randomness {
+            Randomness::Stream(seed) => {
+                let mut ternary = Zeroizing::new(vec![0u64; degree.div_ceil(8)]);
+                let ternary = &mut bytemuck::cast_slice_mut(&mut ternary)[..degree];
+                let start = self.context.cpu(self.setup.policy).sampler().ternary(seed, 0, ternary);
+                let error =
+                    |index: usize| Noise::Binomial { seed, offset: (start + index * BINOMIAL_BYTES * degree) as u64 };
+                self.run(Op::Encrypt { len, ternary, errors: [0, 1].map(error) })
+            }
+            Randomness::Drawn(values) => {
+                let [ternary, first, second] = [0, 1, 2].map(|index| &values[index * degree..][..degree]);
+                self.run(Op::Encrypt { len, ternary, errors: [first, second].map(Noise::Drawn) })
+            }
         }
-        let error_factor = if chain.scheme == Scheme::Bgv { chain.plain().value() } else { 1 };
-        let how = Combination { sign: Sign::Plus, factors: [1, error_factor] };
-        backend.combine(shape, sum, Operand { words: Some(lift(errors, chain.form)?.borrow()), polys: 2 }, how)?;
-        if shape.limbs > limbs {
-            backend.divide_by_last_prime(shape, Some(sum), target)
-        } else {
-            backend.keep_limbs(shape, Some(sum), limbs, target)
-        }
-    })
+    }
+
+    /// The input is the plaintext, unless zero is encrypted. If `is_seeded`, the hook will save the public seed in
+    /// place of the second polynomial.
+    pub fn encrypt_symmetric(self, secret: &[u64], draw: &Draw, is_seeded: bool) -> Result<Outcome> {
+        let len = self.inputs.first().map(|plain| plain.len());
+        self.run(Op::EncryptSymmetric { len, secret, draw, is_seeded })
+    }
+
+    /// Writes the second polynomial of a ciphertext that is being loaded. Its first is on the host, so this is too.
+    pub fn expand_seed(self, seed: &Seed) -> Result<Outcome> {
+        let (policy, target) = (self.setup.policy, self.target.expect("a ciphertext is being loaded"));
+        let expand = |target: &mut [u64]| {
+            self.context.cpu(policy).expand(self.shape.limbs, &mut [Expansion { seed, target, poly: 1 }])
+        };
+        residency::access(target, true, false, policy.pointers)?;
+        let len = target.len();
+        residency::write_on_host(target, (len, None), true, policy.pointers, expand).map(|()| Outcome::Host)
+    }
 }

@@ -39,10 +39,10 @@ pub struct Call<'a, 'op> {
 impl Call<'_, '_> {
     /// A call that is declined has changed nothing, and neither has one that fails on a device.
     pub fn execute(mut self) -> Result<Outcome> {
-        match memory::catching(|| self.on_a_backend()) {
+        match memory::catching(|| self.where_allowed()) {
             // SEAL's pools may have the memory. If not, its code throws, and leaves the operands as it always does.
-            // An encryption has used the program's generator by now, which SEAL's code would do a second time.
-            Err(Error::OutOfHostMemory { .. }) if !matches!(self.op, Op::Encrypt { .. }) => {
+            // But an encryption has used the program's generator by now, and a decryption has resized its target.
+            Err(Error::OutOfHostMemory { .. }) if !self.op.draws_noise() && !matches!(self.op, Op::Decrypt { .. }) => {
                 cpu::free_spares();
                 Ok(Outcome::OutOfHostMemory)
             }
@@ -50,7 +50,8 @@ impl Call<'_, '_> {
         }
     }
 
-    fn on_a_backend(&mut self) -> Result<Outcome> {
+    /// Secrets stay on the host unless the settings say otherwise. All else goes to the backend that they name.
+    fn where_allowed(&mut self) -> Result<Outcome> {
         let chain = &self.context.chain;
         if matches!(self.op, Op::Relinearize | Op::ApplyGalois { .. }) && self.shape.limbs > MOST_KEY_DIGITS {
             return Ok(Outcome::UnsupportedSize);
@@ -59,6 +60,25 @@ impl Call<'_, '_> {
             return Ok(Outcome::UnusualFloats);
         }
         let fits_kernels = gpu::supports(chain, self.shape.limbs);
+        let reads_secret = self.operands().any(|(array, _)| array.mirror().is_secret());
+        // Encryption hides a secret operand. Any other result of one gives as much away as the operand does.
+        let is_result_secret = reads_secret && !self.op.draws_noise();
+        let has_key = self.op.secret_len() > 0;
+        // A call that has drawn its noise can no longer be left to SEAL.
+        let must_stay =
+            (has_key && !self.setup.policy.secrets_on_device) || (!fits_kernels && (has_key || self.op.draws_noise()));
+        let outcome = if reads_secret || must_stay {
+            self.on_cpu().map(Outcome::on_host)
+        } else {
+            self.on_backend(fits_kernels)
+        }?;
+        if let Some(target) = self.target.as_deref().filter(|_| outcome.is_accelerated()) {
+            target.mirror().set_secret(is_result_secret);
+        }
+        Ok(outcome)
+    }
+
+    fn on_backend(&mut self, fits_kernels: bool) -> Result<Outcome> {
         self.setup.device = runtime::retry_gpu(self.setup.device);
         match (self.setup.policy.backend, self.setup.device) {
             (BackendChoice::Cuda | BackendChoice::Emulated, DeviceState::Ready(device)) if !device.is_closed() => {
@@ -120,15 +140,12 @@ impl Call<'_, '_> {
         let is_written_back =
             self.target.as_deref().is_some_and(|target| residency::stays_held(target, result_len, pointers));
         Traffic {
-            held: words_where(&|array| array.mirror().is_held(pointers)) + usize::from(is_written_back) * result_len,
+            held: words_where(&|array| array.mirror().is_held(pointers))
+                + usize::from(is_written_back) * result_len
+                + self.op.secret_len(),
             stale: words_where(&|array| array.mirror().is_stale()),
             round_trip: 2 * result_len,
         }
-    }
-
-    fn draw_noise(&self) -> Result<()> {
-        let Op::Encrypt { noise, .. } = &self.op else { return Ok(()) };
-        noise.draw(self.context.chain.degree()).map(drop)
     }
 
     fn on_cpu(&mut self) -> Result<Outcome> {
@@ -143,7 +160,6 @@ impl Call<'_, '_> {
                 return Ok(Outcome::UnreducedCoefficients);
             }
         }
-        self.draw_noise()?;
         if self.op.cpu_cost(&context.chain, shape) >= LONG_CALL {
             gate::defer_signals();
         }
@@ -190,7 +206,6 @@ impl Call<'_, '_> {
                 None => return Ok(Outcome::UnreducedCoefficients),
             }
         }
-        self.draw_noise()?;
         if device.properties().is_emulated {
             gate::defer_signals();
         }

@@ -3,9 +3,11 @@
 use std::borrow::Borrow;
 
 use super::context::Moduli;
-use super::encrypt::{self, Noise};
+use super::encrypt::Draw;
 use super::plain::{add_plain, lifted, plain_lift};
-use crate::backend::{Backend, Combination, Operand, Shape, Sign, SlotValues};
+use super::secrets::Secrets;
+use crate::backend::client::{Decoding, Encryption, Noise, SymmetricForm};
+use crate::backend::{Combination, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::correction::balance;
@@ -74,8 +76,9 @@ pub enum Op<'a> {
     Fill {
         residues: Vec<u64>,
     },
-    /// The input is the plaintext. The result goes to `slots`, and there is no target.
+    /// The plaintext is `secret`, or else the input. The result goes to `slots`, and there is no target.
     Decode {
+        secret: Option<&'a [u64]>,
         scale: f64,
         tables: &'a SlotTables,
         slots: &'a mut Vec<Complex>,
@@ -83,7 +86,26 @@ pub enum Op<'a> {
     /// The inputs are the public key and then, unless zero is encrypted, a plaintext of `len` words.
     Encrypt {
         len: Option<usize>,
-        noise: Noise<'a>,
+        ternary: &'a [i8],
+        errors: [Noise<'a>; 2],
+    },
+    /// The input is a plaintext of `len` words, unless zero is encrypted.
+    EncryptSymmetric {
+        len: Option<usize>,
+        secret: &'a [u64],
+        draw: &'a Draw<'a>,
+        is_seeded: bool,
+    },
+    /// The input is the ciphertext. The result goes to `plain`, and there is no target. CKKS has no `decoding`.
+    Decrypt {
+        secret: &'a [u64],
+        decoding: Option<Decoding>,
+        plain: &'a mut [u64],
+    },
+    /// The input is the ciphertext. The result goes to `bits`, and there is no target.
+    MeasureNoise {
+        secret: &'a [u64],
+        bits: &'a mut u32,
     },
 }
 
@@ -134,6 +156,7 @@ impl Op<'_> {
     pub fn target_moduli(&self, shape: Shape, inputs: usize) -> Option<Moduli> {
         match self {
             Self::Encode { .. } | Self::Fill { .. } | Self::Decode { .. } | Self::Encrypt { .. } => None,
+            Self::EncryptSymmetric { .. } | Self::Decrypt { .. } | Self::MeasureNoise { .. } => None,
             Self::DivideByLastPrime | Self::DropLastPrime if inputs > 0 => None,
             Self::TransformPlain { .. } => Some(Moduli::Plain),
             _ => Some(Moduli::Level(shape.limbs)),
@@ -145,11 +168,30 @@ impl Op<'_> {
             (Self::Relinearize | Self::ApplyGalois { .. }, _) | (Self::Encrypt { .. }, 0) => {
                 Moduli::Level(chain.primes.len())
             }
-            (Self::AddPlain { .. } | Self::MultiplyPlain { .. } | Self::Encrypt { .. }, _) => {
-                plain_moduli(chain, shape.limbs)
-            }
+            (
+                Self::AddPlain { .. }
+                | Self::MultiplyPlain { .. }
+                | Self::Encrypt { .. }
+                | Self::EncryptSymmetric { .. },
+                _,
+            ) => plain_moduli(chain, shape.limbs),
             _ => Moduli::Level(shape.limbs),
         }
+    }
+
+    /// The words of the secret that the operation reads, which a device would have to be sent on each call.
+    pub fn secret_len(&self) -> usize {
+        match self {
+            Self::EncryptSymmetric { secret, .. }
+            | Self::Decrypt { secret, .. }
+            | Self::MeasureNoise { secret, .. }
+            | Self::Decode { secret: Some(secret), .. } => secret.len(),
+            _ => 0,
+        }
+    }
+
+    pub fn draws_noise(&self) -> bool {
+        matches!(self, Self::Encrypt { .. } | Self::EncryptSymmetric { .. })
     }
 
     /// Whether the CPU backend gives SEAL's bits even for words that are not reduced.
@@ -175,6 +217,7 @@ impl Op<'_> {
             Self::Multiply { .. } if chain.scheme == Scheme::Bfv => 10 * polys * limbs,
             Self::Multiply { .. } if chain.form == Form::Coefficient => 4 * polys * limbs,
             Self::MultiplyPlain { .. } | Self::Encrypt { .. } | Self::Decode { .. } => 3 * polys * limbs,
+            Self::EncryptSymmetric { .. } | Self::Decrypt { .. } | Self::MeasureNoise { .. } => 2 * polys * limbs,
             Self::DivideByLastPrime if chain.form == Form::Ntt => polys * limbs,
             Self::AddPlain { .. } if chain.scheme == Scheme::Bgv => limbs,
             Self::Transform { .. } | Self::TransformPlain { .. } | Self::Encode { .. } => polys * limbs,
@@ -183,7 +226,7 @@ impl Op<'_> {
         (shape.words(chain.degree()) + transforms * chain.degree() * chain.log_degree as usize / 4) as u64
     }
 
-    pub fn run<B: Backend>(
+    pub fn run<B: Secrets>(
         &mut self,
         backend: &B,
         chain: &Chain,
@@ -224,12 +267,35 @@ impl Op<'_> {
             }
             Self::Encode { values, scale, tables } => backend.encode(limbs, values, scale, tables, target),
             Self::Fill { ref residues } => backend.fill(residues, target),
-            Self::Decode { scale, tables, ref mut slots } => {
-                backend.decode(limbs, inputs[0], scale, tables).map(|values| **slots = values)
+            Self::Decode { secret, scale, tables, ref mut slots } => {
+                let decode = |plain: &B::Words| backend.decode(limbs, plain, scale, tables);
+                let values = secret.map_or_else(|| decode(inputs[0]), |secret| backend.with_secret(secret, decode));
+                values.map(|values| **slots = values)
             }
-            Self::Encrypt { len, ref noise } => {
-                encrypt::encrypt_zero(backend, chain, limbs, inputs[0], noise, target)?;
+            Self::Encrypt { len, ternary, errors } => {
+                backend.encrypt_public(limbs, inputs[0], ternary, errors, target)?;
                 len.map_or(Ok(()), |len| add_plain(backend, chain, shape, target, (inputs[1], len), Sign::Plus, 1))
+            }
+            Self::EncryptSymmetric { len, secret, draw, is_seeded } => {
+                let form = match chain.form {
+                    Form::Ntt => SymmetricForm::Ntt,
+                    Form::Coefficient if is_seeded => SymmetricForm::SeededCoefficient,
+                    Form::Coefficient => SymmetricForm::Coefficient,
+                };
+                let zero =
+                    Encryption { seed: &draw.public_seed, noise: draw.noise(), entry: None, target: &mut *target };
+                backend.with_secret(secret, |secret| backend.encrypt_symmetric(limbs, secret, form, &mut [zero]))?;
+                len.map_or(Ok(()), |len| add_plain(backend, chain, shape, target, (inputs[0], len), Sign::Plus, 1))
+            }
+            Self::Decrypt { secret, decoding, ref mut plain } => backend.with_secret(secret, |secret| {
+                backend.write_secret(plain, |plain| match decoding {
+                    Some(decoding) => backend.decrypt(shape, inputs[0], chain.form, secret, decoding, plain),
+                    None => backend.phase(shape, inputs[0], chain.form, secret, plain),
+                })
+            }),
+            Self::MeasureNoise { secret, ref mut bits } => {
+                let measure = |secret: &B::Words| backend.noise_bits(shape, inputs[0], chain.form, secret);
+                backend.with_secret(secret, measure).map(|measured| **bits = measured)
             }
         }
     }

@@ -25,7 +25,9 @@ pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterat
     };
     let DeviceState::Ready(device) = state else { return Ok(()) };
     let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
-    let mut lasting = arrays.filter(|array| device.is_usable() && !array.mirror().is_held(setup.policy.pointers));
+    let mut lasting = arrays.filter(|array| {
+        device.is_usable() && !array.mirror().is_held(setup.policy.pointers) && !array.mirror().is_secret()
+    });
     match lasting.try_for_each(|array| residency::on_device(array, bounds, device, setup.policy.pointers).map(drop)) {
         Err(error) if error.is_full_device() => Ok(()),
         // The next call finds that out too, and turns to the CPU.

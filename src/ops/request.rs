@@ -1,8 +1,9 @@
 //! A call as SEAL's hook hands it over, and the `Op` that each kind of call becomes.
 
+use zeroize::Zeroizing;
+
 use super::context::{Context, Moduli};
 use super::encoding::{self, Values};
-use super::encrypt::{Noise, Sampler};
 use super::execute::Call;
 use super::op::{Details, Op};
 use super::plain::as_monomial;
@@ -25,7 +26,7 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    fn run(self, op: Op) -> Result<Outcome> {
+    pub(super) fn run(self, op: Op) -> Result<Outcome> {
         let Self { context, setup, shape, target, inputs, .. } = self;
         Call { context, setup, op, shape, target, inputs }.execute()
     }
@@ -65,14 +66,20 @@ impl Request<'_> {
 
     /// `parts` has room for one double for each slot, or for two if the program wants complex values.
     pub fn decode(self, scale: f64, parts: &mut [f64]) -> Result<Outcome> {
-        let (tables, mut slots) = (self.context.slot_tables(), Vec::new());
-        let outcome = self.run(Op::Decode { scale, tables, slots: &mut slots })?;
+        let (plain, tables, mut slots) = (self.inputs[0], self.context.slot_tables(), Zeroizing::new(Vec::new()));
+        // Words that are only on the host may be a decryption's, even if they were saved and loaded since.
+        let outcome = if plain.mirror().is_stale() {
+            self.run(Op::Decode { secret: None, scale, tables, slots: &mut slots })?
+        } else if self.context.is_reduced(plain, Some(self.shape.limbs), self.setup.policy)? {
+            Self { inputs: &[], ..self }.run(Op::Decode {
+                secret: Some(plain.words()),
+                scale,
+                tables,
+                slots: &mut slots,
+            })?
+        } else {
+            Outcome::UnreducedCoefficients
+        };
         Ok(if outcome.is_accelerated() { encoding::copy_if_finite(&slots, parts, outcome) } else { outcome })
-    }
-
-    /// The inputs are the public key and then, unless zero is encrypted, the plaintext.
-    pub fn encrypt(self, sampler: Sampler) -> Result<Outcome> {
-        let len = self.inputs.get(1).map(|plain| plain.len());
-        self.run(Op::Encrypt { len, noise: Noise::new(sampler) })
     }
 }

@@ -83,6 +83,10 @@ impl Content {
         Ok(())
     }
 
+    pub fn is_known_within(&self, bounds: &Arc<Bounds>) -> bool {
+        self.copies.lock().bounds.as_ref() == Some(bounds)
+    }
+
     /// Whether the host's `words` are within `bounds`. The answer is remembered, so that they are read only once.
     pub fn is_within(&self, bounds: &Arc<Bounds>, words: &[u64]) -> bool {
         let mut copies = self.copies.lock();

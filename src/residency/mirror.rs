@@ -20,6 +20,8 @@ const STALE: u8 = 1;
 const TRACKED: u8 = 2;
 /// The program has been given a pointer into the present allocation.
 const EXPOSED: u8 = 4;
+/// The words give the secret key away, as a CKKS decryption does, so they are never left on a device.
+const SECRET: u8 = 8;
 
 thread_local! {
     /// How many times this thread has had to fetch words from a device.
@@ -78,6 +80,17 @@ impl Mirror {
     /// Whether the program holds a pointer, through which it may read or write the host's words at any time.
     pub fn is_held(&self, pointers: Pointers) -> bool {
         pointers == Pointers::Stable && self.has(EXPOSED)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.has(SECRET)
+    }
+
+    /// Copies of the array inherit the mark, and the next result that is written to it replaces it.
+    pub fn set_secret(&self, is_secret: bool) {
+        if self.is_secret() != is_secret {
+            self.lock().set(SECRET, is_secret);
+        }
     }
 
     /// The array has moved to new memory, which no pointer reaches.
@@ -168,6 +181,12 @@ pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Point
     locked.fetch(array)?;
     let words = array.words();
     Ok(if array.mirror().is_held(pointers) { bounds.hold(0, words) } else { locked.content().is_within(bounds, words) })
+}
+
+/// Whether all words are within `bounds`. They are not fetched if that is known already.
+pub fn is_within(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<bool> {
+    let is_known = array.mirror().lock().content.as_ref().is_some_and(|content| content.is_known_within(bounds));
+    Ok((is_known && !array.mirror().is_held(pointers)) || is_within_on_host(array, bounds, pointers)?)
 }
 
 /// The words on `device`, or `None` unless they are all within `bounds`.
@@ -266,6 +285,7 @@ pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> 
         target.words_mut().copy_from_slice(source.words());
     }
     let mut locked = target.mirror().lock();
+    locked.set(SECRET, source.mirror().is_secret());
     match content {
         Some(content) => {
             locked.attach(content, is_lazy);

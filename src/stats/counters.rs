@@ -90,10 +90,11 @@ pub static STATS: Counters = Counters {
 
 impl Counters {
     pub fn count_call(&self, operation: Operation, outcome: Outcome) {
-        self.calls[operation as usize][outcome as usize].fetch_add(1, Relaxed);
+        let column = if outcome == Outcome::Host { Outcome::Cpu } else { outcome };
+        self.calls[operation as usize][column as usize].fetch_add(1, Relaxed);
         if !outcome.is_accelerated() {
             DECLINED.set(Some((outcome, Instant::now())));
-        } else if self.latest_backend.load(Relaxed) != outcome as usize {
+        } else if outcome != Outcome::Host && self.latest_backend.load(Relaxed) != outcome as usize {
             self.latest_backend.store(outcome as usize, Relaxed);
         }
     }

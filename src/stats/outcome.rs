@@ -6,6 +6,8 @@ pub enum Outcome {
     Cuda,
     Emulated,
     Cpu,
+    /// On the CPU whatever the backend, as a call that handles the secret key is by default.
+    Host,
     InvalidInput,
     UnreducedCoefficients,
     UnsupportedSize,
@@ -16,9 +18,10 @@ pub enum Outcome {
 }
 
 /// In the order of [`Outcome`].
-pub const OUTCOMES: [&str; 10] = [
+pub const OUTCOMES: [&str; 11] = [
     "cuda",
     "emulated",
+    "cpu",
     "cpu",
     "invalid_input",
     "unreduced_coefficients",
@@ -30,9 +33,14 @@ pub const OUTCOMES: [&str; 10] = [
 ];
 /// The first so many outcomes are devices, and the first so many backends.
 pub const DEVICES: usize = 2;
-pub const BACKENDS: usize = 3;
+pub const BACKENDS: usize = 4;
 
 impl Outcome {
+    /// For a call that had no choice but the CPU.
+    pub fn on_host(self) -> Self {
+        if self == Self::Cpu { Self::Host } else { self }
+    }
+
     pub fn is_accelerated(self) -> bool {
         (self as usize) < BACKENDS
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Statistics {
-    /// The backend that took the latest call, or else the setting.
+    /// The backend that took the latest call, or else the setting. A call that has to stay on the host does not count.
     pub backend: String,
     pub accelerated_calls: u64,
     /// Those of the accelerated calls that ran on the GPU or its emulator.

@@ -314,7 +314,10 @@ TEST_P(Storage, ObjectsSurviveAChangeOfBackend) {
     expect_same_as_stock(rig, make_state(rig, rig.top()),
                          expecting(Expect::returns, {CALL(detour("off", s)), CALL(detour("cpu", s))}));
     EXPECT_EQ(sealjet::statistics().declined_calls, 0U);
-    EXPECT_EQ(sealjet::statistics().backend, GetParam().backend);
+    // Under `auto`, the last call may rightly stay on the CPU, where the detour has left its operands.
+    if (GetParam().name != "auto") {
+        EXPECT_EQ(sealjet::statistics().backend, GetParam().backend);
+    }
 }
 
 TEST_P(Storage, ResultsOutliveTheirContext) {

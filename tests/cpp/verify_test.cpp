@@ -46,7 +46,11 @@ TEST_P(Verify, ChangesNeitherResultsNorCounts) {
 }
 
 TEST_P(Verify, NamesTheOperationThatDiffers) {
-    Rig rig(parameters(scheme_type::ckks));
+    // With the backend off, the context gets tables of its own.
+    Rig rig = [] {
+        const auto stock = fixtures::stock_seal();
+        return Rig(parameters(scheme_type::ckks));
+    }();
     State s = make_state(rig, rig.top());
     const auto &ev = rig.evaluator;
     rig.encoder().encode(s.values, Rig::scale, s.plain_out);
@@ -61,6 +65,8 @@ TEST_P(Verify, NamesTheOperationThatDiffers) {
     expect_caught("apply_galois", [&] { rig.conjugate(s.a, s.out); });
     expect_caught("mod_switch", [&] { ev.rescale_to_next(s.a, s.out); });
     expect_caught("encrypt", [&] { rig.encryptor().encrypt(s.plain, s.out); });
+    auto generator = construct<seal::KeyGenerator>(rig.context);
+    expect_caught("relin_keys", [&] { s.see(saved(generator.create_relin_keys())); });
     expect_caught("encode", [&] { rig.encoder().encode(s.values, Rig::scale, s.plain_out); });
     expect_caught("decode", [&] { rig.encoder().decode(s.plain, s.values); });
     expect_caught("ntt_negacyclic_harvey", [&] {

@@ -18,6 +18,8 @@ stage-changed-tree: changed-tree
 test-changed-tree: stage-changed-tree
 	$(call test_sanitized,address,changed,tests/fork,-DBUILD_LOG=$(CURDIR)/build/sanitized/changed.log)
 
+tidy: test-changed-tree
+
 # The same programs with the kernels and with no sanitizer, for a GPU.
 build-changed-tree: changed-tree
 	@$(fetch) googletest

@@ -12,6 +12,7 @@ usage: $0 RESULTS_DIR STAGE...
   avx512        the same on the host's AVX-512, with and without IFMA
   full          the same at the benchmark's sets
   safety        memory pressure, threads, lifetimes, bad input and the soak
+  guest         a full card, signals and exit
   upstream      SEAL's own unit tests and examples
   sanitizer     compute-sanitizer's memcheck and racecheck
   summary       the GPU figures of the README and docs/performance.md
@@ -68,7 +69,7 @@ stage_smoke() {
 }
 
 stage_differential() {
-    for variant in cuda cuda_performance cuda_memory cuda_integer; do
+    for variant in cuda cuda_performance cuda_memory cuda_integer secrets_cuda; do
         job "differential-$variant" tests sealjet_tests "*/$variant"
     done
 }
@@ -86,9 +87,14 @@ stage_full() {
 }
 
 stage_safety() {
-    job safety tests safety_tests '*/cuda-Soak.*:Wiping.*'
+    job safety tests safety_tests '*/cuda-Soak.*:Wiping.*:Guest*'
     job soak tests safety_tests 'Soak.*/cuda'
     job wiping tests safety_tests 'Wiping.*/cuda'
+}
+
+# These fill the card, so they run alone.
+stage_guest() {
+    job guest tests safety_tests 'Guest*/cuda'
 }
 
 stage_upstream() {

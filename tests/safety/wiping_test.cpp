@@ -9,6 +9,7 @@
 #include <seal/util/rlwe.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <map>
 #include <set>
@@ -116,9 +117,15 @@ Secrets drawn_by(const seal::SEALContext &context, const seal::PublicKey &key) {
     const auto &level = *context.key_context_data();
     const auto &primes = level.parms().coeff_modulus();
     const std::size_t degree = level.parms().poly_modulus_degree();
-    const auto generator = level.parms().random_generator()->create();
+    auto generator = level.parms().random_generator()->create();
     Secrets secrets;
-    for (const std::string name : {"ternary", "first error", "second error"}) {
+    for (const std::string name : {"ternary", "first error", "second error", "symmetric error"}) {
+        if (name == "symmetric error") {
+            // A symmetric encryption has a generator of its own, and takes its public seed first.
+            generator = level.parms().random_generator()->create();
+            std::array<seal::seal_byte, seal::prng_seed_byte_count> seed{};
+            generator->generate(seed.size(), seed.data());
+        }
         Words poly(primes.size() * degree);
         const auto sample = name == "ternary" ? seal::util::sample_poly_ternary : seal::util::SEAL_NOISE_SAMPLER;
         sample(generator, level.parms(), poly.data());
@@ -178,7 +185,7 @@ TEST_P(Wiping, ALargeEncryptionLeavesNoNoise) {
     expect_no_noise_left({scheme_type::ckks, 32768, {60, 45, 50}});
 }
 
-TEST_P(Wiping, ASecretKeyStaysInSealsOwnMemory) {
+void expect_no_secret_key_left(bool is_uploaded) {
     for (const auto scheme : fixtures::schemes) {
         Rig rig({scheme, 2048, {60, 45, 50}});
         const seal::SEALContext context = unique_context(rig);
@@ -192,13 +199,24 @@ TEST_P(Wiping, ASecretKeyStaysInSealsOwnMemory) {
             Plaintext decrypted;
             seal::Decryptor(context, generator.secret_key()).decrypt(encrypted, decrypted);
         }
-        EXPECT_GT(sealjet::statistics().host_transforms, 0U);
-        EXPECT_EQ(sealjet::statistics().bytes_uploaded, 0U);
+        expect_accelerated();
+        EXPECT_EQ(sealjet::statistics().bytes_uploaded != 0, is_uploaded);
+        sealjet::synchronize();
 
         // The key is the first thing that the PRNG gives.
         const Words image = memory_image();
         EXPECT_EQ(found_in(image, drawn_by(context, rig.make_public_key(1))), std::set<std::string>{});
     }
+}
+
+TEST_P(Wiping, ASecretKeyStaysInSealsOwnMemory) {
+    const fixtures::ScopedSetting secrets("SEALJET_SECRETS", "host");
+    expect_no_secret_key_left(false);
+}
+
+TEST_P(Wiping, ASecretKeyOnTheDeviceIsWiped) {
+    const fixtures::ScopedSetting secrets("SEALJET_SECRETS", "device");
+    expect_no_secret_key_left(GetParam().on_device());
 }
 
 TEST_P(Wiping, TheSearchFindsWhatIsNotWiped) {

@@ -17,6 +17,7 @@ pub enum Kind {
     /// With a body, or a prototype, which may give default arguments.
     Function {
         is_const: bool,
+        is_override: bool,
     },
     /// A class's head. Its members are definitions of their own.
     Class {
@@ -99,15 +100,22 @@ impl<'a> Definitions<'a> {
         for definition in &mut definitions.all {
             definition.class = definition.class.filter(|&class| classes.contains(class));
         }
-        // Default arguments stand in a function's prototype, and hold for its body too.
+        // Default arguments and `override` stand in a function's prototype, and hold for its body too.
         let signature = |definition: &Definition| (definition.full_name(), *definition.arguments.end());
         let mut fewest = HashMap::new();
+        let is_override =
+            |definition: &&Definition| matches!(definition.kind, Kind::Function { is_override: true, .. });
+        let overrides: BTreeSet<_> = definitions.all.iter().filter(is_override).map(signature).collect();
         for definition in &definitions.all {
             let fewest = fewest.entry(signature(definition)).or_insert(usize::MAX);
             *fewest = *definition.arguments.start().min(fewest);
         }
         for definition in &mut definitions.all {
-            definition.arguments = fewest[&signature(definition)]..=*definition.arguments.end();
+            let signature = signature(definition);
+            definition.arguments = fewest[&signature]..=signature.1;
+            if let Kind::Function { is_override, .. } = &mut definition.kind {
+                *is_override = overrides.contains(&signature);
+            }
         }
         definitions
     }
@@ -175,7 +183,8 @@ fn define<'a>(file: &'a str, declaration: &Declaration<'a>, directives: &[Direct
         (Form::Class, _) => (Kind::Class { has_bases: code[declaration.signature_length].is(":") }, 0..=usize::MAX),
         (_, Some(open)) => {
             let is_const = code.get(closing(code, open, "(", ")") + 1).is_some_and(|token| token.is("const"));
-            (Kind::Function { is_const }, accepted_arguments(code, open))
+            let is_override = code[open..declaration.signature_length].iter().any(|token| token.is("override"));
+            (Kind::Function { is_const, is_override }, accepted_arguments(code, open))
         }
         (_, None) => {
             let is_fixed = |token: &Token| ["constexpr", "enum", "typedef", "using"].iter().any(|word| token.is(word));

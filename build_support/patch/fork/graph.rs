@@ -138,8 +138,11 @@ impl Builder<'_, '_> {
             (&self.definitions.all[user], &self.definitions.all[candidate], self.origins[candidate]);
         let (passed, taken) = (&mention.arguments, &to.arguments);
         let class = self.class_of(to);
+        // A virtual call may end in any official class. The adapter tells an added one by its type.
+        let is_override = matches!(to.kind, Kind::Function { is_override: true, .. }) && origin != Origin::NewName;
         let is_visible = match (class, mention.access) {
             (None, access) => access != Access::Member || to.kind == Kind::Macro,
+            (Some(_), _) if is_override => true,
             (Some(_), Access::Bare) => from.class == to.class || self.class_of(from).is_some_and(|own| own.has_bases),
             // SEAL ends the name of a private variable with an underscore.
             (Some(_), Access::Member) if to.name.ends_with(b"_") => {
@@ -151,15 +154,21 @@ impl Builder<'_, '_> {
         // What only changed code uses adds nothing to the cost of that change.
         let is_blamed = !origin.is_added() || self.origins[user] == Origin::Official;
         let can_call = passed.start() <= taken.end() && taken.start() <= passed.end() && !to.is_constructor();
-        let edge = Edge { to: candidate, schemes: mention.schemes, given: class.map(|class| class.met) };
+        let edge = Edge {
+            to: candidate,
+            schemes: mention.schemes,
+            given: class.filter(|_| !is_override).map(|class| class.met),
+        };
         (is_visible && is_blamed && can_call && origin != Origin::NewValue).then_some(edge)
     }
 
     /// An edge to `writer` if that may write `member`, as any function of its class or of a friend may, unless const.
     fn write(&self, writer: usize, member: &Definition) -> Option<Edge> {
         let function = &self.definitions.all[writer];
-        let (owner, class) =
-            (member.class?, function.class.filter(|_| function.kind == Kind::Function { is_const: false })?);
+        let (owner, class) = (
+            member.class?,
+            function.class.filter(|_| matches!(function.kind, Kind::Function { is_const: false, .. }))?,
+        );
         let is_friend = class != owner;
         if !self.has_access(class, owner) {
             return None;

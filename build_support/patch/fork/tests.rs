@@ -56,6 +56,9 @@ namespace seal {
     };
     class Other { public: int size() const { return 70; } };
     class Step { public: int operator*() const { return 80; } };
+    class Source { virtual int refill() = 0; public: int next() { return refill(); } };
+    class Hash : public Source { int refill() override; };
+    int Hash::refill() { return 120; }
     class Tool {
         friend class Builder;
         int table_;
@@ -69,7 +72,7 @@ namespace seal {
     class Builder { void build(Tool &tool) { tool.table_ += 110; } };
     class E { const Tool &tool_; public: E(int) {} void run(Operand &x) const; };
     void E::run(Operand &x) const {
-        use(scaled(x.size()), limit(), tool_.table(), *Step(), exact(1), round(0.5));
+        use(scaled(x.size()), limit(), tool_.table(), *Step(), exact(1), Source().next(), round(0.5));
         switch (scheme()) {
         case scheme_type::bfv:
             for_bfv();
@@ -113,6 +116,7 @@ fn a_change_costs_whatever_reaches_it() {
     check("SHIFT 3", "SHIFT 4", "SHIFT all");
     check("#ifdef WIDE", "#ifndef WIDE", "WORD all");
     check("return 80", "return 81", "Step::operator* all");
+    check("return 120", "return 121", "Hash::refill all");
     check("return size_", "return 0", "Operand::size all");
 }
 
@@ -145,6 +149,7 @@ fn only_the_schemes_that_run_a_change_lose() {
 fn added_code_is_harmless_unless_official_code_can_end_up_in_it() {
     let add = |code: &str, expected| check("constexpr int bias", &format!("{code}\nconstexpr int bias"), expected);
     add("int extra() { return scaled(1); } int x; class New { int size() const { return 0; } };", "");
+    add("class Mine : public Source { int refill() override { return 0; } };", "");
     add("int scaled(long a, int b, int c) { return 0; } bool operator<(Operand, Operand) { return true; }", "");
     check("int size_ = 0;", "int size_ = 0; Operand(int, int) {} int table() const { return 0; }", "");
     add("int scaled(long value) { return 0; }", "scaled all");

@@ -30,6 +30,7 @@ use self::simd::vectorize;
 use self::steps::Tables;
 pub use self::steps::batch_encoding::{BatchLayout, BatchSlots, BatchValues};
 pub use self::steps::batches::ConversionRows;
+pub use self::steps::small::small_residues;
 pub use self::transform::Transform;
 pub use self::workers::Workers;
 use super::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};

@@ -2,10 +2,10 @@
 
 use super::*;
 use crate::backend::SlotValues;
+use crate::backend::client::Noise;
 use crate::backend::gpu::emulator::{Emulator, Fault};
 use crate::error::Error;
 use crate::math::slots::SlotTables;
-use crate::ops::encrypt::{NOISE_MODULUS, Noise};
 
 const LIMBS: usize = 2;
 
@@ -19,7 +19,10 @@ const ARITHMETIC: &[Step] = &[
     (|| Op::DivideByLastPrime, 2, 0),
 ];
 
-const ENCRYPTION: &[Step] = &[(|| Op::Encrypt { len: None, noise: Noise::new(&sample) }, 2, 1), (|| Op::Negate, 2, 0)];
+const ENCRYPTION: &[Step] = &[
+    (|| Op::Encrypt { len: None, ternary: &[-1; 1024], errors: [Noise::Drawn(&[3; 1024]); 2] }, 2, 1),
+    (|| Op::Negate, 2, 0),
+];
 
 static SLOTS: std::sync::LazyLock<SlotTables> = std::sync::LazyLock::new(|| SlotTables::with_generator(3, 10));
 
@@ -27,11 +30,6 @@ const ENCODING: &[Step] = &[
     (|| Op::Encode { values: SlotValues::Real(&[1.5, -2.0]), scale: 1e9, tables: &SLOTS }, 1, 0),
     (|| Op::Transform { form: Form::Coefficient }, 1, 0),
 ];
-
-fn sample(words: &mut [u64]) -> Result<()> {
-    words.iter_mut().zip([0, 1, 1, NOISE_MODULUS - 1, 0].into_iter().cycle()).for_each(|(word, value)| *word = value);
-    Ok(())
-}
 
 /// Steps on one target, each retried once after an error.
 struct Program {

@@ -6,6 +6,7 @@
 #include <valgrind/memcheck.h>
 
 #include <algorithm>
+#include <optional>
 
 namespace tests {
 namespace {
@@ -128,6 +129,68 @@ TEST_P(Taint, EncryptionHidesItsNoise) {
         expect_accelerated();
         EXPECT_TRUE(is_secret_throughout(result));
     }
+}
+
+/// A generator of the program's is run, while one of SEAL's own is replaced by its seed.
+std::vector<std::shared_ptr<seal::UniformRandomGeneratorFactory>> secret_factories() {
+    const seal::prng_seed_type seed{1, 2, 3};
+    make_secret(seed.data(), seed.size());
+    return {std::make_shared<SecretGenerators>(), std::make_shared<seal::Blake2xbPRNGFactory>(seed),
+            std::make_shared<seal::Shake256PRNGFactory>(seed)};
+}
+
+void expect_hidden(const std::string &name, const std::function<void()> &work) {
+    SCOPED_TRACE(name);
+    sealjet::reset_statistics();
+    EXPECT_EQ(findings_in(work), 0U);
+    expect_accelerated();
+}
+
+TEST_P(Taint, KeysAndDecryptionHideTheSecretKey) {
+    for (const auto scheme : fixtures::schemes) {
+        const Rig rig({scheme, 256, {60, 40, 50}});
+        for (const auto &factory : secret_factories()) {
+            SCOPED_TRACE(fixtures::scheme_name(scheme));
+            seal::EncryptionParameters parms = rig.context.key_context_data()->parms();
+            parms.set_random_generator(factory);
+            const seal::SEALContext context(parms, true, seal::sec_level_type::none);
+            std::optional<seal::KeyGenerator> generator;
+            EXPECT_EQ(findings_in([&] { generator.emplace(context); }), 0U);
+            const seal::SecretKey &secret_key = generator.value().secret_key();
+            EXPECT_TRUE(is_secret_throughout(secret_key.data()));
+
+            seal::PublicKey public_key;
+            seal::RelinKeys relin_keys;
+            seal::GaloisKeys galois_keys;
+            expect_hidden("public key", [&] { generator->create_public_key(public_key); });
+            expect_hidden("relinearization keys", [&] { generator->create_relin_keys(relin_keys); });
+            expect_hidden("Galois keys",
+                          [&] { generator->create_galois_keys(std::vector<std::uint32_t>{3}, galois_keys); });
+
+            // SEAL's own constructors branch on whether the key's words are in range.
+            const seal::Encryptor encryptor(context, public_key, secret_key);
+            seal::Decryptor decryptor(context, secret_key);
+            Ciphertext encrypted;
+            Plaintext decrypted;
+            expect_hidden("public-key encryption", [&] { encryptor.encrypt_zero(encrypted); });
+            expect_hidden("symmetric encryption", [&] { encryptor.encrypt_zero_symmetric(encrypted); });
+            EXPECT_TRUE(is_secret_throughout(encrypted));
+            expect_hidden("decryption", [&] { decryptor.decrypt(encrypted, decrypted); });
+            EXPECT_TRUE(is_secret_throughout(decrypted));
+        }
+    }
+}
+
+TEST_P(Taint, BatchingHidesTheValues) {
+    const Rig rig({scheme_type::bfv, 256, {60, 40, 50}});
+    const seal::BatchEncoder encoder(rig.context);
+    std::vector<std::int64_t> values(encoder.slot_count(), -3);
+    make_secret(values.data(), values.size());
+    Plaintext plain;
+    expect_hidden("encode", [&] { encoder.encode(values, plain); });
+    EXPECT_TRUE(is_secret_throughout(plain));
+    expect_hidden("decode", [&] { encoder.decode(plain, values); });
+    EXPECT_TRUE(is_secret(values[0]));
 }
 
 TEST_P(Taint, TheTransformsOfASecretKeyHideIt) {

@@ -1,6 +1,7 @@
 // The hooks of SEAL's operations. Not for use by programs.
 #pragma once
 
+#include <sealjet/detail/client.h>
 #include <sealjet/detail/encoder.h>
 #include <sealjet/detail/operations.h>
 #include <sealjet/detail/scope.h>
@@ -8,13 +9,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 namespace seal {
-class Ciphertext;
+class BatchEncoder;
+class Decryptor;
 class GaloisKeys;
+class KeyGenerator;
+class Modulus;
 class PublicKey;
 class RelinKeys;
-class SEALContext;
+class SecretKey;
+class UniformRandomGeneratorInfo;
+struct SEALVersion;
 namespace util {
 class NTTTables;
 } // namespace util
@@ -25,12 +32,24 @@ namespace detail {
 
 class Tape;
 
+// The adapter's way to the private members of seal::util::NTTTables.
+struct TablesAccess;
+
+// The keys of an Encryptor, and which encryption is asked of it.
+struct Encryption {
+    const seal::PublicKey &public_key;
+    const seal::SecretKey &secret_key;
+    bool is_asymmetric;
+    bool saves_seed;
+};
+
 // Spans one of SEAL's functions.
 class Call : Scope {
 public:
     // Bit s of `changed_schemes` says that for seal::scheme_type s, the function depends on code that the tree changed.
-    Call(const seal::SEALContext &context, Operation operation, unsigned changed_schemes) noexcept
-        : Scope(at_least(Caller::declined)), context_(context), operation_(operation),
+    Call(const seal::SEALContext &context, Operation operation, unsigned changed_schemes,
+         Caller caller = current_caller) noexcept
+        : Scope(at_least(Caller::declined)), context_(context), operation_(operation), caller_(caller),
           changed_schemes_(changed_schemes) {}
 
     ~Call() {
@@ -80,8 +99,25 @@ public:
     bool encode(double value, const ParmsId &parms_id, double scale, Plaintext &target, const Pool &pool) const;
     bool encode(std::int64_t value, const ParmsId &parms_id, Plaintext &target) const;
 
-    bool encrypt(const seal::PublicKey &key, const Plaintext &plain, Ciphertext &target, const Pool &pool) const;
-    bool encrypt_zero(const seal::PublicKey &key, const ParmsId &parms_id, Ciphertext &target, const Pool &pool) const;
+    // T is std::uint64_t or std::int64_t, and Values a vector or a span of those.
+    template <typename T>
+    bool encode(const seal::BatchEncoder &encoder, const T *values, std::size_t count, Plaintext &target) const;
+    template <typename Values>
+    bool decode(const seal::BatchEncoder &encoder, const Plaintext &plain, Values &values, const Pool &pool) const;
+
+    bool make_key(const seal::KeyGenerator &generator, bool saves_seed, seal::PublicKey &key) const;
+    bool make_keys(const seal::KeyGenerator &generator, std::size_t count, bool saves_seed,
+                   seal::RelinKeys &keys) const;
+    bool make_keys(const seal::KeyGenerator &generator, const std::vector<std::uint32_t> &elements, bool saves_seed,
+                   seal::GaloisKeys &keys) const;
+
+    bool encrypt(const Encryption &how, const Plaintext &plain, Ciphertext &target, const Pool &pool) const;
+    bool encrypt(const Encryption &how, const ParmsId &parms_id, Ciphertext &target, const Pool &pool) const;
+    bool expand_seed(Ciphertext &target, const seal::UniformRandomGeneratorInfo &seed,
+                     const seal::SEALVersion &version) const;
+
+    bool decrypt(const seal::Decryptor &decryptor, const Ciphertext &encrypted, Plaintext &target) const;
+    bool measure_noise(const seal::Decryptor &decryptor, const Ciphertext &encrypted, int &budget) const;
 
     const seal::SEALContext &context() const noexcept { return context_; }
     Operation operation() const noexcept { return operation_; }
@@ -97,6 +133,7 @@ private:
 
     const seal::SEALContext &context_;
     Operation operation_;
+    Caller caller_;
     unsigned changed_schemes_;
     bool is_declined_ = false;
     Tape *tape_ = nullptr;
@@ -108,6 +145,10 @@ void check_environment();
 // For one of SEAL's four NTT functions. The result is canonical, so a lazy one is taken only where the program cannot
 // see it.
 bool transform_on_host(std::uint64_t *words, const seal::util::NTTTables &tables, bool is_inverse, bool is_lazy);
+
+// For building a context. Its levels, and other contexts, share one set of NTT tables for each prime.
+bool share_tables(seal::util::NTTTables &tables, int log_degree, const seal::Modulus &prime);
+bool find_minimal_root(std::uint64_t order, const seal::Modulus &prime, std::uint64_t &root);
 
 } // namespace detail
 } // namespace sealjet

@@ -64,7 +64,7 @@ pub fn symmetric(
 }
 
 /// One limb of the special prime times a switched key. `secret` is that limb of the secret key.
-fn entry_term(cpu: &CpuBackend, limb: usize, secret: &[u64], from: &SwitchedKey<[u64]>) -> Scratch {
+fn entry_term(cpu: &CpuBackend, limb: usize, secret: &[u64], from: &SwitchedKey) -> Scratch {
     let (degree, q, kernels) = (cpu.degree(), cpu.chain.modulus(limb), cpu.kernels(limb));
     let mut term = Scratch::take(degree);
     match *from {
@@ -73,7 +73,6 @@ fn entry_term(cpu: &CpuBackend, limb: usize, secret: &[u64], from: &SwitchedKey<
             (1..power).for_each(|_| kernels.multiply_add(&mut term, None, secret, Addend::Zero));
         }
         SwitchedKey::Galois(element) => Automorphism::in_form(cpu, element, Form::Ntt).apply(q, secret, &mut term),
-        SwitchedKey::Given(key) => term.copy_from_slice(&key[limb * degree..][..degree]),
     }
     kernels.scale(&mut term, None, q.reduce(cpu.chain.modulus(cpu.chain.primes.len() - 1).value()));
     term

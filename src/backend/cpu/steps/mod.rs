@@ -15,7 +15,7 @@ pub mod linear;
 pub mod noise_norm;
 pub mod plain;
 pub mod product;
-mod small;
+pub mod small;
 pub mod uniform;
 
 use std::sync::{Arc, OnceLock};

@@ -4,7 +4,7 @@ use super::linear::{STREAMING_COST, add_if_negative};
 use crate::backend::client::Noise;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::scratch::Scratch;
-use crate::backend::cpu::simd::vectorize;
+use crate::backend::cpu::simd::{Simd, vectorize};
 use crate::math::chain::{Form, Scheme};
 
 impl CpuBackend {
@@ -23,9 +23,13 @@ impl CpuBackend {
 }
 
 pub fn residues(cpu: &CpuBackend, limb: usize, values: &[i8], target: &mut [u64]) {
+    small_residues(cpu.simd, values, cpu.chain.modulus(limb).value(), target);
+}
+
+/// Writes each value modulo `q`. As in SEAL, `q` is added once to a negative one.
+pub fn small_residues(simd: Simd, values: &[i8], q: u64, target: &mut [u64]) {
     assert_eq!(values.len(), target.len(), "a small polynomial has N coefficients");
-    let q = cpu.chain.modulus(limb).value();
-    vectorize!(cpu.simd, {
+    vectorize!(simd, {
         target.iter_mut().zip(values).for_each(|(word, &value)| *word = add_if_negative(i64::from(value) as u64, q));
     })
 }

@@ -4,14 +4,13 @@
 //! rejected ones are consumed in order, so only a limb with rejections waits, and only for the limbs before it to have
 //! replaced theirs.
 
-use std::convert::Infallible;
 use std::sync::OnceLock;
 
 use crate::backend::client::{BUFFER_BYTES, Expansion, Seed};
 use crate::backend::cpu::decisions::uniform_rejects;
-use crate::backend::cpu::random::{ByteSource, HASH_COST, fill};
+use crate::backend::cpu::random::{HASH_COST, fill};
 use crate::backend::cpu::{CpuBackend, Simd, all_below};
-use crate::error::Result;
+
 use crate::math::modulus::Modulus;
 
 const WORD_BYTES: usize = size_of::<u64>();
@@ -37,24 +36,6 @@ pub fn limb_cost(cpu: &CpuBackend) -> usize {
     HASH_COST * WORD_BYTES * cpu.degree()
 }
 
-impl CpuBackend {
-    /// Writes one uniform polynomial of `limbs` limbs from a caller's generator, and returns the bytes consumed.
-    pub fn uniform_from(&self, limbs: usize, source: ByteSource, target: &mut [u64]) -> Result<usize> {
-        let target = &mut target[..limbs * self.degree()];
-        source(bytemuck::cast_slice_mut(target))?;
-        let mut consumed = size_of_val(target);
-        for (limb, words) in target.chunks_exact_mut(self.degree()).enumerate() {
-            replace_rejected(self.chain.modulus(limb), words, || {
-                let mut bytes = [0; WORD_BYTES];
-                consumed += WORD_BYTES;
-                source(&mut bytes).map(|()| u64::from_le_bytes(bytes))
-            })?;
-            self.kernels(limb).reduce_in_place(words);
-        }
-        Ok(consumed)
-    }
-}
-
 /// One polynomial that is being expanded. Its limbs must be started in order, and every one must be written.
 pub struct Uniform<'a> {
     seed: &'a Seed,
@@ -71,12 +52,12 @@ impl<'a> Uniform<'a> {
         let degree = words.len();
         fill(cpu.simd, self.seed, (limb * degree * WORD_BYTES) as u64, bytemuck::cast_slice_mut(words));
         let mut spares = None;
-        let Ok(()) = replace_rejected::<Infallible>(cpu.chain.modulus(limb), words, || {
+        replace_rejected(cpu.chain.modulus(limb), words, || {
             let spares = spares.get_or_insert_with(|| {
                 let after_earlier_limbs = self.spares_ends[..limb].iter().rev().find_map(|end| *end.wait());
                 Spares { next: after_earlier_limbs.unwrap_or(self.spares_ends.len() * degree), buffer: Vec::new() }
             });
-            Ok(spares.take(cpu.simd, self.seed))
+            spares.take(cpu.simd, self.seed)
         });
         self.spares_ends[limb].get_or_init(|| spares.map(|spares| spares.next));
         cpu.kernels(limb).reduce_in_place(words);
@@ -102,18 +83,13 @@ impl Spares {
     }
 }
 
-fn replace_rejected<E>(
-    q: &Modulus,
-    words: &mut [u64],
-    mut next_spare: impl FnMut() -> std::result::Result<u64, E>,
-) -> std::result::Result<(), E> {
+pub fn replace_rejected(q: &Modulus, words: &mut [u64], mut next_spare: impl FnMut() -> u64) {
     let limit = q.uniform_limit();
     for stretch in words.chunks_mut(SCAN_WORDS).filter(|stretch| uniform_rejects(all_below(stretch, limit))) {
         for word in stretch {
             while uniform_rejects(*word < limit) {
-                *word = next_spare()?;
+                *word = next_spare();
             }
         }
     }
-    Ok(())
 }

@@ -105,16 +105,14 @@ fn symmetric_encryptions() {
 fn whole_keys_in_one_call() {
     for chain in chains().into_iter().filter(|chain| chain.primes.len() > 1) {
         let (degree, limbs, mut inputs) = (chain.degree(), chain.primes.len(), Inputs::new(Pattern::Random));
-        let (secret, given) = (inputs.polys(&chain, one(limbs)), inputs.polys(&chain, one(limbs)));
+        let secret = inputs.polys(&chain, one(limbs));
         // With the longest chain, these keys have more entries than have their noise drawn at a time.
         let kinds = if limbs == 5 { 17 } else { 5 };
         let key = |number: usize| match number {
-            0 => SwitchedKey::Given(&given[..]),
-            1 | 2 => SwitchedKey::Power(number as u32 + 1),
+            0..=2 => SwitchedKey::Power(number as u32 + 1),
             _ => SwitchedKey::Galois(((2 * degree + 2 * number - 7) % (2 * degree)) as u32),
         };
         let switched = |number| match key(number) {
-            SwitchedKey::Given(words) => words.to_vec(),
             SwitchedKey::Power(power) => {
                 build(&chain, one(limbs), |_, limb, at, q| oracle::pow(secret[limb * degree + at], power.into(), q))
             }

@@ -175,12 +175,6 @@ fn uniform_polynomials_with_rejections() {
                 let first = Expansion { seed: &seeds[0], target: first, poly: 1 };
                 cpu.expand(limbs, &mut [first, Expansion { seed: &seeds[1], target: second, poly: 0 }])
             });
-            backends.check(&[], &polys[0], |cpu, words| {
-                let mut stream = Stream::new(&seeds[0], 0);
-                let consumed = cpu.uniform_from(limbs, &mut |bytes| stream.read(bytes), words)?;
-                assert_eq!([consumed, stream.consumed], [streams[0].consumed; 2]);
-                Ok(())
-            });
         }
     }
 }
@@ -190,11 +184,10 @@ fn the_uniform_limit_itself_is_rejected() {
     let chain = ckks(1, &[40]);
     let q = chain.modulus(0).value();
     let limit = u64::MAX / q * q - 1;
-    let draws = [limit - 1, limit, u64::MAX, 5].map(u64::to_le_bytes);
-    Backends::new(chain).check(&[], &[q - 2, 5], |cpu, words| {
-        let mut stream = Stream { bytes: Box::new(draws.concat().into_iter()), consumed: 0 };
-        cpu.uniform_from(1, &mut |bytes| stream.read(bytes), words).map(|consumed| assert_eq!(consumed, 32))
-    });
+    let mut words = [limit - 1, limit];
+    let mut spares = [u64::MAX, 5].into_iter();
+    crate::backend::cpu::steps::uniform::replace_rejected(chain.modulus(0), &mut words, || spares.next().unwrap());
+    assert_eq!((words, spares.len()), ([limit - 1, 5], 0));
 }
 
 #[test]
@@ -203,5 +196,4 @@ fn a_generators_failure_reaches_the_caller() {
     let (cpu, mut source) = (&backends.all[0].1, |_: &mut [u8]| failure.clone().map(|_: usize| ()));
     assert_eq!(cpu.sampler().ternary_from(&mut source, &mut [0; 4]), failure);
     assert_eq!(cpu.sampler().binomial_from(&mut source, &mut [0; 4]), failure);
-    assert_eq!(cpu.uniform_from(1, &mut source, &mut [0; 4]), failure);
 }

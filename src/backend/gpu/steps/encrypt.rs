@@ -68,23 +68,15 @@ impl Session<'_> {
         Ok(results)
     }
 
-    fn symmetric_entry(
-        &self,
-        target: Polys,
-        secret: Polys,
-        entry: Option<&KeyEntry<DeviceArray>>,
-    ) -> Result<SymmetricEntry> {
+    fn symmetric_entry(&self, target: Polys, secret: Polys, entry: Option<&KeyEntry>) -> Result<SymmetricEntry> {
         let Some(KeyEntry { limb, from }) = entry else {
             return Ok(SymmetricEntry { target: target.words, limb: u32::MAX, ..SymmetricEntry::zeroed() });
         };
-        let (from, galois, power) = match *from {
-            SwitchedKey::Power(power) => (secret, Galois::IDENTITY, power),
-            SwitchedKey::Galois(element) => (secret, Galois::new(element, self.chain.log_degree), 1),
-            SwitchedKey::Given(key) => {
-                (self.arrays().polys(key, Shape { polys: 1, limbs: limb + 1 })?, Galois::IDENTITY, 1)
-            }
+        let (galois, power) = match *from {
+            SwitchedKey::Power(power) => (Galois::IDENTITY, power),
+            SwitchedKey::Galois(element) => (Galois::new(element, self.chain.log_degree), 1),
         };
-        Ok(SymmetricEntry { target: target.words, from: from.words, galois, power, limb: *limb as u32 })
+        Ok(SymmetricEntry { target: target.words, from: secret.words, galois, power, limb: *limb as u32 })
     }
 
     pub(super) fn encrypt_with_public_key(

@@ -127,14 +127,13 @@ fn symmetric_encryptions() {
 pub fn entries<'a, Words: ?Sized>(
     chain: &Chain,
     seeds: &'a [Seed],
-    given: &'a Words,
+
     targets: impl Iterator<Item = &'a mut Words>,
 ) -> Vec<Encryption<'a, Words>> {
     let digits = (chain.primes.len() - 1).max(1);
     let entry = |(index, (target, seed))| {
         let from = match index % 5 {
-            0 => SwitchedKey::Given(given),
-            power @ (1 | 2) => SwitchedKey::Power(power as u32 + 1),
+            power @ 0..=2 => SwitchedKey::Power(power as u32 + 1),
             3 => SwitchedKey::Galois(2 * index as u32 - 3),
             _ => SwitchedKey::Galois(2 * chain.degree() as u32 - 1),
         };
@@ -150,19 +149,14 @@ fn whole_keys_in_one_call() {
         let limbs = chain.primes.len();
         // More entries than one launch takes, in some of the chains.
         let (count, len) = (if limbs % 2 == 0 { 35 } else { 5 }, 2 * limbs * chain.degree());
-        let [secret, given] = [1, 2].map(|number| random_words(chain, one(limbs), number));
+        let secret = random_words(chain, one(limbs), 1);
         let seeds = Vec::from_iter((0..count).map(|number| seed(GENERATORS[number % 3 % 2], number as u64)));
         let (mut words, mut arrays) = (vec![0; count * len], vec![DeviceArray::default(); count]);
-        let mut on_cpu = entries(chain, &seeds, &given[..], words.chunks_mut(len));
+        let mut on_cpu = entries(chain, &seeds, words.chunks_mut(len));
         cpu.encrypt_symmetric(limbs, &secret, SymmetricForm::Ntt, &mut on_cpu).unwrap();
         gpu.wiping(|| {
-            let (secret, given) = (gpu.import(&secret)?, gpu.import(&given)?);
-            gpu.encrypt_symmetric(
-                limbs,
-                &secret,
-                SymmetricForm::Ntt,
-                &mut entries(chain, &seeds, &given, arrays.iter_mut()),
-            )
+            let secret = gpu.import(&secret)?;
+            gpu.encrypt_symmetric(limbs, &secret, SymmetricForm::Ntt, &mut entries(chain, &seeds, arrays.iter_mut()))
         })
         .unwrap();
         arrays

@@ -35,12 +35,7 @@ fn time_keys(name: &str, tables: &Tables, keys: usize, runs: usize) {
         let mut targets = vec![DeviceArray::default(); seeds.len()];
         gpu.wiping(|| {
             let secret = gpu.import(&secret)?;
-            gpu.encrypt_symmetric(
-                limbs,
-                &secret,
-                SymmetricForm::Ntt,
-                &mut entries(chain, &seeds, &secret, targets.iter_mut()),
-            )
+            gpu.encrypt_symmetric(limbs, &secret, SymmetricForm::Ntt, &mut entries(chain, &seeds, targets.iter_mut()))
         })?;
         Ok(targets)
     });

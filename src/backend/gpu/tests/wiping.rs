@@ -22,8 +22,8 @@ fn make_key<const ENTRIES: usize>(gpu: &Session, number: u64, kept: &mut Vec<Dev
         ([0, 1].map(|public| seed(Generator::Blake2xb, public)), seed(Generator::Shake256, number));
     kept.resize(ENTRIES, DeviceArray::default());
     gpu.wiping(|| {
-        let (secret, given) = (secret_key(gpu, number)?, secret_key(gpu, number + 10)?);
-        let mut entries = entries(gpu.chain, &seeds, &given, kept.iter_mut());
+        let secret = secret_key(gpu, number)?;
+        let mut entries = entries(gpu.chain, &seeds, kept.iter_mut());
         entries.iter_mut().for_each(|entry| entry.noise = Noise::Binomial { seed: &noise_seed, offset: 0 });
         gpu.encrypt_symmetric(3, &secret, SymmetricForm::Ntt, &mut entries)
     })
