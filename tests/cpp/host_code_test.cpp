@@ -55,7 +55,8 @@ TEST_P(HostCode, KeysSymmetricEncryptionAndBatching) {
         }
         for (const Call &call : expecting(Expect::returns, calls)) {
             expect_same_as_stock(rig, make_state(rig, rig.top()), {call});
-            EXPECT_GT(sealjet::statistics().host_transforms, 0U) << call.name;
+            EXPECT_GT(sealjet::statistics().accelerated_calls, 0U) << call.name;
+            EXPECT_EQ(calls_declined(), 0U) << call.name;
         }
     }
 }
@@ -95,7 +96,13 @@ TEST_P(HostCode, SavedBytesInEveryCompressionMode) {
             CALL(exchange(rig, compr_mode_type::zlib, s)),
             CALL(exchange(rig, compr_mode_type::zstd, s)),
         };
-        expect_same_as_stock(rig, make_state(rig, rig.top()), calls, Start::on_host);
+        for (const Call &call : expecting(Expect::returns, calls)) {
+            // A seed is expanded on the host whatever the backend, so not every call runs on a device.
+            expect_same_as_stock(rig, make_state(rig, rig.top()), {call}, Start::on_host);
+            EXPECT_GT(sealjet::statistics().accelerated_calls, 0U) << call.name;
+            EXPECT_EQ(sealjet::statistics().device_calls > 0, GetParam().on_device()) << call.name;
+            EXPECT_EQ(calls_declined(), 0U) << call.name;
+        }
     }
 }
 

@@ -180,6 +180,7 @@ TEST_P(Transfers, TransientPointersCostOneTripEach) {
 }
 
 TEST_P(Transfers, SavingAndDecryptingExposeNothingAndSecretsStayOnTheHost) {
+    const fixtures::ScopedSetting secrets("SEALJET_SECRETS", "host");
     Rig rig(parameters());
     Ciphertext operand = resident(rig);
     const auto generator = construct<seal::KeyGenerator>(rig.context);
@@ -199,6 +200,7 @@ TEST_P(Transfers, SavingAndDecryptingExposeNothingAndSecretsStayOnTheHost) {
 }
 
 TEST_P(Transfers, AGaloisKeyGoesUpWhenFirstUsedAndAfterItChanges) {
+    const fixtures::ScopedSetting secrets("SEALJET_SECRETS", "host");
     Rig rig(parameters());
     seal::GaloisKeys keys;
     construct<seal::KeyGenerator>(rig.context).create_galois_keys(std::vector{1, 2, 4, 8}, keys);

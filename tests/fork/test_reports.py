@@ -19,7 +19,7 @@ COSTS: dict[str, list[str]] = {
     "RNSTool::divide_and_round_q_last_ntt_inplace": ["encrypt (ckks)", "mod_switch (ckks)"],
     "multiply_add_plain_with_scaling_variant": ["add_plain (bfv)", "encrypt (bfv)"],
     "multiply_sub_plain_with_scaling_variant": ["sub_plain (bfv)"],
-    "sample_poly_cbd": ["encrypt"],
+    "sample_poly_cbd": ["encrypt", "galois_keys", "public_key", "relin_keys"],
     "seal_he_std_parms_128_tc": [],
 }
 

@@ -199,7 +199,7 @@ void expect_no_secret_key_left(bool is_uploaded) {
             Plaintext decrypted;
             seal::Decryptor(context, generator.secret_key()).decrypt(encrypted, decrypted);
         }
-        expect_accelerated();
+        EXPECT_EQ(sealjet::statistics().accelerated_calls, 3U);
         EXPECT_EQ(sealjet::statistics().bytes_uploaded != 0, is_uploaded);
         sealjet::synchronize();
 
