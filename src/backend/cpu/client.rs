@@ -2,7 +2,7 @@
 
 use super::CpuBackend;
 use super::scratch::with_wiping;
-use super::steps::{decrypt, encrypt, noise_norm, uniform};
+use super::steps::{decrypt, encrypt, noise_norm, rounding, uniform};
 use crate::backend::Shape;
 use crate::backend::client::{Client, Decoding, Encryption, Expansion, Noise, SymmetricForm};
 use crate::error::Result;
@@ -52,7 +52,7 @@ impl Client for CpuBackend {
         target: &mut [u64],
     ) -> Result<()> {
         let phase = decrypt::Phase { cpu: self, shape, ciphertext, form, secret };
-        with_wiping(true, || decrypt::decode(&phase, decoding, target));
+        with_wiping(true, || rounding::write_plain(&phase, decoding, target));
         Ok(())
     }
 

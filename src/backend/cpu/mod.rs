@@ -36,6 +36,7 @@ pub use self::workers::Workers;
 use super::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form};
+use crate::math::modulus::Modulus;
 use crate::math::primes::NttPrime;
 use crate::math::slots::{Complex, SlotTables};
 
@@ -90,6 +91,16 @@ impl CpuBackend {
 
     fn transform_of(&self, prime: NttPrime) -> Arc<Transform> {
         (self.make_transform)(prime, self.chain.log_degree, self.simd)
+    }
+
+    /// Kernels for linear forms modulo any `modulus` of up to 61 bits. They have no transform.
+    fn forms_modulo(&self, modulus: Modulus) -> Arc<Transform> {
+        let rootless = NttPrime { modulus, root: 0 };
+        // Doubles start at 2^7, and the wide policy just above 2^50.
+        if modulus.value() < 1 << 7 || modulus.value() == 1 << NARROW_BITS {
+            return Transform::shared(rootless, self.chain.log_degree, Simd::Scalar);
+        }
+        self.transform_of(rootless)
     }
 
     /// The modular products in one transform.

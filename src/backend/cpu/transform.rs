@@ -48,8 +48,8 @@ impl Transform {
 
 #[cfg(target_arch = "x86_64")]
 fn vector_kernels(prime: NttPrime, log_degree: u32, simd: Simd) -> Option<Box<dyn Kernels>> {
-    use super::arithmetic::multipliers::{Ifma, Wide};
-    use super::arithmetic::{NARROW_BITS, float::Float};
+    use super::arithmetic::multipliers::{Ifma, Wide, WideIfma};
+    use super::arithmetic::{NARROW_BITS, float::Float, split};
     use super::simd::{avx2::Avx2, avx512::Avx512};
 
     Some(match (simd, prime.modulus.bits() <= NARROW_BITS) {
@@ -58,6 +58,9 @@ fn vector_kernels(prime: NttPrime, log_degree: u32, simd: Simd) -> Option<Box<dy
         (Simd::Avx2, true) => plan::<Float<_>>(Avx2::detect()?, prime, log_degree),
         (Simd::Avx512, true) => plan::<Float<_>>(Avx512::<false>::detect()?, prime, log_degree),
         (Simd::Avx512Ifma, true) => plan::<Shoup<Ifma<_>>>(Avx512::<true>::detect()?, prime, log_degree),
+        (Simd::Avx512Ifma, false) if split::serves(prime.modulus.value()) => {
+            plan::<Shoup<WideIfma<_>>>(Avx512::<true>::detect()?, prime, log_degree)
+        }
         (Simd::Avx512 | Simd::Avx512Ifma, false) => {
             plan::<Shoup<Wide<_>>>(Avx512::<false>::detect()?, prime, log_degree)
         }

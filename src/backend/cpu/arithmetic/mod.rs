@@ -7,6 +7,7 @@
 pub mod float;
 pub mod multipliers;
 pub mod shoup;
+pub mod split;
 
 use super::simd::Lanes;
 use crate::math::modulus::Modulus;
@@ -39,6 +40,8 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     const SUM_MAGNITUDE: u128;
     /// [`Self::add_key_products`] divides by two to this power.
     const KEY_RADIX_BITS: u32 = 0;
+    /// Whether [`Self::encode_long`] makes factors that are quicker than those of [`Self::encode`].
+    const HAS_LONG_FACTORS: bool = false;
 
     fn new(lanes: Self::Lanes, modulus: &Modulus) -> Self;
     fn lanes(self) -> Self::Lanes;
@@ -49,6 +52,24 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     /// Makes a factor of encoded non-zero constants, one in each lane. `planes[k]` holds word `k` of each encoding, and
     /// only the first [`Self::PLANES`] are read.
     fn twiddle(self, planes: [Vector<Self>; 2]) -> Self::Factor;
+    /// As [`Self::encode`], in twice the room, for a constant that multiplies several vectors.
+    fn encode_long(self, constant: u64) -> [u64; 4] {
+        let [first, second] = self.encode(constant);
+        [first, second, 0, 0]
+    }
+    #[inline(always)]
+    fn long_constant(self, [first, second, third, fourth]: [u64; 4]) -> Self::Factor {
+        let l = self.lanes();
+        match Self::HAS_LONG_FACTORS {
+            true => self.long_twiddle([l.splat(first), l.splat(second), l.splat(third), l.splat(fourth)]),
+            false => self.constant([first, second]),
+        }
+    }
+    /// As [`Self::twiddle`], from long encodings. Only an arithmetic with [`Self::HAS_LONG_FACTORS`] is asked.
+    #[inline(always)]
+    fn long_twiddle(self, [first, second, ..]: [Vector<Self>; 4]) -> Self::Factor {
+        self.twiddle([first, second])
+    }
     /// Makes a factor of canonical words, in constant time. It may only multiply canonical values.
     fn prepare(self, word: Vector<Self>) -> Self::Factor;
     /// As [`Self::prepare`], from any value.
@@ -68,6 +89,7 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     /// For `b` below `bound * q`. The bounds add.
     fn sub(self, a: Vector<Self>, b: Vector<Self>, bound: u64) -> Vector<Self>;
     /// Up to four of any values, each to one below Pq. The products proceed side by side, to overlap their latencies.
+    /// Either all the factors are long, or none is.
     fn mul_each(self, values: &mut [Vector<Self>], factors: &[Self::Factor]);
     /// Lazy reduction, from below `2 * bound * q` to below `bound * q`.
     fn reduce_once(self, x: Vector<Self>, bound: u64) -> Vector<Self>;
@@ -95,7 +117,7 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
         add_products(self, sums, keys, digits);
     }
 
-    /// Encodes a public canonical constant for [`Self::accumulate`]. The prime has at most 60 bits.
+    /// Encodes a public canonical constant for [`Self::accumulate`]. One of 61 bits counts as two terms.
     fn weight(self, constant: u64) -> u64;
     fn weight_magnitude(self, constant: u64) -> u64;
     fn empty_sum(self) -> Self::Sum;

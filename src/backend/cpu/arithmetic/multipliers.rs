@@ -1,7 +1,7 @@
-//! The three integer multipliers.
+//! The integer multipliers.
 
-use super::NARROW_BITS;
 use super::shoup::{Multiplier, Word};
+use super::{NARROW_BITS, split};
 use crate::backend::cpu::simd::{IfmaLanes, WideLanes, scalar::Scalar};
 
 /// The processor's 64 by 64 bit product.
@@ -134,6 +134,78 @@ impl<L: WideLanes> Multiplier for Wide<L> {
         let above = l.add(l.shift_right(first, 30), l.shift_right(second, 30));
         let below = l.add(l.low_bits(first, 30), l.low_bits(second, 30));
         (l.add(high, above), l.add(low, l.shift_left(below, 30)))
+    }
+}
+
+/// As [`Wide`], with IFMA wherever that saves instructions. It is for the primes that [`split::serves`].
+#[derive(Clone, Copy)]
+pub struct WideIfma<L>(Wide<L>);
+
+impl<L: WideLanes + IfmaLanes> Multiplier for WideIfma<L> {
+    type Lanes = L;
+    type Sum = <Wide<L> as Multiplier>::Sum;
+
+    const BITS: u32 = Wide::<L>::BITS;
+    const PRIME_BITS: u32 = Wide::<L>::PRIME_BITS;
+    const SHORTFALL: u64 = Wide::<L>::SHORTFALL;
+    const CHEAP_PRODUCTS: bool = false;
+    const COLUMN_BITS: u32 = Wide::<L>::COLUMN_BITS;
+    const SUM_TERMS: usize = Wide::<L>::SUM_TERMS;
+    const SUM_MAGNITUDE: u128 = Wide::<L>::SUM_MAGNITUDE;
+    const SUM_RADIX_BITS: u32 = Wide::<L>::SUM_RADIX_BITS;
+    const SPLITS: bool = true;
+
+    fn new(lanes: L) -> Self {
+        Self(Wide(lanes))
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> L {
+        self.0.lanes()
+    }
+
+    /// The same three products as [`Wide`]'s. A low half at the top of 52 bits needs no shift or addition afterwards.
+    #[inline(always)]
+    fn high(self, a: Word<Self>, b: Word<Self>) -> Word<Self> {
+        let l = self.lanes();
+        let (a_high, b_high) = (l.shift_right(a, 32), l.shift_right(b, 32));
+        let sum = l.add_high_product(l.mul_halves(a_high, b_high), l.shift_left(a, 20), b_high);
+        l.add_high_product(sum, a_high, l.shift_left(b, 20))
+    }
+
+    #[inline(always)]
+    fn add_low(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self> {
+        self.0.add_low(sum, a, b)
+    }
+
+    #[inline(always)]
+    fn mul_split(self, q: u64, values: &mut [Word<Self>], encoded: [[Word<Self>; 4]; 4]) {
+        split::mul_each(self.lanes(), q, values, encoded);
+    }
+
+    fn reciprocal(q: u64) -> u64 {
+        assert!(split::serves(q), "{q} cannot be split");
+        Wide::<L>::reciprocal(q)
+    }
+
+    #[inline(always)]
+    fn quotient(self, x: Word<Self>, reciprocal: Word<Self>) -> Word<Self> {
+        self.0.quotient(x, reciprocal)
+    }
+
+    #[inline(always)]
+    fn empty_sum(self) -> Self::Sum {
+        self.0.empty_sum()
+    }
+
+    #[inline(always)]
+    fn accumulate(self, sum: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum {
+        self.0.accumulate(sum, a, b)
+    }
+
+    #[inline(always)]
+    fn split(self, sum: Self::Sum) -> (Word<Self>, Word<Self>) {
+        self.0.split(sum)
     }
 }
 

@@ -7,7 +7,7 @@
 //! With `CHEAP_PRODUCTS`, a key's products are Montgomery's, whose factor is quicker to prepare: with `m = x * k / q`
 //! modulo 2^B, the high halves of `x * k` and `m * q` are both below q, and differ by `x * k / 2^B` modulo q.
 
-use super::{Arithmetic, Vector, add_products};
+use super::{Arithmetic, Vector, add_products, split};
 use crate::backend::cpu::simd::Lanes;
 use crate::math::modulus::Modulus;
 
@@ -30,6 +30,8 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
     const SUM_MAGNITUDE: u128;
     /// The weight of the high part of a sum, as a power of two.
     const SUM_RADIX_BITS: u32;
+    /// Whether it has [`Self::mul_split`].
+    const SPLITS: bool = false;
 
     fn new(lanes: Self::Lanes) -> Self;
     fn lanes(self) -> Self::Lanes;
@@ -43,6 +45,12 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn add_high(self, sum: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self> {
         self.lanes().add(sum, self.high(a, b))
+    }
+
+    /// As [`split::mul_each`].
+    #[inline(always)]
+    fn mul_split(self, _q: u64, _values: &mut [Word<Self>], _encoded: [[Word<Self>; 4]; 4]) {
+        unreachable!("only a multiplier that splits gets such factors")
     }
 
     fn reciprocal(q: u64) -> u64 {
@@ -86,6 +94,16 @@ pub struct Shoup<M> {
 pub struct Factor<V> {
     residue: V,
     companion: V,
+    /// A long factor has these words instead, and which kind a factor is of is known once its kernel is inlined.
+    split: [V; 4],
+    is_split: bool,
+}
+
+impl<V: Copy> Factor<V> {
+    #[inline(always)]
+    fn new(residue: V, companion: V) -> Self {
+        Self { residue, companion, split: [residue; 4], is_split: false }
+    }
 }
 
 impl<M: Multiplier> Shoup<M> {
@@ -111,6 +129,7 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     const SUM_TERMS: usize = M::SUM_TERMS;
     const SUM_MAGNITUDE: u128 = M::SUM_MAGNITUDE;
     const KEY_RADIX_BITS: u32 = if M::CHEAP_PRODUCTS { M::BITS } else { 0 };
+    const HAS_LONG_FACTORS: bool = M::SPLITS;
 
     fn new(lanes: M::Lanes, modulus: &Modulus) -> Self {
         let (q, ratio) = (modulus.value(), modulus.ratio() >> (128 - 2 * M::BITS));
@@ -143,17 +162,27 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
 
     #[inline(always)]
     fn constant(self, [companion, residue]: [u64; 2]) -> Self::Factor {
-        Factor { residue: self.lanes().splat(residue), companion: self.lanes().splat(companion) }
+        Factor::new(self.lanes().splat(residue), self.lanes().splat(companion))
     }
 
     #[inline(always)]
     fn twiddle(self, [companion, residue]: [Vector<Self>; 2]) -> Self::Factor {
         if Self::PLANES == 2 {
-            return Factor { residue, companion };
+            return Factor::new(residue, companion);
         }
         // w' * q = w * 2^B - r with 0 < r < q, since the prime divides neither w nor 2^B. Its high half is w - 1.
         let l = self.lanes();
-        Factor { residue: l.add(self.multiplier.high(companion, l.splat(self.q)), l.splat(1)), companion }
+        Factor::new(l.add(self.multiplier.high(companion, l.splat(self.q)), l.splat(1)), companion)
+    }
+
+    fn encode_long(self, constant: u64) -> [u64; 4] {
+        let [companion, residue] = self.encode(constant);
+        if M::SPLITS { split::encode(self.q, residue, companion) } else { [companion, residue, 0, 0] }
+    }
+
+    #[inline(always)]
+    fn long_twiddle(self, split: [Vector<Self>; 4]) -> Self::Factor {
+        Factor { split, is_split: true, ..Factor::new(split[0], split[0]) }
     }
 
     #[inline(always)]
@@ -161,7 +190,7 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
         let (m, l) = (self.multiplier, self.lanes());
         // Short of w * 2^B / q by less than w / 2^B for the rounded ratio, plus the multiplier's shortfall.
         let companion = m.add_low(m.high(word, l.splat(self.ratio[1])), word, l.splat(self.ratio[0]));
-        Factor { residue: word, companion }
+        Factor::new(word, companion)
     }
 
     #[inline(always)]
@@ -208,6 +237,13 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     #[inline(always)]
     fn mul_each(self, values: &mut [Vector<Self>], factors: &[Self::Factor]) {
         let (m, l) = (self.multiplier, self.lanes());
+        if M::SPLITS && factors[0].is_split {
+            let mut encoded = [[l.splat(0); 4]; 4];
+            for i in 0..values.len() {
+                encoded[i] = factors[i].split;
+            }
+            return m.mul_split(self.q, values, encoded);
+        }
         let mut quotients = [l.splat(0); 4];
         for i in 0..values.len() {
             quotients[i] = m.high(values[i], factors[i].companion);
@@ -240,7 +276,7 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
             return self.prepare_value(x);
         }
         let l = self.lanes();
-        Factor { residue: x, companion: self.multiplier.add_low(l.splat(0), x, l.splat(self.inverse)) }
+        Factor::new(x, self.multiplier.add_low(l.splat(0), x, l.splat(self.inverse)))
     }
 
     #[inline(always)]

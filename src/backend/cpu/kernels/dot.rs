@@ -47,16 +47,17 @@ struct Batch {
 impl Row {
     pub(super) fn new<A: Arithmetic>(a: A, q: &Modulus, form: &LinearForm) -> Self {
         let magnitude = |bound: u64, weight| u128::from(bound) * u128::from(a.weight_magnitude(weight));
+        let count = |weight: u64| if a.weight_magnitude(weight) >> (2 * HALF_BITS) == 0 { 1 } else { 2 };
         let (mut batches, mut batch) = (Vec::new(), Batch::default());
         if form.own != 0 {
-            batch =
-                Batch { own: Some(a.weight(form.own)), terms: 1, magnitude: magnitude(q.value(), form.own), ..batch };
+            let (own, terms) = (Some(a.weight(form.own)), count(form.own));
+            batch = Batch { own, terms, magnitude: magnitude(q.value(), form.own), ..batch };
         }
         for (index, &Column { bound, weight }) in form.columns.iter().enumerate() {
             let halves = (bound > 1 << A::COLUMN_BITS).then(|| [weight, q.mul(weight, 1 << HALF_BITS)]);
             let (terms, magnitude) = match halves {
                 Some([low, high]) => (2, magnitude(1 << HALF_BITS, low) + magnitude(1 << HALF_BITS, high)),
-                None => (1, magnitude(bound, weight)),
+                None => (count(weight), magnitude(bound, weight)),
             };
             if batch.terms + terms > A::SUM_TERMS || magnitude > A::SUM_MAGNITUDE - batch.magnitude {
                 batches.push(take(&mut batch));

@@ -9,10 +9,11 @@
 //! stages at once, to the first operands of the first stage.
 
 use super::inner_product::Lookahead;
+use super::input::{InPlace, Input, Outside};
 use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, NO_REDUCTIONS, Plan, Source, bias, fuses_outer_pass, room, vectors, vectors_mut};
-use crate::backend::cpu::arithmetic::{Arithmetic, Stored, Vector};
+use super::{BLOCK, NO_REDUCTIONS, Plan, Source, bias, fuses_outer_pass, room, vectors_mut};
+use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
 
 /// Takes each finished block of values while it is in the cache: its position, the block, and the prefetch cursor.
@@ -84,7 +85,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         }
     }
 
-    fn fits(&self, source: Source) -> bool {
+    pub(super) fn fits(&self, source: Source) -> bool {
         source.bound <= self.input_bound - source.offset
     }
 
@@ -184,7 +185,7 @@ impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
     fn one_stage(&self, span: &mut [u64], node: usize, twiddles: Run) {
         let (a, l) = (self.0, self.0.lanes());
         enter!(l, {
-            let (factors, span, len) = ([twiddles.spread(a, node, 1); 4], vectors_mut::<A>(span), neighbours::<A>());
+            let (factors, span, len) = ([twiddles.of(a, node); 4], vectors_mut::<A>(span), neighbours::<A>());
             let (lower, upper) = span.split_at_mut(span.len() / 2);
             for (lower, upper) in lower.chunks_exact_mut(len).zip(upper.chunks_exact_mut(len)) {
                 let pairs = Self::stage(a, 0, passes::load_halves::<A>(l, lower, upper), &factors[..len]);
@@ -239,46 +240,6 @@ impl<A: Arithmetic, const SPACING: u64> Passes<A, SPACING> {
                 (a.add(x, products[i]), a.sub(x, products[i], if SPACING == NO_REDUCTIONS { 0 } else { A::PRODUCT }));
         }
         pairs
-    }
-}
-
-/// Where a pass finds its words.
-trait Input: Copy {
-    fn part(self, start: usize, len: usize) -> Self;
-
-    /// The value of vector number `index`, where the target holds `own`.
-    fn read<A: Arithmetic>(self, a: A, index: usize, own: &Stored<A>) -> Vector<A>;
-}
-
-#[derive(Clone, Copy)]
-struct InPlace;
-
-impl Input for InPlace {
-    #[inline(always)]
-    fn part(self, _: usize, _: usize) -> Self {
-        self
-    }
-
-    #[inline(always)]
-    fn read<A: Arithmetic>(self, a: A, _: usize, own: &Stored<A>) -> Vector<A> {
-        a.import(a.lanes().load(own))
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Outside<'a, const REDUCE: bool>(Source<'a>);
-
-impl<const REDUCE: bool> Input for Outside<'_, REDUCE> {
-    #[inline(always)]
-    fn part(self, start: usize, len: usize) -> Self {
-        Self(Source { words: &self.0.words[start..][..len], ..self.0 })
-    }
-
-    #[inline(always)]
-    fn read<A: Arithmetic>(self, a: A, index: usize, _: &Stored<A>) -> Vector<A> {
-        let l = a.lanes();
-        let word = l.add(l.load(&vectors::<A>(self.0.words)[index]), l.splat(self.0.offset));
-        if REDUCE { a.import_any(word) } else { a.import(word) }
     }
 }
 

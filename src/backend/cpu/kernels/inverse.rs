@@ -125,7 +125,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     fn inverse_one_stage(&self, span: &mut [u64], node: usize, twiddles: Run) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
-            let (factors, span, len) = ([twiddles.spread(a, node, 1); 4], vectors_mut::<A>(span), neighbours::<A>());
+            let (factors, span, len) = ([twiddles.of(a, node); 4], vectors_mut::<A>(span), neighbours::<A>());
             let (lower, upper) = span.split_at_mut(span.len() / 2);
             for (lower, upper) in lower.chunks_exact_mut(len).zip(upper.chunks_exact_mut(len)) {
                 let pairs = passes::load_halves::<A>(l, lower, upper);
@@ -142,10 +142,11 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     /// Undoes nodes 3, 2 and 1, where the last multiplies its sums and its differences by `scales`, and exports.
     fn last_pass(&self, words: &mut [u64], twiddles: Run, scales: [u64; 2]) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
-        let scales = scales.map(|scale| a.encode(scale));
+        let scales = scales.map(|scale| a.encode_long(scale));
         enter!(l, {
             let ((_, children), bound) = (twiddles.family(a, 1), Self::input_bound_of(Self::TURNS[1]));
-            let scales = [a.constant(scales[0]), a.constant(scales[0]), a.constant(scales[1]), a.constant(scales[1])];
+            let (of_sums, of_differences) = (a.long_constant(scales[0]), a.long_constant(scales[1]));
+            let scales = [of_sums, of_sums, of_differences, of_differences];
             for crosscut in crosscuts::<A>(vectors_mut::<A>(words)) {
                 let children = &children[..2 * abreast::<A>()];
                 let mut pairs = Self::inverse_stage(a, [Self::TURNS[0]; 2], crosscut.load(l), children);

@@ -4,6 +4,7 @@
 mod dot;
 mod forward;
 mod inner_product;
+mod input;
 mod inverse;
 mod passes;
 mod pointwise;
@@ -13,9 +14,9 @@ use std::sync::OnceLock;
 
 pub use self::dot::{Column, LinearForm, Row};
 pub use self::inner_product::Digit;
+use self::input::{Outside, Values};
 use self::twiddles::Twiddles;
 use super::arithmetic::{Arithmetic, Stored};
-
 use crate::math::{chain::Form, modulus::Modulus, primes::NttPrime};
 
 /// Vector kernels take lengths that are multiples of this, so a smaller degree runs on the scalar ones.
@@ -37,11 +38,20 @@ pub trait Kernels: Send + Sync {
     /// Writes the transform of N integers. Where they are the target's, they are below 4q.
     fn forward(&self, target: &mut [u64], source: Option<Source>);
 
+    /// Writes the transform of N integers times `factors`, word by word.
+    fn forward_times(&self, target: &mut [u64], source: Source, factors: &[u64]);
+
+    /// Transforms the second target, whose words are below 4q, and writes that times its own factors to each.
+    fn forward_times_each(&self, targets: [&mut [u64]; 2], factors: [&[u64]; 2]);
+
     /// Writes a public `factor` times the inverse transform of N words below 2q.
     fn inverse(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64);
 
     /// Writes the residues of some integers, times a public `factor`.
     fn reduce(&self, target: &mut [u64], source: Source, factor: u64);
+
+    /// Adds the residues of some integers, times a public `factor`.
+    fn add_multiples(&self, target: &mut [u64], source: Source, factor: u64);
 
     /// Replaces any words with their residues.
     fn reduce_in_place(&self, words: &mut [u64]);
@@ -63,6 +73,7 @@ pub trait Kernels: Send + Sync {
     fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]);
 
     /// Writes `(dividend - remainder) * inverse`. The remainder is in coefficient form, and the rest in `form`.
+    /// Only NTT form uses `work`, which then has N words.
     fn divide(&self, target: &mut [u64], dividend: Option<&[u64]>, by: Divisor, work: &mut [u64]);
 }
 
@@ -142,7 +153,8 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
             prime,
             log_degree,
             input_bound: q.value().saturating_mul(input_room),
-            degree_inverse: q.inverse(1 << log_degree).expect("the prime is odd"),
+            // N times this is 1 more than a multiple of a prime that is 1 modulo N.
+            degree_inverse: q.value() - (q.value() >> log_degree),
             forward_twiddles: OnceLock::new(),
             inverse_twiddles: OnceLock::new(),
         }
@@ -158,6 +170,19 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         self.forward_by_blocks(target, source, None, &mut |_, block, _| pointwise::export(self.arithmetic, block));
     }
 
+    fn forward_times(&self, target: &mut [u64], source: Source, factors: &[u64]) {
+        self.forward_by_blocks(target, Some(source), Some([factors; 2]), &mut |start, block, ahead| {
+            pointwise::multiply(self.arithmetic, block, &factors[start..], ahead);
+        });
+    }
+
+    fn forward_times_each(&self, [first, second]: [&mut [u64]; 2], factors: [&[u64]; 2]) {
+        self.forward_by_blocks(second, None, Some(factors), &mut |start, block, ahead| {
+            let factors = factors.map(|words| &words[start..]);
+            pointwise::multiply_twice(self.arithmetic, block, &mut first[start..], factors, ahead);
+        });
+    }
+
     fn inverse(&self, target: &mut [u64], source: Option<&[u64]>, factor: u64) {
         self.inverse_scaled(target, source, self.prime.modulus.mul(factor, self.degree_inverse));
     }
@@ -167,6 +192,15 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         for (start, block) in (0..).step_by(BLOCK).zip(target.chunks_mut(BLOCK)) {
             self.import(block, Some(source.starting_at(start)));
             pointwise::export_scaled(self.arithmetic, block, factor);
+        }
+    }
+
+    fn add_multiples(&self, target: &mut [u64], source: Source, factor: u64) {
+        let (a, q, factor) = (self.arithmetic, self.prime.modulus.value(), self.arithmetic.encode_long(factor));
+        if self.fits(source) {
+            pointwise::add_multiples(a, q, target, Outside::<false>(source), factor);
+        } else {
+            pointwise::add_multiples(a, q, target, Outside::<true>(source), factor);
         }
     }
 
@@ -199,14 +233,18 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
     }
 
     fn divide(&self, target: &mut [u64], dividend: Option<&[u64]>, by: Divisor, work: &mut [u64]) {
-        let factor = self.arithmetic.encode(self.prime.modulus.neg(by.inverse));
-        let mut finish = |start: usize, remainder: &mut [u64], _| {
-            let dividend = dividend.map(|words| &words[start..]);
-            pointwise::divide::<A, SPACING>(self.arithmetic, &mut target[start..], dividend, remainder, factor);
-        };
+        let (a, factor) = (self.arithmetic, self.arithmetic.encode_long(self.prime.modulus.neg(by.inverse)));
         match by.form {
-            Form::Ntt => self.forward_by_blocks(work, Some(by.remainder), None, &mut finish),
-            Form::Coefficient => self.import_by_blocks(work, by.remainder, None, &mut finish),
+            Form::Ntt => self.forward_by_blocks(work, Some(by.remainder), None, &mut |start, block, _| {
+                let (target, dividend) = (&mut target[start..][..block.len()], dividend.map(|words| &words[start..]));
+                pointwise::divide::<A, SPACING>(a, target, dividend, Values(block), factor);
+            }),
+            Form::Coefficient if self.fits(by.remainder) => {
+                pointwise::divide::<A, SPACING>(a, target, dividend, Outside::<false>(by.remainder), factor);
+            }
+            Form::Coefficient => {
+                pointwise::divide::<A, SPACING>(a, target, dividend, Outside::<true>(by.remainder), factor)
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Kernels that treat every position alike.
 
+use super::inner_product::Lookahead;
+use super::input::Input;
 use super::{Addend, NO_REDUCTIONS, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
@@ -61,6 +63,52 @@ pub fn multiply_add<A: Arithmetic>(
     })
 }
 
+/// Adds any values times a long constant to canonical words modulo `q`.
+pub fn add_multiples<A: Arithmetic>(a: A, q: u64, target: &mut [u64], values: impl Input, factor: [u64; 4]) {
+    let l = a.lanes();
+    enter!(l, {
+        let (factor, values) = (a.long_constant(factor), values.part(0, target.len()));
+        for (i, stored) in vectors_mut::<A>(target).iter_mut().enumerate() {
+            let product = a.export_product(a.mul(values.read(a, i, stored), factor));
+            l.store(stored, l.subtract_if_at_least(l.add(product, l.load(stored)), l.splat(q)));
+        }
+    })
+}
+
+/// Replaces any values with their canonical products with canonical words.
+pub fn multiply<A: Arithmetic>(a: A, values: &mut [u64], words: &[u64], ahead: Lookahead) {
+    let l = a.lanes();
+    enter!(l, {
+        let mut ahead = ahead;
+        for (value, word) in vectors_mut::<A>(values).iter_mut().zip(vectors::<A>(words)) {
+            ahead.advance(l, 3);
+            l.store(value, a.export_product(a.mul(a.import(l.load(word)), a.prepare_value(l.load(value)))));
+        }
+    })
+}
+
+/// Writes the canonical products of any values with two runs of canonical words: the first to `other`, and the second
+/// in place of the values.
+pub fn multiply_twice<A: Arithmetic>(
+    a: A,
+    values: &mut [u64],
+    other: &mut [u64],
+    words: [&[u64]; 2],
+    ahead: Lookahead,
+) {
+    let l = a.lanes();
+    enter!(l, {
+        let (mut ahead, words) = (ahead, vectors::<A>(words[0]).iter().zip(vectors::<A>(words[1])));
+        for ((value, other), (x, y)) in vectors_mut::<A>(values).iter_mut().zip(vectors_mut::<A>(other)).zip(words) {
+            ahead.advance(l, 3);
+            let mut products = [a.import(l.load(x)), a.import(l.load(y))];
+            a.mul_each(&mut products, &[a.prepare_value(l.load(value)); 2]);
+            l.store(other, a.export_product(products[0]));
+            l.store(value, a.export_product(products[1]));
+        }
+    })
+}
+
 /// The factor may be secret.
 pub fn scale<A: Arithmetic>(a: A, target: &mut [u64], source: Option<&[u64]>, factor: u64) {
     let l = a.lanes();
@@ -73,22 +121,22 @@ pub fn scale<A: Arithmetic>(a: A, target: &mut [u64], source: Option<&[u64]>, fa
     })
 }
 
-/// Writes `(remainder - dividend) * factor` for as many words as `remainder` has values, which a forward transform
-/// left.
+/// Writes `(remainder - dividend) * factor` for a long constant. The remainder is within the bound of a forward
+/// transform's input or output.
 pub fn divide<A: Arithmetic, const SPACING: u64>(
     a: A,
     target: &mut [u64],
     dividend: Option<&[u64]>,
-    remainder: &[u64],
-    factor: [u64; 2],
+    remainder: impl Input,
+    factor: [u64; 4],
 ) {
     let l = a.lanes();
     enter!(l, {
-        let factor = a.constant(factor);
-        for (i, (stored, value)) in vectors_mut::<A>(target).iter_mut().zip(vectors::<A>(remainder)).enumerate() {
+        let (factor, remainder) = (a.long_constant(factor), remainder.part(0, target.len()));
+        for (i, stored) in vectors_mut::<A>(target).iter_mut().enumerate() {
+            let value = remainder.read(a, i, stored);
             let word = l.load(dividend.map_or(&*stored, |dividend| &vectors::<A>(dividend)[i]));
-            let value =
-                if SPACING == NO_REDUCTIONS { l.load(value) } else { a.make_room(l.load(value), SPACING * A::PRODUCT) };
+            let value = if SPACING == NO_REDUCTIONS { value } else { a.make_room(value, SPACING * A::PRODUCT) };
             l.store(stored, a.export_product(a.mul(a.sub(value, a.import(word), 1), factor)));
         }
     })

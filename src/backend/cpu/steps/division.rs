@@ -9,6 +9,9 @@ use crate::backend::cpu::simd::vectorize;
 use crate::backend::{Shape, Sign};
 use crate::math::chain::{Division, Form, Remainder};
 
+/// This keeps a word positive when a small value is subtracted from it.
+const SMALL_BIAS: u64 = 1 << 7;
+
 pub fn divide_by_last_prime(cpu: &CpuBackend, shape: Shape, source: Option<&[u64]>, target: &mut [u64]) {
     let (degree, last) = (cpu.degree(), shape.limbs - 1);
     let divider = Divider::new(cpu, last);
@@ -26,7 +29,7 @@ pub fn divide_by_last_prime(cpu: &CpuBackend, shape: Shape, source: Option<&[u64
         if limb < last {
             let dividend = source.map(|source| &source[(poly * shape.limbs + limb) * degree..][..degree]);
             let remainder = &remainders[poly * divider.remainder_len()..];
-            divider.divide(limb, words, dividend, remainder, &mut Scratch::take(degree));
+            divider.divide(limb, words, dividend, remainder, &mut divider.work());
         }
     });
     keep_limbs(cpu, layout, None, last, target);
@@ -55,6 +58,11 @@ impl<'a> Divider<'a> {
         }
     }
 
+    /// The scratch memory that dividing one limb needs.
+    pub fn work(&self) -> Scratch {
+        Scratch::take(if self.cpu.chain.form == Form::Ntt { self.cpu.degree() } else { 0 })
+    }
+
     /// Writes the remainder of a dividend, given its limb modulo the divisor in `form`.
     pub fn find_remainder(&self, words: &[u64], form: Form, remainder: &mut [u64]) {
         let (cpu, prime) = (self.cpu, self.cpu.chain.modulus(self.divisor).value());
@@ -73,7 +81,7 @@ impl<'a> Divider<'a> {
         }
     }
 
-    /// Divides one limb in the chain's form. `work` has N words.
+    /// Divides one limb in the chain's form. `work` is as long as [`Self::work`], or longer.
     pub fn divide(
         &self,
         limb: usize,
@@ -89,6 +97,23 @@ impl<'a> Divider<'a> {
                 self.divide_by(limb, target, dividend, self.canonical(limb, &residues), work);
             }
         }
+    }
+
+    /// Subtracts small values from a centred remainder, so that a division adds them to its dividend in every limb.
+    pub fn absorb(&self, remainder: &mut [u64], values: &[i8]) {
+        assert!(matches!(self.division.remainder, Remainder::Centred), "only a centred remainder is one integer");
+        vectorize!(self.cpu.simd, {
+            for (c, &value) in remainder.iter_mut().zip(values) {
+                *c = c.wrapping_add(SMALL_BIAS).wrapping_sub(i64::from(value) as u64);
+            }
+        })
+    }
+
+    /// Divides one limb in the chain's form, by a remainder that has been through [`Self::absorb`].
+    pub fn divide_absorbed(&self, limb: usize, target: &mut [u64], remainder: &[u64], work: &mut [u64]) {
+        let (q, Source { words, bound, offset }) = (self.cpu.chain.modulus(limb), self.centred(limb, remainder));
+        let biased = Source { words, bound: bound + 2 * SMALL_BIAS, offset: q.sub(offset, q.reduce(SMALL_BIAS)) };
+        self.divide_by(limb, target, None, biased, work);
     }
 
     /// Divides one limb of `target + addend`, where the target is in the chain's form and the addend in coefficient

@@ -13,7 +13,7 @@ use crate::backend::client::{Encryption, Noise, SwitchedKey, SymmetricForm};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::{Addend, Source};
 use crate::backend::cpu::scratch::Scratch;
-use crate::math::chain::Form;
+use crate::math::chain::{Form, Scheme};
 
 /// How many symmetric encryptions have their noise drawn at a time, which bounds the scratch memory.
 const GROUP: usize = 64;
@@ -44,18 +44,17 @@ pub fn symmetric(
                 errors.write_limb(index, limb, first);
                 kernels.forward(first, None);
                 kernels.multiply_add(first, Some(second), secret, Addend::Target);
+                negate_words(cpu.simd, q, first);
             } else {
                 if form == SymmetricForm::SeededCoefficient {
-                    kernels.forward(first, Some(Source { words: second, bound: q.value(), offset: 0 }));
-                    kernels.multiply_add(first, None, secret, Addend::Zero);
+                    kernels.forward_times(first, Source { words: second, bound: q.value(), offset: 0 }, secret);
                 } else {
                     kernels.multiply_add(first, Some(second), secret, Addend::Zero);
                     kernels.inverse(second, None, 1);
                 }
                 kernels.inverse(first, None, 1);
-                add_words(cpu.simd, q, first, &errors.limb(index, limb), Sign::Plus);
+                errors.add_and_negate(index, limb, first);
             }
-            negate_words(cpu.simd, q, first);
             if let Some(entry) = entry.filter(|entry| entry.limb == limb) {
                 add_words(cpu.simd, q, first, &entry_term(cpu, limb, secret, &entry.from), Sign::Plus);
             }
@@ -108,6 +107,8 @@ impl Public<'_> {
     fn write_divided(&self, limbs: usize, target: &mut [u64]) {
         let (cpu, degree) = (self.cpu, self.cpu.degree());
         let divider = Divider::new(cpu, limbs);
+        // BGV's errors are multiples of t, which are too large to join the remainder as integers.
+        let absorbs_errors = cpu.chain.scheme != Scheme::Bgv;
 
         // The extra prime is the first task. The others need its outcome only at their end, and wait for it there.
         let mut storage = Scratch::take(2 * divider.remainder_len());
@@ -117,8 +118,11 @@ impl Public<'_> {
             let mut pair: [&mut [u64]; 2] = scratch.split_at_mut(degree).into();
             self.multiply_key(limbs, &mut pair, Form::Coefficient);
             self.add_errors(limbs, &mut pair, Form::Coefficient);
-            for (words, remainder) in pair.into_iter().zip(storage.chunks_exact_mut(divider.remainder_len())) {
-                divider.find_remainder(words, Form::Coefficient, remainder);
+            for (poly, remainder) in storage.chunks_exact_mut(divider.remainder_len()).enumerate() {
+                divider.find_remainder(pair[poly], Form::Coefficient, remainder);
+                if absorbs_errors {
+                    divider.absorb(remainder, self.errors.values(poly));
+                }
             }
             let storage: &[u64] = storage;
             <[&[u64]; 2]>::from(storage.split_at(divider.remainder_len()))
@@ -131,9 +135,13 @@ impl Public<'_> {
                 return;
             };
             self.multiply_key(limb, &mut pair, cpu.chain.form);
-            let mut work = Scratch::take(degree);
+            let mut work = divider.work();
             for (poly, words) in pair.into_iter().enumerate() {
-                divider.divide_sum(limb, words, &self.errors.limb(poly, limb), remainders[poly], &mut work);
+                if absorbs_errors {
+                    divider.divide_absorbed(limb, words, remainders[poly], &mut work);
+                } else {
+                    divider.divide_sum(limb, words, &self.errors.limb(poly, limb), remainders[poly], &mut work);
+                }
             }
         });
     }
@@ -143,9 +151,7 @@ impl Public<'_> {
         let (cpu, degree, kernels) = (self.cpu, self.cpu.degree(), self.cpu.kernels(limb));
         let key = |poly: usize| &self.key[(poly * cpu.chain.primes.len() + limb) * degree..][..degree];
         small::residues(cpu, limb, self.ternary, second);
-        kernels.forward(second, None);
-        kernels.multiply_add(first, Some(second), key(0), Addend::Zero);
-        kernels.multiply_add(second, None, key(1), Addend::Zero);
+        kernels.forward_times_each([first, second], [key(0), key(1)]);
         if form == Form::Coefficient {
             kernels.inverse(first, None, 1);
             kernels.inverse(second, None, 1);

@@ -15,6 +15,7 @@ pub mod linear;
 pub mod noise_norm;
 pub mod plain;
 pub mod product;
+pub mod rounding;
 pub mod small;
 pub mod uniform;
 
@@ -45,6 +46,8 @@ struct Level {
 
     conversions: OnceLock<behz::Conversions>,
     composition: OnceLock<Composition>,
+    /// For the first decoding at this level. Only BGV has others.
+    rounding: OnceLock<rounding::Forms>,
 }
 
 impl Tables {

@@ -1,6 +1,6 @@
 //! The steps that turn a polynomial modulo t into polynomials modulo the primes.
 
-use super::linear::{STREAMING_COST, add_words, for_each_limb};
+use super::linear::{STREAMING_COST, for_each_limb};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::{GRANULE, Source};
 use crate::backend::cpu::scratch::Scratch;
@@ -45,10 +45,10 @@ pub fn add_scaled(cpu: &CpuBackend, limbs: usize, target: &mut [u64], plain: &[u
     multiply_and_add(t, &mut excess, plain, t.product(cpu.chain.moduli(limbs).map(Modulus::value)), half);
 
     for_each_limb(cpu, Shape { polys: 1, limbs }, target, 2 * STREAMING_COST * len, |limb, words| {
-        let (q, mut scaled) = (cpu.chain.modulus(limb), Scratch::take(len));
+        let q = cpu.chain.modulus(limb);
         let source = Source { words: &excess, bound: t.value(), offset: q.neg(q.reduce(half)) };
-        cpu.kernels(limb).reduce(&mut scaled, source, factors[limb]);
-        add_words(cpu.simd, q, words, &scaled, sign);
+        let factor = if sign == Sign::Plus { factors[limb] } else { q.neg(factors[limb]) };
+        cpu.kernels(limb).add_multiples(&mut words[..len], source, factor);
     });
 }
 

@@ -1,6 +1,7 @@
 //! Polynomials with small signed coefficients: the secret key, and noise.
 
-use super::linear::{STREAMING_COST, add_if_negative};
+use super::linear::{STREAMING_COST, add_if_negative, add_words, negate_words};
+use crate::backend::Sign;
 use crate::backend::client::Noise;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::scratch::Scratch;
@@ -49,13 +50,33 @@ impl<'a> Errors<'a> {
         Self { cpu, values }
     }
 
+    pub fn values(&self, poly: usize) -> &[i8] {
+        &bytemuck::cast_slice(&self.values)[poly * self.cpu.degree()..][..self.cpu.degree()]
+    }
+
     /// Writes one limb of polynomial number `poly` in coefficient form, times t for BGV.
     pub fn write_limb(&self, poly: usize, limb: usize, target: &mut [u64]) {
-        let (cpu, degree) = (self.cpu, self.cpu.degree());
-        residues(cpu, limb, &bytemuck::cast_slice(&self.values)[poly * degree..][..degree], target);
+        let cpu = self.cpu;
+        residues(cpu, limb, self.values(poly), target);
         if cpu.chain.scheme == Scheme::Bgv {
             cpu.kernels(limb).scale(target, None, cpu.chain.modulus(limb).reduce(cpu.chain.plain().value()));
         }
+    }
+
+    /// Adds one limb of polynomial number `poly` to canonical coefficients, and negates the sums.
+    pub fn add_and_negate(&self, poly: usize, limb: usize, target: &mut [u64]) {
+        let (cpu, q) = (self.cpu, self.cpu.chain.modulus(limb));
+        if cpu.chain.scheme == Scheme::Bgv {
+            add_words(cpu.simd, q, target, &self.limb(poly, limb), Sign::Plus);
+            return negate_words(cpu.simd, q, target);
+        }
+        let (q, values) = (q.value(), self.values(poly));
+        vectorize!(cpu.simd, {
+            for (word, &value) in target.iter_mut().zip(values) {
+                let negated = add_if_negative((i64::from(value) as u64).wrapping_neg(), q);
+                *word = add_if_negative(negated.wrapping_sub(*word), q);
+            }
+        })
     }
 
     /// As [`Self::write_limb`], into scratch memory.

@@ -1,7 +1,7 @@
 //! The contract of each arithmetic, at the ends of its ranges, which the data of a transform rarely reaches.
 
 use super::{Inputs, PATTERNS, oracle};
-use crate::backend::cpu::arithmetic::multipliers::{Ifma, Native, Wide};
+use crate::backend::cpu::arithmetic::multipliers::{Ifma, Native, Wide, WideIfma};
 use crate::backend::cpu::arithmetic::{Arithmetic, NARROW_BITS, Vector, float::Float, shoup::Shoup};
 use crate::backend::cpu::simd::{Lanes, model::Model, scalar::Scalar};
 use crate::math::primes::ntt_primes;
@@ -13,7 +13,7 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
         bytemuck::cast_slice::<_, u64>(&[stored])[0]
     };
     for (bits, pattern) in (least_bits..=A::PRIME_BITS).flat_map(|bits| PATTERNS.map(|pattern| (bits, pattern))) {
-        let modulus = ntt_primes(bits, 6).next().unwrap().modulus;
+        let modulus = ntt_primes(bits, if A::HAS_LONG_FACTORS { 11 } else { 6 }).next().unwrap().modulus;
         let (a, q, mut inputs) = (A::new(lanes, &modulus), modulus.value(), Inputs::new(pattern));
         let (lazy, any) = (inputs.words(200, u64::MAX >> (64 - A::LIMIT_BITS)), inputs.words(200, u64::MAX));
         for (((x, any), w), y) in lazy.into_iter().zip(any).zip(inputs.words(200, q)).zip(inputs.words(200, q)) {
@@ -21,6 +21,7 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
             // `export_product` is right only below Pq, so these check the bound too.
             let product = |value, factor| word(a.export_product(a.mul(value, factor)));
             assert_eq!(product(value, a.constant(a.encode(w))), oracle::mul(x, w, q), "{x} * {w} mod {q}");
+            assert_eq!(product(value, a.long_constant(a.encode_long(w))), oracle::mul(x, w, q), "{x} * {w} mod {q}");
             assert_eq!(product(canonical, a.prepare(lanes.splat(w))), oracle::mul(y, w, q), "{y} * {w} mod {q}");
             assert_eq!(product(canonical, a.prepare_value(value)), oracle::mul(y, x, q), "{y} * {x} mod {q}");
             if !A::IS_SIGNED {
@@ -43,14 +44,12 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
                 "key {y} * {x} mod {q}"
             );
             assert_eq!(word(a.export_product(a.import_any(lanes.splat(any)))), any % q);
-            if bits <= 60 {
-                let (column, weight) = (any >> (64 - A::COLUMN_BITS), lanes.splat(a.weight(w)));
-                let magnitude = u128::from(column) * u128::from(a.weight_magnitude(w));
-                let terms = (A::SUM_MAGNITUDE / magnitude.max(1)).min(A::SUM_TERMS.min(300) as u128) as u64;
-                let sum = (0..terms).fold(a.empty_sum(), |sum, _| a.accumulate(sum, lanes.splat(column), weight));
-                let expected = (oracle::mul(oracle::mul(column, w, q), terms, q) + y) % q;
-                assert_eq!(word(a.export_product(a.reduce_sum(sum, canonical))), expected, "{column} * {w} mod {q}");
-            }
+            let (column, weight) = (any >> (64 - A::COLUMN_BITS), lanes.splat(a.weight(w)));
+            let magnitude = u128::from(column) * u128::from(a.weight_magnitude(w));
+            let terms = (A::SUM_MAGNITUDE / magnitude.max(1)).min((A::SUM_TERMS.min(300) >> (w >> 60)) as u128) as u64;
+            let sum = (0..terms).fold(a.empty_sum(), |sum, _| a.accumulate(sum, lanes.splat(column), weight));
+            let expected = (oracle::mul(oracle::mul(column, w, q), terms, q) + y) % q;
+            assert_eq!(word(a.export_product(a.reduce_sum(sum, canonical))), expected, "{column} * {w} mod {q}");
         }
     }
 }
@@ -68,6 +67,11 @@ fn doubles_on_model_lanes() {
 #[test]
 fn wide_on_model_lanes() {
     check::<Shoup<Wide<Model>>>(Model, NARROW_BITS + 1);
+}
+
+#[test]
+fn wide_with_ifma_on_model_lanes() {
+    check::<Shoup<WideIfma<Model>>>(Model, NARROW_BITS + 1);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use num_integer::Integer;
 
 use super::oracle::{self, Conversion, build, convert, mul, reader, residue};
 use super::random::{GENERATORS, Stream, rejecting_chain, seed};
-use super::{Backends, Inputs, LEVELS, PATTERNS, Pattern, ckks, with_plain};
+use super::{Backends, Inputs, LEVELS, PATTERNS, Pattern, ckks, splitting, with_plain};
 use crate::backend::Shape;
 use crate::backend::client::{Client, Decoding, Encryption, KeyEntry, Noise, SwitchedKey, SymmetricForm};
 use crate::backend::cpu::scratch::{OwnSpares, spares_are_blank};
@@ -19,12 +19,18 @@ const FORMS: [Form; 2] = [Form::Coefficient, Form::Ntt];
 
 /// Every scheme and form, on primes for every arithmetic, with rejections, and below the vector kernels' degree.
 fn chains() -> Vec<Arc<Chain>> {
-    let bases = [rejecting_chain(8), ckks(6, &[50, 20, 51, 45, 49]), ckks(1, &[9, 60]), ckks(7, &[60])];
+    let bases = [
+        rejecting_chain(8),
+        ckks(6, &[50, 20, 51, 45, 49]),
+        ckks(1, &[9, 60]),
+        ckks(7, &[60]),
+        splitting(8, &[55, 60, 51]),
+    ];
     let schemes = [(Scheme::Bfv, Form::Coefficient), (Scheme::Bgv, Form::Ntt), (Scheme::Bgv, Form::Coefficient)];
     let with_schemes = |(base, t): (Arc<Chain>, u64)| {
         schemes.map(|(scheme, form)| with_plain(&base, scheme, form, t)).into_iter().chain([base])
     };
-    bases.into_iter().zip([65_537, (1 << 60) - 1, 2, 1 << 33]).flat_map(with_schemes).collect()
+    bases.into_iter().zip([65_537, (1 << 60) - 1, 2, 1 << 33, 1 << 50]).flat_map(with_schemes).collect()
 }
 
 fn one(limbs: usize) -> Shape {
@@ -203,6 +209,9 @@ fn decryption_even_where_the_noise_has_overflowed() {
     let gamma = ntt_primes(61, 11).next().unwrap().modulus.value();
     // The long chain needs more than one 128-bit sum, and the wide one more than one task.
     let more = [ckks(1, &[60; 140]), ckks(11, &[40, 60])].map(|base| with_plain(&base, Scheme::Bgv, Form::Ntt, 65_537));
+    // Either side of the least t for vector code, and more limbs than one sum of vectors holds.
+    let edges = [(ckks(6, &[30]), 127), (ckks(6, &[30, 55]), 128), (ckks(6, &[60; 16]), (1 << 50) + 1)];
+    let more = more.into_iter().chain(edges.map(|(base, t)| with_plain(&base, Scheme::Bgv, Form::Ntt, t)));
     let chains = chains().into_iter().filter(|chain| (chain.scheme, chain.form) == (Scheme::Bgv, Form::Ntt));
     let mut misrounded = 0;
     for chain in chains.chain(more) {

@@ -14,8 +14,8 @@ use std::sync::{Arc, LazyLock};
 
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
-use super::arithmetic::multipliers::{Ifma, Wide};
-use super::arithmetic::{NARROW_BITS, float::Float, shoup::Shoup};
+use super::arithmetic::multipliers::{Ifma, Wide, WideIfma};
+use super::arithmetic::{NARROW_BITS, float::Float, shoup::Shoup, split};
 use super::kernels::{GRANULE, plan};
 use super::simd::model::Model;
 use super::workers::Workers;
@@ -68,6 +68,7 @@ fn modelled<const IFMA: bool>(prime: NttPrime, log_degree: u32, _: Simd) -> Arc<
         _ if 1 << log_degree < GRANULE => return Transform::shared(prime, log_degree, Simd::Scalar),
         true if IFMA => plan::<Shoup<Ifma<Model>>>,
         true => plan::<Float<Model>>,
+        false if IFMA && split::serves(prime.modulus.value()) => plan::<Shoup<WideIfma<Model>>>,
         false => plan::<Shoup<Wide<Model>>>,
     };
     Arc::new(Transform { kernels: plan(Model, prime, log_degree) })
@@ -79,6 +80,13 @@ fn ckks(log_degree: u32, widths: &[u32]) -> Arc<Chain> {
     let mut next = |bits| supplies.entry(bits).or_insert_with(|| ntt_primes(bits, log_degree)).next().unwrap();
     let primes = widths.iter().map(|&bits| next(bits)).collect();
     Arc::new(Chain { scheme: Scheme::Ckks, form: Form::Ntt, log_degree, primes, plain_modulus: None })
+}
+
+/// A chain whose primes all take [`split`] products, as otherwise only those of degrees from 2^11 do.
+fn splitting(log_degree: u32, widths: &[u32]) -> Arc<Chain> {
+    let with_root = |prime: &NttPrime| NttPrime::new(prime.modulus.value(), log_degree).unwrap();
+    let primes = ckks(11, widths).primes.iter().map(with_root).collect();
+    Arc::new(Chain { primes, ..Arc::unwrap_or_clone(ckks(log_degree, &[])) })
 }
 
 fn with_plain(chain: &Chain, scheme: Scheme, form: Form, t: u64) -> Arc<Chain> {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use num_bigint::BigInt;
 
 use super::oracle::{self, build, convert, mul, reader, residue};
-use super::{Backends, Inputs, PATTERNS, Pattern, ckks, with_plain};
+use super::{Backends, Inputs, PATTERNS, Pattern, ckks, splitting, with_plain};
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::modulus::Modulus;
@@ -20,6 +20,8 @@ fn chains() -> impl Iterator<Item = Arc<Chain>> {
         ckks(6, &[9, 10, 11]),
         ckks(1, &[3, 4, 5]),
         ckks(7, &[48, 48, 49, 49]),
+        splitting(6, &[60, 51, 55]),
+        splitting(8, &[55, 60, 58]),
     ];
     let small = (1..=5).map(|log_degree| ckks(log_degree, &[60, 25, 50]));
     (20..=60).map(|bits| ckks(6, &[bits; 3])).chain(mixed).chain(small)

@@ -1,4 +1,4 @@
-use super::{Inputs, LEVELS, PATTERNS, Pattern, oracle};
+use super::{Inputs, LEVELS, PATTERNS, Pattern, oracle, splitting};
 use crate::backend::cpu::kernels::Source;
 use crate::math::bit_reverse;
 use crate::math::chain::Form;
@@ -41,6 +41,11 @@ fn every_width() {
     for bits in 16..=61 {
         for log_degree in [6, 7, 10, 11] {
             check(ntt_primes(bits, log_degree).next().unwrap(), log_degree, &PATTERNS);
+        }
+        if bits > 50 {
+            [6, 7, 8]
+                .into_iter()
+                .for_each(|log_degree| check(splitting(log_degree, &[bits]).primes[0], log_degree, &PATTERNS));
         }
         let smallest = (1..).find_map(|step| NttPrime::new((1 << (bits - 1)) + (step << 9) + 1, 8));
         check(smallest.unwrap(), 8, &PATTERNS);
