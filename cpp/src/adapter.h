@@ -75,10 +75,6 @@ inline bool have_same_bits(const void *first, const void *second, std::size_t by
     return std::memcmp(first, second, bytes) == 0;
 }
 
-// Asks for huge pages for a large array that has not been touched yet. With small pages, their faults would take a
-// quarter of key generation. It is only advice, so a failure does not matter.
-void prefer_huge_pages(const std::uint64_t *words, std::size_t count) noexcept;
-
 // Whether sealjet may stand in for one of SEAL's helpers. SEALJET_VERIFY leaves those to SEAL, and checks whole calls.
 bool may_assist();
 

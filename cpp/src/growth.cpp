@@ -5,9 +5,6 @@
 // afterwards.
 #include "adapter.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <memory>
 #include <utility>
@@ -44,20 +41,10 @@ bool is_seals_own(const seal::util::MemoryPool &pool) {
 
 } // namespace
 
-void prefer_huge_pages(const std::uint64_t *words, std::size_t count) noexcept {
-    constexpr std::size_t huge_page = 2 << 20;
-    if (count * sizeof *words >= huge_page) {
-        const std::size_t lead = reinterpret_cast<std::uintptr_t>(words) % static_cast<std::size_t>(getpagesize());
-        auto *start = reinterpret_cast<char *>(const_cast<std::uint64_t *>(words)) - lead;
-        madvise(start, lead + count * sizeof *words, MADV_HUGEPAGE);
-    }
-}
-
 std::uint64_t *ArrayAccess::resize(Words &array, std::size_t len, bool keeps_words) {
     if (len > array.capacity_) {
         auto growth = is_seals_own(array.pool_) ? nullptr : std::make_unique<Growth>(array);
         auto grown = seal::util::allocate<std::uint64_t>(len, growth ? growth->interim : array.pool_);
-        prefer_huge_pages(grown.get(), len);
         std::copy_n(array.data_.get(), keeps_words ? array.size_ : 0, grown.get());
         if (growth) {
             growth->before = std::move(array);

@@ -134,7 +134,6 @@ void Reshape::finish() noexcept {
     const bridge::Array after = ArrayAccess::through(*array_, nullptr);
     if (after.words != old_words_) {
         ArrayAccess::forget_pointers(*array_);
-        prefer_huge_pages(after.words, after.capacity);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use zeroize::Zeroizing;
 
+use super::context::Moduli;
 use super::op::Op;
 use super::request::Request;
 use crate::backend::client::{BINOMIAL_BYTES, Client, Expansion, Noise, Seed};
@@ -69,7 +70,9 @@ impl Request<'_> {
             self.context.cpu(policy).expand(self.shape.limbs, &mut [Expansion { seed, target, poly: 1 }])
         };
         residency::access(target, true, false, policy.pointers)?;
-        let len = target.len();
-        residency::write_on_host(target, (len, None), true, policy.pointers, expand).map(|()| Outcome::Host)
+        // Checking the first polynomial now spares a later check of both.
+        let (len, bounds) = (target.len(), self.context.bounds(Moduli::Level(self.shape.limbs)));
+        let bounds = bounds.hold(0, &target.words()[..len / 2]).then_some(bounds);
+        residency::write_on_host(target, (len, bounds), true, policy.pointers, expand).map(|()| Outcome::Host)
     }
 }

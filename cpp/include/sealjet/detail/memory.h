@@ -1,0 +1,37 @@
+// The hooks in SEAL's memory pools, and in its loading of arrays. Not for use by programs.
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <istream>
+
+namespace sealjet::detail {
+
+// As aligned_alloc, but a large block starts on a huge page and asks for such pages. With small ones, page faults would
+// take a quarter of key generation.
+void *allocate_block(std::size_t alignment, std::size_t bytes) noexcept;
+
+// Spans a read into an array that has grown without being zeroed. If the read falls short, this zeroes the new bytes
+// that it did not reach, as SEAL would have done beforehand.
+class UnreadBytes {
+public:
+    explicit UnreadBytes(const std::istream &stream) noexcept : stream_(stream) {}
+    UnreadBytes(const UnreadBytes &) = delete;
+    UnreadBytes &operator=(const UnreadBytes &) = delete;
+    ~UnreadBytes();
+
+    // The stream's next read is of `all` bytes to `start`, of which the array had the first `kept` before.
+    void expect(void *start, std::size_t kept, std::size_t all) noexcept {
+        start_ = static_cast<char *>(start);
+        kept_ = kept;
+        all_ = all;
+    }
+
+private:
+    const std::istream &stream_;
+    char *start_ = nullptr;
+    std::size_t kept_ = 0;
+    std::size_t all_ = 0;
+};
+
+} // namespace sealjet::detail
