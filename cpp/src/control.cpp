@@ -92,6 +92,7 @@ Statistics statistics() {
     result.device_calls = totals.device_calls;
     result.declined_calls = totals.declined_calls;
     result.host_transforms = totals.host_transforms;
+    result.host_polynomials = totals.host_polynomials;
     result.bytes_uploaded = totals.bytes_uploaded;
     result.bytes_downloaded = totals.bytes_downloaded;
     result.coherence_bytes = totals.coherence_bytes;

@@ -55,6 +55,7 @@ pub fn totals() -> Totals {
         device_calls: all.device_calls,
         declined_calls: all.declined_calls,
         host_transforms: all.host_transforms,
+        host_polynomials: all.host_polynomials,
         bytes_uploaded: all.bytes_uploaded,
         bytes_downloaded: all.bytes_downloaded,
         coherence_bytes: all.coherence_bytes,

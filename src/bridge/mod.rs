@@ -6,6 +6,7 @@ mod client;
 mod control;
 mod operations;
 mod plans;
+mod polynomials;
 mod process;
 mod profiler;
 mod sampling;
@@ -18,6 +19,7 @@ use self::client::*;
 use self::control::*;
 use self::operations::*;
 use self::plans::*;
+use self::polynomials::*;
 use self::sampling::*;
 use self::transforms::*;
 use crate::error::{Error, Result};
@@ -119,6 +121,25 @@ mod ffi {
         is_signed: bool,
     }
 
+    enum Pointwise {
+        Reduce,
+        Negate,
+        Add,
+        Subtract,
+        Multiply,
+        Shift,
+    }
+
+    /// A call of one of SEAL's functions on a polynomial. If `second` is null, `scalar` takes its place.
+    struct PolynomialCall {
+        target: *mut u64,
+        first: *const u64,
+        second: *const u64,
+        scalar: u64,
+        len: usize,
+        modulus: u64,
+    }
+
     enum Transparency {
         Transparent,
         Opaque,
@@ -148,6 +169,7 @@ mod ffi {
         device_calls: u64,
         declined_calls: u64,
         host_transforms: u64,
+        host_polynomials: u64,
         bytes_uploaded: u64,
         bytes_downloaded: u64,
         coherence_bytes: u64,
@@ -217,6 +239,8 @@ mod ffi {
 
         fn new_host_transform(prime: u64, root: u64, log_degree: u32) -> Box<HostTransform>;
         fn run(self: &HostTransform, words: &mut [u64], is_inverse: bool) -> Result<bool>;
+
+        unsafe fn run_pointwise(function: Pointwise, call: &PolynomialCall) -> Result<bool>;
     }
 
     extern "Rust" {

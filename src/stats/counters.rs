@@ -48,6 +48,7 @@ pub struct Counters {
     /// An index into `OUTCOMES`, or past it.
     latest_backend: AtomicUsize,
     host_transforms: AtomicU64,
+    host_polynomials: AtomicU64,
     bytes_uploaded: AtomicU64,
     bytes_downloaded: AtomicU64,
     coherence_bytes: AtomicU64,
@@ -72,6 +73,7 @@ pub static STATS: Counters = Counters {
     calls: [const { [const { AtomicU64::new(0) }; _] }; _],
     latest_backend: AtomicUsize::new(usize::MAX),
     host_transforms: AtomicU64::new(0),
+    host_polynomials: AtomicU64::new(0),
     bytes_uploaded: AtomicU64::new(0),
     bytes_downloaded: AtomicU64::new(0),
     coherence_bytes: AtomicU64::new(0),
@@ -108,6 +110,10 @@ impl Counters {
 
     pub fn count_host_transform(&self) {
         self.host_transforms.fetch_add(1, Relaxed);
+    }
+
+    pub fn count_host_polynomial(&self) {
+        self.host_polynomials.fetch_add(1, Relaxed);
     }
 
     pub fn count_upload(&self, bytes: usize) {
@@ -161,6 +167,7 @@ impl Counters {
     pub fn reset(&self) {
         let totals = [
             &self.host_transforms,
+            &self.host_polynomials,
             &self.bytes_uploaded,
             &self.bytes_downloaded,
             &self.coherence_bytes,
@@ -200,6 +207,7 @@ impl Counters {
             device_calls: total(0..DEVICES),
             declined_calls: total(BACKENDS..OUTCOMES.len()),
             host_transforms: self.host_transforms.load(Relaxed),
+            host_polynomials: self.host_polynomials.load(Relaxed),
             bytes_uploaded: self.bytes_uploaded.load(Relaxed),
             bytes_downloaded: self.bytes_downloaded.load(Relaxed),
             coherence_bytes: self.coherence_bytes.load(Relaxed),

@@ -17,6 +17,8 @@ pub struct Statistics {
     pub declined_calls: u64,
     /// Calls of SEAL's own NTT functions that ran in sealjet's CPU code.
     pub host_transforms: u64,
+    /// The same for its other functions on one polynomial, such as `dyadic_product_coeffmod`.
+    pub host_polynomials: u64,
     pub bytes_uploaded: u64,
     pub bytes_downloaded: u64,
     /// The part of both that was moved only because the program may still hold a pointer to the words.
@@ -77,6 +79,7 @@ impl fmt::Display for Statistics {
             writeln!(out, "  {name:<20} {}", accelerated.chain(declined).collect::<Vec<_>>().join(", "))?;
         }
         writeln!(out, "  {:<20} {}", "host transforms", self.host_transforms)?;
+        writeln!(out, "  {:<20} {}", "host polynomials", self.host_polynomials)?;
         let amounts = [
             ("uploaded", self.bytes_uploaded),
             ("downloaded", self.bytes_downloaded),

@@ -64,7 +64,9 @@ TEST(Off, NothingRunsInSealjet) {
     add_and_relinearize_beyond_the_backend(rig);
     const sealjet::Statistics counts = sealjet::statistics();
     EXPECT_EQ(counts.backend, "off");
-    EXPECT_EQ(counts.accelerated_calls + counts.declined_calls + counts.host_transforms + counts.bytes_uploaded, 0U);
+    EXPECT_EQ(counts.accelerated_calls + counts.declined_calls + counts.host_transforms + counts.host_polynomials +
+                  counts.bytes_uploaded,
+              0U);
 }
 
 TEST_P(Statistics, AreWrittenAsJsonAtExit) {

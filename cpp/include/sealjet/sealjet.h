@@ -38,6 +38,8 @@ struct Statistics {
     /// All device memory that sealjet holds now, and the most that it has held.
     std::uint64_t device_bytes = 0;
     std::uint64_t peak_device_bytes = 0;
+    /// As host_transforms, for SEAL's other functions on one polynomial, such as dyadic_product_coeffmod.
+    std::uint64_t host_polynomials = 0;
 };
 
 /// Overrides a setting for all threads, by the name and value of its environment variable, as in

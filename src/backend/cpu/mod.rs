@@ -9,6 +9,7 @@ mod client;
 mod decisions;
 pub mod helpers;
 mod kernels;
+mod polynomials;
 mod random;
 mod scratch;
 mod simd;
@@ -23,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 
 use self::arithmetic::NARROW_BITS;
 use self::kernels::Kernels;
+pub use self::polynomials::{Polynomials, Term};
 pub use self::random::{ByteSource, Sampler};
 pub use self::scratch::{Scratch, free_spares, hand_back_spares};
 pub use self::simd::Simd;
@@ -95,12 +97,11 @@ impl CpuBackend {
 
     /// Kernels for linear forms modulo any `modulus` of up to 61 bits. They have no transform.
     fn forms_modulo(&self, modulus: Modulus) -> Arc<Transform> {
-        let rootless = NttPrime { modulus, root: 0 };
-        // Doubles start at 2^7, and the wide policy just above 2^50.
-        if modulus.value() < 1 << 7 || modulus.value() == 1 << NARROW_BITS {
-            return Transform::shared(rootless, self.chain.log_degree, Simd::Scalar);
+        if Transform::has_vectors_for(&modulus) {
+            self.transform_of(NttPrime { modulus, root: 0 })
+        } else {
+            Arc::new(Transform::rootless(modulus, Simd::Scalar))
         }
-        self.transform_of(rootless)
     }
 
     /// The modular products in one transform.

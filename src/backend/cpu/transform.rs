@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
-use super::arithmetic::{multipliers::Native, shoup::Shoup};
+use super::arithmetic::{NARROW_BITS, multipliers::Native, shoup::Shoup};
 use super::kernels::{GRANULE, Kernels, plan};
 use super::simd::{Simd, scalar::Scalar};
+use crate::math::modulus::Modulus;
 use crate::math::primes::NttPrime;
 
 /// The negacyclic transform modulo a prime of up to 61 bits. Each direction builds its table on first use.
@@ -35,6 +36,18 @@ impl Transform {
         })
     }
 
+    /// Kernels for whole granules modulo any `modulus` of up to 61 bits. They have no transform, and so no tables.
+    pub(super) fn rootless(modulus: Modulus, simd: Simd) -> Self {
+        let (rootless, log_degree) = (NttPrime { modulus, root: 0 }, GRANULE.ilog2());
+        let vector = if Self::has_vectors_for(&modulus) { vector_kernels(rootless, log_degree, simd) } else { None };
+        Self { kernels: vector.unwrap_or_else(|| plan::<Shoup<Native>>(Scalar, rootless, log_degree)) }
+    }
+
+    /// Doubles start at 2^7, and the wide policy just above 2^50. A prime with vectors' degrees is always in range.
+    pub(super) fn has_vectors_for(modulus: &Modulus) -> bool {
+        modulus.value() >= 1 << 7 && modulus.value() != 1 << NARROW_BITS
+    }
+
     /// N coefficients below 4q, to canonical values in SEAL's order.
     pub fn forward(&self, words: &mut [u64]) {
         self.kernels.forward(words, None);
@@ -49,7 +62,7 @@ impl Transform {
 #[cfg(target_arch = "x86_64")]
 fn vector_kernels(prime: NttPrime, log_degree: u32, simd: Simd) -> Option<Box<dyn Kernels>> {
     use super::arithmetic::multipliers::{Ifma, Wide, WideIfma};
-    use super::arithmetic::{NARROW_BITS, float::Float, split};
+    use super::arithmetic::{float::Float, split};
     use super::simd::{avx2::Avx2, avx512::Avx512};
 
     Some(match (simd, prime.modulus.bits() <= NARROW_BITS) {

@@ -3,6 +3,7 @@
 #include "support/calls.h"
 
 #include <seal/util/ntt.h>
+#include <seal/util/polyarithsmallmod.h>
 #include <valgrind/memcheck.h>
 
 #include <algorithm>
@@ -205,6 +206,32 @@ TEST_P(Taint, TheTransformsOfASecretKeyHideIt) {
     EXPECT_EQ(findings_in([&] { seal::util::ntt_negacyclic_harvey(words, limbs, tables); }), 0U);
     EXPECT_EQ(sealjet::statistics().host_transforms, 2 * limbs);
     EXPECT_TRUE(is_secret_throughout(secret));
+}
+
+TEST_P(Taint, TheOtherFunctionsOnAPolynomialHideIt) {
+    if (sealjet::setting("SEALJET_SIMD") == "scalar") {
+        GTEST_SKIP() << "without vectors, these stay SEAL's code";
+    }
+    namespace util = seal::util;
+    constexpr std::size_t count = 512;
+    for (const seal::Modulus q : {786433ULL, (1ULL << 60) - 93}) {
+        std::vector<std::uint64_t> words(2 * count, 12345);
+        make_secret(words.data(), count);
+        std::uint64_t *const x = words.data();
+        std::uint64_t *const y = x + count;
+        sealjet::reset_statistics();
+        const auto compute = [&] {
+            util::negacyclic_shift_poly_coeffmod(x, count, 5, q, y);
+            util::add_poly_coeffmod(x, y, count, q, x);
+            util::sub_poly_coeffmod(x, y, count, q, y);
+            util::dyadic_product_coeffmod(x, y, count, q, x);
+            util::multiply_poly_scalar_coeffmod(x, count, 3, q, x);
+            util::modulo_poly_coeffs(x, count, q, y);
+        };
+        EXPECT_EQ(findings_in(compute), 0U);
+        EXPECT_EQ(sealjet::statistics().host_polynomials, 6U);
+        EXPECT_TRUE(std::all_of(words.cbegin(), words.cend(), is_secret<std::uint64_t>));
+    }
 }
 
 TEST_P(Taint, DeliberateLeaksAreFound) {

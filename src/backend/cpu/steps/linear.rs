@@ -102,13 +102,18 @@ pub fn add_words(simd: Simd, q: &Modulus, target: &mut [u64], operand: &[u64], s
 pub fn negate_words(simd: Simd, q: &Modulus, target: &mut [u64]) {
     let q = q.value();
     vectorize!(simd, {
-        target.iter_mut().for_each(|x| *x = select_unpredictable(*x == 0, 0, q.wrapping_sub(*x)));
+        target.iter_mut().for_each(|x| *x = negated(*x, q));
     })
+}
+
+#[inline(always)]
+pub fn negated(x: u64, q: u64) -> u64 {
+    select_unpredictable(x == 0, 0, q.wrapping_sub(x))
 }
 
 /// `x - y`, plus `q` if that borrows. The borrow is worked out in the sign bit, which vectorises at every level.
 #[inline(always)]
-fn subtract_or_wrap(x: u64, y: u64, q: u64) -> u64 {
+pub fn subtract_or_wrap(x: u64, y: u64, q: u64) -> u64 {
     let difference = x.wrapping_sub(y);
     let borrow = (!x & y) | (!(x ^ y) & difference);
     select_unpredictable((borrow as i64) < 0, difference.wrapping_add(q), difference)
