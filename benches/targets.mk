@@ -5,7 +5,7 @@ results := build/results
 
 export SEALJET_BENCH_NVCC := $(if $(cuda),$(or $(shell command -v nvcc),$(deps)/cuda/nvidia/cu13/bin/nvcc))
 
-.PHONY: setup-bench build-bench bench
+.PHONY: setup-bench build-bench bench bench-hooks
 
 setup-bench: setup
 	@$(fetch) benchmark
@@ -19,6 +19,9 @@ bench: build-bench
 	@rm -rf $(results) && mkdir -p $(results)
 	build/bench/sealjet-bench --benchmark_out=$(results)/results.json $(BENCH_ARGS)
 	@test ! -e $(results)/results.json || $(PYTHON) benches/report/report.py $(results)/results.json --out $(results)
+
+bench-hooks: stage
+	$(PYTHON) benches/hooks/compare.py "$(seal_source)" build/prefix build/hooks $(if $(filter ON,$(unity)),$(unity_seal))
 
 ifneq ($(BENCH),off)
 install: setup-bench

@@ -13,12 +13,12 @@ Mirror<std::uint64_t>::Mirror() noexcept : owner_(&this_library) {
     bridge::mirror_create(storage_);
 }
 
-Mirror<std::uint64_t>::~Mirror() {
+void Mirror<std::uint64_t>::destroy() noexcept {
     ArrayAccess::dismiss_guests(*this);
     owner_->destroy(storage_);
 }
 
-void Mirror<std::uint64_t>::take(Mirror &source) noexcept {
+void Mirror<std::uint64_t>::take_tracked(Mirror &source) noexcept {
     if (this != &source) {
         ArrayAccess::dismiss_guests(*this);
         owner_->destroy(storage_);
@@ -31,7 +31,7 @@ void Mirror<std::uint64_t>::take(Mirror &source) noexcept {
     }
 }
 
-void Mirror<std::uint64_t>::reset() noexcept {
+void Mirror<std::uint64_t>::reset_tracked() noexcept {
     ArrayAccess::dismiss_guests(*this);
     std::exchange(owner_, &this_library)->destroy(storage_);
     bridge::mirror_create(storage_);
@@ -137,7 +137,7 @@ void Reshape::finish() noexcept {
     }
 }
 
-Copy::Copy(Words &target, const Words &source) {
+void Copy::start(Words &target, const Words &source) {
     if (&target == &source) {
         return;
     }
@@ -145,6 +145,7 @@ Copy::Copy(Words &target, const Words &source) {
     const auto copy = [&] { return bridge::array_copy(ArrayAccess::view(source), ArrayAccess::view(target)); };
     if (is_outermost() && is_plain && !source.empty() && across_bridge(copy)) {
         current_caller = Caller::copied;
+        is_done_ = true;
     } else {
         fetch(source);
     }

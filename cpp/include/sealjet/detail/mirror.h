@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace seal {
 template <typename T>
@@ -32,7 +33,8 @@ public:
     void write(const seal::DynArray<T> & /*array*/) noexcept {}
     void take(Mirror & /*source*/) noexcept {}
     void reset() noexcept {}
-    bool was_copied() const noexcept { return false; }
+    bool is_blank() const noexcept { return true; }
+    bool is_plain() const noexcept { return true; }
 };
 
 // Holds the Mirror of src/residency, which says where the array's words are.
@@ -42,7 +44,12 @@ public:
     Mirror() noexcept;
     Mirror(const Mirror &) = delete;
     Mirror &operator=(const Mirror &) = delete;
-    ~Mirror();
+
+    ~Mirror() {
+        if (!owns_nothing()) {
+            destroy();
+        }
+    }
 
     // These run for every coefficient, so the usual case is one load and no call.
     void read(const Words &array) const noexcept {
@@ -58,11 +65,28 @@ public:
     }
 
     // Follows the array's memory to another array.
-    void take(Mirror &source) noexcept;
-    void reset() noexcept;
+    void take(Mirror &source) noexcept {
+        if (!owns_nothing() || !source.owns_nothing()) {
+            take_tracked(source);
+        } else if (this != &source) {
+            std::swap(storage_, source.storage_);
+            std::swap(owner_, source.owner_);
+            source.clear_flags();
+        }
+    }
+
+    void reset() noexcept {
+        if (owns_nothing()) {
+            clear_flags();
+        } else {
+            reset_tracked();
+        }
+    }
 
     bool is_stale() const noexcept { return (flags() & STALE) != 0; }
-    bool was_copied() const noexcept { return current_caller == Caller::copied; }
+    // Whether there is nothing to know about the array, or nothing but that the program has a pointer into it.
+    bool is_blank() const noexcept { return flags() == 0 && !has_guests(); }
+    bool is_plain() const noexcept { return (flags() | EXPOSED) == EXPOSED && !has_guests(); }
 
 private:
     friend struct ArrayAccess;
@@ -70,11 +94,19 @@ private:
     enum : unsigned char { STALE = 1, TRACKED = 2, EXPOSED = 4 };
 
     unsigned flags() const noexcept { return __atomic_load_n(storage_, __ATOMIC_ACQUIRE); }
+    void clear_flags() noexcept { __atomic_store_n(storage_, 0, __ATOMIC_RELAXED); }
+    bool has_guests() const noexcept { return guests_.load(std::memory_order_relaxed) != nullptr; }
+    bool owns_nothing() const noexcept { return (flags() & (STALE | TRACKED)) == 0 && !has_guests(); }
 
+    // A program's loop ends at the first test. In a shared module, reading a thread's variable is a call.
     bool needs_call(unsigned obstacles) const noexcept {
-        const unsigned now = flags();
-        return (now & obstacles) != 0 || ((now & EXPOSED) == 0 && current_caller == Caller::program);
+        const unsigned now = flags() & (obstacles | EXPOSED);
+        return __builtin_expect(now != EXPOSED, 0) != 0 && (now != 0 || current_caller == Caller::program);
     }
+
+    void destroy() noexcept;
+    void take_tracked(Mirror &source) noexcept;
+    void reset_tracked() noexcept;
 
     // Ends the program with a message if the only copy of the words is lost, since accessors cannot throw.
     static void access(const Words &array, bool writes) noexcept;
@@ -116,10 +148,24 @@ private:
 // Spans SEAL's code for a copy. If sealjet copies or shares the words, that code is left with the metadata.
 class Copy : SealScope {
 public:
-    Copy(Words &target, const Words &source);
+    // For fewer words that are only on the host, sharing them would cost more than it could save.
+    static constexpr std::size_t LEAST_SHARED = 256;
+
+    Copy(Words &target, const Words &source, bool is_left_to_seal = false) {
+        if (!is_left_to_seal) {
+            start(target, source);
+        }
+    }
 
     template <typename T>
-    Copy(seal::DynArray<T> & /*target*/, const seal::DynArray<T> & /*source*/) {}
+    Copy(seal::DynArray<T> & /*target*/, const seal::DynArray<T> & /*source*/, bool /*is_left_to_seal*/) {}
+
+    bool is_done() const noexcept { return is_done_; }
+
+private:
+    void start(Words &target, const Words &source);
+
+    bool is_done_ = false;
 };
 
 enum class Transparency : unsigned char { transparent, opaque, ask_the_host };

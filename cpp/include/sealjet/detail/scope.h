@@ -15,7 +15,7 @@ enum class Caller : unsigned char {
     reference,
     // Code that only compares addresses, between calls that sealjet may take.
     addresses_only,
-    // An assignment whose words are in place already. Arrays look empty to it.
+    // An assignment whose words are in place already. Its accesses fetch nothing.
     copied,
 };
 
