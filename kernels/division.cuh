@@ -39,7 +39,8 @@ struct Divisor {
     }
 };
 
-// The end of a key switch or a rescale: target = dividend / P, plus the first `addend_count` polynomials of addend.
+// The end of a key switch or a rescale: target = dividend / P. A key switch has two polynomials for each ciphertext of
+// its batch, and adds to them the `addend_count` that come before the switched one in that ciphertext.
 struct Quotient {
     Polys dividend;
     Polys addend;
@@ -51,4 +52,9 @@ struct Quotient {
     Galois galois;
     u32 addend_count;
     u32 polys;
+
+    DEVICE bool has_addend(u32 poly) const { return poly % 2 < addend_count; }
+    DEVICE const u64 *addend_limb(u32 poly, u32 limb) const {
+        return addend.limb(poly / 2 * (addend_count + 1) + poly % 2, limb);
+    }
 };

@@ -8,8 +8,8 @@
 constexpr int LOG_ROW = 9;
 constexpr u32 ROW = 1U << LOG_ROW;
 
-// The leading words of each polynomial that a result reports to the host.
-constexpr u32 WITNESS_WORDS = 4;
+// The most polynomials whose leading words one kernel reports to the host.
+constexpr u32 MOST_REPORTED = 64;
 
 // The most primes that kernel parameters have room for.
 constexpr u32 MOST_LIMBS = 64;
@@ -78,13 +78,13 @@ struct Operands {
     }
 };
 
-// Host memory that receives a result's leading words, or null.
+// Host memory that receives the leading word of each of a result's polynomials, or null.
 struct Witness {
     volatile u64 *words;
 
     DEVICE void report(u32 poly, u32 limb, u32 index, u64 value) const {
-        if (words != nullptr && limb == 0 && index < WITNESS_WORDS) {
-            words[poly * WITNESS_WORDS + index] = value;
+        if (words != nullptr && limb == 0 && index == 0) {
+            words[poly] = value;
         }
     }
 };

@@ -220,17 +220,3 @@ KERNEL(round_points, RoundPoints, PAIR_THREADS, 4) {
         return select_if_at_least(bits_of(real), bits_of(-0.0), subtract(0, residue, modulus.value), residue);
     });
 }
-
-struct Scan {
-    const u64 *words;
-    u64 *summary;
-};
-
-// The transparency check, for when the witness is all zero. summary[t] becomes the OR of every word that thread t of
-// any block reads.
-KERNEL(scan, Scan, PAIR_THREADS, 4) {
-    await_operands();
-    const ulonglong2 pair =
-        load(reinterpret_cast<const ulonglong2 *>(params.words) + u64(blockIdx.x) * PAIR_THREADS + threadIdx.x);
-    atomicOr(params.summary + threadIdx.x, pair.x | pair.y);
-}

@@ -21,7 +21,6 @@ struct Output {
         const ulonglong2 pair = {word(0), word(1)};
         *reinterpret_cast<ulonglong2 *>(target.limb(poly, blockIdx.y) + index()) = pair;
         witness.report(poly, blockIdx.y, index(), pair.x);
-        witness.report(poly, blockIdx.y, index() + 1, pair.y);
     }
 };
 

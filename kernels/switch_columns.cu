@@ -9,7 +9,7 @@
 #include "division.cuh"
 
 struct SpreadDigits {
-    // One polynomial, whose limbs are the digits.
+    // A polynomial for each ciphertext, whose limbs are its digits.
     Polys source;
     // A polynomial for each digit, with the base's limbs from first_limb to end_limb.
     Polys target;
@@ -24,14 +24,15 @@ struct SpreadDigits {
     u32 skips_own_limb;
 };
 
-// Starts the transform of each digit modulo each prime. The grid is tiles by digits by groups of limbs.
+// Starts the transform of each digit modulo each prime. The grid is tiles by the digits of all ciphertexts by groups of
+// limbs.
 template <int LogRows>
 DEVICE void spread_digits(const SpreadDigits &params) {
     using Pass = ColumnPass<LogRows>;
     const Pass pass;
-    const u32 digit = blockIdx.y;
+    const u32 digit = blockIdx.y % params.base.own_count;
     const Prime &own = params.base.own[digit];
-    const u64 *source = params.source.limb(0, digit);
+    const u64 *source = params.source.limb(blockIdx.y / params.base.own_count, digit);
     u64 words[Pass::WORDS];
     await_operands();
     if (params.needs_inverse != 0) {
@@ -54,7 +55,7 @@ DEVICE void spread_digits(const SpreadDigits &params) {
             if (own.modulus.value > 4 * prime.modulus.value) {
                 repeat<Pass::WORDS>([&](int word) { reduced[word] = reduce_lazy(words[word], prime.modulus); });
             }
-            pass.forward(prime, reduced, params.target.limb(digit, limb - params.first_limb));
+            pass.forward(prime, reduced, params.target.limb(blockIdx.y, limb - params.first_limb));
         }
     }
 }
@@ -107,8 +108,8 @@ DEVICE void divide_columns(const Quotient &params) {
         params.divisor.remainders<Pass::WORDS>(last, modulus, remainders);
         repeat<Pass::WORDS>(
             [&](int word) { words[word] = params.divisor.quotient(words[word], remainders[word], limb, q); });
-        if (poly < params.addend_count) {
-            const u64 *addend = params.addend.limb(poly, limb);
+        if (params.has_addend(poly)) {
+            const u64 *addend = params.addend_limb(poly, limb);
             repeat<Pass::WORDS>([&](int word) {
                 const u64 term = params.galois.load_coefficient(addend, Pass::outer_index(word), LogRows + LOG_ROW, q);
                 words[word] = add(words[word], term, q);

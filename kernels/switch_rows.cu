@@ -9,9 +9,9 @@
 struct KeyProduct {
     // What spread_digits left for the limbs from first_limb on.
     Polys digits;
-    // The switched polynomial in NTT form, or null when the ciphertext is in coefficient form.
+    // The switched polynomial of each ciphertext in NTT form, or null when they are in coefficient form.
     Polys switched;
-    // Two polynomials over the whole base.
+    // For each ciphertext, two polynomials over the whole base.
     Polys target;
     Base base;
     // Applies to the switched polynomial.
@@ -66,7 +66,8 @@ public:
     DEVICE void store() const {
         if (has_own_digit_) {
             for_each_sum([&](int part, int word) {
-                params_.target.limb(part, limb_)[index(word)] = field_.canonical_total(sums_[part][word]);
+                params_.target.limb(2 * blockIdx.z + part, limb_)[index(word)] =
+                    field_.canonical_total(sums_[part][word]);
             });
             return;
         }
@@ -79,7 +80,7 @@ public:
         pass_.take_inner(values);
         pass_.inverse(values, Pass::team() < 2);
         if (Pass::team() < 2) {
-            pass_.store_outer(values, params_.target.limb(Pass::team(), limb_));
+            pass_.store_outer(values, params_.target.limb(2 * blockIdx.z + Pass::team(), limb_));
         }
     }
 
@@ -97,7 +98,7 @@ private:
     // The `number`-th digit that needs a transform. The limb's own digit is skipped where it is at hand in NTT form.
     DEVICE u32 digit(u32 number) const { return has_own_digit_ && number >= limb_ ? number + 1 : number; }
     DEVICE const u64 *spread(u32 number) const {
-        return params_.digits.limb(digit(number), limb_ - params_.first_limb);
+        return params_.digits.limb(blockIdx.z * params_.base.own_count + digit(number), limb_ - params_.first_limb);
     }
     DEVICE const u64 *key(u32 of_digit, u32 part) const {
         return params_.keys[of_digit] + key_offset_ + part * key_stride_;
@@ -111,7 +112,7 @@ private:
     DEVICE void add_own_digit() {
         u64 key_words[2][WORDS];
         load_key(limb_, key_words);
-        const u64 *source = params_.switched.limb(0, limb_);
+        const u64 *source = params_.switched.limb(blockIdx.z, limb_);
         repeat<WORDS>([&](int word) {
             const auto value =
                 field_.from_word(params_.galois.load_value(source, index(word), params_.target.log_degree));
@@ -152,8 +153,8 @@ private:
     typename Arithmetic::Sum sums_[2][WORDS] = {};
 };
 
-// The grid is rows by limbs. The last limb goes first: its digits are the likeliest to be in L2, and the special limb
-// has the most work.
+// The grid is rows by limbs by ciphertexts. The last limb goes first: its digits are the likeliest to be in L2, and the
+// special limb has the most work.
 template <int Teams>
 DEVICE void key_product(const KeyProduct &params) {
     const u32 limb = params.first_limb + gridDim.y - 1 - blockIdx.y;
@@ -190,8 +191,8 @@ KERNEL(divide_rows, Quotient, 2 * ROW_THREADS, 6) {
             const u64 *dividend = params.dividend.limb(poly, limb) + pass.run_index(0);
             repeat<ROW_WORDS>([&](int word) { words[word] = load(dividend + word * 8); });
         }
-        if (poly < params.addend_count) {
-            const u64 *addend = params.addend.limb(poly, limb);
+        if (params.has_addend(poly)) {
+            const u64 *addend = params.addend_limb(poly, limb);
             repeat<ROW_WORDS>([&](int word) {
                 terms[word] = params.galois.load_value(addend, pass.run_index(word), params.target.log_degree);
             });

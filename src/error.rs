@@ -28,6 +28,9 @@ pub enum Error {
     /// The program's own code threw while sealjet was calling it.
     #[error("sealjet: {0}")]
     Host(String),
+    /// SEAL's refusal of a transparent result, which was put off. The C++ adapter knows this error by its words.
+    #[error("result ciphertext is transparent")]
+    Transparent,
     /// A defect in sealjet.
     #[error("sealjet: internal error: {0}")]
     Internal(String),

@@ -9,6 +9,7 @@
 mod backend;
 #[cfg(feature = "seal")]
 mod bridge;
+mod control;
 mod error;
 mod math;
 mod operation;
@@ -22,6 +23,6 @@ mod system;
 
 #[doc(hidden)]
 pub use backend::cpu::bench_support;
+pub use control::{configure, reset_statistics, setting, statistics, synchronize};
 pub use error::Error;
-pub use runtime::{configure, reset_statistics, setting, statistics, synchronize};
 pub use stats::{OperationStatistics, Statistics};

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::backend::cpu::Simd;
 use crate::error::{Error, Result};
 
-pub const NAMES: [&str; 13] = [
+pub const NAMES: [&str; 15] = [
     "SEALJET_BACKEND",
     "SEALJET_TWIDDLES",
     "SEALJET_FP64",
@@ -16,6 +16,8 @@ pub const NAMES: [&str; 13] = [
     "SEALJET_DEVICE",
     "SEALJET_DEVICE_MEMORY",
     "SEALJET_POINTERS",
+    "SEALJET_TRANSPARENCY",
+    "SEALJET_REUSE",
     "SEALJET_SECRETS",
     "SEALJET_ENCODING",
     "SEALJET_VERIFY",
@@ -84,6 +86,10 @@ pub struct Policy {
     pub device: DeviceChoice,
     pub device_memory: Option<usize>,
     pub pointers: Pointers,
+    /// A transparent result that the host cannot see is reported when something that depends on it is read.
+    pub checks_late: bool,
+    /// No result is reused for an input that repeats, so that the time of a call does not show the repetition.
+    pub never_reuses: bool,
     /// The secret key, and what gives it away, may go to the device.
     pub secrets_on_device: bool,
     /// CKKS encoding and decoding give the bits of a default x86-64 build, whatever the program's compiler flags.
@@ -124,6 +130,7 @@ const SIMD: Spellings<Option<Simd>> = &[
     ("scalar", Some(Simd::Scalar)),
 ];
 const POINTERS: Spellings<Pointers> = &[("stable", Pointers::Stable), ("transient", Pointers::Transient)];
+const TRANSPARENCIES: Spellings<bool> = &[("immediate", false), ("late", true)];
 const SECRETS: Spellings<bool> = &[("host", false), ("device", true)];
 const ENCODINGS: Spellings<bool> = &[("compiled", false), ("portable", true)];
 const SWITCH: Spellings<bool> = &[
@@ -229,6 +236,8 @@ impl Settings {
                 policy.device_memory = text.unless_auto(parse_bytes, "auto or a size such as 512M or 8GiB")?;
             }
             "SEALJET_POINTERS" => policy.pointers = text.one_of(POINTERS)?,
+            "SEALJET_TRANSPARENCY" => policy.checks_late = text.one_of(TRANSPARENCIES)?,
+            "SEALJET_REUSE" => policy.never_reuses = !text.value.is_empty() && !text.one_of(SWITCH)?,
             "SEALJET_SECRETS" => policy.secrets_on_device = text.one_of(SECRETS)?,
             "SEALJET_ENCODING" => policy.encodes_portably = text.one_of(ENCODINGS)?,
             "SEALJET_VERIFY" => policy.verifies = text.one_of(SWITCH)?,
@@ -251,6 +260,8 @@ impl Settings {
             "SEALJET_DEVICE" => policy.device.to_string(),
             "SEALJET_DEVICE_MEMORY" => or_auto(policy.device_memory),
             "SEALJET_POINTERS" => spell(POINTERS, policy.pointers).into(),
+            "SEALJET_TRANSPARENCY" => spell(TRANSPARENCIES, policy.checks_late).into(),
+            "SEALJET_REUSE" => spell(SWITCH, !policy.never_reuses).into(),
             "SEALJET_SECRETS" => spell(SECRETS, policy.secrets_on_device).into(),
             "SEALJET_ENCODING" => spell(ENCODINGS, policy.encodes_portably).into(),
             "SEALJET_VERIFY" => spell(SWITCH, policy.verifies).into(),

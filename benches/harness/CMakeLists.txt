@@ -4,7 +4,8 @@ find_package(benchmark REQUIRED)
 add_library(timing STATIC team.cpp timing.cpp)
 target_link_libraries(timing PUBLIC Threads::Threads)
 
-add_executable(sealjet-bench client_cases.cpp client_operations.cpp evaluator_cases.cpp operations.cpp plan_cases.cpp)
+add_executable(sealjet-bench client_cases.cpp client_operations.cpp evaluator_cases.cpp operations.cpp plan_cases.cpp
+    program_cases.cpp programs.cpp)
 target_link_libraries(sealjet-bench PRIVATE sealjet_fixtures harness)
 
 # Apart from SEAL's precompiled header, which these do not need. None of their code is timed.

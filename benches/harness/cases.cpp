@@ -46,6 +46,7 @@ std::vector<Case> select_cases(const Options &options) {
     std::vector<Case> cases;
     add_evaluator_cases(options, cases);
     add_client_cases(options, cases);
+    add_program_cases(options, cases);
     add_plan_cases(options, cases);
     add_algorithm_cases(options, cases);
     const auto is_left_out = [&](const Case &candidate) {

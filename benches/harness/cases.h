@@ -52,6 +52,7 @@ struct Group {
 // These keep a group's cases together, with stock SEAL's before the others of its kind.
 void add_evaluator_cases(const Options &options, std::vector<Case> &cases);
 void add_client_cases(const Options &options, std::vector<Case> &cases);
+void add_program_cases(const Options &options, std::vector<Case> &cases);
 void add_plan_cases(const Options &options, std::vector<Case> &cases);
 void add_algorithm_cases(const Options &options, std::vector<Case> &cases);
 

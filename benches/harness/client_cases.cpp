@@ -12,16 +12,8 @@ namespace {
 /// A case's backend is one of sealjet's, or a device with the suffix `_secrets`, which adds SEALJET_SECRETS=device.
 constexpr std::array client_backends{"off", "cpu", "emulated", "emulated_secrets", "cuda", "cuda_secrets", "auto"};
 
-std::string library_backend(const std::string &backend) {
-    return backend.substr(0, backend.find('_'));
-}
-
 bool has_secrets_on_device(const std::string &backend) {
     return backend != library_backend(backend);
-}
-
-void require_backend(const std::string &backend) {
-    require_library_backend(library_backend(backend));
 }
 
 /// Under a device backend most of these calls may rightly run on the host, so only what is promised is required.
@@ -89,7 +81,7 @@ void add_group(seal::scheme_type scheme, const fixtures::ParameterSet &set, std:
         return std::make_unique<ClientWorkload>(parameters, options);
     };
     const auto group = std::make_shared<const Group>(
-        Group{fixtures::scheme_name(scheme) + "_client", set.name, require_backend, make_workload});
+        Group{fixtures::scheme_name(scheme) + "_client", set.name, require_library_backend, make_workload});
     for (const ClientOperation &operation : client_operations(scheme)) {
         for (const char *backend : client_backends) {
             cases.push_back({backend, group, operation.name, {"latency", Mode::Kind::latency}});

@@ -3,6 +3,7 @@
 #include "fixtures/snapshot.h"
 #include "library.h"
 #include "operations.h"
+#include "ring.h"
 
 #include <benchmark/benchmark.h>
 
@@ -37,15 +38,6 @@ void touch(Inputs &inputs) {
     benchmark::DoNotOptimize(inputs.plain.data());
 }
 
-void require_calls_on(const std::string &backend, const sealjet::Statistics &counts) {
-    const bool as_named = counts.device_calls == (is_device(backend) ? counts.accelerated_calls : 0) &&
-                          (backend == "off" || counts.backend == backend);
-    if ((counts.accelerated_calls == 0) != (backend == "off") || counts.declined_calls != 0 ||
-        !(as_named || backend == "auto")) {
-        throw std::runtime_error("the calls did not all run on " + backend + ": " + sealjet::statistics_json());
-    }
-}
-
 /// The context, keys, operands and stock SEAL's results of one scheme and set.
 class EvaluatorWorkload : public Workload {
 public:
@@ -70,17 +62,27 @@ public:
         const Inputs host_inputs = inputs_for(current);
         const fixtures::ScopedSetting backend("SEALJET_BACKEND", current.backend);
         empty_device_pool();
-        Inputs inputs = fixtures::unexposed(host_inputs);
-        Outputs outputs;
-        const Job job{[&] { operation.run(rig_, inputs, outputs); }, sealjet::synchronize,
-                      [&] { return time_cold(operation, host_inputs); },
-                      [&]() -> Call { return [&, own = Outputs{}]() mutable { operation.run(rig_, inputs, own); }; },
+        // A repeated encoding would be reused, and a plaintext from the host is decoded there unless secrets may leave
+        // it.
+        const fixtures::ScopedSetting reuse("SEALJET_REUSE", "0");
+        const fixtures::ScopedSetting secrets("SEALJET_SECRETS", operation.name == "decode" ? "device" : "host");
+        const bool is_queued = current.mode.kind == Mode::Kind::queued || current.mode.kind == Mode::Kind::threads;
+        Ring ring(host_inputs, is_queued ? 32 : 1);
+        Inputs &inputs = ring.first().inputs;
+        Outputs &outputs = ring.first().outputs;
+        const auto another_run = [&]() -> Call {
+            Ring own(host_inputs, 32);
+            own.warm_up(operation, rig_);
+            return [&, own = std::move(own)]() mutable { own.run(operation, rig_); };
+        };
+        const Job job{[&] { ring.run(operation, rig_); }, sealjet::synchronize,
+                      [&] { return time_cold(operation, host_inputs); }, another_run,
                       [&] {
                           touch(inputs);
                           touch(outputs);
                       }};
 
-        job.run();
+        ring.warm_up(operation, rig_);
         if (options_.check && current.backend != "off") {
             const std::string difference = first_difference(stock_results_.at(task_of(current)), snapshots(outputs));
             if (!difference.empty()) {

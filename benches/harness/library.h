@@ -12,9 +12,14 @@ namespace bench {
 
 inline constexpr std::array library_backends{"off", "cpu", "emulated", "cuda"};
 
+/// A case's backend without the suffix that stands for a further setting.
+inline std::string library_backend(const std::string &backend) {
+    return backend.substr(0, backend.find('_'));
+}
+
 inline void require_library_backend(const std::string &backend) {
     try {
-        const fixtures::ScopedSetting probe("SEALJET_BACKEND", backend);
+        const fixtures::ScopedSetting probe("SEALJET_BACKEND", library_backend(backend));
     } catch (const std::runtime_error &error) {
         throw std::runtime_error("sealjet on " + backend + ": " + error.what());
     }
@@ -22,6 +27,15 @@ inline void require_library_backend(const std::string &backend) {
 
 inline bool is_device(const std::string &backend) {
     return backend == "cuda" || backend == "emulated";
+}
+
+inline void require_calls_on(const std::string &backend, const sealjet::Statistics &counts) {
+    const bool as_named = counts.device_calls == (is_device(backend) ? counts.accelerated_calls : 0) &&
+                          (backend == "off" || counts.backend == backend);
+    if ((counts.accelerated_calls == 0) != (backend == "off") || counts.declined_calls != 0 ||
+        !(as_named || backend == "auto")) {
+        throw std::runtime_error("the calls did not all run on " + backend + ": " + sealjet::statistics_json());
+    }
 }
 
 /// Gives back what earlier cases left on the current backend's device, or it would count as the next one's.

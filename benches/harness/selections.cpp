@@ -57,12 +57,13 @@ std::string selection_filter(const std::string &name) {
              "cpu/reduce/n12_.*/queued",
              "(off|cpu)/bfv_client/n1[35]/.*",
          }},
+        {"programs", {"(off|cpu|cuda|auto)(_late)?/program/n.*"}},
         {"custom", {"(off|cpu|cuda)/.*/custom/.*/queued"}},
     };
     const auto found = selections.find(name);
     if (found == selections.end()) {
-        throw std::invalid_argument("--selection takes quick, summary_gpu, summary_cpu, gpu, cpu or custom, not '" +
-                                    name + "'");
+        throw std::invalid_argument(
+            "--selection takes quick, summary_gpu, summary_cpu, gpu, cpu, programs or custom, not '" + name + "'");
     }
     std::string filter;
     for (const std::string &pattern : found->second) {

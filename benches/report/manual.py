@@ -26,6 +26,7 @@ WITHOUT_RIVAL = [
     *((scheme, "multiply_plain") for scheme in library_tables.SCHEMES),
     *CODING,
 ]
+PROGRAM_BACKENDS = ("auto", "auto_late", "cuda", "cuda_late", "cpu", "cpu_late")
 SIMD_LEVELS = ("avx512ifma", "avx2", "scalar")
 
 
@@ -165,6 +166,18 @@ def least_gains(levels: dict[str, Results]) -> str:
     return table(["`SEALJET_SIMD`", "cases", "slower than stock", "least speed-up", "its case"], rows())
 
 
+def programs(results: Results, backends: dict[str, str]) -> str:
+    """`backends` gives each column's title."""
+
+    def row(stock: Name) -> list[Cell]:
+        times = [results.get(stock._replace(backend=backend)) for backend in backends]
+        cells = [f"{figure(ratio(time, 1000))} ({times_as_fast(results.get(stock), time)})" for time in times]
+        return [stock.operation, stock.set, ratio(results.get(stock), 1000), *cells]
+
+    names = [name for name in results.cases if name[:2] == ("off", "program")]
+    return table(["query, ms", "set", "stock SEAL", *backends.values()], map(row, names))
+
+
 def whole_program(log: str) -> str:
     """From the output of examples/demo.sh, which prints each phase for stock SEAL and then for sealjet."""
     phases: dict[str, list[Cell]] = {}
@@ -198,6 +211,8 @@ def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
         "client-one-core": library_tables.client(levels["avx512ifma"]),
         "one-core": one_core(levels),
         "least-gains": least_gains(levels),
+        "programs-headline": programs(gpu, {"auto": "default", "auto_late": "opt-in", "cpu": "without the GPU"}),
+        "programs": programs(gpu, {name: f"`{name}`" for name in PROGRAM_BACKENDS}),
         "whole-program": None if demo_log is None else whole_program(demo_log),
     }
 

@@ -111,6 +111,14 @@ class Cases(BenchTest):
                 timed = {n.operation for n in measured.cases if n[:2] == (backend, family) and measured.speedup(n)}
                 self.assertEqual(timed, operations)
 
+    def test_whole_programs_give_stock_seals_results(self) -> None:
+        cases = "--benchmark_filter=^(off|cpu|emulated)(_late)?/program/custom/"
+        measured = self.measure("--set=1024:50,40,40,40,50", "--calls=1", cases)
+        programs = {name.operation for name in map(lambda name: Name(*name.split("/")), listed("--selection=programs"))}
+        for backend in ("cpu", "cpu_late", "emulated", "emulated_late"):
+            self.assertEqual({n.operation for n in measured.cases if n.backend == backend and measured.speedup(n)}, programs)
+        self.assertEqual(len(programs), 5)
+
     def test_a_lower_level_takes_less_memory(self) -> None:
         measured = self.measure("--calls=1", "--benchmark_filter=^emulated/ckks/n13/rotate/(queued|limbs)")
         top, lower = (counters["peak_device_bytes"] for counters in measured.cases.values())
@@ -176,7 +184,7 @@ class Report(BenchTest):
         self.assertEqual(baselines.fastest_rival(Name("cuda", "bfv", "n15", "mul")), (506.2, "phantom-hps"))
 
     def test_the_summaries_fill_every_table_of_the_manual(self) -> None:
-        runs = [self.made_up_run("summary_gpu", gpu="H100")]
+        runs = [self.made_up_run(selection, gpu="H100") for selection in ("summary_gpu", "programs")]
         runs += [self.made_up_run("summary_cpu", SEALJET_THREADS="1", SEALJET_SIMD=simd) for simd in manual.SIMD_LEVELS]
         tables = manual.tables(runs, "later: 4.0 s\nlater: 0.5 s\nThe saved results agree bit for bit.\n")
         for name, table in tables.items():

@@ -75,6 +75,17 @@ inline bool have_same_bits(const void *first, const void *second, std::size_t by
     return std::memcmp(first, second, bytes) == 0;
 }
 
+// Returns `condition` by way of a real branch, so that the result carries no data flow from it. The constant-time check
+// then finds the decision in the calling function, which it excuses by name, and nowhere after it.
+__attribute__((always_inline)) inline bool branch_on(bool condition) {
+    volatile bool outcome = false;
+    if (condition) {
+        asm volatile("");
+        outcome = true;
+    }
+    return outcome;
+}
+
 // Whether sealjet may stand in for one of SEAL's helpers. SEALJET_VERIFY leaves those to SEAL, and checks whole calls.
 bool may_assist();
 
@@ -82,6 +93,9 @@ bool may_assist();
 inline seal::MemoryPoolHandle wiping_pool() {
     return seal::MemoryManager::GetPool(seal::mm_prof_opt::mm_force_new, true);
 }
+
+// Throws what SEAL throws for a transparent result.
+[[noreturn]] void refuse_transparent_result();
 
 // Throws the error by which SEALJET_VERIFY reports a wrong result.
 [[noreturn]] void report_difference(const std::string &operation, const std::string &difference);

@@ -7,6 +7,9 @@ namespace sealjet::detail {
 Call::Route Call::choose_route() {
     // A seed is only ever expanded from inside SEAL's loading, which holds no pointer to the words meanwhile.
     const bool can_take = is_outermost() || (operation_ == Operation::expand_seed && caller_ == Caller::seal);
+    if (is_outermost()) {
+        throw_if_owed();
+    }
     const bridge::Mode mode = can_take ? bridge::mode() : bridge::Mode{true, false, false};
     if (mode.is_off) {
         return Route::seal;
@@ -25,6 +28,12 @@ Call::Route Call::choose_route() {
 bool may_assist() {
     const bridge::Mode mode = bridge::mode();
     return !mode.is_off && !mode.verifies && current_caller != Caller::reference;
+}
+
+void Call::leave_to_seal(Plaintext &result) const {
+    if (operation_ == Operation::decrypt && context_.key_context_data()->parms().scheme() == seal::scheme_type::ckks) {
+        bridge::array_mark_secret(view(result));
+    }
 }
 
 void Call::end() noexcept {

@@ -13,6 +13,8 @@
 namespace sealjet {
 namespace {
 
+constexpr const char *TRANSPARENT_RESULT = "result ciphertext is transparent";
+
 // A plain pointer, since static objects may call sealjet after the thread's destructors have run.
 thread_local std::exception_ptr *kept_exception = nullptr;
 
@@ -45,12 +47,19 @@ void bridge::keep_exception() noexcept {
     delete std::exchange(kept_exception, new (std::nothrow) std::exception_ptr(std::current_exception()));
 }
 
+void detail::refuse_transparent_result() {
+    throw std::logic_error(TRANSPARENT_RESULT);
+}
+
 void detail::raise(const rust::Error &error) {
     if (const std::unique_ptr<std::exception_ptr> kept{std::exchange(kept_exception, nullptr)}) {
         std::rethrow_exception(*kept);
     }
     if (std::string_view(error.what()).rfind("sealjet: out of host memory", 0) == 0) {
         throw std::bad_alloc();
+    }
+    if (std::string_view(error.what()) == TRANSPARENT_RESULT) {
+        refuse_transparent_result();
     }
     tell_c_api(error.what(), true);
     throw std::runtime_error(error.what());
@@ -70,6 +79,10 @@ std::vector<std::pair<std::string, std::string>> detail::describe_machine() {
         rows.emplace_back(row.label, row.text);
     }
     return rows;
+}
+
+void detail::flush() {
+    across_bridge(bridge::flush);
 }
 
 std::uint64_t detail::calls_left_to_changed_code() {

@@ -29,7 +29,7 @@ bool with_secret_key(const Call &call, const Level &level, const seal::Decryptor
 __attribute__((noinline)) void drop_leading_zeros(seal::Plaintext &plain) {
     const std::uint64_t *words = std::as_const(plain).data();
     std::size_t count = plain.coeff_count();
-    while (count > 1 && words[count - 1] == 0) {
+    while (count > 1 && branch_on(words[count - 1] == 0)) {
         count--;
     }
     plain.resize(count);

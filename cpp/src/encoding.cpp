@@ -6,6 +6,7 @@
 
 #include <cfloat>
 #include <complex>
+#include <type_traits>
 
 namespace sealjet::detail {
 
@@ -29,7 +30,7 @@ struct EncoderAccess::Tables : Slot::Value {
 namespace {
 
 template <typename T>
-constexpr std::size_t PARTS = sizeof(T) / sizeof(double);
+constexpr std::size_t PARTS = std::is_same_v<T, double> ? 1 : 2;
 
 // Whether the backends give what the program's `compiled` code would with this encoder. If not, it counts the call.
 template <typename T, typename Code>

@@ -79,7 +79,7 @@ __attribute__((noinline)) bool has_one_secret(const seal::KeyGenerator &generato
     for (std::size_t word = 0; word < secret.size(); word++) {
         differences |= secret.data()[word] ^ copy[word];
     }
-    return differences == 0;
+    return branch_on(differences == 0);
 }
 
 } // namespace

@@ -3,7 +3,6 @@
 #include <seal/valcheck.h>
 
 #include <cmath>
-#include <stdexcept>
 #include <vector>
 
 namespace sealjet::detail {
@@ -77,6 +76,16 @@ private:
     bridge::Context *context_ = nullptr;
 };
 
+// Lives in each level's slot, which saves looking the key level up on every call.
+struct ContextOfLevel : Slot::Value {
+    explicit ContextOfLevel(const seal::SEALContext &context) {
+        const Level key_level(context, context.key_parms_id());
+        rust = Slot::of<RustContext>(key_level.data(), context, key_level).get();
+    }
+
+    const bridge::Context *rust;
+};
+
 bool has_whole_buffer(const seal::Ciphertext &ciphertext) {
     return ArrayAccess::is_intact(ciphertext.dyn_array()) && seal::is_buffer_valid(ciphertext);
 }
@@ -107,9 +116,7 @@ bool Level::fits_scale(double scale, int spare_bits) const {
 }
 
 bridge::Site Level::site(Operation operation, std::size_t polys) const {
-    const Level key_level(context_, context_.key_parms_id());
-    return {Slot::of<RustContext>(key_level.data(), context_, key_level).get(), static_cast<std::uint8_t>(operation),
-            polys, limbs()};
+    return {Slot::of<ContextOfLevel>(*data_, context_).rust, static_cast<std::uint8_t>(operation), polys, limbs()};
 }
 
 bool Level::is_reduced(const bridge::Array &array, bool is_modulo_t) const {
@@ -151,7 +158,7 @@ bool can_compute(const Call &call, const Level &level) {
 
 bool finish(const seal::Ciphertext &result) {
     if (CHECKS_TRANSPARENCY && result.is_transparent()) {
-        throw std::logic_error("result ciphertext is transparent");
+        refuse_transparent_result();
     }
     return true;
 }

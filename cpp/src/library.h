@@ -23,7 +23,7 @@ __attribute__((visibility("hidden"))) extern const Library this_library;
 // The mirror through which a copy reads an array that another owns, so that it uploads a key only once. It is never
 // stale, and hears of each access that the owner's mirror hears of.
 struct Guest {
-    alignas(8) std::uint8_t mirror[sizeof(std::uint64_t) * 3]; // NOLINT(modernize-avoid-c-arrays): raw storage.
+    alignas(8) std::uint8_t mirror[sizeof(std::uint64_t) * 5]; // NOLINT(modernize-avoid-c-arrays): raw storage.
     const Library *library;
     Guest *next;
 };

@@ -122,6 +122,12 @@ void fetch(const Words &array) {
     }
 }
 
+void throw_if_owed() {
+    if (bridge::take_owed_exception()) {
+        refuse_transparent_result();
+    }
+}
+
 Reshape::Reshape(Words &array, bool is_change) {
     if (is_change) {
         ArrayAccess::access(array, true, false);

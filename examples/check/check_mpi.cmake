@@ -51,16 +51,16 @@ launch(0 off 1 3)
 expect("digest: [0-9a-f]+ ")
 string(REGEX MATCH "digest: [0-9a-f]+ " digest "${output}")
 
-# A query takes 13 calls.
+# A rank takes 16 calls to load the keys and encode its table, and 14 for a query. Rank 0 is also the client, with 8.
 launch(0 ${BACKEND} 2 3)
-expect("${digest}" "Right answers: 3\n" "rank 0, device 0: 26 calls on ${BACKEND}, 0 declined"
-    "rank 1, device ${second_device}: 13 calls on ${BACKEND}, 0 declined")
+expect("${digest}" "Right answers: 3\n" "rank 0, device 0: 52 calls on ${BACKEND}, 0 declined"
+    "rank 1, device ${second_device}: 30 calls on ${BACKEND}, 0 declined")
 
 if(BACKEND STREQUAL "cpu")
     # A rank without work, and a device that the user names.
     set(ENV{SEALJET_DEVICE} 5)
     launch(0 cpu 2 1)
-    expect("Right answers: 1\n" "rank 1, device 5: 0 calls")
+    expect("Right answers: 1\n" "rank 1, device 5: 16 calls")
     # An error ends every rank, with its cause.
     launch(1 no_such_backend 2 1)
     expect("SEALJET_BACKEND")

@@ -3,6 +3,7 @@
 pub mod client;
 pub mod cpu;
 pub mod gpu;
+pub mod sums;
 
 use std::borrow::BorrowMut;
 
@@ -15,7 +16,7 @@ use crate::math::slots::{Complex, SlotTables};
 pub const MOST_KEY_DIGITS: usize = 64;
 
 /// The layout of `polys * limbs * N` words: polynomial after polynomial, and in each, limb after limb.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub polys: usize,
     pub limbs: usize,
@@ -40,8 +41,14 @@ pub enum Sign {
     Minus,
 }
 
+impl Sign {
+    pub fn times(self, other: Self) -> Self {
+        if self == other { Self::Plus } else { Self::Minus }
+    }
+}
+
 /// `factors[0] * target ± factors[1] * other`. The factors are any words, and nearly always 1.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Combination {
     pub sign: Sign,
     pub factors: [u64; 2],
@@ -149,6 +156,8 @@ pub trait Backend {
     /// `key` has an entry for each limb, at most [`MOST_KEY_DIGITS`]: two polynomials in NTT form over the whole chain.
     /// Each limb, as coefficients in `[0, q)`, multiplies its entry modulo the level's primes and the special prime,
     /// and the sum is divided by the special prime.
+    ///
+    /// On a device, the target of this step or the next may be a batch: several ciphertexts, one after another.
     fn relinearize(&self, limbs: usize, target: &mut Self::Words, key: &[&Self::Words]) -> Result<()>;
 
     /// Substitutes `x^element` for `x` in two polynomials, key-switches the second and adds the first to the outcome.

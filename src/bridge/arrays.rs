@@ -3,17 +3,31 @@
 use super::catching_panics;
 use super::ffi::{self, Array, Transparency};
 use crate::error::{Error, Result};
-use crate::residency::{self, Host, HostMut, Mirror};
+use crate::residency::{self, Host, HostMut, Loan, Mirror};
 use crate::runtime::{self, gate};
 use crate::settings::BackendChoice;
 
 // `cpp/include/sealjet/detail/mirror.h` reserves this much.
-const _: () = assert!(size_of::<Mirror>() == 24 && align_of::<Mirror>() == 8);
+const _: () = assert!(size_of::<Mirror>() == 40 && align_of::<Mirror>() == 8);
 
 impl Array {
     fn slice(&self) -> *mut [u64] {
         // An empty array may have no allocation.
         std::ptr::slice_from_raw_parts_mut(if self.len == 0 { std::ptr::dangling_mut() } else { self.words }, self.len)
+    }
+}
+
+struct LentWords(*const [u64]);
+
+// SAFETY: it only reads, and the array's mirror waits for every reader before the words change.
+unsafe impl Send for LentWords {}
+// SAFETY: as above.
+unsafe impl Sync for LentWords {}
+
+impl Loan for LentWords {
+    fn words(&self) -> &[u64] {
+        // SAFETY: SEAL's hooks tell the mirror before the words are written, moved or freed, and it then ends the loan.
+        unsafe { &*self.0 }
     }
 }
 
@@ -30,6 +44,10 @@ impl Host for Array {
     fn words(&self) -> &[u64] {
         // SAFETY: the array has `len` words, and nothing writes to an array that is not stale while SEAL reads it.
         unsafe { &*self.slice() }
+    }
+
+    fn loan(&self) -> Box<dyn Loan> {
+        Box::new(LentWords(self.slice()))
     }
 
     fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
@@ -95,6 +113,9 @@ pub unsafe fn mirror_forget_pointers(mirror: *const u8) {
 pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency> {
     // SAFETY: by the contract above.
     let mirror = unsafe { &*mirror.cast::<Mirror>() };
+    if mirror.take_voucher() {
+        return Ok(Transparency::Opaque);
+    }
     Ok(match catching_panics(|| mirror.is_transparent(poly_len))? {
         Some(true) => Transparency::Transparent,
         Some(false) => Transparency::Opaque,
@@ -114,6 +135,14 @@ pub fn array_lend(array: Array) -> Result<()> {
         return Ok(());
     }
     catching_panics(|| residency::lend(&array))
+}
+
+/// For a CKKS decryption that SEAL's own code is about to write.
+pub fn array_mark_secret(array: Array) {
+    if !gate::is_abandoned() {
+        let _gate = gate::enter();
+        array.mirror().set_secret(true);
+    }
 }
 
 /// With the backend off, the copy is left to SEAL.

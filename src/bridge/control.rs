@@ -2,11 +2,11 @@
 
 use super::ffi::{self, Mode, Refusal, Reply, Row, Totals};
 use super::{catching_panics, process};
+use crate::control;
 use crate::error::{Error, Result};
-pub use crate::runtime::reset_statistics;
-use crate::runtime::{self, gate};
+use crate::runtime;
 use crate::settings::{BackendChoice, Policy};
-use crate::stats::STATS;
+use crate::stats::{STATS, Statistics};
 
 /// Whatever a program does first, it passes through here before it can see any statistics.
 fn initialize() {
@@ -29,7 +29,7 @@ pub fn check_environment() -> Reply {
 
 pub fn configure(name: &[u8], value: &[u8]) -> Reply {
     reply(|| {
-        runtime::configure(&String::from_utf8_lossy(name), &String::from_utf8_lossy(value)).map(|()| String::new())
+        control::configure(&String::from_utf8_lossy(name), &String::from_utf8_lossy(value)).map(|()| String::new())
     })
 }
 
@@ -38,7 +38,6 @@ pub fn setting(name: &[u8]) -> Reply {
 }
 
 pub fn mode() -> Mode {
-    let _gate = gate::enter();
     let Policy { backend, verifies, encodes_portably, .. } = runtime::current().policy;
     Mode { is_off: backend == BackendChoice::Off, verifies, encodes_portably }
 }
@@ -47,8 +46,21 @@ pub fn calls_left_to_changed_code() -> u64 {
     runtime::statistics().operations.values().filter_map(|calls| calls.declined.get("changed_code")).sum()
 }
 
+/// Both run what is pending first, which may panic as any call may.
+fn read_statistics() -> Statistics {
+    catching_panics(|| Ok(control::statistics())).unwrap_or_else(|_| runtime::statistics())
+}
+
+pub fn reset_statistics() {
+    let reset = catching_panics(|| {
+        control::reset_statistics();
+        Ok(())
+    });
+    reset.unwrap_or_else(|_| STATS.reset());
+}
+
 pub fn totals() -> Totals {
-    let all = runtime::statistics();
+    let all = read_statistics();
     Totals {
         backend: all.backend,
         accelerated_calls: all.accelerated_calls,
@@ -68,11 +80,15 @@ pub fn totals() -> Totals {
 
 pub fn statistics_json() -> String {
     initialize();
-    runtime::statistics().to_json()
+    read_statistics().to_json()
+}
+
+pub fn flush() -> Result<()> {
+    catching_panics(crate::ops::flush_own)
 }
 
 pub fn synchronize() -> Result<()> {
-    catching_panics(runtime::synchronize)
+    catching_panics(control::synchronize)
 }
 
 pub fn version() -> &'static str {

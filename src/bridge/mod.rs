@@ -24,6 +24,7 @@ use self::sampling::*;
 use self::transforms::*;
 use crate::error::{Error, Result};
 use crate::ops::Context;
+use crate::residency::take_owed_exception;
 use crate::runtime::gate;
 use crate::system::memory;
 
@@ -219,6 +220,7 @@ mod ffi {
         fn calls_left_to_changed_code() -> u64;
         fn statistics_json() -> String;
         fn reset_statistics();
+        fn flush() -> Result<()>;
         fn synchronize() -> Result<()>;
         fn version() -> &'static str;
         fn describe_machine() -> Result<Vec<Row>>;
@@ -231,6 +233,8 @@ mod ffi {
         unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency>;
         fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()>;
         fn array_lend(array: Array) -> Result<()>;
+        fn array_mark_secret(array: Array);
+        fn take_owed_exception() -> bool;
         fn array_copy(source: Array, target: Array) -> Result<bool>;
     }
 

@@ -1,5 +1,8 @@
 //! From the adapter's arguments to a request.
 
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::catching_panics;
@@ -33,7 +36,7 @@ pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
             primes: primes.map(|(&prime, &root)| NttPrime { modulus: Modulus::new(prime), root }).collect(),
             plain_modulus: (scheme != Scheme::Ckks).then(|| Modulus::new(parameters.plain_modulus)),
         };
-        Ok(Box::into_raw(Box::new(Context::new(chain, parameters.checks_transparency))))
+        Ok(Arc::into_raw(Arc::new(Context::new(chain, parameters.checks_transparency))).cast_mut())
     })
 }
 
@@ -41,7 +44,15 @@ pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
 /// `context` came from [`new_context`] and is not used again.
 pub unsafe fn destroy_context(context: *mut Context) {
     // SAFETY: by the contract above.
-    gate::destroy(unsafe { Box::from_raw(context) });
+    gate::destroy(Retiring(unsafe { Arc::from_raw(context) }));
+}
+
+struct Retiring(Arc<Context>);
+
+impl Drop for Retiring {
+    fn drop(&mut self) {
+        self.0.retire();
+    }
 }
 
 pub fn operation_name(operation: u8) -> &'static str {
@@ -102,7 +113,9 @@ impl Site {
             let inputs: SmallVec<[&dyn Host; 32]> = inputs.iter().map(|input| input as &dyn Host).collect();
             let target = target.as_mut().map(|target| target as &mut dyn HostMut);
             let shape = Shape { polys: self.polys, limbs: self.limbs };
-            serve(Request { context: self.context(), setup, operation, shape, target, inputs: &inputs })
+            // SAFETY: it came from `new_context`, and this handle does not give up the SEAL context's share of it.
+            let context = ManuallyDrop::new(unsafe { Arc::from_raw(self.context) });
+            serve(Request { context: &context, setup: &setup, operation, shape, target, inputs: &inputs })
         })
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
 
+use super::reuse::Encodings;
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::gpu::{Device, TableOptions, Tables};
 use crate::error::Result;
@@ -33,6 +34,7 @@ pub struct Context {
     cpu: Cache<(Simd, Option<NonZeroUsize>), CpuBackend>,
     tables: Cache<(usize, TableOptions), Tables>,
     slot_tables: OnceCell<SlotTables>,
+    pub(super) encodings: Encodings,
     has_met_full_device: AtomicBool,
 }
 
@@ -56,8 +58,8 @@ impl Context {
     pub fn new(chain: Chain, checks_transparency: bool) -> Self {
         let plain = chain.plain_modulus.iter().map(Modulus::value).collect();
         let levels = (1..=chain.primes.len()).map(|limbs| chain.moduli(limbs).map(Modulus::value).collect());
-        let bounds =
-            std::iter::once(plain).chain(levels).map(|moduli| Arc::new(Bounds { moduli, run: chain.degree() }));
+        let (run, first_prime) = (chain.degree(), chain.modulus(0).value());
+        let bounds = std::iter::once(plain).chain(levels).map(|moduli| Arc::new(Bounds { moduli, run, first_prime }));
         Self {
             bounds: bounds.collect(),
             chain: Arc::new(chain),
@@ -65,8 +67,14 @@ impl Context {
             cpu: Cache(RwLock::new(None)),
             tables: Cache(RwLock::new(None)),
             slot_tables: OnceCell::new(),
+            encodings: Encodings::default(),
             has_met_full_device: AtomicBool::new(false),
         }
+    }
+
+    /// SEAL's context has gone. Pending values keep this one alive, so those that it keeps itself have to go now.
+    pub fn retire(&self) {
+        self.encodings.clear();
     }
 
     pub(super) fn bounds(&self, moduli: Moduli) -> &Arc<Bounds> {

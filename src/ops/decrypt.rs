@@ -1,10 +1,10 @@
 //! Decryption and the noise budget.
 
+use super::client_op::ClientOp;
 use super::context::Moduli;
-use super::op::Op;
 use super::request::Request;
 use crate::backend::client::Decoding;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::math::chain::Scheme;
 use crate::residency;
 use crate::stats::Outcome;
@@ -14,6 +14,7 @@ impl Request<'_> {
     ///
     /// A BFV or BGV plaintext gets all N coefficients, from which the hook drops the leading zeros.
     pub fn decrypt(mut self, secret: &[u64], gamma: u64, correction: u64) -> Result<Outcome> {
+        self.refuse_a_transparent_past()?;
         let (context, chain) = (self.context, &self.context.chain);
         let (decoding, moduli, limbs) = match chain.scheme {
             Scheme::Bfv => (Some(Decoding::Scale { gamma }), Moduli::Plain, 1),
@@ -31,15 +32,20 @@ impl Request<'_> {
             (limbs * chain.degree(), Some(context.bounds(moduli))),
             false,
             pointers,
-            |plain| self.run(Op::Decrypt { secret, decoding, plain }).map(|ran| outcome = ran),
+            |plain| self.run_now(ClientOp::Decrypt { secret, decoding, plain }).map(|ran| outcome = ran),
         )?;
         // A CKKS decryption keeps its noise, so together with its ciphertext it gives the secret key.
         target.mirror().set_secret(decoding.is_none());
         Ok(outcome)
     }
 
+    fn refuse_a_transparent_past(&self) -> Result<()> {
+        self.inputs[0].mirror().finish()?;
+        if residency::take_owed_exception() { Err(Error::Transparent) } else { Ok(()) }
+    }
+
     /// Sets `bits` to the size of the noise in the input.
     pub fn measure_noise(self, secret: &[u64], bits: &mut u32) -> Result<Outcome> {
-        self.run(Op::MeasureNoise { secret, bits })
+        self.run_now(ClientOp::MeasureNoise { secret, bits })
     }
 }

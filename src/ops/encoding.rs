@@ -1,8 +1,12 @@
 //! CKKS encoding and decoding. Values on which SEAL would throw, or beyond the backends' range, are left to SEAL.
 
+use std::sync::Arc;
+
 use super::context::Context;
 use super::op::Op;
+use super::reuse::Message;
 use crate::backend::SlotValues;
+use crate::backend::cpu::is_zero;
 use crate::math::chain::Chain;
 use crate::math::slots::Complex;
 use crate::runtime;
@@ -27,9 +31,9 @@ pub enum Values<'a> {
     Integer(i64),
 }
 
-impl<'a> Values<'a> {
+impl Values<'_> {
     /// `None` unless the coefficients fit a level of `limbs` limbs, whose modulus has `modulus_bits` bits.
-    pub(super) fn op(self, context: &'a Context, limbs: usize, modulus_bits: u32) -> Option<Op<'a>> {
+    pub(super) fn op(self, context: &Context, limbs: usize, modulus_bits: u32) -> Option<Op> {
         match self {
             Self::Vector { slots, scale } => vector(context, modulus_bits, slots, scale),
             Self::Real { value, scale } => real(&context.chain, limbs, modulus_bits, value, scale),
@@ -38,15 +42,22 @@ impl<'a> Values<'a> {
     }
 }
 
+/// Eight running sums, since one would wait for each addition in turn.
+fn sum_of_magnitudes(parts: &[f64]) -> f64 {
+    let (groups, rest) = parts.as_chunks::<8>();
+    let sums = groups.iter().fold([0.0; 8], |sums, group| std::array::from_fn(|lane| sums[lane] + group[lane].abs()));
+    sums.iter().chain(rest).map(|part| part.abs()).sum()
+}
+
 #[inline(never)] // The constant-time check excuses the decision by this name.
-fn vector<'a>(context: &'a Context, modulus_bits: u32, values: SlotValues<'a>, scale: f64) -> Option<Op<'a>> {
+fn vector(context: &Context, modulus_bits: u32, values: SlotValues, scale: f64) -> Option<Op> {
     let tables = context.slot_tables();
     let parts = match values {
         SlotValues::Real(values) => values,
         SlotValues::Complex(values) => values.as_flattened(),
     };
     // No point of the FFT exceeds the sum of the slots and their conjugates. The excess over 2 covers rounding.
-    let sum = 2.001 * parts.iter().map(|part| part.abs()).sum::<f64>();
+    let sum = 2.001 * sum_of_magnitudes(parts);
     let fits = |magnitude: f64| {
         magnitude < f64::from(MOST_BITS).exp2() && magnitude.max(1.0).log2().ceil() + 1.0 < f64::from(modulus_bits)
     };
@@ -54,10 +65,11 @@ fn vector<'a>(context: &'a Context, modulus_bits: u32, values: SlotValues<'a>, s
     let largest = || context.cpu(runtime::current().policy).largest_coefficient(values, scale, tables);
     let is_in_range =
         (2.0 * sum).is_finite() && (fits(sum * (scale / context.chain.degree() as f64)) || fits(largest()));
-    is_in_range.then_some(Op::Encode { values, scale, tables })
+    let message = || Arc::new(Message::new(values, scale, is_zero(sum.to_bits() << 1)));
+    is_in_range.then(|| Op::Encode { message: message(), is_kept: false })
 }
 
-fn real(chain: &Chain, limbs: usize, modulus_bits: u32, value: f64, scale: f64) -> Option<Op<'static>> {
+fn real(chain: &Chain, limbs: usize, modulus_bits: u32, value: f64, scale: f64) -> Option<Op> {
     let scaled = value * scale;
     let fits = scaled.abs() < f64::from(MOST_BITS).exp2()
         && scaled.abs().max(1.0).log2().floor() + 2.0 < f64::from(modulus_bits);
@@ -65,7 +77,7 @@ fn real(chain: &Chain, limbs: usize, modulus_bits: u32, value: f64, scale: f64) 
     fits.then(|| Op::Fill { residues: residues() })
 }
 
-fn integer(chain: &Chain, limbs: usize, modulus_bits: u32, value: i64) -> Option<Op<'static>> {
+fn integer(chain: &Chain, limbs: usize, modulus_bits: u32, value: i64) -> Option<Op> {
     let bits = i64::BITS - value.checked_abs()?.leading_zeros();
     // SEAL adds the prime to a negative value once, and reads a sum that is still negative as unsigned.
     let word = |prime: u64| (value as u64).wrapping_add(prime & (value >> 63) as u64);

@@ -2,8 +2,8 @@
 
 use zeroize::Zeroizing;
 
+use super::client_op::ClientOp;
 use super::context::Moduli;
-use super::op::Op;
 use super::request::Request;
 use crate::backend::client::{BINOMIAL_BYTES, Client, Expansion, Noise, Seed};
 use crate::error::Result;
@@ -47,11 +47,11 @@ impl Request<'_> {
                 let start = self.context.cpu(self.setup.policy).sampler().ternary(seed, 0, ternary);
                 let error =
                     |index: usize| Noise::Binomial { seed, offset: (start + index * BINOMIAL_BYTES * degree) as u64 };
-                self.run(Op::Encrypt { len, ternary, errors: [0, 1].map(error) })
+                self.run_now(ClientOp::Encrypt { len, ternary, errors: [0, 1].map(error) })
             }
             Randomness::Drawn(values) => {
                 let [ternary, first, second] = [0, 1, 2].map(|index| &values[index * degree..][..degree]);
-                self.run(Op::Encrypt { len, ternary, errors: [first, second].map(Noise::Drawn) })
+                self.run_now(ClientOp::Encrypt { len, ternary, errors: [first, second].map(Noise::Drawn) })
             }
         }
     }
@@ -60,7 +60,7 @@ impl Request<'_> {
     /// place of the second polynomial.
     pub fn encrypt_symmetric(self, secret: &[u64], draw: &Draw, is_seeded: bool) -> Result<Outcome> {
         let len = self.inputs.first().map(|plain| plain.len());
-        self.run(Op::EncryptSymmetric { len, secret, draw, is_seeded })
+        self.run_now(ClientOp::EncryptSymmetric { len, secret, draw, is_seeded })
     }
 
     /// Writes the second polynomial of a ciphertext that is being loaded. Its first is on the host, so this is too.

@@ -2,16 +2,15 @@
 
 use super::context::{Context, Moduli};
 use super::encrypt::Draw;
-use super::execute::with_room;
-use super::route::{self, Traffic};
+use super::placement::{outcome_on, surviving, with_room};
+use super::route::{self, Estimate};
 use super::secrets::Secrets;
 use crate::backend::Shape;
 use crate::backend::client::{Encryption, KeyEntry, SwitchedKey, SymmetricForm};
 use crate::backend::gpu::{self, Device, DeviceArray, Session};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::residency::{self, HostMut};
-use crate::runtime::{self, DeviceState, Setup, gate};
-use crate::settings::BackendChoice;
+use crate::runtime::{Setup, gate};
 use crate::stats::Outcome;
 
 /// Entries are made in batches of about this size. That fills any machine, and bounds what must fit on a device at once.
@@ -34,21 +33,15 @@ impl KeyRequest<'_> {
     /// Writes each entry to its target, which is a new array. The outcome is that of the last batch.
     pub fn make(&self, entries: &[Entry], targets: &mut [impl HostMut]) -> Result<Outcome> {
         gate::defer_signals();
-        let (mut device, mut outcome) = (self.device(entries.len()), Outcome::Host);
+        let (device, mut outcome) = (self.device(entries.len()), Outcome::Host);
         let bytes = device.map_or(BATCH_BYTES, |device| BATCH_BYTES.min(device.memory_cap() / 4));
         let batch = (bytes / (8 * self.entry_len())).max(1);
         for (entries, targets) in entries.chunks(batch).zip(targets.chunks_mut(batch)) {
-            let ran = device.map_or(Ok(None), |device| self.on_device(device, entries, targets));
-            outcome = match ran {
-                Ok(Some(outcome)) => outcome,
-                Ok(None) => self.on_cpu(entries, targets)?,
-                Err(error @ Error::Device(_)) if self.setup.policy.backend == BackendChoice::Auto => {
-                    runtime::abandon_gpu(&error);
-                    device.take().inspect(|device| device.distrust());
-                    self.on_cpu(entries, targets)?
-                }
-                Err(error) => return Err(error),
+            let ran = match device.filter(|device| device.is_usable()) {
+                Some(device) => surviving(&self.setup, device, self.on_device(device, entries, targets))?,
+                None => None,
             };
+            outcome = ran.map_or_else(|| self.on_cpu(entries, targets), Ok)?;
         }
         Ok(outcome)
     }
@@ -62,17 +55,11 @@ impl KeyRequest<'_> {
     }
 
     fn device(&self, entries: usize) -> Option<&'static Device> {
-        let (chain, policy) = (&self.context.chain, self.setup.policy);
-        let device = match (policy.backend, runtime::retry_gpu(self.setup.device)) {
-            _ if !policy.secrets_on_device || !gpu::supports(chain, self.limbs()) => None,
-            (BackendChoice::Cuda | BackendChoice::Emulated, DeviceState::Ready(device)) => Some(device),
-            (BackendChoice::Auto, state) => {
-                let cost = entries * self.entry_len() * chain.log_degree as usize / 4;
-                route::choose(state, cost as u64, &Traffic { held: self.secret.len(), stale: 0, round_trip: 0 })
-            }
-            _ => None,
-        };
-        device.filter(|device| !device.is_closed() && (policy.backend != BackendChoice::Auto || device.is_usable()))
+        let chain = &self.context.chain;
+        let cost = (entries * self.entry_len() * chain.log_degree as usize / 4) as u64;
+        let estimate = || Estimate { moved_for_device: self.secret.len(), ..Estimate::of_step(cost) };
+        let is_allowed = self.setup.policy.secrets_on_device && gpu::supports(chain, self.limbs());
+        is_allowed.then(|| route::choose(&self.setup, estimate)).flatten()
     }
 
     fn compute<'t, B: Secrets<Words: 't>>(
@@ -110,15 +97,14 @@ impl KeyRequest<'_> {
         let (context, policy) = (self.context, self.setup.policy);
         let results = with_room(context, device, || {
             let (tables, mut results) = (context.tables(device, policy), vec![DeviceArray::default(); entries.len()]);
-            // Nothing asks whether a key is transparent.
-            let session = Session::new(&tables, false)?;
+            let session = Session::new(&tables)?;
             self.compute(&session, entries, results.iter_mut())?;
-            session.finish_all(&mut results).map(|()| results)
+            session.finish(&mut results).map(|_| results)
         })?;
         let Some(results) = results else { return Ok(None) };
         for (target, result) in targets.iter_mut().zip(results) {
-            residency::store(target, result, context.bounds(Moduli::Level(self.limbs())), policy.pointers)?;
+            residency::store_result(target, result, context.bounds(Moduli::Level(self.limbs())), policy.pointers)?;
         }
-        Ok(Some(if device.properties().is_emulated { Outcome::Emulated } else { Outcome::Cuda }))
+        Ok(Some(outcome_on(Some(device))))
     }
 }

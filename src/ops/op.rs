@@ -1,17 +1,17 @@
-//! What each operation computes: its operands, its result's shape, its cost and its steps.
+//! What each operation on public words computes: its operands, its result's shape, its cost and its steps.
 
 use std::borrow::Borrow;
+use std::sync::Arc;
 
-use super::context::Moduli;
-use super::encrypt::Draw;
+use super::context::{Context, Moduli};
 use super::plain::{add_plain, lifted, plain_lift};
+use super::reuse::Message;
 use super::secrets::Secrets;
-use crate::backend::client::{Decoding, Encryption, Noise, SymmetricForm};
-use crate::backend::{Combination, Operand, Shape, Sign, SlotValues};
+use super::work::Work;
+use crate::backend::{Backend, Combination, Operand, Shape, Sign};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::correction::balance;
-use crate::math::slots::{Complex, SlotTables};
 use crate::operation::Operation;
 use crate::stats::Outcome;
 
@@ -24,17 +24,25 @@ pub struct Details {
     pub galois_element: u32,
 }
 
-/// A computation that overwrites a target. A call gives it that target, the shape of its main operand, and its inputs.
-///
 /// A second ciphertext, or the source of a change of level, is the only input. Where the program passes the target
 /// itself for it, there is no input. The inputs of a key switch are its key's entries.
-pub enum Op<'a> {
+#[derive(Clone, Debug)]
+pub enum Op {
     Negate,
+    /// A CKKS plaintext is an addend of one polynomial.
     Add {
         addend_polys: usize,
         how: Combination,
     },
-    Multiply {
+    /// The tensor product in NTT form. A plaintext is a factor of one polynomial.
+    MultiplyPointwise {
+        factor_polys: usize,
+    },
+    /// The tensor product in coefficient form.
+    MultiplyPolynomials {
+        factor_polys: usize,
+    },
+    MultiplyBehz {
         factor_polys: usize,
     },
     Relinearize,
@@ -42,7 +50,9 @@ pub enum Op<'a> {
         element: u32,
     },
     DivideByLastPrime,
-    DropLastPrime,
+    KeepLimbs {
+        limbs: usize,
+    },
     /// `form` is the result's.
     Transform {
         form: Form,
@@ -51,14 +61,12 @@ pub enum Op<'a> {
     TransformPlain {
         len: usize,
     },
-    /// The input is a plaintext: in NTT form for CKKS, and otherwise `len` coefficients. `correction` is BGV's.
+    /// The input is a plaintext of `len` coefficients. `correction` is BGV's.
     AddPlain {
         len: usize,
         sign: Sign,
         correction: u64,
     },
-    /// The input is a plaintext in NTT form.
-    MultiplyNttPlain,
     /// The input is a plaintext of `len` coefficients.
     MultiplyPlain {
         len: usize,
@@ -67,53 +75,18 @@ pub enum Op<'a> {
         coefficient: i64,
         exponent: usize,
     },
+    /// `is_kept` says that later encodings may reuse the result, and so need all its limbs.
     Encode {
-        values: SlotValues<'a>,
-        scale: f64,
-        tables: &'a SlotTables,
+        message: Arc<Message>,
+        is_kept: bool,
     },
     /// Encodes a constant, which in NTT form is the same word throughout each limb.
     Fill {
-        residues: Vec<u64>,
-    },
-    /// The plaintext is `secret`, or else the input. The result goes to `slots`, and there is no target.
-    Decode {
-        secret: Option<&'a [u64]>,
-        scale: f64,
-        tables: &'a SlotTables,
-        slots: &'a mut Vec<Complex>,
-    },
-    /// The inputs are the public key and then, unless zero is encrypted, a plaintext of `len` words.
-    Encrypt {
-        len: Option<usize>,
-        ternary: &'a [i8],
-        errors: [Noise<'a>; 2],
-    },
-    /// The input is a plaintext of `len` words, unless zero is encrypted.
-    EncryptSymmetric {
-        len: Option<usize>,
-        secret: &'a [u64],
-        draw: &'a Draw<'a>,
-        is_seeded: bool,
-    },
-    /// The input is the ciphertext. The result goes to `plain`, and there is no target. CKKS has no `decoding`.
-    Decrypt {
-        secret: &'a [u64],
-        decoding: Option<Decoding>,
-        plain: &'a mut [u64],
-    },
-    /// The input is the ciphertext. The result goes to `bits`, and there is no target.
-    MeasureNoise {
-        secret: &'a [u64],
-        bits: &'a mut u32,
+        residues: Arc<[u64]>,
     },
 }
 
-fn plain_moduli(chain: &Chain, limbs: usize) -> Moduli {
-    if chain.scheme == Scheme::Ckks { Moduli::Level(limbs) } else { Moduli::Plain }
-}
-
-impl Op<'_> {
+impl Op {
     /// What an Evaluator `operation` has to compute, or the reason for leaving it to SEAL.
     ///
     /// `lengths` are the words in the target and in the first input. For a sum, this sets the result's correction factor.
@@ -137,127 +110,88 @@ impl Op<'_> {
                 }
                 Self::Add { addend_polys: input_polys, how: Combination { sign, factors } }
             }
-            Operation::Multiply | Operation::Square => Self::Multiply { factor_polys: input_polys },
+            Operation::Multiply | Operation::Square => match (chain.scheme, chain.form) {
+                (Scheme::Bfv, _) => Self::MultiplyBehz { factor_polys: input_polys },
+                (_, Form::Ntt) => Self::MultiplyPointwise { factor_polys: input_polys },
+                (_, Form::Coefficient) => Self::MultiplyPolynomials { factor_polys: input_polys },
+            },
             Operation::Relinearize => Self::Relinearize,
             Operation::ApplyGalois => Self::ApplyGalois { element: details.galois_element },
             Operation::ModSwitch => Self::DivideByLastPrime,
-            Operation::ModDrop | Operation::ModDropPlain => Self::DropLastPrime,
+            Operation::ModDrop | Operation::ModDropPlain => Self::KeepLimbs { limbs: shape.limbs - 1 },
             Operation::Transform if details.is_ntt_form => Self::Transform { form: Form::Coefficient },
             Operation::Transform => Self::Transform { form: Form::Ntt },
             Operation::TransformPlain => Self::TransformPlain { len },
+            Operation::AddPlain | Operation::SubPlain if chain.scheme == Scheme::Ckks => {
+                Self::Add { addend_polys: 1, how: Combination { sign, factors: [1, 1] } }
+            }
             Operation::AddPlain | Operation::SubPlain => Self::AddPlain { len, sign, correction },
-            Operation::MultiplyPlain if details.is_ntt_form => Self::MultiplyNttPlain,
+            Operation::MultiplyPlain if details.is_ntt_form => Self::MultiplyPointwise { factor_polys: 1 },
             Operation::MultiplyPlain => Self::MultiplyPlain { len },
             other => unreachable!("{} is not the Evaluator's", other.name()),
         })
     }
 
-    /// The moduli of the target's words before the call, or `None` if the operation does not read them.
-    pub fn target_moduli(&self, shape: Shape, inputs: usize) -> Option<Moduli> {
-        match self {
-            Self::Encode { .. } | Self::Fill { .. } | Self::Decode { .. } | Self::Encrypt { .. } => None,
-            Self::EncryptSymmetric { .. } | Self::Decrypt { .. } | Self::MeasureNoise { .. } => None,
-            Self::DivideByLastPrime | Self::DropLastPrime if inputs > 0 => None,
-            Self::TransformPlain { .. } => Some(Moduli::Plain),
-            _ => Some(Moduli::Level(shape.limbs)),
-        }
+    pub fn switches_keys(&self) -> bool {
+        matches!(self, Self::Relinearize | Self::ApplyGalois { .. })
     }
 
-    pub fn input_moduli(&self, chain: &Chain, shape: Shape, input: usize) -> Moduli {
-        match (self, input) {
-            (Self::Relinearize | Self::ApplyGalois { .. }, _) | (Self::Encrypt { .. }, 0) => {
-                Moduli::Level(chain.primes.len())
-            }
-            (
-                Self::AddPlain { .. }
-                | Self::MultiplyPlain { .. }
-                | Self::Encrypt { .. }
-                | Self::EncryptSymmetric { .. },
-                _,
-            ) => plain_moduli(chain, shape.limbs),
-            _ => Moduli::Level(shape.limbs),
-        }
+    /// Whether each word of the result is a sum of products of the operands' words at the same place.
+    pub fn is_pointwise(&self) -> bool {
+        matches!(
+            self,
+            Self::Negate
+                | Self::Add { .. }
+                | Self::MultiplyPointwise { .. }
+                | Self::KeepLimbs { .. }
+                | Self::Fill { .. }
+        )
     }
 
-    /// The words of the secret that the operation reads, which a device would have to be sent on each call.
-    pub fn secret_len(&self) -> usize {
-        match self {
-            Self::EncryptSymmetric { secret, .. }
-            | Self::Decrypt { secret, .. }
-            | Self::MeasureNoise { secret, .. }
-            | Self::Decode { secret: Some(secret), .. } => secret.len(),
-            _ => 0,
-        }
+    /// Whether nothing short of computing the result tells if it is transparent.
+    pub fn loses_witness(&self) -> bool {
+        self.switches_keys()
+            || matches!(self, Self::DivideByLastPrime | Self::MultiplyBehz { .. } | Self::MultiplyMonomial { .. })
     }
 
-    pub fn draws_noise(&self) -> bool {
-        matches!(self, Self::Encrypt { .. } | Self::EncryptSymmetric { .. })
-    }
-
-    /// Whether the CPU backend gives SEAL's bits even for words that are not reduced.
-    pub fn takes_any_words(&self, inputs: usize) -> bool {
-        matches!((self, inputs), (Self::Negate, _) | (Self::Add { how: Combination { factors: [1, 1], .. }, .. }, 1))
-    }
-
-    pub fn result_shape(&self, shape: Shape) -> Shape {
+    /// The polynomials of the second operand, where that is in the layout of the first.
+    pub fn second_polys(&self) -> Option<usize> {
         match *self {
-            Self::Add { addend_polys, .. } => Shape { polys: shape.polys.max(addend_polys), ..shape },
-            Self::Multiply { factor_polys } => Shape { polys: shape.polys + factor_polys - 1, ..shape },
-            Self::Relinearize => Shape { polys: 2, ..shape },
-            Self::DivideByLastPrime | Self::DropLastPrime => Shape { limbs: shape.limbs - 1, ..shape },
-            _ => shape,
+            Self::Add { addend_polys: polys, .. }
+            | Self::MultiplyPointwise { factor_polys: polys }
+            | Self::MultiplyPolynomials { factor_polys: polys }
+            | Self::MultiplyBehz { factor_polys: polys } => Some(polys),
+            _ => None,
         }
     }
 
-    /// A rough guess at the CPU backend's time in nanoseconds: one for each word that is touched, and half of one for each butterfly.
-    pub fn cpu_cost(&self, chain: &Chain, shape: Shape) -> u64 {
-        let Shape { polys, limbs } = shape;
-        let transforms = match self {
-            Self::Relinearize | Self::ApplyGalois { .. } => (limbs + 1) * (limbs + 2),
-            Self::Multiply { .. } if chain.scheme == Scheme::Bfv => 10 * polys * limbs,
-            Self::Multiply { .. } if chain.form == Form::Coefficient => 4 * polys * limbs,
-            Self::MultiplyPlain { .. } | Self::Encrypt { .. } | Self::Decode { .. } => 3 * polys * limbs,
-            Self::EncryptSymmetric { .. } | Self::Decrypt { .. } | Self::MeasureNoise { .. } => 2 * polys * limbs,
-            Self::DivideByLastPrime if chain.form == Form::Ntt => polys * limbs,
-            Self::AddPlain { .. } if chain.scheme == Scheme::Bgv => limbs,
-            Self::Transform { .. } | Self::TransformPlain { .. } | Self::Encode { .. } => polys * limbs,
-            _ => 0,
-        };
-        (shape.words(chain.degree()) + transforms * chain.degree() * chain.log_degree as usize / 4) as u64
-    }
-
-    pub fn run<B: Secrets>(
-        &mut self,
+    pub fn apply<B: Backend>(
+        &self,
         backend: &B,
-        chain: &Chain,
+        context: &Context,
         shape: Shape,
         target: &mut B::Words,
         inputs: &[&B::Words],
     ) -> Result<()> {
-        let (first, limbs) = (inputs.first().copied(), shape.limbs);
+        let (chain, first, limbs) = (&*context.chain, inputs.first().copied(), shape.limbs);
+        let second = |polys| Operand { words: first, polys };
         match *self {
             Self::Negate => backend.negate(shape, target),
-            Self::Add { addend_polys, how } => {
-                backend.combine(shape, target, Operand { words: first, polys: addend_polys }, how)
+            Self::Add { addend_polys, how } => backend.combine(shape, target, second(addend_polys), how),
+            Self::MultiplyPointwise { factor_polys } => backend.multiply_pointwise(shape, target, second(factor_polys)),
+            Self::MultiplyPolynomials { factor_polys } => {
+                backend.multiply_polynomials(shape, target, second(factor_polys))
             }
-            Self::Multiply { factor_polys } => {
-                let other = Operand { words: first, polys: factor_polys };
-                match (chain.scheme, chain.form) {
-                    (Scheme::Bfv, _) => backend.multiply_behz(shape, target, other),
-                    (_, Form::Ntt) => backend.multiply_pointwise(shape, target, other),
-                    (_, Form::Coefficient) => backend.multiply_polynomials(shape, target, other),
-                }
-            }
+            Self::MultiplyBehz { factor_polys } => backend.multiply_behz(shape, target, second(factor_polys)),
             Self::Relinearize => backend.relinearize(limbs, target, inputs),
             Self::ApplyGalois { element } => backend.apply_galois(limbs, target, element, inputs),
             Self::DivideByLastPrime => backend.divide_by_last_prime(shape, first, target),
-            Self::DropLastPrime => backend.keep_limbs(shape, first, limbs - 1, target),
+            Self::KeepLimbs { limbs } => backend.keep_limbs(shape, first, limbs, target),
             Self::Transform { form } => backend.transform(shape, target, form),
             Self::TransformPlain { len } => backend.lift(limbs, None, plain_lift(chain, len, Form::Ntt), target),
             Self::AddPlain { len, sign, correction } => {
                 add_plain(backend, chain, shape, target, (inputs[0], len), sign, correction)
             }
-            Self::MultiplyNttPlain => backend.multiply_pointwise(shape, target, Operand { words: first, polys: 1 }),
             Self::MultiplyPlain { len } => {
                 let lifted = lifted(backend, chain, limbs, inputs[0], plain_lift(chain, len, Form::Coefficient))?;
                 backend.multiply_polynomials(shape, target, Operand { words: Some(lifted.borrow()), polys: 1 })
@@ -265,38 +199,71 @@ impl Op<'_> {
             Self::MultiplyMonomial { coefficient, exponent } => {
                 backend.multiply_monomial(shape, target, coefficient, exponent)
             }
-            Self::Encode { values, scale, tables } => backend.encode(limbs, values, scale, tables, target),
-            Self::Fill { ref residues } => backend.fill(residues, target),
-            Self::Decode { secret, scale, tables, ref mut slots } => {
-                let decode = |plain: &B::Words| backend.decode(limbs, plain, scale, tables);
-                let values = secret.map_or_else(|| decode(inputs[0]), |secret| backend.with_secret(secret, decode));
-                values.map(|values| **slots = values)
+            Self::Encode { ref message, .. } => {
+                backend.encode(limbs, message.values(), message.scale, context.slot_tables(), target)
             }
-            Self::Encrypt { len, ternary, errors } => {
-                backend.encrypt_public(limbs, inputs[0], ternary, errors, target)?;
-                len.map_or(Ok(()), |len| add_plain(backend, chain, shape, target, (inputs[1], len), Sign::Plus, 1))
-            }
-            Self::EncryptSymmetric { len, secret, draw, is_seeded } => {
-                let form = match chain.form {
-                    Form::Ntt => SymmetricForm::Ntt,
-                    Form::Coefficient if is_seeded => SymmetricForm::SeededCoefficient,
-                    Form::Coefficient => SymmetricForm::Coefficient,
-                };
-                let zero =
-                    Encryption { seed: &draw.public_seed, noise: draw.noise(), entry: None, target: &mut *target };
-                backend.with_secret(secret, |secret| backend.encrypt_symmetric(limbs, secret, form, &mut [zero]))?;
-                len.map_or(Ok(()), |len| add_plain(backend, chain, shape, target, (inputs[0], len), Sign::Plus, 1))
-            }
-            Self::Decrypt { secret, decoding, ref mut plain } => backend.with_secret(secret, |secret| {
-                backend.write_secret(plain, |plain| match decoding {
-                    Some(decoding) => backend.decrypt(shape, inputs[0], chain.form, secret, decoding, plain),
-                    None => backend.phase(shape, inputs[0], chain.form, secret, plain),
-                })
-            }),
-            Self::MeasureNoise { secret, ref mut bits } => {
-                let measure = |secret: &B::Words| backend.noise_bits(shape, inputs[0], chain.form, secret);
-                backend.with_secret(secret, measure).map(|measured| **bits = measured)
-            }
+            Self::Fill { ref residues } => backend.fill(&residues[..limbs], target),
         }
+    }
+}
+
+impl Work for Op {
+    fn target_moduli(&self, shape: Shape, inputs: usize) -> Option<Moduli> {
+        match self {
+            Self::Encode { .. } | Self::Fill { .. } => None,
+            Self::DivideByLastPrime | Self::KeepLimbs { .. } if inputs > 0 => None,
+            Self::TransformPlain { .. } => Some(Moduli::Plain),
+            _ => Some(Moduli::Level(shape.limbs)),
+        }
+    }
+
+    fn input_moduli(&self, chain: &Chain, shape: Shape, _input: usize) -> Moduli {
+        match self {
+            Self::Relinearize | Self::ApplyGalois { .. } => Moduli::Level(chain.primes.len()),
+            Self::AddPlain { .. } | Self::MultiplyPlain { .. } => Moduli::Plain,
+            _ => Moduli::Level(shape.limbs),
+        }
+    }
+
+    fn result_shape(&self, shape: Shape) -> Shape {
+        match *self {
+            Self::Add { addend_polys, .. } => Shape { polys: shape.polys.max(addend_polys), ..shape },
+            Self::Relinearize => Shape { polys: 2, ..shape },
+            Self::DivideByLastPrime => Shape { limbs: shape.limbs - 1, ..shape },
+            Self::KeepLimbs { limbs } => Shape { limbs, ..shape },
+            _ => Shape { polys: shape.polys + self.second_polys().unwrap_or(1) - 1, ..shape },
+        }
+    }
+
+    fn transforms(&self, chain: &Chain, Shape { polys, limbs }: Shape) -> usize {
+        match self {
+            Self::Relinearize | Self::ApplyGalois { .. } => (limbs + 1) * (limbs + 2),
+            Self::MultiplyBehz { .. } => 10 * polys * limbs,
+            Self::MultiplyPolynomials { .. } => 4 * polys * limbs,
+            Self::MultiplyPlain { .. } => 3 * polys * limbs,
+            Self::DivideByLastPrime if chain.form == Form::Ntt => polys * limbs,
+            Self::AddPlain { .. } if chain.scheme == Scheme::Bgv => limbs,
+            Self::Transform { .. } | Self::TransformPlain { .. } | Self::Encode { .. } => polys * limbs,
+            _ => 0,
+        }
+    }
+
+    fn takes_any_words(&self, inputs: usize) -> bool {
+        matches!((self, inputs), (Self::Negate, _) | (Self::Add { how: Combination { factors: [1, 1], .. }, .. }, 1))
+    }
+
+    fn allocates(&self) -> bool {
+        !self.is_pointwise() || matches!(self, Self::MultiplyPointwise { factor_polys: 2.. })
+    }
+
+    fn run<B: Secrets>(
+        &mut self,
+        backend: &B,
+        context: &Context,
+        shape: Shape,
+        target: &mut B::Words,
+        inputs: &[&B::Words],
+    ) -> Result<()> {
+        self.apply(backend, context, shape, target, inputs)
     }
 }

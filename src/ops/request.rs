@@ -1,23 +1,32 @@
 //! A call as SEAL's hook hands it over, and the `Op` that each kind of call becomes.
 
+use std::sync::Arc;
+
 use zeroize::Zeroizing;
 
+use super::client_op::ClientOp;
 use super::context::{Context, Moduli};
 use super::encoding::{self, Values};
 use super::execute::Call;
 use super::op::{Details, Op};
+use super::placement::outcome_on;
 use super::plain::as_monomial;
-use crate::backend::Shape;
+use super::recording::{Recorder, expected_device};
+use super::reuse::Lookup;
+use super::route;
+use super::work::Work;
+use crate::backend::{MOST_KEY_DIGITS, Shape, gpu};
 use crate::error::Result;
+use crate::math::rounds_to_nearest;
 use crate::operation::Operation;
-use crate::residency::{self, Host, HostMut};
+use crate::residency::{self, Host, HostMut, Value};
 use crate::runtime::Setup;
-use crate::stats::Outcome;
+use crate::stats::{Outcome, STATS, Shortcut};
 
 /// The hook has checked that SEAL would accept the operands' metadata. No input is the target.
 pub struct Request<'a> {
-    pub context: &'a Context,
-    pub setup: Setup,
+    pub context: &'a Arc<Context>,
+    pub setup: &'a Setup,
     pub operation: Operation,
     /// Of the main operand.
     pub shape: Shape,
@@ -25,10 +34,43 @@ pub struct Request<'a> {
     pub inputs: &'a [&'a dyn Host],
 }
 
-impl Request<'_> {
-    pub(super) fn run(self, op: Op) -> Result<Outcome> {
+impl<'a> Request<'a> {
+    pub(super) fn run_now(self, op: impl Work) -> Result<Outcome> {
         let Self { context, setup, shape, target, inputs, .. } = self;
+        if !rounds_to_nearest() {
+            return Ok(Outcome::UnusualFloats);
+        }
         Call { context, setup, op, shape, target, inputs }.execute()
+    }
+
+    pub(super) fn run(self, op: Op) -> Result<Outcome> {
+        self.run_noting(op, |_| ())
+    }
+
+    /// If the call is recorded, `note` sees its result.
+    fn run_noting(self, op: Op, note: impl FnOnce(&Value)) -> Result<Outcome> {
+        if op.switches_keys() && self.shape.limbs > MOST_KEY_DIGITS {
+            return Ok(Outcome::UnsupportedSize);
+        }
+        match self.recorder(&op) {
+            Some(recorder) => {
+                let target = self.target.expect("a recorded call has a target");
+                recorder.record(self.operation, op, self.shape, target, self.inputs, note)
+            }
+            None => self.run_now(op),
+        }
+    }
+
+    /// `None` for a call that cannot wait, or that may have to be declined for another reason than its operands.
+    fn recorder(&self, op: &Op) -> Option<Recorder<'a>> {
+        let (chain, pointers, target) = (&self.context.chain, self.setup.policy.pointers, self.target.as_deref()?);
+        let is_bound = |array: &dyn Host| array.mirror().is_secret() || array.mirror().is_held(pointers);
+        let cannot_wait = self.inputs.iter().any(|&input| is_bound(input))
+            || (is_bound(target) && op.target_moduli(self.shape, self.inputs.len()).is_some())
+            || residency::stays_held(target, op.result_shape(self.shape).words(chain.degree()), pointers);
+        let fits_backend = gpu::supports(chain, self.shape.limbs) || route::named_device(self.setup).is_none();
+        (!cannot_wait && fits_backend && rounds_to_nearest())
+            .then(|| Recorder::new(self.context, self.setup, op, self.shape, target))?
     }
 
     /// Any operation of the Evaluator.
@@ -57,24 +99,46 @@ impl Request<'_> {
     }
 
     /// The level's modulus has `modulus_bits` bits.
-    pub fn encode(self, values: Values, modulus_bits: u32) -> Result<Outcome> {
-        match values.op(self.context, self.shape.limbs, modulus_bits) {
-            Some(op) => self.run(op),
-            None => Ok(Outcome::ValuesOutOfRange),
+    pub fn encode(mut self, values: Values, modulus_bits: u32) -> Result<Outcome> {
+        let (context, limbs) = (self.context, self.shape.limbs);
+        let (len, mut fingerprint_to_keep) = (limbs * context.chain.degree(), None);
+        if let Values::Vector { slots, scale } = values
+            && !self.setup.policy.never_reuses
+            && let Some(device) = expected_device(self.setup)
+            && let Some(target) = self.target.as_deref_mut()
+            && !residency::stays_held(target, len, self.setup.policy.pointers)
+            && rounds_to_nearest()
+        {
+            let fingerprint = context.encodings.fingerprint(slots, scale, limbs);
+            let lookup = context.encodings.look_up(fingerprint, slots, scale);
+            if let Lookup::Kept(content) = &lookup
+                && let Some(kept) = content.revive(context.bounds(Moduli::Level(limbs)))
+            {
+                STATS.count_shortcut(Shortcut::ReusedEncoding, 1);
+                return residency::store(target, kept.value, len, false).map(|()| outcome_on(Some(device)));
+            }
+            fingerprint_to_keep = (!matches!(lookup, Lookup::Unknown)).then_some(fingerprint);
+        }
+        match (values.op(context, limbs, modulus_bits), fingerprint_to_keep) {
+            (Some(Op::Encode { message, .. }), Some(fingerprint)) => {
+                let op = Op::Encode { message: Arc::clone(&message), is_kept: true };
+                self.run_noting(op, |value| context.encodings.keep(fingerprint, message, Arc::clone(value), len))
+            }
+            (Some(op), _) => self.run(op),
+            (None, _) => Ok(Outcome::ValuesOutOfRange),
         }
     }
 
     /// `parts` has room for one double for each slot, or for two if the program wants complex values.
     pub fn decode(self, scale: f64, parts: &mut [f64]) -> Result<Outcome> {
-        let (plain, tables, mut slots) = (self.inputs[0], self.context.slot_tables(), Zeroizing::new(Vec::new()));
+        let (plain, mut slots) = (self.inputs[0], Zeroizing::new(Vec::new()));
         // Words that are only on the host may be a decryption's, even if they were saved and loaded since.
         let outcome = if plain.mirror().is_stale() {
-            self.run(Op::Decode { secret: None, scale, tables, slots: &mut slots })?
+            self.run_now(ClientOp::Decode { secret: None, scale, slots: &mut slots })?
         } else if self.context.is_reduced(plain, Some(self.shape.limbs), self.setup.policy)? {
-            Self { inputs: &[], ..self }.run(Op::Decode {
+            Self { inputs: &[], ..self }.run_now(ClientOp::Decode {
                 secret: Some(plain.words()),
                 scale,
-                tables,
                 slots: &mut slots,
             })?
         } else {

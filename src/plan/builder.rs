@@ -146,7 +146,7 @@ impl Builder {
         let primes = moduli.iter().enumerate().map(prime).collect::<Result<_>>()?;
         let words = self.batch.checked_mul(moduli.len() * self.degree);
         let words = words.filter(|words| (1..=isize::MAX as usize / 8).contains(words));
-        let bounds = Arc::new(Bounds { moduli: moduli.to_vec(), run: self.degree });
+        let bounds = Arc::new(Bounds { moduli: moduli.to_vec(), run: self.degree, first_prime: moduli[0] });
         Ok((primes, Layout { bounds, words: words.ok_or(PlanError::Batch(self.batch))? }))
     }
 

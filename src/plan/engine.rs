@@ -151,12 +151,12 @@ impl GpuEngine {
     /// Copies the words to the device, or returns `None` if one is not below its modulus.
     pub fn upload(&self, words: &[u64], bounds: &Bounds) -> Result<Option<DeviceArray>> {
         let accepts = |offset, piece: &[u64]| bounds.hold(offset, piece);
-        with_room(self.device(), || self.device().upload_if(words, words.len(), accepts))
+        with_room(self.device(), || self.device().upload_if(words, accepts))
     }
 
     pub fn run(&self, step: Step<&DeviceArray>, target: &mut DeviceArray) -> Result<()> {
         with_room(self.device(), || {
-            let session = Session::new(&self.tables, false)?;
+            let session = Session::new(&self.tables)?;
             match step {
                 Step::Forward => session.transform_batch(self.shape, target, Form::Ntt),
                 Step::Inverse => session.transform_batch(self.shape, target, Form::Coefficient),
@@ -167,7 +167,7 @@ impl GpuEngine {
 
     pub fn convert(&self, source: &DeviceArray) -> Result<DeviceArray> {
         let table = self.conversion.as_ref().expect("the plan has target moduli");
-        with_room(self.device(), || Session::new(&self.tables, false)?.convert_batch(self.shape, source, table))
+        with_room(self.device(), || Session::new(&self.tables)?.convert_batch(self.shape, source, table))
     }
 }
 

@@ -9,6 +9,8 @@ use crate::error::Result;
 pub struct Bounds {
     pub moduli: Vec<u64>,
     pub run: usize,
+    /// That of the chain. What is known of a plaintext's transform holds for this prime alone.
+    pub first_prime: u64,
 }
 
 impl Bounds {
@@ -31,7 +33,7 @@ impl Bounds {
 
     /// Uploads `words` and checks them on the way. Returns `None` if one is not below its modulus.
     pub(super) fn upload(&self, device: &'static Device, words: &[u64]) -> Result<Option<DeviceArray>> {
-        device.upload_if(words, self.poly_len(), |offset, piece| self.hold(offset, piece))
+        device.upload_if(words, |offset, piece| self.hold(offset, piece))
     }
 }
 
@@ -41,7 +43,7 @@ mod tests {
 
     #[test]
     fn each_run_is_held_to_its_own_modulus_from_any_offset() {
-        let bounds = Bounds { moduli: vec![5, 9], run: 2 };
+        let bounds = Bounds { moduli: vec![5, 9], run: 2, first_prime: 5 };
         let words = [4, 4, 8, 8, 4, 4, 8, 8];
         for offset in 0..words.len() {
             assert!(bounds.hold(offset, &words[offset..]));

@@ -1,144 +1,368 @@
-//! One sequence of words, and the copies of it that are outside SEAL's arrays.
+//! One sequence of words, which never changes, and the forms in which it exists outside SEAL's arrays.
 
-use std::sync::Arc;
+use std::any::Any;
+use std::ops::Deref;
+use std::sync::{Arc, Weak};
 
 use super::bounds::Bounds;
+use super::doubt::Doubt;
+use super::host_words::{HostWords, Loan, OwnWords};
 use super::registry::{LastUse, Registration, Resident};
-use super::sync::Mutex;
+use super::sync::{Mutex, Shared, pause};
+use super::witness::{Leading, Witness};
 use crate::backend::gpu::{Device, DeviceArray};
-use crate::error::Result;
-use crate::system::memory;
+use crate::error::{Error, Result};
+
+/// Keeps borrowed words from being taken back, so it is held only while a step reads them.
+type SharedWords = Shared<HostWords>;
+
+/// The recorded call that computes a pending content.
+pub trait Recipe: Any + Send + Sync {
+    /// Stores the words in `content`, whose recipe this is. `is_read` says that the host is waiting for them.
+    fn finish(&self, content: &Arc<Content>, is_read: bool) -> Result<()>;
+}
 
 #[derive(Default)]
 pub struct Content {
-    copies: Mutex<Copies>,
+    forms: Mutex<Forms>,
     last_use: LastUse,
 }
 
-/// A dependent is a stale array that has this content, and so relies on it for its words. While there is one, at least
-/// one of `resident` and `spilled` holds them.
+/// A dependent is a stale array or a recorded call that relies on the content for its words. While there is one, at
+/// least one of `pending`, `resident` and `host` can supply them.
 #[derive(Default)]
-struct Copies {
-    /// Every word is known to be below its modulus in these.
+struct Forms {
+    /// Every word is known to be below its modulus in these. They give the layout too, and so are never replaced.
     bounds: Option<Arc<Bounds>>,
+    pending: Option<Arc<dyn Recipe>>,
     resident: Option<(DeviceArray, Registration)>,
-    /// Where eviction and `fork` save the words. They cannot write to the dependents' own memory, since other threads
+    /// Eviction and `fork` save the words here too. They cannot write to the dependents' own memory, since other threads
     /// may be moving or freeing those arrays.
-    spilled: Option<Vec<u64>>,
-    dependents: usize,
+    host: Option<SharedWords>,
+    /// The content that is this one in NTT form, while something needs it.
+    transform: Weak<Content>,
+    witness: Witness,
+    doubt: Doubt,
+    dependents: u32,
+    was_operand: bool,
+    /// How often a flush has used the words on the CPU for no other reason than that they were there.
+    missed_uploads: u8,
 }
 
-impl Copies {
-    fn spill(&mut self) -> Result<()> {
-        if let (Some((array, _)), None, 1..) = (&self.resident, &self.spilled, self.dependents) {
-            let mut words = memory::try_zeroed(array.len())?;
+/// A dependent's hold on a content.
+pub struct Value(Arc<Content>);
+
+/// A value as a call that is being recorded sees it.
+pub struct Operand {
+    pub value: Value,
+    pub witness: Witness,
+    pub is_doubted: bool,
+    /// Its words take memory, and no recorded call has kept them alive before.
+    pub is_fresh: bool,
+}
+
+/// A content as a flush finds it.
+pub struct Snapshot {
+    pub recipe: Option<Arc<dyn Recipe>>,
+    pub dependents: u32,
+    pub doubt: Doubt,
+    /// The words that are only on the host, or only on a device.
+    pub words_to_upload: usize,
+    pub words_to_download: usize,
+    pub missed_uploads: u8,
+}
+
+pub(super) enum Admission {
+    Within(Operand),
+    Unreduced,
+    /// The words are known in another layout, so the array needs a content of its own.
+    OtherBounds,
+}
+
+impl Forms {
+    fn usable(&self) -> Option<&DeviceArray> {
+        self.resident.as_ref().map(|(array, _)| array).filter(|array| array.device().is_usable())
+    }
+
+    fn on_host(&mut self) -> Result<&SharedWords> {
+        if let (None, Some((array, _))) = (&self.host, &self.resident) {
+            let mut words = OwnWords::take(array.len())?;
             array.download(&mut words)?;
-            self.spilled = Some(words);
+            self.host = Some(Shared::new(HostWords::Own(words)));
         }
-        Ok(())
+        // Only a failure to copy borrowed words, when their array took them back, leaves a dependent with none.
+        self.host.as_ref().ok_or(Error::OutOfHostMemory { bytes: 0 })
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        if self.resident.is_some() && self.dependents > 0 { self.on_host().map(drop) } else { Ok(()) }
+    }
+
+    fn note_host_words(&mut self) {
+        if let (Some(words), Some(bounds), false) = (&self.host, &self.bounds, self.witness.words.is_known()) {
+            let leading = Leading::places(words.len(), bounds.poly_len()).map(|place| words[place]);
+            self.witness = self.witness.with_words(Leading::of(leading));
+        }
+    }
+
+    fn operand(&mut self, content: &Arc<Content>, is_recorded: bool) -> Operand {
+        self.dependents += 1;
+        let is_fresh = is_recorded && self.pending.is_none() && !std::mem::replace(&mut self.was_operand, true);
+        Operand {
+            value: Value(Arc::clone(content)),
+            witness: self.witness,
+            is_doubted: self.doubt.is_inherited(),
+            is_fresh,
+        }
     }
 }
 
+impl Value {
+    fn new(forms: Forms) -> Self {
+        Self(Arc::new(Content { forms: Mutex::new(Forms { dependents: 1, ..forms }), last_use: LastUse::default() }))
+    }
+
+    /// A value whose words are about to be stored.
+    pub fn blank(bounds: &Arc<Bounds>) -> Self {
+        Self::new(Forms { bounds: Some(Arc::clone(bounds)), ..Forms::default() })
+    }
+
+    pub fn pending(recipe: Arc<dyn Recipe>, bounds: &Arc<Bounds>, witness: Witness, doubt: Doubt) -> Self {
+        Self::new(Forms { bounds: Some(Arc::clone(bounds)), pending: Some(recipe), witness, doubt, ..Forms::default() })
+    }
+}
+
+impl Deref for Value {
+    type Target = Arc<Content>;
+
+    fn deref(&self) -> &Arc<Content> {
+        &self.0
+    }
+}
+
+impl Drop for Value {
+    fn drop(&mut self) {
+        // The content goes with its last holder, so nothing is left to count for.
+        if Arc::strong_count(&self.0) == 1 {
+            return;
+        }
+        let mut forms = self.0.forms.lock();
+        forms.dependents -= 1;
+        if forms.dependents == 0 && matches!(forms.host.as_deref(), Some(HostWords::Own(_))) {
+            forms.host = None;
+        }
+    }
+}
+
+/// What a mirror asks of its content.
 impl Content {
-    fn within(bounds: &Arc<Bounds>, dependents: usize) -> Arc<Self> {
-        let copies = Copies { bounds: Some(Arc::clone(bounds)), dependents, ..Copies::default() };
-        Arc::new(Self { copies: Mutex::new(copies), last_use: LastUse::default() })
+    pub(super) fn of_host_result(bounds: &Arc<Bounds>) -> Arc<Self> {
+        let forms = Forms { bounds: Some(Arc::clone(bounds)), ..Forms::default() };
+        Arc::new(Self { forms: Mutex::new(forms), last_use: LastUse::default() })
     }
 
-    /// The content of a result that only a device has. Its one dependent is the call's target.
-    pub fn of_result(array: DeviceArray, bounds: &Arc<Bounds>) -> Arc<Self> {
-        let content = Self::within(bounds, 1);
-        content.copies.lock().resident = Some((array, Registration::new(&content)));
-        content
-    }
-
-    pub fn of_host_result(bounds: &Arc<Bounds>) -> Arc<Self> {
-        Self::within(bounds, 0)
-    }
-
-    /// Adds a dependent and returns true, if this content will be able to supply the words later. It always can when
-    /// the new array is a copy of another dependent.
-    pub fn add_dependent(&self, copies_dependent: bool) -> bool {
-        let mut copies = self.copies.lock();
-        let is_kept = copies_dependent || copies.resident.as_ref().is_some_and(|(array, _)| array.device().is_usable());
-        copies.dependents += usize::from(is_kept);
-        is_kept
-    }
-
-    pub fn remove_dependent(&self) {
-        let mut copies = self.copies.lock();
-        copies.dependents -= 1;
-        if copies.dependents == 0 {
-            copies.spilled = None;
-        }
-    }
-
-    /// Copies the words into a stale array that has this content.
-    pub fn read_into(&self, words: &mut [u64]) -> Result<()> {
-        let copies = self.copies.lock();
-        match (&copies.spilled, &copies.resident) {
-            (Some(spilled), _) => words.copy_from_slice(spilled),
-            (None, resident) => resident.as_ref().expect("a dependent's words are kept").0.download(words)?,
-        }
-        Ok(())
-    }
-
-    pub fn is_known_within(&self, bounds: &Arc<Bounds>) -> bool {
-        self.copies.lock().bounds.as_ref() == Some(bounds)
-    }
-
-    /// Whether the host's `words` are within `bounds`. The answer is remembered, so that they are read only once.
-    pub fn is_within(&self, bounds: &Arc<Bounds>, words: &[u64]) -> bool {
-        let mut copies = self.copies.lock();
-        if copies.bounds.as_ref() == Some(bounds) {
-            return true;
-        }
-        let holds = bounds.hold(0, words);
-        // The device's copy has the layout of the bounds that it was uploaded under, so those must not be replaced.
-        if holds && copies.resident.is_none() {
-            copies.bounds = Some(Arc::clone(bounds));
-        }
-        holds
-    }
-
-    /// The words on `device`, if they are there already or were spilled. `None` means that an array has to supply them.
-    pub fn on_device(self: &Arc<Self>, bounds: &Arc<Bounds>, device: &'static Device) -> Result<Option<DeviceArray>> {
-        let mut copies = self.copies.lock();
-        if copies.bounds.as_ref() != Some(bounds) {
-            return Ok(None);
-        }
-        if let Some((array, _)) = copies.resident.as_ref().filter(|(array, _)| std::ptr::eq(array.device(), device)) {
-            self.last_use.note();
-            return Ok(Some(array.clone()));
-        }
-        let Some(words) = &copies.spilled else { return Ok(None) };
-        let array = bounds.upload(device, words)?;
-        copies.resident = array.clone().map(|array| (array, Registration::new(self)));
-        Ok(array)
-    }
-
-    /// Uploads the host's `words`, unless they break `bounds`.
-    pub fn upload(
+    /// Checks the words against `bounds`, unless that has been done. With a `device`, they are uploaded on the way.
+    ///
+    /// `borrow` gives the words of the array that asks, unless it is stale. Unless the call `is_recorded`, they may be
+    /// secret, so none of them is noted.
+    pub(super) fn admit(
         self: &Arc<Self>,
         bounds: &Arc<Bounds>,
-        device: &'static Device,
-        words: &[u64],
-    ) -> Result<Option<DeviceArray>> {
-        let mut copies = self.copies.lock();
-        let array = bounds.upload(device, words)?;
-        if let Some(array) = &array {
-            copies.bounds = Some(Arc::clone(bounds));
-            copies.resident = Some((array.clone(), Registration::new(self)));
+        (device, is_recorded): (Option<&'static Device>, bool),
+        borrow: impl FnOnce() -> Option<Box<dyn Loan>>,
+    ) -> Result<Admission> {
+        let forms = &mut *self.forms.lock();
+        if forms.bounds.as_ref().is_some_and(|known| known != bounds) {
+            return Ok(Admission::OtherBounds);
         }
-        Ok(array)
+        if forms.host.is_none() {
+            forms.host = borrow().map(|loan| Shared::new(HostWords::Borrowed(loan)));
+        }
+        if forms.bounds.is_none() {
+            let words = forms.host.as_ref().expect("only a content with bounds has stale arrays");
+            match device.map(|device| bounds.upload(device, words)) {
+                Some(Ok(Some(array))) => forms.resident = Some((array, Registration::new(self))),
+                Some(Err(error)) if !error.is_full_device() => return Err(error),
+                Some(Err(_)) | None if bounds.hold(0, words) => {}
+                _ => return Ok(Admission::Unreduced),
+            }
+            forms.bounds = Some(Arc::clone(bounds));
+        }
+        if is_recorded {
+            forms.note_host_words();
+        }
+        Ok(Admission::Within(forms.operand(self, is_recorded)))
     }
 
-    /// The device's copy, if that device still works and the copy is two or more polynomials of `poly_len` words.
-    pub fn with_polys_of(&self, poly_len: usize) -> Option<DeviceArray> {
-        let copies = self.copies.lock();
-        let (array, _) = copies.resident.as_ref()?;
-        let is_fit = copies.bounds.as_ref()?.poly_len() == poly_len && array.len() > poly_len;
-        (is_fit && array.device().is_usable()).then(|| array.clone())
+    /// A hold for a new copy of an array of `len` words, if the words need not be copied now.
+    ///
+    /// Host words are shared only if they are a ciphertext's or have been an operand, so never a secret key's.
+    pub(super) fn share(self: &Arc<Self>, len: usize, borrow: impl FnOnce() -> Option<Box<dyn Loan>>) -> Option<Value> {
+        let mut forms = self.forms.lock();
+        let is_public = forms.was_operand || forms.bounds.as_ref().is_some_and(|bounds| len > bounds.poly_len());
+        if is_public && forms.host.is_none() {
+            forms.host = borrow().map(|loan| Shared::new(HostWords::Borrowed(loan)));
+        }
+        let is_kept = forms.usable().is_some() || (is_public && forms.host.is_some());
+        forms.dependents += u32::from(is_kept);
+        is_kept.then(|| Value(Arc::clone(self)))
+    }
+
+    /// Gives the borrowed words back to their array, after copying them if a dependent would be left without.
+    pub(super) fn return_loan(&self) {
+        let mut forms = self.forms.lock();
+        let Some(mut borrowed) = forms.host.take() else { return };
+        if forms.dependents > 0
+            && forms.usable().is_none()
+            && let Ok(mut own) = OwnWords::take(borrowed.len())
+        {
+            own.copy_from_slice(&borrowed);
+            forms.host = Some(Shared::new(HostWords::Own(own)));
+        }
+        drop(forms);
+        // A step on another thread may still be reading them.
+        while let Err(still_shared) = Shared::try_unwrap(borrowed) {
+            borrowed = still_shared;
+            pause();
+        }
+    }
+
+    /// Copies the words of a finished content into a stale array.
+    pub(super) fn read_into(&self, words: &mut [u64]) -> Result<()> {
+        let mut forms = self.forms.lock();
+        match (&forms.host, &forms.resident) {
+            (None, Some((array, _))) => array.download(words),
+            _ => forms.on_host().map(|own| words.copy_from_slice(own)),
+        }
+    }
+
+    /// The length of a polynomial, with the device's copy if the host has none. It reads the host's leading words.
+    pub(super) fn layout(&self) -> (usize, Option<DeviceArray>) {
+        let mut forms = self.forms.lock();
+        forms.note_host_words();
+        let poly_len = forms.bounds.as_ref().map_or(0, |bounds| bounds.poly_len());
+        (poly_len, forms.usable().filter(|_| forms.host.is_none()).cloned())
+    }
+}
+
+/// What recording and flushing ask of a content. The caller is one of its dependents, unless stated otherwise.
+impl Content {
+    pub fn hold(self: &Arc<Self>) -> Value {
+        self.forms.lock().dependents += 1;
+        Value(Arc::clone(self))
+    }
+
+    /// For a caller that is no dependent. `None` if the words are gone, or are not within `bounds`.
+    pub fn revive(self: &Arc<Self>, bounds: &Arc<Bounds>) -> Option<Operand> {
+        let mut forms = self.forms.lock();
+        let is_kept = forms.pending.is_some() || forms.host.is_some() || forms.usable().is_some();
+        (is_kept && forms.bounds.as_ref() == Some(bounds)).then(|| forms.operand(self, true))
+    }
+
+    pub fn recipe(&self) -> Option<Arc<dyn Recipe>> {
+        self.forms.lock().pending.clone()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let forms = self.forms.lock();
+        let (on_host, on_device) = (forms.host.as_ref().map(|words| words.len()), forms.usable().map(DeviceArray::len));
+        Snapshot {
+            recipe: forms.pending.clone(),
+            dependents: forms.dependents,
+            doubt: forms.doubt.clone(),
+            words_to_upload: on_host.filter(|_| on_device.is_none()).unwrap_or(0),
+            words_to_download: on_device.filter(|_| on_host.is_none()).unwrap_or(0),
+            missed_uploads: forms.missed_uploads,
+        }
+    }
+
+    pub fn note_missed_upload(&self) {
+        let mut forms = self.forms.lock();
+        forms.missed_uploads = forms.missed_uploads.saturating_add(1);
+    }
+
+    pub fn witness(&self) -> Witness {
+        self.forms.lock().witness
+    }
+
+    pub fn learn(&self, more: impl FnOnce(Witness) -> Witness) {
+        let mut forms = self.forms.lock();
+        forms.witness = more(forms.witness);
+    }
+
+    pub fn transform(&self) -> Option<Arc<Self>> {
+        self.forms.lock().transform.upgrade()
+    }
+
+    pub fn set_transform(&self, transform: &Arc<Self>) {
+        self.forms.lock().transform = Arc::downgrade(transform);
+    }
+
+    pub fn doubt(&self) -> Doubt {
+        self.forms.lock().doubt.clone()
+    }
+
+    /// A verdict is final, since two flushes may have audited the same value.
+    pub fn replace_open_doubt(&self, doubt: Doubt) {
+        let mut forms = self.forms.lock();
+        if matches!(forms.doubt, Doubt::Open(_)) {
+            forms.doubt = doubt;
+        }
+    }
+
+    /// Computes the words if they are pending.
+    pub fn finish(self: &Arc<Self>, is_read: bool) -> Result<()> {
+        self.recipe().map_or(Ok(()), |recipe| recipe.finish(self, is_read))
+    }
+
+    /// Finishes the content for a use that no audit follows. If it depends on a transparent result, the thread then owes
+    /// SEAL's exception.
+    pub fn finish_and_report(self: &Arc<Self>, is_read: bool) -> Result<()> {
+        self.finish(is_read)?;
+        self.doubt().audit().map_or(Ok(()), |audit| audit.settle())?;
+        self.doubt().report();
+        Ok(())
+    }
+
+    /// Keeps a computed form, and lets go of the recipe. Returns false if another thread has been quicker.
+    fn store(&self, keep: impl FnOnce(&mut Forms)) -> bool {
+        let mut forms = self.forms.lock();
+        let recipe = forms.pending.take();
+        let is_first = forms.host.is_none() && forms.resident.is_none();
+        if is_first {
+            keep(&mut forms);
+        }
+        // Dropping the recipe locks its operands.
+        drop(forms);
+        is_first && recipe.is_some()
+    }
+
+    pub fn store_on_device(self: &Arc<Self>, array: DeviceArray) -> bool {
+        self.store(|forms| forms.resident = Some((array, Registration::new(self))))
+    }
+
+    pub fn store_on_host(&self, words: OwnWords) -> bool {
+        self.store(|forms| {
+            forms.host = Some(Shared::new(HostWords::Own(words)));
+            forms.note_host_words();
+        })
+    }
+
+    /// The words of a finished content.
+    pub fn on_host(&self) -> Result<SharedWords> {
+        self.forms.lock().on_host().cloned()
+    }
+
+    /// The words of a finished content, which are uploaded unless they are on `device` already.
+    pub fn on_device(self: &Arc<Self>, device: &'static Device) -> Result<DeviceArray> {
+        let mut forms = self.forms.lock();
+        if let Some((array, _)) = forms.resident.as_ref().filter(|(array, _)| std::ptr::eq(array.device(), device)) {
+            self.last_use.note();
+            return Ok(array.clone());
+        }
+        let array = device.upload_if(forms.on_host()?, |_, _| true)?.expect("every piece is accepted");
+        forms.resident = Some((array.clone(), Registration::new(self)));
+        Ok(array)
     }
 }
 
@@ -148,16 +372,16 @@ impl Resident for Content {
     }
 
     fn spill(&self) -> Result<()> {
-        self.copies.lock().spill()
+        self.forms.lock().spill()
     }
 
     fn evict_from(&self, device: &Device) -> Result<usize> {
-        let mut copies = self.copies.lock();
+        let mut forms = self.forms.lock();
         let is_evictable = |array: &DeviceArray| std::ptr::eq(array.device(), device) && !array.is_shared();
-        if !copies.resident.as_ref().is_some_and(|(array, _)| is_evictable(array)) {
+        if !forms.resident.as_ref().is_some_and(|(array, _)| is_evictable(array)) {
             return Ok(0);
         }
-        copies.spill()?;
-        Ok(copies.resident.take().map_or(0, |(array, _)| 8 * array.len()))
+        forms.spill()?;
+        Ok(forms.resident.take().map_or(0, |(array, _)| 8 * array.len()))
     }
 }

@@ -1,16 +1,16 @@
 //! One array's part in residency, and the steps by which its words move.
 
-use std::cell::Cell;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use super::bounds::Bounds;
-use super::content::Content;
+use super::content::{Admission, Content, Operand, Value};
+use super::host_words::Loan;
 use super::sync::{AtomicU8, Mutex, MutexGuard};
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::error::Result;
 use crate::settings::Pointers;
-use crate::stats::STATS;
+use crate::stats::{STATS, Shortcut};
 use crate::system::memory;
 
 // `cpp/include/sealjet/detail/mirror.h` reads these flags, to skip the call where nothing would change.
@@ -23,10 +23,8 @@ const EXPOSED: u8 = 4;
 /// The words give the secret key away, as a CKKS decryption does, so they are never left on a device.
 const SECRET: u8 = 8;
 
-thread_local! {
-    /// How many times this thread has had to fetch words from a device.
-    pub static FETCHES: Cell<u32> = const { Cell::new(0) };
-}
+/// Copying fewer words takes less time than sharing them.
+const LEAST_SHARED_WORDS: usize = 1024;
 
 /// An array of SEAL's, which other threads may be reading too.
 pub trait Host {
@@ -34,6 +32,8 @@ pub trait Host {
     fn len(&self) -> usize;
     /// May be called only while the array is not stale.
     fn words(&self) -> &[u64];
+    /// As `words`, for as long as the mirror leaves them with a content.
+    fn loan(&self) -> Box<dyn Loan>;
     /// May be called only while the array is stale and its mirror is locked, so that nothing else looks at the words.
     fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()>;
 }
@@ -49,20 +49,38 @@ pub trait HostMut: Host {
 #[derive(Default)]
 #[repr(C)]
 pub struct Mirror {
-    /// These change only while `content` is locked, but the hooks read them without that lock.
+    /// These change only while `links` is locked, but the hooks read them without that lock.
     flags: AtomicU8,
-    content: Mutex<Option<Arc<Content>>>,
+    /// The call that wrote the array has seen to its transparency, so SEAL's check at the end of that call passes.
+    is_vouched_for: AtomicBool,
+    links: Mutex<Links>,
+}
+
+#[derive(Default)]
+struct Links {
+    link: Link,
+    /// The content that reads the array's memory. A stale array may go on lending the words that it had before.
+    borrower: Weak<Content>,
+}
+
+#[derive(Default)]
+enum Link {
+    #[default]
+    Untracked,
+    /// The array has the content's words too.
+    Shares(Arc<Content>),
+    DependsOn(Value),
 }
 
 /// A mirror while it is locked.
 struct Locked<'a> {
-    flags: &'a AtomicU8,
-    content: MutexGuard<'a, Option<Arc<Content>>>,
+    mirror: &'a Mirror,
+    links: MutexGuard<'a, Links>,
 }
 
 impl Mirror {
     fn lock(&self) -> Locked<'_> {
-        Locked { flags: &self.flags, content: self.content.lock() }
+        Locked { mirror: self, links: self.links.lock() }
     }
 
     fn has(&self, flag: u8) -> bool {
@@ -98,12 +116,33 @@ impl Mirror {
         self.lock().set(EXPOSED, false);
     }
 
+    /// Returns true once after [`store`] was told so. It takes no lock.
+    pub fn take_voucher(&self) -> bool {
+        let is_vouched_for = self.is_vouched_for.load(Ordering::Relaxed);
+        if is_vouched_for {
+            self.is_vouched_for.store(false, Ordering::Relaxed);
+        }
+        is_vouched_for
+    }
+
     /// Whether all polynomials after the first are zero, or `None` if the host's words have to tell.
     pub fn is_transparent(&self, poly_len: usize) -> Result<Option<bool>> {
-        let locked = self.lock();
-        let array =
-            locked.content.as_ref().filter(|_| self.is_stale()).and_then(|content| content.with_polys_of(poly_len));
-        array.map(|array| array.is_transparent(poly_len)).transpose()
+        match &self.lock().links.link {
+            Link::DependsOn(value) if value.layout().0 == poly_len => value.is_transparent().map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.is_stale() && matches!(&self.lock().links.link, Link::DependsOn(value) if value.recipe().is_some())
+    }
+
+    /// Computes the array's words if they are pending, and returns how many of them only a device has.
+    pub fn finish(&self) -> Result<usize> {
+        match &self.lock().links.link {
+            Link::DependsOn(value) => value.finish_and_report(false).map(|()| value.snapshot().words_to_download),
+            _ => Ok(0),
+        }
     }
 }
 
@@ -113,43 +152,68 @@ impl Drop for Mirror {
     }
 }
 
+impl Links {
+    /// The content, with a way to lend it the array's words unless those are stale.
+    fn content<'a>(
+        &'a mut self,
+        array: &'a dyn Host,
+    ) -> (&'a Arc<Content>, impl FnOnce() -> Option<Box<dyn Loan>> + use<'a>) {
+        let (content, is_stale) = match &self.link {
+            Link::Untracked => unreachable!("the caller tracks the array first"),
+            Link::Shares(content) => (content, false),
+            Link::DependsOn(value) => (&**value, true),
+        };
+        let borrower = &mut self.borrower;
+        (content, move || (!is_stale).then(|| array.loan()).inspect(|_| *borrower = Arc::downgrade(content)))
+    }
+}
+
 impl Locked<'_> {
-    fn is_stale(&self) -> bool {
-        self.flags.load(Ordering::Relaxed) & STALE != 0
+    fn set(&self, flag: u8, value: bool) {
+        let flags = self.mirror.flags.load(Ordering::Relaxed);
+        self.mirror.flags.store(if value { flags | flag } else { flags & !flag }, Ordering::Release);
     }
 
-    fn set(&self, flag: u8, value: bool) {
-        let flags = self.flags.load(Ordering::Relaxed);
-        self.flags.store(if value { flags | flag } else { flags & !flag }, Ordering::Release);
+    fn link(&mut self, link: Link) {
+        let flags = match link {
+            Link::Untracked => 0,
+            Link::Shares(_) => TRACKED,
+            Link::DependsOn(_) => TRACKED | STALE,
+        };
+        self.links.link = link;
+        self.mirror.is_vouched_for.store(false, Ordering::Relaxed);
+        self.mirror
+            .flags
+            .store(self.mirror.flags.load(Ordering::Relaxed) & !(TRACKED | STALE) | flags, Ordering::Release);
+    }
+
+    /// Comes before anything writes to the array's memory, or frees it.
+    fn take_back_loan(&mut self) {
+        if let Some(borrower) = std::mem::take(&mut self.links.borrower).upgrade() {
+            borrower.return_loan();
+        }
     }
 
     fn fetch(&mut self, array: &dyn Host) -> Result<()> {
-        if let Some(content) = self.content.as_ref().filter(|_| self.is_stale()) {
-            array.overwrite(&mut |words| content.read_into(words))?;
-            content.remove_dependent();
-            self.set(STALE, false);
-            FETCHES.set(FETCHES.get().wrapping_add(1));
-        }
+        let Link::DependsOn(value) = &self.links.link else { return Ok(()) };
+        let content = Arc::clone(value);
+        // In this order, since the words that the array has lent are usually no longer needed afterwards.
+        content.finish_and_report(true)?;
+        self.take_back_loan();
+        array.overwrite(&mut |words| content.read_into(words))?;
+        self.link(Link::Shares(content));
         Ok(())
     }
 
     fn detach(&mut self) {
-        if let Some(content) = self.content.take().filter(|_| self.is_stale()) {
-            content.remove_dependent();
+        self.link(Link::Untracked);
+        self.take_back_loan();
+    }
+
+    fn track(&mut self) {
+        if matches!(self.links.link, Link::Untracked) {
+            self.link(Link::Shares(Arc::default()));
         }
-        self.set(STALE | TRACKED, false);
-    }
-
-    /// If `is_stale`, the content must already count this array as a dependent.
-    fn attach(&mut self, content: Arc<Content>, is_stale: bool) {
-        self.detach();
-        *self.content = Some(content);
-        self.set(if is_stale { STALE | TRACKED } else { TRACKED }, true);
-    }
-
-    fn content(&mut self) -> Arc<Content> {
-        self.set(TRACKED, true);
-        Arc::clone(self.content.get_or_insert_default())
     }
 }
 
@@ -171,22 +235,43 @@ pub fn access(array: &dyn Host, writes: bool, exposes: bool, pointers: Pointers)
 pub fn lend(array: &dyn Host) -> Result<()> {
     let mut locked = array.mirror().lock();
     locked.fetch(array)?;
-    locked.content();
+    locked.track();
     Ok(())
+}
+
+/// The words of an array that is not held, as a value that outlasts any change to the array. `None` unless they are
+/// all within `bounds`. If they have to be read for that, they go to `device` on the way.
+pub fn operand(array: &dyn Host, bounds: &Arc<Bounds>, device: Option<&'static Device>) -> Result<Option<Operand>> {
+    admit(array, bounds, (device, true))
+}
+
+fn admit(array: &dyn Host, bounds: &Arc<Bounds>, how: (Option<&'static Device>, bool)) -> Result<Option<Operand>> {
+    let mut locked = array.mirror().lock();
+    loop {
+        locked.track();
+        let (content, borrow) = locked.links.content(array);
+        match content.admit(bounds, how, borrow)? {
+            Admission::Within(operand) => return Ok(Some(operand)),
+            Admission::Unreduced => return Ok(None),
+            Admission::OtherBounds => locked.fetch(array)?,
+        }
+        locked.detach();
+    }
 }
 
 /// Brings the host's words up to date, and tells whether they are all within `bounds`.
 pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<bool> {
-    let mut locked = array.mirror().lock();
-    locked.fetch(array)?;
-    let words = array.words();
-    Ok(if array.mirror().is_held(pointers) { bounds.hold(0, words) } else { locked.content().is_within(bounds, words) })
+    array.mirror().lock().fetch(array)?;
+    is_within(array, bounds, pointers)
 }
 
 /// Whether all words are within `bounds`. They are not fetched if that is known already.
 pub fn is_within(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<bool> {
-    let is_known = array.mirror().lock().content.as_ref().is_some_and(|content| content.is_known_within(bounds));
-    Ok((is_known && !array.mirror().is_held(pointers)) || is_within_on_host(array, bounds, pointers)?)
+    if array.mirror().is_held(pointers) {
+        array.mirror().lock().fetch(array)?;
+        return Ok(bounds.hold(0, array.words()));
+    }
+    Ok(admit(array, bounds, (None, false))?.is_some())
 }
 
 /// The words on `device`, or `None` unless they are all within `bounds`.
@@ -196,21 +281,20 @@ pub fn on_device(
     device: &'static Device,
     pointers: Pointers,
 ) -> Result<Option<DeviceArray>> {
-    let mut locked = array.mirror().lock();
     if array.mirror().is_held(pointers) {
-        locked.fetch(array)?;
+        array.mirror().lock().fetch(array)?;
         return STATS.keeping_coherent(8 * array.len(), || bounds.upload(device, array.words()));
     }
-    let content = locked.content();
-    if let Some(resident) = content.on_device(bounds, device)? {
-        return Ok(Some(resident));
-    }
-    locked.fetch(array)?;
-    content.upload(bounds, device, array.words())
+    let Some(Operand { value, .. }) = admit(array, bounds, (Some(device), false))? else { return Ok(None) };
+    value.finish(false)?;
+    value.on_device(device).map(Some)
 }
 
 fn resize(target: &mut dyn HostMut, len: usize, keeps_words: bool) -> Result<()> {
     let moves = len > target.capacity();
+    if moves {
+        target.mirror().lock().take_back_loan();
+    }
     target.resize(len, keeps_words)?;
     if moves {
         target.mirror().forget_pointers();
@@ -223,21 +307,34 @@ pub fn stays_held(target: &dyn HostMut, len: usize, pointers: Pointers) -> bool 
     target.mirror().is_held(pointers) && len <= target.capacity()
 }
 
+/// Makes `value`, of `len` words, that of a `target` which does not stay held. On failure, `target` is unchanged.
+pub fn store(target: &mut dyn HostMut, value: Value, len: usize, is_vouched_for: bool) -> Result<()> {
+    resize(target, len, false)?;
+    let mut locked = target.mirror().lock();
+    locked.link(Link::DependsOn(value));
+    locked.set(EXPOSED | SECRET, false);
+    locked.mirror.is_vouched_for.store(is_vouched_for, Ordering::Relaxed);
+    Ok(())
+}
+
 /// Gives `target` the words of `result`, which are within `bounds`. On failure, `target` is unchanged.
-pub fn store(target: &mut dyn HostMut, result: DeviceArray, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<()> {
+pub fn store_result(
+    target: &mut dyn HostMut,
+    result: DeviceArray,
+    bounds: &Arc<Bounds>,
+    pointers: Pointers,
+) -> Result<()> {
     let len = result.len();
-    if stays_held(target, len, pointers) {
-        let mut words = memory::try_zeroed(len)?;
-        STATS.keeping_coherent(8 * len, || result.download(&mut words))?;
-        resize(target, len, false)?;
-        target.mirror().lock().detach();
-        target.words_mut().copy_from_slice(&words);
-    } else {
-        resize(target, len, false)?;
-        let mut locked = target.mirror().lock();
-        locked.attach(Content::of_result(result, bounds), true);
-        locked.set(EXPOSED, false);
+    if !stays_held(target, len, pointers) {
+        let value = Value::blank(bounds);
+        value.store_on_device(result);
+        return store(target, value, len, false);
     }
+    let mut words = memory::try_zeroed(len)?;
+    STATS.keeping_coherent(8 * len, || result.download(&mut words))?;
+    resize(target, len, false)?;
+    target.mirror().lock().detach();
+    target.words_mut().copy_from_slice(&words);
     Ok(())
 }
 
@@ -258,40 +355,47 @@ pub fn write_on_host(
     write(target.words_mut())?;
     resize(target, len, true)?;
     if let Some(bounds) = bounds.filter(|_| !target.mirror().is_held(pointers)) {
-        target.mirror().lock().attach(Content::of_host_result(bounds), false);
+        target.mirror().lock().link(Link::Shares(Content::of_host_result(bounds)));
     }
     Ok(())
 }
 
-/// Makes `target` a copy of another array. Words that a device has are shared, not copied.
+/// Makes `target` a copy of another array. Where it can, it only shares the other's value.
 pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> Result<()> {
-    let must_copy = stays_held(target, source.len(), pointers);
+    let (len, must_copy) = (source.len(), stays_held(target, source.len(), pointers));
     let mut locked = source.mirror().lock();
-    // Sharing the content even now lets one upload or range check serve both arrays.
-    let content = (!source.mirror().is_held(pointers) && !must_copy).then(|| locked.content());
-    let is_lazy = content.as_ref().is_some_and(|content| content.add_dependent(locked.is_stale()));
-    if must_copy && locked.is_stale() {
-        STATS.keeping_coherent(8 * source.len(), || locked.fetch(source))?;
-    } else if !is_lazy {
+    let mut link = Link::Untracked;
+    if must_copy && source.mirror().is_stale() {
+        STATS.keeping_coherent(8 * len, || locked.fetch(source))?;
+    } else if must_copy || source.mirror().is_held(pointers) {
         locked.fetch(source)?;
+    } else {
+        locked.track();
+        // Under a limit on memory, there might be no room for the words when the source wants them back.
+        let may_borrow = len >= LEAST_SHARED_WORDS && !source.mirror().is_secret() && !memory::was_limited();
+        let (content, borrow) = locked.links.content(source);
+        let value = match source.mirror().is_stale() {
+            true => Some(content.hold()),
+            false if may_borrow => content.share(len, borrow),
+            false => None,
+        };
+        // Sharing the content even now lets one upload or range check serve both arrays.
+        link = value.map_or_else(|| Link::Shares(Arc::clone(content)), Link::DependsOn);
     }
     drop(locked);
 
-    if let Err(error) = resize(target, source.len(), false) {
-        content.iter().filter(|_| is_lazy).for_each(|content| content.remove_dependent());
-        return Err(error);
-    }
-    if !is_lazy {
+    resize(target, len, false)?;
+    if matches!(link, Link::DependsOn(_)) {
+        STATS.count_shortcut(Shortcut::SharedCopy, 1);
+    } else {
+        target.mirror().lock().detach();
         target.words_mut().copy_from_slice(source.words());
     }
     let mut locked = target.mirror().lock();
     locked.set(SECRET, source.mirror().is_secret());
-    match content {
-        Some(content) => {
-            locked.attach(content, is_lazy);
-            locked.set(EXPOSED, false);
-        }
-        None => locked.detach(),
+    if !matches!(link, Link::Untracked) {
+        locked.set(EXPOSED, false);
     }
+    locked.link(link);
     Ok(())
 }

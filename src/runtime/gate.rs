@@ -11,12 +11,14 @@ use std::time::{Duration, Instant};
 
 use crate::backend::cpu;
 use crate::system::sanitizer::Unwatched;
+use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 use crate::system::threads::BlockedSignals;
 
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
-// The standard library's lock keeps no list of waiting threads, so the child of a fork can release it.
-static GATE: RwLock<()> = RwLock::new(());
+// A thread shares only its own slot's lock, so calls contend for nothing. The standard library's lock keeps no list of
+// waiting threads, so the child of a fork can release it.
+static GATE: [OwnLine<RwLock<()>>; SLOTS] = [const { OwnLine(RwLock::new(())) }; _];
 /// Holds new calls back for `enter_alone_within`, which does not queue at the lock.
 static IS_WANTED: AtomicBool = AtomicBool::new(false);
 
@@ -76,7 +78,7 @@ impl Drop for Visit {
 /// Holds its lock, unless the thread was inside already.
 pub struct Pass<Guard>(Option<(Guard, Unwatched, Visit)>);
 
-pub type Exclusive = Pass<RwLockWriteGuard<'static, ()>>;
+pub type Exclusive = Pass<[Option<RwLockWriteGuard<'static, ()>>; SLOTS]>;
 
 impl<Guard> Pass<Guard> {
     fn with(lock: impl FnOnce() -> Option<Guard>) -> Self {
@@ -90,13 +92,13 @@ pub fn enter() -> Pass<RwLockReadGuard<'static, ()>> {
         while IS_WANTED.load(Ordering::Relaxed) {
             std::thread::sleep(POLL_INTERVAL);
         }
-        Some(GATE.read().unwrap_or_else(PoisonError::into_inner))
+        Some(GATE[slot_of_this_thread()].0.read().unwrap_or_else(PoisonError::into_inner))
     })
 }
 
 /// Waits for all other threads to leave, and keeps them out.
 pub fn enter_alone() -> Exclusive {
-    Pass::with(|| Some(GATE.write().unwrap_or_else(PoisonError::into_inner)))
+    Pass::with(|| Some(GATE.each_ref().map(|share| Some(share.0.write().unwrap_or_else(PoisonError::into_inner)))))
 }
 
 /// As [`enter_alone`], but `None` if this thread is inside or another stays there. That one may be waiting for a lock of
@@ -105,13 +107,16 @@ pub fn enter_alone_within(timeout: Duration) -> Option<Exclusive> {
     let pass = Pass::with(|| {
         let start = Instant::now();
         IS_WANTED.store(true, Ordering::Relaxed);
-        let mut guard = GATE.try_write().ok();
-        while guard.is_none() && start.elapsed() < timeout {
-            std::thread::sleep(POLL_INTERVAL);
-            guard = GATE.try_write().ok();
-        }
+        let guards = GATE.each_ref().map(|share| {
+            let mut guard = share.0.try_write().ok();
+            while guard.is_none() && start.elapsed() < timeout {
+                std::thread::sleep(POLL_INTERVAL);
+                guard = share.0.try_write().ok();
+            }
+            guard
+        });
         IS_WANTED.store(false, Ordering::Relaxed);
-        guard
+        guards.iter().all(Option::is_some).then_some(guards)
     });
     pass.0.is_some().then_some(pass)
 }

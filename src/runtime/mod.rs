@@ -4,11 +4,13 @@ pub mod gate;
 pub mod machine;
 mod report;
 
+use std::cell::Cell;
 use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use once_cell::sync::Lazy;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 use self::report::Origin;
 use crate::backend::cpu::Workers;
@@ -60,6 +62,17 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
     let refused = NAMES.into_iter().filter_map(read).collect();
     RwLock::new(State { settings, device: DeviceState::NotStarted, report_origin: Origin::here(), refused })
 });
+
+/// Counts the changes of [`STATE`], so that a thread can tell without a lock whether its copy is still right.
+static VERSION: AtomicU64 = AtomicU64::new(0);
+
+thread_local!(static SEEN: Cell<Option<(u64, Setup)>> = const { Cell::new(None) });
+
+fn change_state() -> RwLockWriteGuard<'static, State> {
+    let state = STATE.write();
+    VERSION.fetch_add(1, Ordering::Relaxed);
+    state
+}
 
 /// Every device that was opened.
 static DEVICES: Mutex<Vec<(DeviceChoice, &'static Device)>> = Mutex::new(Vec::new());
@@ -138,7 +151,7 @@ fn ready(device: &'static Device, policy: Policy) -> DeviceState {
 /// Reports refused environment variables, and starts a backend that is named there. Each new context calls this.
 pub fn check_environment() -> Result<()> {
     let _gate = gate::enter();
-    let mut state = STATE.write();
+    let mut state = change_state();
     if let Some((_, error)) = state.refused.first() {
         return Err(error.clone());
     }
@@ -153,13 +166,20 @@ pub fn current() -> Setup {
         // SEAL's own code takes none of our locks.
         return Setup { policy: Policy { backend: BackendChoice::Off, ..Policy::default() }, ..Setup::default() };
     }
-    let state = STATE.read();
-    Setup { policy: state.settings.policy, device: state.device }
+    if let Some((version, setup)) = SEEN.get()
+        && version == VERSION.load(Ordering::Relaxed)
+    {
+        return setup;
+    }
+    let (_gate, state) = (gate::enter(), STATE.read());
+    let setup = Setup { policy: state.settings.policy, device: state.device };
+    SEEN.set(Some((VERSION.load(Ordering::Relaxed), setup)));
+    setup
 }
 
 /// Starts the GPU for `auto`, once its calls have shown that it would pay.
 pub fn start_gpu() -> DeviceState {
-    let mut state = STATE.write();
+    let mut state = change_state();
     if let (DeviceState::NotStarted, BackendChoice::Auto) = (state.device, state.settings.policy.backend) {
         state.device = try_gpu(state.settings.policy, RETRY_PAUSES[0]);
     }
@@ -169,7 +189,7 @@ pub fn start_gpu() -> DeviceState {
 /// The state for a call that finds `device`, after another try at starting a GPU that was full, if one is due.
 pub fn retry_gpu(device: DeviceState) -> DeviceState {
     match device {
-        DeviceState::Full { retry_at, .. } if retry_at <= Instant::now() => retry_if_due(&mut STATE.write()),
+        DeviceState::Full { retry_at, .. } if retry_at <= Instant::now() => retry_if_due(&mut change_state()),
         _ => device,
     }
 }
@@ -199,7 +219,7 @@ pub fn named_device(backend: BackendChoice) -> Result<&'static Device> {
 
 /// Makes `auto` go on without a GPU that has failed.
 pub fn abandon_gpu(cause: &Error) {
-    let mut state = STATE.write();
+    let mut state = change_state();
     if state.settings.policy.backend == BackendChoice::Auto {
         STATS.note_device_unavailable(Some(cause.to_string()));
         state.device = DeviceState::Unavailable;
@@ -242,20 +262,10 @@ pub fn report() {
     };
 }
 
-/// Overrides a setting for all threads, by the name and value of its environment variable.
-///
-/// ```
-/// sealjet::configure("SEALJET_BACKEND", "cpu")?;
-/// assert_eq!(sealjet::setting("SEALJET_BACKEND")?, "cpu");
-/// assert!(sealjet::configure("SEALJET_BACKEND", "abacus").is_err());
-/// # Ok::<(), sealjet::Error>(())
-/// ```
-///
-/// # Errors
-/// For an unknown name or value, or a backend or instruction set that this machine lacks. The old value then stays.
+/// On failure, the old value stays.
 pub fn configure(name: &str, value: &str) -> Result<()> {
     let _gate = gate::enter();
-    let mut state = STATE.write();
+    let mut state = change_state();
     let mut settings = state.settings.clone();
     settings.set(name, value)?;
     state.device = start(settings.policy)?;
@@ -267,31 +277,17 @@ pub fn configure(name: &str, value: &str) -> Result<()> {
     Ok(())
 }
 
-/// The current value of a setting, in a form that [`configure`] takes.
-///
-/// # Errors
-/// For an unknown name.
 pub fn setting(name: &str) -> Result<String> {
     let _gate = gate::enter();
     STATE.read().settings.get(name)
 }
 
-/// What has run where.
 pub fn statistics() -> Statistics {
     let _gate = gate::enter();
     STATS.read(current().policy)
 }
 
-/// Sets the counts of [`statistics`] to zero.
-pub fn reset_statistics() {
-    STATS.reset();
-}
-
-/// Waits until the device has finished all queued work. Only timing needs this.
-///
-/// # Errors
-/// If the device has failed.
-pub fn synchronize() -> Result<()> {
-    let _gate = gate::enter();
+/// Waits until the devices have finished all that is queued.
+pub fn wait_for_devices() -> Result<()> {
     open_devices().into_iter().filter(|device| !device.is_closed()).try_for_each(Device::synchronize)
 }

@@ -55,10 +55,9 @@ pub fn advise(counts: &Statistics, losses: &Losses, policy: Policy) -> Vec<Strin
         );
         advice.push((losses.coherence, text));
     }
-    if losses.waiting >= LEAST_WAIT {
-        let text = "went to waiting for results, to check that they are not transparent. The program's own work can \
-                    overlap that time in a package built with \
-                    SEALJET_SEAL_OPTIONS=-DSEAL_THROW_ON_TRANSPARENT_CIPHERTEXT=OFF.";
+    if losses.waiting >= LEAST_WAIT && !policy.checks_late {
+        let text = "went to waiting for results, to check that they are not transparent. With \
+                    SEALJET_TRANSPARENCY=late no call waits, and independent calls run in batches.";
         advice.push((losses.waiting, text.into()));
     }
     if let Some(cause) = &counts.device_unavailable {

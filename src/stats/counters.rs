@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::advice::{Losses, advise};
 use super::outcome::{BACKENDS, DEVICES, OUTCOMES, Outcome};
 use super::report::{OperationStatistics, Statistics};
+use super::shortcut::{SHORTCUTS, Shortcut};
 use crate::operation::Operation;
 use crate::settings::Policy;
 
@@ -18,6 +19,9 @@ thread_local! {
     /// Why and when this thread's present call was declined.
     static DECLINED: Cell<Option<(Outcome, Instant)>> = const { Cell::new(None) };
 }
+
+/// A report that has arrived already is read within this time.
+const NO_WAIT: Duration = Duration::from_micros(1);
 
 /// A sum of times, in nanoseconds.
 pub struct Stopwatch(AtomicU64);
@@ -27,7 +31,7 @@ impl Stopwatch {
         Self(AtomicU64::new(0))
     }
 
-    pub fn add(&self, time: Duration) {
+    fn add(&self, time: Duration) {
         self.0.fetch_add(time.as_nanos() as u64, Relaxed);
     }
 
@@ -54,6 +58,9 @@ pub struct Counters {
     coherence_bytes: AtomicU64,
     evicted_bytes: AtomicU64,
     full_scans: AtomicU64,
+    flushes: AtomicU64,
+    waits: AtomicU64,
+    shortcuts: [AtomicU64; SHORTCUTS.len()],
     table_bytes: AtomicU64,
     device_bytes: AtomicU64,
     peak_device_bytes: AtomicU64,
@@ -61,7 +68,7 @@ pub struct Counters {
     /// Set once, by the bridge, to what the build found.
     pub changed_code: OnceCell<BTreeMap<String, Vec<String>>>,
     /// For the leading words of results, which the transparency check needs.
-    pub waiting: Stopwatch,
+    waiting: Stopwatch,
     /// On the CPU, in calls that `auto` would have offered to the GPU had there been one.
     pub without_gpu: Stopwatch,
     coherence_time: Stopwatch,
@@ -79,6 +86,9 @@ pub static STATS: Counters = Counters {
     coherence_bytes: AtomicU64::new(0),
     evicted_bytes: AtomicU64::new(0),
     full_scans: AtomicU64::new(0),
+    flushes: AtomicU64::new(0),
+    waits: AtomicU64::new(0),
+    shortcuts: [const { AtomicU64::new(0) }; _],
     table_bytes: AtomicU64::new(0),
     device_bytes: AtomicU64::new(0),
     peak_device_bytes: AtomicU64::new(0),
@@ -99,6 +109,31 @@ impl Counters {
         } else if outcome != Outcome::Host && self.latest_backend.load(Relaxed) != outcome as usize {
             self.latest_backend.store(outcome as usize, Relaxed);
         }
+    }
+
+    /// Corrects the count of a recorded call, which has run on another backend than was expected.
+    pub fn recount_call(&self, operation: Operation, expected: Outcome, outcome: Outcome) {
+        let count = &self.calls[operation as usize][expected as usize];
+        // Another thread may have reset the counts in between.
+        if expected != outcome && count.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok() {
+            self.count_call(operation, outcome);
+        }
+    }
+
+    pub fn count_shortcut(&self, shortcut: Shortcut, times: usize) {
+        self.shortcuts[shortcut as usize].fetch_add(times as u64, Relaxed);
+    }
+
+    pub fn count_flush(&self) {
+        self.flushes.fetch_add(1, Relaxed);
+    }
+
+    /// Runs a wait for the leading words of results on a device.
+    pub fn wait<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let (start, value) = (Instant::now(), wait());
+        self.waits.fetch_add(1, Relaxed);
+        self.waiting.add(start.elapsed().saturating_sub(NO_WAIT));
+        value
     }
 
     /// SEAL's code has finished the call that this thread declined last.
@@ -173,12 +208,15 @@ impl Counters {
             &self.coherence_bytes,
             &self.evicted_bytes,
             &self.full_scans,
+            &self.flushes,
+            &self.waits,
         ];
         let times = [&self.waiting, &self.without_gpu, &self.coherence_time].into_iter().chain(&self.declined_time);
         self.calls
             .iter()
             .flatten()
             .chain(totals)
+            .chain(&self.shortcuts)
             .chain(times.map(|time| &time.0))
             .for_each(|count| count.store(0, Relaxed));
         self.latest_backend.store(usize::MAX, Relaxed);
@@ -213,6 +251,9 @@ impl Counters {
             coherence_bytes: self.coherence_bytes.load(Relaxed),
             evicted_bytes: self.evicted_bytes.load(Relaxed),
             full_scans: self.full_scans.load(Relaxed),
+            flushes: self.flushes.load(Relaxed),
+            waits: self.waits.load(Relaxed),
+            shortcuts: named(&SHORTCUTS, &self.shortcuts.each_ref().map(|count| count.load(Relaxed))),
             table_bytes: self.table_bytes.load(Relaxed),
             device_bytes: self.device_bytes.load(Relaxed),
             peak_device_bytes: self.peak_device_bytes.load(Relaxed),

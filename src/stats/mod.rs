@@ -4,7 +4,9 @@ mod advice;
 mod counters;
 mod outcome;
 mod report;
+mod shortcut;
 
 pub use self::counters::STATS;
 pub use self::outcome::Outcome;
 pub use self::report::{OperationStatistics, Statistics, describe_change};
+pub use self::shortcut::Shortcut;

@@ -27,6 +27,12 @@ pub struct Statistics {
     pub evicted_bytes: u64,
     /// Transparency checks that had to read a whole result.
     pub full_scans: u64,
+    /// How often recorded calls were run.
+    pub flushes: u64,
+    /// How often the host asked a device for leading words, to check that a result is not transparent.
+    pub waits: u64,
+    /// How often recording saved work, by the name of the shortcut.
+    pub shortcuts: BTreeMap<String, u64>,
     pub table_bytes: u64,
     pub device_bytes: u64,
     pub peak_device_bytes: u64,
@@ -78,8 +84,16 @@ impl fmt::Display for Statistics {
             let declined = detail.declined.iter().map(|(reason, count)| format!("{count} declined ({reason})"));
             writeln!(out, "  {name:<20} {}", accelerated.chain(declined).collect::<Vec<_>>().join(", "))?;
         }
-        writeln!(out, "  {:<20} {}", "host transforms", self.host_transforms)?;
-        writeln!(out, "  {:<20} {}", "host polynomials", self.host_polynomials)?;
+        let counts = [
+            ("host transforms", &self.host_transforms),
+            ("host polynomials", &self.host_polynomials),
+            ("flushes", &self.flushes),
+            ("waits", &self.waits),
+        ];
+        for (name, count) in counts.into_iter().chain(self.shortcuts.iter().map(|(name, count)| (name.as_str(), count)))
+        {
+            writeln!(out, "  {name:<20} {count}")?;
+        }
         let amounts = [
             ("uploaded", self.bytes_uploaded),
             ("downloaded", self.bytes_downloaded),

@@ -8,6 +8,7 @@ use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
@@ -20,6 +21,8 @@ const HEADROOM: usize = 1 << 20;
 const LEAST_MAPPED_BYTES: usize = 64 << 10;
 
 const CACHE_LINE: usize = 64;
+
+static WAS_LIMITED: AtomicBool = AtomicBool::new(false);
 
 struct Refused {
     bytes: usize,
@@ -56,7 +59,16 @@ pub fn is_limited() -> bool {
         unsafe { libc::getrlimit(resource, &mut limit) };
         limit.rlim_cur != libc::RLIM_INFINITY
     };
-    has_limit(libc::RLIMIT_AS) || has_limit(libc::RLIMIT_DATA) || *IS_STRICT
+    let is_limited = has_limit(libc::RLIMIT_AS) || has_limit(libc::RLIMIT_DATA) || *IS_STRICT;
+    if is_limited != was_limited() {
+        WAS_LIMITED.store(is_limited, Relaxed);
+    }
+    is_limited
+}
+
+/// The latest answer of [`is_limited`], for a caller that cannot afford its system calls.
+pub fn was_limited() -> bool {
+    WAS_LIMITED.load(Relaxed)
 }
 
 fn granted<T>(allocation: Option<T>, bytes: usize) -> T {

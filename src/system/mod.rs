@@ -3,5 +3,7 @@
 
 pub mod flag;
 pub mod memory;
+pub mod rounding;
 pub mod sanitizer;
+pub mod tenancy;
 pub mod threads;

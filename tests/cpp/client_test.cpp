@@ -279,7 +279,8 @@ TEST_P(Client, OnlyTheOptInSendsADecryptionToTheDevice) {
     decryptor.decrypt(s.a, s.plain_out);
     load(s.plain, rig, saved(s.plain_out));
     rig.encoder().decode(s.plain, s.values);
-    EXPECT_EQ(sealjet::statistics().bytes_uploaded > 0, sealjet::setting("SEALJET_SECRETS") == "device");
+    EXPECT_EQ(sealjet::statistics().bytes_uploaded > 0,
+              GetParam().on_device() && sealjet::setting("SEALJET_SECRETS") == "device");
 
     // Nothing would wipe an operand of these calls, so under either setting they keep it on the host.
     sealjet::reset_statistics();

@@ -25,18 +25,24 @@ Parameters parameters(scheme_type scheme, std::uint64_t seed) {
 void check_programs(scheme_type scheme) {
     std::uint64_t device_calls = 0;
     std::uint64_t cpu_calls = 0;
+    std::uint64_t fused_calls = 0;
     for (std::uint64_t seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) {
         Rig rig(parameters(scheme, seed));
         const bool stable = seed % 4 != 3;
         const fixtures::ScopedSetting pointers("SEALJET_POINTERS", stable ? "stable" : "transient");
+        // The second run of each seed is late in four cases of eight, and quiet in four.
         for (const bool observe_each_step : {true, false}) {
+            ProgramOptions options{seed, steps, observe_each_step, stable};
+            options.is_quiet = !observe_each_step && seed % 2 == 0;
+            options.is_late = !observe_each_step && seed >= seeds / 2;
+            const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY", options.is_late ? "late" : "immediate");
             SCOPED_TRACE(testing::Message() << describe(rig.parameters) << ", seed " << seed << ", "
                                             << sealjet::setting("SEALJET_POINTERS") << " pointers");
-            const ProgramOptions options{seed, steps, observe_each_step, stable};
             const ProgramTrace stock = [&] {
                 const auto off = fixtures::stock_seal();
                 return run_random_program(rig, options);
             }();
+            options.refused_steps = &stock.refused_steps;
             EXPECT_GT(stock.exceptions, 0U);
             EXPECT_LT(stock.exceptions, steps / 2) << "the program does too little";
 
@@ -47,11 +53,13 @@ void check_programs(scheme_type scheme) {
             EXPECT_EQ(actual.declined_steps, std::vector<std::string>());
             const sealjet::Statistics counts = sealjet::statistics();
             EXPECT_GT(counts.accelerated_calls, 0U);
+            fused_calls += count_of("fused_call");
             device_calls += counts.device_calls;
             cpu_calls += counts.accelerated_calls - counts.device_calls;
         }
     }
     const std::string backend = sealjet::setting("SEALJET_BACKEND");
+    EXPECT_GT(fused_calls, steps / 10);
     EXPECT_EQ(device_calls > 0, backend != "cpu");
     EXPECT_EQ(cpu_calls > 0, backend == "cpu" || backend == "auto");
 }

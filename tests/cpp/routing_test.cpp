@@ -1,9 +1,8 @@
-// Where `auto` sends each call, with the emulator as its GPU.
+// Where `auto` sends each flush, with the emulator as its GPU.
 #include "support/backends.h"
 #include "support/calls.h"
 
 #include <cstdlib>
-#include <future>
 
 namespace tests {
 namespace {
@@ -17,37 +16,51 @@ std::string backend_of(const Work &work) {
     return sealjet::statistics().backend;
 }
 
-/// Each test runs on a new thread, since `auto` remembers what a thread has read back.
-template <typename Work>
-void on_a_new_thread(const Work &work) {
-    std::async(std::launch::async, work).get();
+Parameters parameters() {
+    return {scheme_type::ckks, 4096, {50, 40, 40, 40, 50}};
 }
 
 TEST_P(Routing, AHeldPointerKeepsOnlyCheapCallsOnTheCpu) {
-    Rig rig({scheme_type::ckks, 4096, {50, 40, 40, 40, 50}});
+    Rig rig(parameters());
     Ciphertext operand = rig.ciphertext(rig.top());
-    on_a_new_thread([&] {
-        const auto negate = [&] { rig.evaluator.negate_inplace(operand); };
-        EXPECT_EQ(backend_of(negate), "emulated");
-        ASSERT_NE(operand.data(), nullptr);
-        EXPECT_EQ(backend_of(negate), "cpu");
-        EXPECT_EQ(backend_of([&] { rig.conjugate(operand, operand); }), "emulated");
-    });
+    ASSERT_NE(operand.data(), nullptr);
+    EXPECT_EQ(backend_of([&] { rig.evaluator.negate_inplace(operand); }), "cpu");
+    EXPECT_EQ(backend_of([&] { rig.conjugate(operand, operand); }), "emulated");
 }
 
-TEST_P(Routing, ReadingEachResultBackMovesCheapCallsToTheCpuForAWhile) {
-    Rig rig({scheme_type::ckks, 1024, {50, 40, 50}});
-    Ciphertext operand = rig.ciphertext(rig.top());
-    on_a_new_thread([&] {
-        const auto negate = [&] { rig.evaluator.negate_inplace(operand); };
-        EXPECT_EQ(backend_of(negate), "emulated");
-        saved(operand);
-        EXPECT_EQ(backend_of(negate), "cpu");
-        for (int call = 0; call < 100; call++) {
-            negate();
+TEST_P(Routing, AReadBackSendsOnlyItsOwnFlushToTheCpu) {
+    Rig rig(parameters());
+    State s = fixtures::unexposed(make_state(rig, rig.top()));
+    sealjet::prefetch(rig.context, s.a);
+    sealjet::prefetch(rig.context, s.b);
+    for (int round = 0; round < 2; round++) {
+        EXPECT_EQ(backend_of([&] { rig.evaluator.add(s.a, s.b, s.out), saved(s.out); }), "cpu");
+        EXPECT_EQ(backend_of([&] { rig.evaluator.add(s.a, s.b, s.out); }), "emulated");
+    }
+}
+
+TEST_P(Routing, OperandsGoUpOnceTheyHaveBeenUsedOftenEnough) {
+    Rig rig(parameters());
+    State s = fixtures::unexposed(make_state(rig, rig.top()));
+    const auto add = [&] { rig.evaluator.add(s.a, s.b, s.out); };
+    EXPECT_EQ(backend_of(add), "cpu");
+    for (int round = 0; round < 4; round++) {
+        backend_of(add);
+    }
+    EXPECT_EQ(backend_of(add), "emulated");
+}
+
+TEST_P(Routing, ALongFlushRepaysItsUploadsAtOnce) {
+    Rig rig(parameters());
+    State s = fixtures::unexposed(make_state(rig, rig.top()));
+    const auto add_up = [&] {
+        for (int term = 0; term < 50; term++) {
+            rig.evaluator.add_inplace(s.a, s.b);
         }
-        EXPECT_EQ(backend_of(negate), "emulated");
-    });
+        saved(s.a);
+    };
+    EXPECT_EQ(backend_of(add_up), "emulated");
+    EXPECT_EQ(sealjet::statistics().device_calls, 50U);
 }
 
 TEST_P(Routing, SizesBeyondTheKernelsGoToTheCpu) {

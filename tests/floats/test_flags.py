@@ -8,8 +8,8 @@ import unittest
 from dataclasses import dataclass
 from pathlib import Path
 
-# Of the three encodings and three decodings in main.cpp.
-CALLS, CALLS_IN_RANGE = 6, 5
+# main.cpp encodes and decodes in turn, three times each. One encoding is out of the backends' range.
+ROUNDS, CALLS_IN_RANGE = 3, 5
 
 
 @dataclass
@@ -39,10 +39,13 @@ class Flags(unittest.TestCase):
     def check(self, variant: str, is_usual: bool) -> None:
         usual, own = run("default", "off").digests, run(variant, "off").digests
         self.assertEqual(own == usual, is_usual, "the flags do not have the effect that this test is about")
+        # Some flags change only the decoder, and the encoder then stays accelerated.
+        encodes_as_usual = own.split()[::2] == usual.split()[::2]
+        expected = (CALLS_IN_RANGE, 0) if is_usual else (ROUNDS - 1, ROUNDS) if encodes_as_usual else (0, 2 * ROUNDS)
         for backend in ("cpu", "emulated"):
             compiled = run(variant, backend, SEALJET_VERIFY="1")
             self.assertEqual(compiled.digests, own)
-            self.assertEqual((compiled.accelerated, compiled.unusual), (CALLS_IN_RANGE, 0) if is_usual else (0, CALLS))
+            self.assertEqual((compiled.accelerated, compiled.unusual), expected)
             self.assertEqual("SEALJET_ENCODING=portable" in compiled.advice, not is_usual)
             portable = run(variant, backend, SEALJET_ENCODING="portable", SEALJET_VERIFY="1")
             self.assertEqual((portable.digests, portable.accelerated), (usual, CALLS_IN_RANGE))

@@ -16,6 +16,7 @@ usage: $0 RESULTS_DIR STAGE...
   upstream      SEAL's own unit tests and examples
   sanitizer     compute-sanitizer's memcheck and racecheck
   summary       the GPU figures of the README and docs/performance.md
+  programs      whole queries
   benchmark     every operation on the GPU, and the papers' experiments
   targets       the operations that other GPU libraries were timed on, and CKKS encoding and encryption
   threads       CKKS key switches at n13 on 1 to 16 host threads
@@ -104,6 +105,7 @@ stage_upstream() {
 stage_sanitizer() {
     for tool in memcheck racecheck; do
         job "$tool-plans" sanitized_plans $tool
+        job "$tool-recording" sanitized $tool "$kit/sealjet_tests" --gtest_filter='Fusion.*/cuda:LongSums.*/cuda_performance'
         for variant in performance memory integer; do
             job "$tool-$variant" sanitized $tool "$kit/sealjet_tests" --gtest_filter="Sanitizer.*/cuda_$variant"
         done
@@ -112,6 +114,10 @@ stage_sanitizer() {
 
 stage_summary() {
     job summary bench summary --selection=summary_gpu
+}
+
+stage_programs() {
+    job programs bench programs --selection=programs
 }
 
 stage_benchmark() {

@@ -105,8 +105,8 @@ constexpr int interrupted = 42;
         operand = untouched;
         rig.evaluator.transform_from_ntt_inplace(operand);
         rig.evaluator.transform_to_ntt_inplace(operand);
-        // This fetches the words.
-        (void)seal::is_data_valid_for(operand, rig.context);
+        // This runs both calls, and fetches the words.
+        operand.reserve(2);
     };
     compute();
     (void)std::atexit([] {

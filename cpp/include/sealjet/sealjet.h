@@ -67,7 +67,8 @@ void prefetch(const seal::SEALContext &context, const seal::PublicKey &key);
 /// Every key of a seal::RelinKeys or a seal::GaloisKeys.
 void prefetch(const seal::SEALContext &context, const seal::KSwitchKeys &keys);
 
-/// Waits until the device has finished all queued work. Only timing needs this.
+/// Computes every value that is still pending, and waits until the device has finished. Under
+/// SEALJET_TRANSPARENCY=late, it throws SEAL's exception if a live value depends on a transparent result.
 void synchronize();
 
 } // namespace sealjet

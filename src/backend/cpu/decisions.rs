@@ -1,4 +1,4 @@
-//! The only branches on data in the steps on keys. SEAL makes each of them too.
+//! The only branches on data in the steps on keys, and those of the transparency check. SEAL makes each of them too.
 //!
 //! Each is a function of its own, so that a check of secret-dependent branches can excuse it by name and nothing else.
 
@@ -20,6 +20,16 @@ pub fn ternary_rejects(draw: u32) -> bool {
 #[inline(never)]
 pub fn batch_is_in_range(verdicts: u64) -> bool {
     branch_on(verdicts >> 63 == 1)
+}
+
+/// For the transparency check: whether a leading word, or the OR of some words, is zero.
+#[inline(never)]
+pub fn is_zero(word: u64) -> bool {
+    branch_on(word == 0)
+}
+
+pub fn are_zero(words: &[u64]) -> bool {
+    is_zero(words.iter().fold(0, |any, word| any | word))
 }
 
 /// Returns `condition` by way of a real branch, so that the result carries no data flow from it to the caller.

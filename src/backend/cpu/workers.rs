@@ -1,5 +1,6 @@
 //! Spreads the tasks of a large step over the cores that are idle.
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -19,6 +20,11 @@ const LEAST_ROOM: usize = 256 << 20;
 
 /// The threads that are in large steps, the program's own and the helpers alike.
 static BUSY: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// The thread is running one of a batch of whole steps, and the other threads have theirs.
+    static IS_IN_BATCH: Cell<bool> = const { Cell::new(false) };
+}
 
 #[derive(Clone, Copy)]
 pub struct Workers {
@@ -62,10 +68,37 @@ impl Workers {
         });
     }
 
+    pub fn threads(self) -> usize {
+        static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        self.threads.map_or_else(|| *CORES, usize::from)
+    }
+
+    /// How many threads a step of so many modular products keeps busy.
+    pub fn threads_for(self, products: usize) -> usize {
+        (products / self.least_share).clamp(1, self.threads())
+    }
+
+    /// Runs a batch of independent steps: one to a thread if that occupies more threads than each step would by itself.
+    pub fn for_each_step<T: Send>(self, steps: Vec<T>, products: usize, run: impl Fn(T) + Sync) {
+        struct Leave;
+        impl Drop for Leave {
+            fn drop(&mut self) {
+                IS_IN_BATCH.set(false);
+            }
+        }
+        if steps.len() < self.threads_for(products).max(2) {
+            return steps.into_iter().for_each(run);
+        }
+        self.for_each(steps, products, |step| {
+            let _leave = Leave;
+            IS_IN_BATCH.set(true);
+            run(step);
+        });
+    }
+
     /// Calls `run_next` until it finds nothing to do, from this thread and up to `shares - 1` helpers.
     fn drain(self, shares: usize, run_next: &(dyn Fn() -> bool + Sync)) {
-        static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-        let threads = if shares > 1 { self.threads.map_or_else(|| *CORES, usize::from) } else { 1 };
+        let threads = if shares > 1 && !IS_IN_BATCH.get() { self.threads() } else { 1 };
         if threads == 1 || (memory::is_limited() && !memory::has_room(LEAST_ROOM)) {
             while run_next() {}
             return;

@@ -14,6 +14,7 @@ mod generated {
     use crate::backend::gpu::params::*;
 
     // Blocks are sized in `u32`.
+    const MOST_REPORTED: u32 = crate::backend::gpu::params::MOST_REPORTED as u32;
     const ROW: u32 = crate::backend::gpu::params::ROW as u32;
 
     include!(concat!(env!("OUT_DIR"), "/kernels.rs"));

@@ -22,9 +22,8 @@ mod tables;
 #[cfg(all(test, any(feature = "cuda", feature = "emulator")))]
 mod tests;
 mod transparency;
-mod witness;
 
-pub use device::{Device, DeviceArray};
+pub use device::{Device, DeviceArray, LeadingWords};
 pub use driver::Inventory;
 pub use session::Session;
 pub use tables::{ConversionTable, TableOptions, Tables};

@@ -21,8 +21,8 @@ mod generated {
 // Generated constants are `u32`. The host uses these as lengths.
 pub const MOST_ENTRIES: usize = generated::MOST_ENTRIES as usize;
 pub const MOST_LIMBS: usize = generated::MOST_LIMBS as usize;
+pub const MOST_REPORTED: usize = generated::MOST_REPORTED as usize;
 pub const ROW: usize = generated::ROW as usize;
-pub const WITNESS_WORDS: usize = generated::WITNESS_WORDS as usize;
 
 impl From<&Modulus> for BarrettModulus {
     fn from(modulus: &Modulus) -> Self {

@@ -1,12 +1,13 @@
-//! One operation's use of a device, from taking the thread's streams to handing over the result with its witness.
+//! One operation's use of a device, from taking the thread's streams to handing over the result.
+
+use std::cell::Cell;
 
 use super::arrays::{Arrays, Fresh};
-use super::device::{DeviceArray, ThreadStreams};
+use super::device::{DeviceArray, LeadingWords, Report, ThreadStreams};
 use super::launcher::Launcher;
 use super::params::Base;
 use super::secrets::Secrets;
 use super::tables::Tables;
-use super::witness::Witness;
 use crate::backend::Shape;
 use crate::error::Result;
 use crate::math::chain::Chain;
@@ -16,52 +17,44 @@ pub struct Session<'a> {
     pub(super) tables: &'a Tables,
     pub(super) chain: &'a Chain,
     pub(super) streams: ThreadStreams,
-    /// SEAL is going to ask whether results are transparent.
-    wants_witness: bool,
+    wants_report: Cell<bool>,
+    /// That of the latest result.
+    report: Cell<Option<Report>>,
     pub(super) secrets: Secrets,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(tables: &'a Tables, wants_witness: bool) -> Result<Self> {
+    pub fn new(tables: &'a Tables) -> Result<Self> {
         Ok(Self {
             tables,
             chain: &tables.chain,
             streams: tables.device.thread_streams()?,
-            wants_witness,
+            wants_report: Cell::new(false),
+            report: Cell::new(None),
             secrets: Secrets::default(),
         })
     }
 
-    /// Makes the operation's result ready for other operations and threads, and gives up the thread's streams, which
-    /// storing the result may need.
-    pub fn finish(self, result: &mut DeviceArray) -> Result<()> {
-        self.finish_all([result])
+    /// Sets whether the last kernel of each step reports its result's leading words, which is the quickest way to them.
+    pub fn ask_for_report(&self, wants_report: bool) {
+        self.wants_report.set(wants_report);
     }
 
-    /// The same for any number of results.
-    pub fn finish_all<'r>(self, results: impl IntoIterator<Item = &'r mut DeviceArray>) -> Result<()> {
-        results.into_iter().try_for_each(|result| self.hand_over(result))
+    /// Makes results ready for other operations and threads, and gives up the thread's streams, which storing them may
+    /// need. If a report was asked for, it waits for that of the last step.
+    pub fn finish<'r>(self, results: impl IntoIterator<Item = &'r mut DeviceArray>) -> Result<Option<LeadingWords>> {
+        results.into_iter().for_each(Self::hand_over);
+        self.report.take().map_or(Ok(None), |report| STATS.wait(|| self.streams.await_report(report)))
     }
 
     /// A ciphertext that was made from secrets stops being secret here. Any other secret array stays so.
-    pub(super) fn hand_over(&self, result: &mut DeviceArray) -> Result<()> {
-        let Some(buffer) = &result.buffer else { return Ok(()) };
-        let polys = result.witness.0.len();
-        let becomes_public = buffer.is_secret() && polys > 1;
-        // No report was asked for while it was secret. One now spares each later step on it the wait for its own.
-        if becomes_public && self.wants_witness && result.witness.needs_report() {
-            result.report = Some(self.report_leading_words(result)?);
+    pub(super) fn hand_over(result: &mut DeviceArray) {
+        if let Some(buffer) = &result.buffer {
+            buffer.mark_written();
+            if result.is_ciphertext {
+                buffer.set_secret(false);
+            }
         }
-        result.buffer().mark_written();
-        if let Some(report) = result.report.take()
-            && let Some(witness) = self.streams.await_report(report, polys)?
-        {
-            result.witness = witness;
-        }
-        if becomes_public {
-            result.buffer().set_secret(false);
-        }
-        Ok(())
     }
 
     /// Fills `words` from the start of a secret array, and wipes the array and the staging memory, even if that fails.
@@ -85,21 +78,17 @@ impl<'a> Session<'a> {
         Launcher { streams: &self.streams, log_degree: self.chain.log_degree }
     }
 
-    /// Allocates a step's result. `known` is the witness as far as the host has worked it out, and the last kernel is
-    /// asked for a report only if that does not suffice.
-    pub(super) fn result(&self, shape: Shape, known: Witness) -> Result<Fresh> {
+    /// Allocates a step's result.
+    pub(super) fn result(&self, shape: Shape) -> Result<Fresh> {
         let mut fresh = self.arrays().scratch(shape)?;
+        fresh.array.is_ciphertext = shape.polys > 1;
         // A report would leave words of a secret in page-locked memory, and have the host branch on them.
-        if self.wants_witness && known.needs_report() && !self.secrets.are_handled() {
+        if self.wants_report.get() && !self.secrets.are_handled() {
             let report = self.streams.open_report(shape.polys)?;
-            (fresh.array.report, fresh.witness) = (Some(report), report.address);
+            self.report.set(Some(report));
+            fresh.witness = report.address;
         }
-        fresh.array.witness = known;
         Ok(fresh)
-    }
-
-    pub(super) fn unknown_result(&self, shape: Shape) -> Result<Fresh> {
-        self.result(shape, Witness::unknown(shape.polys))
     }
 
     pub(super) fn base(&self, limbs: usize) -> Result<Base> {

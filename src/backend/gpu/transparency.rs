@@ -1,19 +1,40 @@
-//! SEAL's transparency check, for an array on the device.
+//! SEAL's transparency check, for arrays on the device.
 
-use super::device::DeviceArray;
-use super::kernels::SCAN;
+use super::device::{Device, DeviceArray, REPORT_SLOTS};
+use super::kernels::{REPORT_WORDS, SCAN};
 use super::launcher::Launcher;
-use super::params::{LOG_ROW, PAIR_THREADS, ROW, Scan};
+use super::params::{LOG_ROW, MOST_REPORTED, PAIR_THREADS, ROW, ReportWords, Scan};
 use crate::error::Result;
 use crate::stats::STATS;
 use crate::system::memory;
 
+impl Device {
+    /// The word at each of these places in arrays, after one wait for the device.
+    pub fn read_words(&'static self, places: &[(&DeviceArray, usize)]) -> Result<Vec<u64>> {
+        let streams = self.thread_streams()?;
+        let launch = |places: &[(&DeviceArray, usize)]| {
+            let mut polys = [0; _];
+            for (address, &(array, index)) in polys.iter_mut().zip(places) {
+                assert!(index < array.len(), "the word lies within the array");
+                *address = streams.address(array.buffer())? + 8 * index as u64;
+            }
+            let report = streams.open_report(places.len())?;
+            let params = ReportWords { witness: report.address, count: places.len() as u64, polys };
+            Launcher { streams: &streams, log_degree: LOG_ROW }.launch(REPORT_WORDS, [1; 3], params).map(|()| report)
+        };
+        let mut words = Vec::with_capacity(places.len());
+        for round in places.chunks(REPORT_SLOTS * MOST_REPORTED) {
+            for report in round.chunks(MOST_REPORTED).map(launch).collect::<Result<Vec<_>>>()? {
+                words.extend(STATS.wait(|| streams.await_report(report))?.expect("a round has a slot for each report"));
+            }
+        }
+        Ok(words)
+    }
+}
+
 impl DeviceArray {
     /// Whether every polynomial after the first is zero. `poly_len` is a multiple of the row length.
     pub fn is_transparent(&self, poly_len: usize) -> Result<bool> {
-        if self.witness.proves_opaque() && self.witness.0.len() * poly_len == self.len() {
-            return Ok(false);
-        }
         match self.scan(poly_len) {
             Err(error) if error.is_full_device() => {
                 let mut words = memory::try_zeroed(self.len())?;
@@ -35,7 +56,6 @@ impl DeviceArray {
         // The kernel sees only rows, whatever the degree.
         Launcher { streams: &streams, log_degree: LOG_ROW }.launch(SCAN, grid, params)?;
         streams.download(&buffer, &mut summary)?;
-        STATS.count_full_scan();
         Ok(summary.iter().all(|&word| word == 0))
     }
 }

@@ -6,29 +6,56 @@ use crate::backend::client::Noise;
 use crate::backend::gpu::emulator::{Emulator, Fault};
 use crate::error::Error;
 use crate::math::slots::SlotTables;
+use crate::ops::client_op::ClientOp;
+use crate::ops::reuse::Message;
 
 const LIMBS: usize = 2;
 
-/// An operation, the polynomials of its target, and how many of the key's entries are its inputs.
-type Step = (fn() -> Op<'static>, usize, usize);
+/// A call, the polynomials of its target, and how many of the key's entries are its inputs.
+type Step = (fn(Request) -> Result<Outcome>, usize, usize);
 
 const ARITHMETIC: &[Step] = &[
-    (|| Op::ApplyGalois { element: 3 }, 2, LIMBS),
-    (|| Op::Multiply { factor_polys: 2 }, 2, 0),
-    (|| Op::Relinearize, 3, LIMBS),
-    (|| Op::DivideByLastPrime, 2, 0),
+    (|call| call.run(Op::ApplyGalois { element: 3 }), 2, LIMBS),
+    (
+        |call| {
+            let is_bfv = call.context.chain.scheme == Scheme::Bfv;
+            call.run(if is_bfv {
+                Op::MultiplyBehz { factor_polys: 2 }
+            } else {
+                Op::MultiplyPointwise { factor_polys: 2 }
+            })
+        },
+        2,
+        0,
+    ),
+    (|call| call.run(Op::Relinearize), 3, LIMBS),
+    (|call| call.run(Op::DivideByLastPrime), 2, 0),
 ];
 
 const ENCRYPTION: &[Step] = &[
-    (|| Op::Encrypt { len: None, ternary: &[-1; 1024], errors: [Noise::Drawn(&[3; 1024]); 2] }, 2, 1),
-    (|| Op::Negate, 2, 0),
+    (
+        |call| {
+            call.run_now(ClientOp::Encrypt { len: None, ternary: &[-1; 1024], errors: [Noise::Drawn(&[3; 1024]); 2] })
+        },
+        2,
+        1,
+    ),
+    (|call| call.run(Op::Negate), 2, 0),
 ];
 
-static SLOTS: std::sync::LazyLock<SlotTables> = std::sync::LazyLock::new(|| SlotTables::with_generator(3, 10));
-
 const ENCODING: &[Step] = &[
-    (|| Op::Encode { values: SlotValues::Real(&[1.5, -2.0]), scale: 1e9, tables: &SLOTS }, 1, 0),
-    (|| Op::Transform { form: Form::Coefficient }, 1, 0),
+    (
+        |call| {
+            call.context.adopt_slot_tables(SlotTables::with_generator(3, 10));
+            call.run(Op::Encode {
+                message: Message::new(SlotValues::Real(&[1.5, -2.0]), 1e9, false).into(),
+                is_kept: false,
+            })
+        },
+        1,
+        0,
+    ),
+    (|call| call.run(Op::Transform { form: Form::Coefficient }), 1, 0),
 ];
 
 /// Steps on one target, each retried once after an error.
@@ -51,7 +78,7 @@ impl Program {
 
     fn run(&mut self, rig: &Rig) -> Result<Vec<u64>> {
         for &(op, polys, entries) in self.steps {
-            let mut attempt = || rig.run(op(), Shape { polys, limbs: LIMBS }, &mut self.target, &self.key[..entries]);
+            let mut attempt = || rig.serve(Shape { polys, limbs: LIMBS }, &mut self.target, &self.key[..entries], op);
             let outcome = attempt().or_else(|error| {
                 self.errors.push(error);
                 attempt()
@@ -92,9 +119,8 @@ fn at_each_fault_of(
             let mut rig = Rig::on(device, &program.chain);
             rig.setup.policy.backend = backend;
             *fault.lock() = Some(Fault { after, loses_device });
-            // A new thread has no habits, by which `auto` would keep the cheap steps on the CPU.
-            let words = std::thread::scope(|scope| scope.spawn(|| program.run(&rig)).join().unwrap());
-            let result = words.map(|words| words == expected);
+            rig.setup.policy.threads = 1.try_into().ok();
+            let result = program.run(&rig).map(|words| words == expected);
             if fault.lock().is_some_and(|fault| fault.after > 0) {
                 assert!(result == Ok(true) && program.outcomes.contains(&Outcome::Emulated));
                 break;
@@ -158,6 +184,7 @@ fn a_full_device_still_gives_up_a_result_and_its_transparency() {
     let (device, fault) = Emulator::starving();
     let mut zeros = Array::new(vec![0; shape.words(1024)]);
     assert_eq!(Rig::on(device, &chain).run(Op::Negate, shape, &mut zeros, &[]), Ok(Outcome::Emulated));
+    assert_eq!(zeros.mirror.finish(), Ok(4096));
     *fault.lock() = Some(Fault { after: 0, loses_device: true });
     // A new thread has neither streams nor page-locked memory.
     let read = move || (zeros.mirror.is_transparent(2048), zeros.read());

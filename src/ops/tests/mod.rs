@@ -5,20 +5,21 @@ mod pressure;
 mod steps;
 
 use std::cell::UnsafeCell;
+use std::sync::Arc;
 
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::Context;
-use super::execute::Call;
 use super::op::Op;
+use super::{Context, Request};
 use crate::backend::Shape;
 use crate::backend::gpu::Device;
 use crate::error::Result;
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::modulus::Modulus;
 use crate::math::primes::ntt_primes;
-use crate::residency::{self, Host, HostMut, Mirror};
+use crate::operation::Operation;
+use crate::residency::{self, Host, HostMut, Loan, Mirror};
 use crate::runtime::{DeviceState, Setup};
 use crate::settings::{BackendChoice, Pointers, Policy};
 use crate::stats::Outcome;
@@ -28,6 +29,13 @@ use crate::stats::Outcome;
 pub struct Array {
     mirror: Mirror,
     words: UnsafeCell<Vec<u64>>,
+}
+
+/// The model check and the C++ tests have arrays that really lend their memory.
+impl Loan for Vec<u64> {
+    fn words(&self) -> &[u64] {
+        self
+    }
 }
 
 #[allow(unsafe_code)]
@@ -43,6 +51,10 @@ impl Host for Array {
     fn words(&self) -> &[u64] {
         // SAFETY: the array is not `Sync`, and no slice is kept across `overwrite`.
         unsafe { &*self.words.get() }
+    }
+
+    fn loan(&self) -> Box<dyn Loan> {
+        Box::new(self.words().to_vec())
     }
 
     fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
@@ -78,7 +90,7 @@ impl Array {
 
 /// A chain, with a backend to run it on.
 struct Rig {
-    context: Context,
+    context: Arc<Context>,
     setup: Setup,
 }
 
@@ -104,16 +116,34 @@ fn random_key(chain: &Chain, seed: u64) -> Vec<Array> {
 impl Rig {
     fn on_cpu(chain: &Chain) -> Self {
         let policy = Policy { backend: BackendChoice::Cpu, ..Policy::default() };
-        Self { context: Context::new(chain.clone(), true), setup: Setup { policy, device: DeviceState::NotStarted } }
+        Self {
+            context: Context::new(chain.clone(), true).into(),
+            setup: Setup { policy, device: DeviceState::NotStarted },
+        }
     }
 
     fn on(device: &'static Device, chain: &Chain) -> Self {
         let policy = Policy { backend: BackendChoice::Emulated, ..Policy::default() };
-        Self { context: Context::new(chain.clone(), true), setup: Setup { policy, device: DeviceState::Ready(device) } }
+        Self {
+            context: Context::new(chain.clone(), true).into(),
+            setup: Setup { policy, device: DeviceState::Ready(device) },
+        }
     }
 
+    /// Records the call, unless it cannot wait.
     fn run(&self, op: Op, shape: Shape, target: &mut Array, inputs: &[Array]) -> Result<Outcome> {
+        self.serve(shape, target, inputs, |request| request.run(op))
+    }
+
+    fn serve(
+        &self,
+        shape: Shape,
+        target: &mut Array,
+        inputs: &[Array],
+        serve: impl FnOnce(Request) -> Result<Outcome>,
+    ) -> Result<Outcome> {
         let inputs: Vec<&dyn Host> = inputs.iter().map(|input| input as &dyn Host).collect();
-        Call { context: &self.context, setup: self.setup, op, shape, target: Some(target), inputs: &inputs }.execute()
+        let (context, setup, operation) = (&self.context, &self.setup, Operation::Negate);
+        serve(Request { context, setup, operation, shape, target: Some(target), inputs: &inputs })
     }
 }

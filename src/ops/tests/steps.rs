@@ -3,7 +3,7 @@
 use super::*;
 use crate::backend::gpu::emulator::Emulator;
 
-fn assert_matches_cpu(rig: &Rig, op: impl Fn() -> Op<'static>, shape: Shape, words: &[u64], inputs: &[Array]) {
+fn assert_matches_cpu(rig: &Rig, op: impl Fn() -> Op, shape: Shape, words: &[u64], inputs: &[Array]) {
     let (mut actual, mut expected) = (Array::new(words.to_vec()), Array::new(words.to_vec()));
     assert_eq!(rig.run(op(), shape, &mut actual, inputs), Ok(Outcome::Emulated));
     assert_eq!(Rig::on_cpu(&rig.context.chain).run(op(), shape, &mut expected, inputs), Ok(Outcome::Cpu));
@@ -33,8 +33,8 @@ fn bgv_works_in_coefficient_form() {
     let words = |polys| random_words(&chain, shape(polys), polys as u64);
     for (polys, factor_polys) in [(2, 2), (3, 2)] {
         let other = [Array::new(random_words(&chain, shape(factor_polys), 9))];
-        assert_matches_cpu(&rig, || Op::Multiply { factor_polys }, shape(polys), &words(polys), &other);
-        assert_matches_cpu(&rig, || Op::Multiply { factor_polys: polys }, shape(polys), &words(polys), &[]);
+        assert_matches_cpu(&rig, || Op::MultiplyPolynomials { factor_polys }, shape(polys), &words(polys), &other);
+        assert_matches_cpu(&rig, || Op::MultiplyPolynomials { factor_polys: polys }, shape(polys), &words(polys), &[]);
     }
     assert_matches_cpu(&rig, || Op::Relinearize, shape(3), &words(3), &random_key(&chain, 4));
     assert_matches_cpu(&rig, || Op::DivideByLastPrime, shape(2), &words(2), &[]);

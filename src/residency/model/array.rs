@@ -1,8 +1,11 @@
 //! Stands in for SEAL's array, and tells loom of each access to its words.
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
+
 use loom::cell::UnsafeCell;
 
+use super::host_words::Loan;
 use super::mirror::{self, Host, HostMut, Mirror};
 use crate::error::Result;
 use crate::settings::Pointers;
@@ -10,8 +13,21 @@ use crate::settings::Pointers;
 #[derive(Default)]
 pub struct Array {
     mirror: Mirror,
-    words: UnsafeCell<Vec<u64>>,
+    words: Arc<Words>,
     len: usize,
+}
+
+#[derive(Default)]
+struct Words(UnsafeCell<Vec<u64>>);
+
+// SAFETY: loom panics unless every write is ordered with every other access.
+unsafe impl Sync for Words {}
+
+impl Loan for Arc<Words> {
+    fn words(&self) -> &[u64] {
+        // SAFETY: as above.
+        self.0.with(|words| unsafe { &*words })
+    }
 }
 
 impl Array {
@@ -34,13 +50,16 @@ impl Host for Array {
     }
 
     fn words(&self) -> &[u64] {
-        // SAFETY: loom panics unless every write is ordered with this read.
-        self.words.with(|words| unsafe { &*words })
+        self.words.words()
+    }
+
+    fn loan(&self) -> Box<dyn Loan> {
+        Box::new(Arc::clone(&self.words))
     }
 
     fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
         // SAFETY: loom panics unless every other access is ordered with this write.
-        self.words.with_mut(|words| write(unsafe { &mut *words }))
+        self.words.0.with_mut(|words| write(unsafe { &mut *words }))
     }
 }
 
@@ -51,12 +70,12 @@ impl HostMut for Array {
 
     fn words_mut(&mut self) -> &mut [u64] {
         // SAFETY: `&mut self` excludes every other access.
-        self.words.with_mut(|words| unsafe { &mut *words })
+        self.words.0.with_mut(|words| unsafe { &mut *words })
     }
 
     fn resize(&mut self, len: usize, _keeps_words: bool) -> Result<()> {
         // SAFETY: as above.
-        self.words.with_mut(|words| unsafe { &mut *words }.resize(len, 0));
+        self.words.0.with_mut(|words| unsafe { &mut *words }.resize(len, 0));
         self.len = len;
         Ok(())
     }

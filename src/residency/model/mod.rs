@@ -4,6 +4,7 @@
 #![allow(clippy::duplicate_mod)]
 
 mod array;
+#[allow(dead_code)]
 #[path = "../content.rs"]
 mod content;
 #[allow(dead_code)]
@@ -12,17 +13,25 @@ mod mirror;
 #[path = "../registry.rs"]
 mod registry;
 mod sync;
+#[path = "../transparency.rs"]
+mod transparency;
 
+use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use self::array::Array;
 use self::bounds::Bounds;
+use self::content::{Content, Recipe, Value};
+use self::doubt::Doubt;
+use self::host_words::OwnWords;
 use self::mirror::Host;
-use super::bounds;
+use self::witness::Witness;
+use super::{bounds, doubt, host_words, witness};
 use crate::backend::gpu::emulator::Emulator;
 use crate::backend::gpu::{Device, DeviceArray};
+use crate::error::Result;
 use crate::settings::Pointers::Stable;
 
 /// Two polynomials.
@@ -35,6 +44,8 @@ enum Start {
     Both,
     Device,
     Evicted,
+    /// A recorded call makes them from an array on the host, which has lent it its words.
+    Pending,
 }
 
 /// What a thread does: to the shared array, to a copy of it that is the thread's own, or to the whole device.
@@ -47,37 +58,70 @@ enum Action {
     UseOnHost,
     AskIfTransparent,
     OverwriteOwn,
+    /// Overwrites the array from which the shared one is still to be computed.
+    OverwriteOperand,
     Evict,
     SpillForFork,
 }
 
-const STARTS: [Start; 4] = [Start::Host, Start::Both, Start::Device, Start::Evicted];
-const ACTIONS: [Action; 9] = {
+const STARTS: [Start; 5] = [Start::Host, Start::Both, Start::Device, Start::Evicted, Start::Pending];
+const ACTIONS: [Action; 10] = {
     use Action::*;
-    [Read, TakePointer, Copy, UseOnDevice, UseOnHost, AskIfTransparent, OverwriteOwn, Evict, SpillForFork]
+    [
+        Read,
+        TakePointer,
+        Copy,
+        UseOnDevice,
+        UseOnHost,
+        AskIfTransparent,
+        OverwriteOwn,
+        OverwriteOperand,
+        Evict,
+        SpillForFork,
+    ]
 };
+
+/// A recorded call whose result is its operand.
+struct Identity(Value);
+
+impl Recipe for Identity {
+    fn finish(&self, content: &Arc<Content>, _is_read: bool) -> Result<()> {
+        let mut words = OwnWords::take(WORDS.len())?;
+        words.copy_from_slice(&self.0.on_host()?);
+        content.store_on_host(words);
+        Ok(())
+    }
+}
 
 struct World {
     device: &'static Device,
     bounds: Arc<Bounds>,
     shared: Array,
+    operand: Cell<Option<Array>>,
 }
 
 impl World {
     fn new(device: &'static Device, start: Start) -> Self {
         // This also makes the registry, before the threads could order themselves by making it.
         assert_eq!(registry::evict(device, usize::MAX), Ok(0));
-        let mut world = Self { device, bounds: Arc::new(Bounds { moduli: vec![9], run: 4 }), shared: Array::default() };
+        let bounds = Arc::new(Bounds { moduli: vec![9], run: 4, first_prime: 9 });
+        let mut world = Self { device, bounds, shared: Array::default(), operand: Cell::new(None) };
         if let Start::Host | Start::Both = start {
             world.shared = world.overwritten(Array::default(), WORDS);
+        } else if let Start::Pending = start {
+            let operand = world.overwritten(Array::default(), WORDS);
+            let recipe = Identity(mirror::operand(&operand, &world.bounds, None).unwrap().unwrap().value);
+            let value = Value::pending(Arc::new(recipe), &world.bounds, Witness::unknown(2), Doubt::None);
+            mirror::store(&mut world.shared, value, WORDS.len(), false).unwrap();
+            world.operand.set(Some(operand));
         } else {
             let result = world.bounds.upload(device, &WORDS).unwrap().unwrap();
-            mirror::store(&mut world.shared, result, &world.bounds, Stable).unwrap();
+            mirror::store_result(&mut world.shared, result, &world.bounds, Stable).unwrap();
         }
         match start {
             Start::Both => drop(world.on_device()),
             Start::Evicted => assert_eq!(registry::evict(device, 1), Ok(size_of_val(&WORDS))),
-            Start::Host | Start::Device => {}
+            Start::Host | Start::Device | Start::Pending => {}
         }
         world
     }
@@ -121,6 +165,7 @@ impl World {
             }
             Action::AskIfTransparent => assert_ne!(self.shared.mirror().is_transparent(4).unwrap(), Some(true)),
             Action::OverwriteOwn => assert_eq!(self.overwritten(own?, [0; 8]).read(), [0; 8]),
+            Action::OverwriteOperand => drop(self.overwritten(self.operand.take()?, [0; 8])),
             Action::Evict => drop(registry::evict(self.device, usize::MAX).unwrap()),
             Action::SpillForFork => registry::spills().for_each(|spill| spill()),
         }
@@ -162,7 +207,9 @@ fn for_each_pair(check: impl Fn(&'static Device, Start, Action, Action)) {
     let (device, _) = Emulator::with_faults();
     for start in STARTS {
         for (index, &first) in ACTIONS.iter().enumerate() {
-            ACTIONS[index..].iter().for_each(|&second| check(device, start, first, second));
+            let applies = |action| action != Action::OverwriteOperand || matches!(start, Start::Pending);
+            let seconds = ACTIONS[index..].iter().filter(|&&second| applies(first) && applies(second));
+            seconds.for_each(|&second| check(device, start, first, second));
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
 
-pub use loom::sync::MutexGuard;
+pub use loom::sync::{Arc as Shared, MutexGuard};
+pub use loom::thread::yield_now as pause;
 
 thread_local! {
     /// A seeded bug: flags are stored without `Release`. Loom runs all of a model's threads on the test's own.

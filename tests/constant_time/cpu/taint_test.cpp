@@ -7,7 +7,7 @@
 #include <valgrind/memcheck.h>
 
 #include <algorithm>
-#include <optional>
+#include <memory>
 
 namespace tests {
 namespace {
@@ -87,11 +87,15 @@ TEST_P(Taint, NoOperationBranchesOrIndexesOnASecret) {
             Calls calls = computations(rig, rig.top());
             calls.push_back(CALL(ev.multiply(s.product, s.a, s.out)));
             calls.push_back(CALL(ev.square(s.product, s.out)));
+            calls.push_back(CALL(ev.multiply_plain(s.a, s.plain, s.out), ev.multiply_plain_inplace(s.b, s.plain),
+                                 ev.sub_inplace(s.out, s.b), ev.negate_inplace(s.out)));
             for (const Call &call : calls) {
                 SCOPED_TRACE(describe(parameters) + ": " + call.name);
                 State state = operands;
+                const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY",
+                                                           parameters.degree == 128 ? "late" : "immediate");
                 sealjet::reset_statistics();
-                EXPECT_EQ(findings_in([&] { call.run(state); }), 0U);
+                EXPECT_EQ(findings_in([&] { call.run(state), sealjet::synchronize(); }), 0U);
                 expect_accelerated();
                 const auto &out = state.out.dyn_array();
                 EXPECT_TRUE(out.empty() ? is_secret_throughout(state.plain_out) : is_secret(out[0]));
@@ -155,9 +159,9 @@ TEST_P(Taint, KeysAndDecryptionHideTheSecretKey) {
             seal::EncryptionParameters parms = rig.context.key_context_data()->parms();
             parms.set_random_generator(factory);
             const seal::SEALContext context(parms, true, seal::sec_level_type::none);
-            std::optional<seal::KeyGenerator> generator;
-            EXPECT_EQ(findings_in([&] { generator.emplace(context); }), 0U);
-            const seal::SecretKey &secret_key = generator.value().secret_key();
+            std::unique_ptr<seal::KeyGenerator> generator;
+            EXPECT_EQ(findings_in([&] { generator = std::make_unique<seal::KeyGenerator>(context); }), 0U);
+            const seal::SecretKey &secret_key = generator->secret_key();
             EXPECT_TRUE(is_secret_throughout(secret_key.data()));
 
             seal::PublicKey public_key;

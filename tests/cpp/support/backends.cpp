@@ -21,8 +21,10 @@ std::vector<Configuration> every_route() {
 }
 
 Configuration automatic() {
-    // Naming the emulator first starts it, which `auto` alone would do only for a long program.
-    return {"auto", "emulated", {{"SEALJET_DEVICE", "emulated"}, {"SEALJET_BACKEND", "auto"}}};
+    // Naming the emulator first starts it, which `auto` alone would do only for a long program. Its choices
+    // depend on the number of threads.
+    return {
+        "auto", "emulated", {{"SEALJET_DEVICE", "emulated"}, {"SEALJET_BACKEND", "auto"}, {"SEALJET_THREADS", "2"}}};
 }
 
 std::vector<Configuration> arithmetic_of(const std::string &backend) {
@@ -51,6 +53,7 @@ void BackendTest::SetUp() {
         settings_.emplace_front("SEALJET_BACKEND", GetParam().backend);
         // Tests keep raw pointers, whatever the environment says.
         settings_.emplace_front("SEALJET_POINTERS", "stable");
+        settings_.emplace_front("SEALJET_TRANSPARENCY", "immediate");
         // Every call then goes to the backend under test. The tests of the default ask for it.
         settings_.emplace_front("SEALJET_SECRETS", "device");
         for (const auto &[name, value] : GetParam().settings) {

@@ -172,6 +172,12 @@ void expect_accelerated() {
     EXPECT_TRUE(all_taken) << "the backend did not take every call: " << sealjet::statistics_json();
 }
 
+std::uint64_t count_of(const std::string &name) {
+    const std::string json = sealjet::statistics_json();
+    const std::size_t place = json.find('"' + name + "\": ");
+    return place == std::string::npos ? 0 : std::stoull(json.substr(place + name.size() + 4));
+}
+
 std::string exception_from(const std::function<void()> &run) {
     try {
         run();

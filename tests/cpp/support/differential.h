@@ -92,6 +92,9 @@ std::uint64_t calls_declined();
 /// Adds a test failure unless the configured backend took every call since the statistics were reset.
 void expect_accelerated();
 
+/// A count of the statistics' JSON, such as `waits` or a shortcut's, since they were reset.
+std::uint64_t count_of(const std::string &name);
+
 /// The type and message of the exception that `run` throws, or an empty string.
 std::string exception_from(const std::function<void()> &run);
 

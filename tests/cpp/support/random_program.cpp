@@ -4,6 +4,7 @@
 
 #include <sealjet/sealjet.h>
 
+#include <algorithm>
 #include <array>
 
 namespace tests {
@@ -61,7 +62,7 @@ public:
     ProgramTrace run() {
         std::vector<Step> steps = arithmetic_steps();
         append(steps, plaintext_steps());
-        append(steps, storage_steps());
+        append(steps, options_.is_quiet ? quiet_steps() : storage_steps());
         for (std::size_t number = 0; number < options_.steps; ++number) {
             run_step(number, steps[random_.below(steps.size())]);
         }
@@ -127,6 +128,28 @@ private:
         return steps;
     }
 
+    /// Sums of products, which grow for as long as nothing reads them.
+    std::vector<Step> quiet_steps() {
+        const std::vector<Step> sums = {
+            STEP(ev_.multiply_plain(o.a, o.plain, term_), accumulate(o.out)),
+            STEP(ev_.multiply(o.a, o.b, term_), accumulate(o.out)),
+            STEP(ev_.negate(o.a, term_), accumulate(o.out)),
+            STEP(o.out = o.a),
+            STEP(o.target = {fixtures::unexposed(rig_.ciphertext(rig_.top()))}),
+            STEP(o.plain = Plaintext(fixtures::unexposed(rig_.plaintext(rig_.top())))),
+        };
+        std::vector<Step> steps;
+        for (int copy = 0; copy < 8; copy++) {
+            append(steps, sums);
+        }
+        return steps;
+    }
+
+    void accumulate(Ciphertext &sum) {
+        term_.scale() = sum.scale();
+        ev_.add_inplace(sum, term_);
+    }
+
     std::vector<Step> storage_steps() {
         std::vector<Step> steps = {
             STEP(o.out = o.a),
@@ -161,15 +184,24 @@ private:
               << ", plain " << plain;
         label_ = label.str();
 
-        const std::uint64_t declined = calls_declined();
-        const std::string exception = exception_from([&] {
+        // Reading the statistics runs all that is pending.
+        const auto count_declined = [&] { return options_.observe_each_step ? calls_declined() : 0; };
+        const std::uint64_t declined = count_declined();
+        std::string exception = exception_from([&] {
             step.run({variables_[out], variables_[a], variables_[out].cipher, variables_[a].cipher,
                       variables_[b].cipher, plains_[plain]});
         });
+        if (options_.is_late && is_refused(number, exception)) {
+            const std::string later = exception_from(sealjet::synchronize);
+            exception = later.empty() ? exception : later;
+            // A step of several calls has gone on where stock SEAL stopped.
+            variables_[out] = {rig_.ciphertext(rig_.top())};
+            variables_[a] = {rig_.ciphertext(rig_.top())};
+        }
         trace_.observations.push_back({label_ + ": the exception", exception, {}});
         if (!exception.empty()) {
             ++trace_.exceptions;
-        } else if (calls_declined() != declined) {
+        } else if (count_declined() != declined) {
             trace_.declined_steps.push_back(label_);
         }
 
@@ -179,6 +211,15 @@ private:
             trace_.observations.push_back(snapshot(label_ + ": plain", plains_[plain]));
         }
         keep_usable(variables_[out]);
+    }
+
+    bool is_refused(std::size_t number, const std::string &exception) {
+        if (const std::vector<std::size_t> *known = options_.refused_steps) {
+            return std::binary_search(known->begin(), known->end(), number);
+        }
+        const bool is_transparent = exception.find("transparent") != std::string::npos;
+        trace_.refused_steps.insert(trace_.refused_steps.end(), is_transparent ? 1 : 0, number);
+        return is_transparent;
     }
 
     /// Without this, most steps would soon throw.
@@ -236,6 +277,7 @@ private:
     seal::GaloisKeys galois_keys_;
     std::array<Variable, 5> variables_;
     std::array<Plaintext, 2> plains_;
+    Ciphertext term_;
     std::string label_;
     ProgramTrace trace_;
 };

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(sealjet_sanitized LANGUAGES CXX)
 
 include(../support.cmake)
-set(sources ../crowd_test.cpp ${cpp_tests}/lifetime_test.cpp)
+set(sources ../crowd_test.cpp ${cpp_tests}/lifetime_test.cpp ${cpp_tests}/pending_test.cpp)
 add_executable(faults faults.cpp)
 target_link_libraries(faults PRIVATE SEAL::seal)
 
@@ -27,7 +27,7 @@ else()
     add_link_options(-no-pie)
     target_link_options(faults PRIVATE -no-pie)
     add_program(sanitized_tests ${sources} ../destruction_test.cpp ../unsafe_load_test.cpp
-        ${cpp_tests}/memory_test.cpp ${cpp_tests}/storage_test.cpp)
+        ${cpp_tests}/fusion_test.cpp ${cpp_tests}/memory_test.cpp ${cpp_tests}/storage_test.cpp)
     set(options "UBSAN_OPTIONS=print_stacktrace=1")
     add_fault(overflow_in_rust "use-after-poison.*src/backend/cpu")
     add_fault(overflow_in_kernel "heap-buffer-overflow.*kernels/")

@@ -35,6 +35,10 @@ class Tape;
 // The adapter's way to the private members of seal::util::NTTTables.
 struct TablesAccess;
 
+// Each SEALContext has a serial number, which only its copies share.
+struct ContextAccess;
+std::uintptr_t next_serial() noexcept;
+
 // The keys of an Encryptor, and which encryption is asked of it.
 struct Encryption {
     const seal::PublicKey &public_key;
@@ -63,11 +67,14 @@ public:
     template <typename Result, typename Ours, typename Seals>
     bool run(Result &result, const Ours &ours, const Seals &seals) {
         const Route route = choose_route();
-        if (route == Route::seal) {
-            return false;
+        if (route != Route::seal) {
+            is_declined_ =
+                !(route == Route::backend ? ours() : verify<Result>(result, std::cref(ours), std::cref(seals)));
         }
-        is_declined_ = !(route == Route::backend ? ours() : verify<Result>(result, std::cref(ours), std::cref(seals)));
-        return !is_declined_;
+        if (is_declined_) {
+            leave_to_seal(result);
+        }
+        return route != Route::seal && !is_declined_;
     }
 
     using Ciphertext = seal::Ciphertext;
@@ -128,6 +135,11 @@ private:
     Route choose_route();
     void end() noexcept;
 
+    // A CKKS decryption gives the secret key away whoever computes it, so its array is marked here too.
+    void leave_to_seal(Plaintext &result) const;
+    template <typename Result>
+    void leave_to_seal(Result & /*result*/) const {}
+
     template <typename Result>
     bool verify(Result &result, const std::function<bool()> &ours, const std::function<void(Result &)> &seals);
 
@@ -141,6 +153,10 @@ private:
 
 // Throws for a setting that is refused, or a named backend that cannot start.
 void check_environment();
+
+// True if SEAL's is_metadata_valid_for is. False leaves the answer to its code.
+bool has_valid_metadata(const seal::Ciphertext &object, const seal::SEALContext &context, bool allows_key_level);
+bool has_valid_metadata(const seal::Plaintext &object, const seal::SEALContext &context, bool allows_key_level);
 
 // For one of SEAL's four NTT functions. The result is canonical, so a lazy one is taken only where the program cannot
 // see it.

@@ -14,6 +14,9 @@ std::string version();
 // the GPU.
 std::vector<std::pair<std::string, std::string>> describe_machine();
 
+// Runs or queues what this thread has recorded. Unlike synchronize, it does not wait for the device.
+void flush();
+
 // Those of the declined calls that depend on code which the tree has changed.
 std::uint64_t calls_left_to_changed_code();
 

@@ -111,7 +111,7 @@ private:
     // Ends the program with a message if the only copy of the words is lost, since accessors cannot throw.
     static void access(const Words &array, bool writes) noexcept;
 
-    alignas(8) mutable unsigned char storage_[24];
+    alignas(8) mutable unsigned char storage_[40];
     // The one copy of the library whose code may use `storage_`.
     const Library *owner_;
     // The mirrors of the other copies that have used the array as an operand.
@@ -123,6 +123,10 @@ void fetch(const Words &array);
 
 template <typename T>
 void fetch(const seal::DynArray<T> & /*array*/) {}
+
+// Under SEALJET_TRANSPARENCY=late, throws SEAL's exception if this thread has read a value that depends on a
+// transparent result.
+void throw_if_owed();
 
 // Spans SEAL's code for a change of size or capacity.
 class Reshape : SealScope {

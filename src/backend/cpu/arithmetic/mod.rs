@@ -121,7 +121,7 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     fn weight(self, constant: u64) -> u64;
     fn weight_magnitude(self, constant: u64) -> u64;
     fn empty_sum(self) -> Self::Sum;
-    /// Adds the product of a word of [`Self::COLUMN_BITS`] and a weight.
+    /// Adds the product of a word of [`Self::COLUMN_BITS`] and a weight. An imported canonical word is a weight too.
     fn accumulate(self, sum: Self::Sum, word: Vector<Self>, weight: Vector<Self>) -> Self::Sum;
     /// Reduces a double-width sum, plus a value below Pq, to a value below Pq.
     fn reduce_sum(self, sum: Self::Sum, x: Vector<Self>) -> Vector<Self>;

@@ -8,6 +8,7 @@ mod input;
 mod inverse;
 mod passes;
 mod pointwise;
+mod products;
 mod twiddles;
 
 use std::sync::OnceLock;
@@ -15,6 +16,7 @@ use std::sync::OnceLock;
 pub use self::dot::{Column, LinearForm, Row};
 pub use self::inner_product::Digit;
 use self::input::{Outside, Values};
+pub use self::products::{Multiplicand, Product};
 use self::twiddles::Twiddles;
 use super::arithmetic::{Arithmetic, Stored};
 use crate::math::{chain::Form, modulus::Modulus, primes::NttPrime};
@@ -63,6 +65,9 @@ pub trait Kernels: Send + Sync {
 
     /// Overwrites `slots` with the tensor product of its first `polys` and `other`, word by word.
     fn tensor(&self, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>);
+
+    /// Adds the products to the target, word by word. If `is_blank`, its old words count as zeros.
+    fn add_products(&self, target: &mut [u64], products: &[Product], is_blank: bool);
 
     fn row(&self, form: &LinearForm) -> Row;
 
@@ -218,6 +223,10 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
 
     fn tensor(&self, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>) {
         pointwise::tensor(self.arithmetic, slots, polys, other);
+    }
+
+    fn add_products(&self, target: &mut [u64], products: &[Product], is_blank: bool) {
+        products::add_products(self.arithmetic, self.prime.modulus.value(), target, products, is_blank);
     }
 
     fn row(&self, form: &LinearForm) -> Row {

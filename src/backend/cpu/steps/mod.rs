@@ -17,6 +17,7 @@ pub mod plain;
 pub mod product;
 pub mod rounding;
 pub mod small;
+mod sums;
 pub mod uniform;
 
 use std::sync::{Arc, OnceLock};

@@ -9,7 +9,6 @@ mod pool;
 mod report;
 mod staging;
 mod stream;
-mod tenancy;
 mod thread_streams;
 mod transfer;
 
@@ -21,16 +20,15 @@ use parking_lot::Mutex;
 
 pub use self::pool::Buffer;
 use self::pool::Pool;
-pub use self::report::Report;
+pub use self::report::{LeadingWords, Report, SLOTS as REPORT_SLOTS};
 use self::stream::Stream;
 use self::thread_streams::PairState;
 pub use self::thread_streams::ThreadStreams;
 use super::driver::{Address, Driver, Properties};
-use super::witness::Witness;
 use crate::error::Result;
 
-/// So many that a word has one bit for each stream. Further threads share pairs.
-const STREAM_PAIRS: usize = 32;
+/// One for each thread's slot, which is so many that a word has one bit for each stream.
+const STREAM_PAIRS: usize = crate::system::tenancy::SLOTS;
 
 pub struct Device {
     driver: Box<dyn Driver>,
@@ -49,9 +47,8 @@ pub struct Device {
 pub struct DeviceArray {
     /// `None` in a target that no step has written yet.
     pub(super) buffer: Option<Arc<Buffer>>,
-    pub(super) witness: Witness,
-    /// Where the kernel that writes the array will report its witness.
-    pub(super) report: Option<Report>,
+    /// A step has made it of two or more polynomials, so it is public even if that step handled secrets.
+    pub(super) is_ciphertext: bool,
 }
 
 impl Device {
@@ -147,6 +144,12 @@ impl DeviceArray {
 
     pub fn address(&self) -> Address {
         self.buffer().address
+    }
+
+    /// Splits the results of a batch. Their block goes back to the pool with the last of them.
+    pub fn split(self, count: usize) -> Vec<Self> {
+        let words = self.len() / count;
+        (0..count).map(|number| self.buffer().part(number * words, words).into()).collect()
     }
 
     /// Whether a clone exists, so that dropping this one would free nothing.

@@ -86,14 +86,7 @@ impl Device {
         let stride = words.next_multiple_of(ALIGNMENT_WORDS);
         if count > 1 && self.pool.held_bytes() + block_bytes(count * stride) <= self.memory_cap() / 2 {
             match self.allocate(stream, count * stride).map(Arc::new) {
-                Ok(whole) => {
-                    let part = |number: usize| {
-                        let mut part = Buffer::new(self, stream, whole.address + (8 * number * stride) as u64, words);
-                        part.whole = Some(Arc::clone(&whole));
-                        part
-                    };
-                    return Ok((0..count).map(part).collect());
-                }
+                Ok(whole) => return Ok((0..count).map(|number| whole.part(number * stride, words)).collect()),
                 Err(Error::OutOfDeviceMemory { .. }) => {}
                 Err(error) => return Err(error),
             }
@@ -221,6 +214,19 @@ impl Buffer {
     fn new(device: &'static Device, stream: &Stream, address: Address, words: usize) -> Self {
         let (written, users) = (AtomicU64::new(u64::MAX), AtomicU64::new(stream.bit()));
         Self { device, address, words, writer: stream.bit(), written, users, is_secret: false.into(), whole: None }
+    }
+
+    /// The `words` words from `start` on, as a buffer that is as far written as this one.
+    pub(super) fn part(self: &Arc<Self>, start: usize, words: usize) -> Self {
+        Self {
+            address: self.address + 8 * start as u64,
+            words,
+            written: self.written.load(Ordering::Acquire).into(),
+            users: self.writer.into(),
+            is_secret: false.into(),
+            whole: Some(Arc::clone(self)),
+            ..**self
+        }
     }
 
     pub fn is_secret(&self) -> bool {

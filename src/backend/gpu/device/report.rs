@@ -1,19 +1,21 @@
-//! The page-locked slots to which kernels write a result's witness, and which the host polls.
+//! The page-locked slots to which kernels write the leading words of results, and which the host polls.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
+
+use smallvec::SmallVec;
 
 use crate::backend::gpu::driver::{Address, Driver, PageLocked};
-use crate::backend::gpu::params::WITNESS_WORDS;
-use crate::backend::gpu::witness::{PolyWitness, Witness};
+use crate::backend::gpu::params::MOST_REPORTED;
 use crate::error::{Error, Result};
 
-const SLOTS: usize = 32;
-/// Room for the witness of SEAL's largest ciphertext.
-const SLOT_WORDS: usize = 16 * WITNESS_WORDS;
+pub const SLOTS: usize = 32;
 /// No canonical word is this large.
 const NOT_REPORTED: u64 = u64::MAX;
 /// A few hundred microseconds of polling pass between checks that the device is still alive.
 const POLLS_PER_CHECK: usize = 1 << 13;
+
+/// The first word of each of some polynomials.
+pub type LeadingWords = SmallVec<[u64; 4]>;
 
 /// A ring of slots, for the kernels of one stream.
 pub struct Reports {
@@ -28,11 +30,12 @@ pub struct Reports {
 pub struct Report {
     pub address: Address,
     number: usize,
+    polys: usize,
 }
 
 impl Reports {
     pub fn new(driver: &dyn Driver) -> Result<Self> {
-        Ok(Self { memory: driver.allocate_page_locked(SLOTS * SLOT_WORDS)?, opened: 0, settled: 0 })
+        Ok(Self { memory: driver.allocate_page_locked(SLOTS * MOST_REPORTED)?, opened: 0, settled: 0 })
     }
 
     /// Takes the next slot. If every slot is open, it first calls `wait_for_stream`.
@@ -41,24 +44,23 @@ impl Reports {
             wait_for_stream()?;
             self.settled = self.opened;
         }
-        let (number, first_word) = (self.opened, self.opened % SLOTS * SLOT_WORDS);
+        let (number, first_word) = (self.opened, self.opened % SLOTS * MOST_REPORTED);
         self.opened += 1;
-        let slot = &self.memory.words[first_word..][..SLOT_WORDS];
-        slot[..polys * WITNESS_WORDS].iter().for_each(|word| word.store(NOT_REPORTED, Ordering::Release));
-        Ok(Report { address: self.memory.address + 8 * first_word as u64, number })
+        let slot = &self.memory.words[first_word..][..MOST_REPORTED];
+        slot[..polys].iter().for_each(|word| word.store(NOT_REPORTED, Ordering::Release));
+        Ok(Report { address: self.memory.address + 8 * first_word as u64, number, polys })
     }
 
     /// Polls for a report, which is quicker than waiting for its kernel to end. `None` if its slot has been reused.
     pub fn wait_for(
         &mut self,
         report: Report,
-        polys: usize,
         stream_is_idle: impl Fn() -> Result<bool>,
-    ) -> Result<Option<Witness>> {
+    ) -> Result<Option<LeadingWords>> {
         if self.opened - report.number > SLOTS {
             return Ok(None);
         }
-        let words = &self.memory.words[report.number % SLOTS * SLOT_WORDS..][..polys * WITNESS_WORDS];
+        let words = &self.memory.words[report.number % SLOTS * MOST_REPORTED..][..report.polys];
         let has_arrived = || words.iter().all(|word| word.load(Ordering::Acquire) != NOT_REPORTED);
         let arrives_soon = || {
             (0..POLLS_PER_CHECK).any(|_| {
@@ -74,7 +76,6 @@ impl Reports {
         }
         // Every earlier kernel of this stream has ended.
         self.settled = self.settled.max(report.number + 1);
-        let read = |poly: &[AtomicU64]| PolyWitness::Words(std::array::from_fn(|i| poly[i].load(Ordering::Relaxed)));
-        Ok(Some(Witness(words.chunks(WITNESS_WORDS).map(read).collect())))
+        Ok(Some(words.iter().map(|word| word.load(Ordering::Relaxed)).collect()))
     }
 }

@@ -7,14 +7,13 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::report::{Report, Reports};
+use super::report::{LeadingWords, Report, Reports};
 use super::staging::Staging;
 use super::stream::Stream;
-use super::tenancy::pair_of_this_thread;
 use super::{Buffer, Device, DeviceArray, Entered};
 use crate::backend::gpu::driver::{Address, Launch};
-use crate::backend::gpu::witness::Witness;
 use crate::error::Result;
+use crate::system::tenancy::slot_of_this_thread;
 
 /// The page-locked memory that goes with a pair of streams. Its lock gives the pair to one thread at a time.
 pub struct PairState {
@@ -33,7 +32,7 @@ impl Device {
     /// The caller must not have them already, and takes no lock of the residency layer until it drops them.
     pub fn thread_streams(&'static self) -> Result<ThreadStreams> {
         let entered = self.enter()?;
-        let number = pair_of_this_thread();
+        let number = slot_of_this_thread();
         let state = self.pairs[number].get_or_try_init(|| -> Result<_> {
             Ok(Mutex::new(PairState { reports: Reports::new(&*self.driver)?, staging: Staging::default() }))
         })?;
@@ -75,7 +74,6 @@ impl ThreadStreams {
         let buffer = array.buffer.as_mut().and_then(Arc::get_mut).expect("the array is written and has no clone");
         self.device.order_after(self.stream, *buffer.users.get_mut(), self.device.tick())?;
         (buffer.writer, *buffer.users.get_mut()) = (self.stream.bit(), self.stream.bit());
-        array.witness = Witness::default();
         Ok(())
     }
 
@@ -106,13 +104,13 @@ impl ThreadStreams {
         Ok(address)
     }
 
-    /// Gives the next kernel a place to which it reports the witness of `polys` polynomials.
+    /// Gives the next kernel a place to which it reports the leading words of `polys` polynomials.
     pub fn open_report(&self, polys: usize) -> Result<Report> {
         self.state.borrow_mut().reports.open(polys, || self.synchronize())
     }
 
     /// Waits for a report. `None` if later ones have taken its place.
-    pub fn await_report(&self, report: Report, polys: usize) -> Result<Option<Witness>> {
-        self.state.borrow_mut().reports.wait_for(report, polys, || self.device.driver.is_idle(self.stream.handle))
+    pub fn await_report(&self, report: Report) -> Result<Option<LeadingWords>> {
+        self.state.borrow_mut().reports.wait_for(report, || self.device.driver.is_idle(self.stream.handle))
     }
 }

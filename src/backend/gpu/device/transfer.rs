@@ -1,12 +1,9 @@
 //! Copies over the bus. They pass through a ring of page-locked chunks, so that the host's copying overlaps the
 //! device's.
 
-use std::sync::Arc;
-
 use super::staging::{CHUNK_WORDS, CHUNKS, Staging};
 use super::stream::Stream;
 use super::{Buffer, Device, DeviceArray, ThreadStreams};
-use crate::backend::gpu::witness::Witness;
 use crate::error::Result;
 use crate::stats::STATS;
 
@@ -113,20 +110,15 @@ impl Drop for ThreadStreams {
 }
 
 impl Device {
-    /// Uploads polynomials of `poly_len` words, unless `accepts(offset, piece)` refuses a piece.
+    /// Uploads `words`, unless `accepts(offset, piece)` refuses a piece.
     pub fn upload_if(
         &'static self,
         words: &[u64],
-        poly_len: usize,
         accepts: impl Fn(usize, &[u64]) -> bool,
     ) -> Result<Option<DeviceArray>> {
         Ok(self.thread_streams()?.upload_if(words, accepts)?.map(|buffer| {
             STATS.count_upload(8 * words.len());
-            DeviceArray {
-                buffer: Some(Arc::new(buffer)),
-                witness: Witness::of_host_words(words, poly_len),
-                report: None,
-            }
+            buffer.into()
         }))
     }
 }

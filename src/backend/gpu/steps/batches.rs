@@ -81,7 +81,7 @@ impl Session<'_> {
             let params = Convert { source, target, base, factors, matrix };
             self.launch_conversion(CONVERT, count as u32, matrix, matrix.steps, params)?;
         }
-        self.finish(&mut result.array)?;
+        self.finish([&mut result.array])?;
         Ok(result.array)
     }
 

@@ -30,7 +30,7 @@ impl Session<'_> {
             self.transform_into(Form::Ntt, ciphertext, transformed.polys, base, shape.polys, 0)?;
             ciphertext = transformed.polys;
         }
-        let result = self.unknown_result(one)?;
+        let result = self.result(one)?;
         let output = Output { target: result.polys, base, witness: 0 };
         self.launch_pointwise(PHASE, one, Phase { output, ciphertext, secret, polys: shape.polys as u32, padding: 0 })?;
         if wanted == Form::Coefficient {
@@ -47,7 +47,7 @@ impl Session<'_> {
             Correction::Gamma { gamma, weights } => ((&gamma).into(), weights),
             Correction::Quotient => (BarrettModulus::zeroed(), Vec::new()),
         };
-        let result = self.unknown_result(Shape { polys: 1, limbs: 1 })?;
+        let result = self.result(Shape { polys: 1, limbs: 1 })?;
         let params = DecodePhase {
             primes: self.base(limbs)?.own,
             source: phase.polys,

@@ -14,7 +14,7 @@ use crate::math::chain::Form;
 impl Session<'_> {
     pub(super) fn divide(&self, shape: Shape, source: &DeviceArray) -> Result<DeviceArray> {
         let (dividend, limbs) = (self.arrays().polys(source, shape)?, shape.limbs - 1);
-        let result = self.unknown_result(Shape { limbs, ..shape })?;
+        let result = self.result(Shape { limbs, ..shape })?;
         let quotient = self.quotient(dividend, limbs, &result, shape.polys)?;
         if self.chain.form == Form::Coefficient {
             let params = |output| DivideWords { output, dividend, divisor: quotient.divisor };

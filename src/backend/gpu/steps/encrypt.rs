@@ -9,7 +9,6 @@ use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{ENCRYPT_PUBLIC, ENCRYPT_SYMMETRIC};
 use crate::backend::gpu::params::{EncryptPublic, EncryptSymmetric, Galois, Output, Polys, SymmetricEntry};
 use crate::backend::gpu::session::Session;
-use crate::backend::gpu::witness::Witness;
 use crate::error::Result;
 use crate::math::chain::{Form, Scheme};
 
@@ -31,9 +30,9 @@ impl Session<'_> {
         // A key's entry holds only public words throughout. Any other encryption of zero is about to mask a message.
         let results: Vec<_> = if group.iter().all(is_entry) {
             let buffers = self.streams.allocate_together(shape.words(self.chain.degree()), group.len())?;
-            buffers.into_iter().map(|buffer| DeviceArray { witness: Witness::unknown(2), ..buffer.into() }).collect()
+            buffers.into_iter().map(DeviceArray::from).collect()
         } else {
-            group.iter().map(|_| Ok(self.unknown_result(shape)?.array)).collect::<Result<_>>()?
+            group.iter().map(|_| Ok(self.result(shape)?.array)).collect::<Result<_>>()?
         };
         let targets = results.iter().map(|result| self.arrays().polys(result, shape)).collect::<Result<Vec<_>>>()?;
         let pairs = || group.iter().zip(targets.iter().copied());
@@ -90,7 +89,7 @@ impl Session<'_> {
         let (shape, factor) = (Shape { polys: 2, limbs: self.chain.primes.len().min(limbs + 1) }, self.error_factor());
         let noise = self.sample_small(shape.limbs, &[(first, factor), (second, factor), (Noise::Drawn(ternary), 1)])?;
         // A sum that is still to be divided takes the errors' place.
-        let undivided = (shape.limbs == limbs).then(|| self.unknown_result(shape)).transpose()?;
+        let undivided = (shape.limbs == limbs).then(|| self.result(shape)).transpose()?;
         let (target, base) = (undivided.as_ref().unwrap_or(&noise).polys, self.base(shape.limbs)?);
         let params = EncryptPublic { output: Output { target, base, witness: 0 }, key, noise: noise.polys };
         self.launch_pointwise(ENCRYPT_PUBLIC, shape, params)?;

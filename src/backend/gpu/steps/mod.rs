@@ -10,15 +10,15 @@ mod pointwise;
 mod products;
 mod random;
 mod slots;
+mod sums;
 mod transform;
 
 use bytemuck::Zeroable;
 
-use super::device::{DeviceArray, Report};
+use super::device::DeviceArray;
 use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT};
 use super::params::{AddScaledPlain, Combine, Fill, Galois, LiftPlain, MOST_LIMBS, Operands, Output, Plain};
 use super::session::Session;
-use super::witness::{PolyWitness, Witness};
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::Form;
@@ -53,7 +53,7 @@ impl Backend for Session<'_> {
             second_count: shape.polys as u32,
             ..Operands::zeroed()
         };
-        let result = self.result(shape, Witness::default().combined(&target.witness, how, self.chain.modulus(0)))?;
+        let result = self.result(shape)?;
         *target = self.pointwise(COMBINE, shape, result, |output| combination(output, operands, how))?;
         Ok(())
     }
@@ -66,20 +66,14 @@ impl Backend for Session<'_> {
         how: Combination,
     ) -> Result<()> {
         let operands = self.arrays().operands(shape, target, &other)?;
-        let known = target.witness.combined(&other.words.unwrap_or(target).witness, how, self.chain.modulus(0));
         let shape = Shape { polys: shape.polys.max(other.polys), ..shape };
-        *target =
-            self.pointwise(COMBINE, shape, self.result(shape, known)?, |output| combination(output, operands, how))?;
+        *target = self.pointwise(COMBINE, shape, self.result(shape)?, |output| combination(output, operands, how))?;
         Ok(())
     }
 
     fn multiply_pointwise(&self, shape: Shape, target: &mut DeviceArray, other: Operand<DeviceArray>) -> Result<()> {
         let operands = self.arrays().operands(shape, target, &other)?;
-        let known = target.witness.multiplied(&other.words.unwrap_or(target).witness, self.chain.modulus(0));
-        let product = Shape { polys: shape.polys + other.polys - 1, ..shape };
-        let result = self.result(product, known)?;
-        self.tensor(operands, Output { target: result.polys, base: self.base(shape.limbs)?, witness: result.witness })?;
-        *target = result.array;
+        *target = self.tensor_product(shape.limbs, operands)?;
         Ok(())
     }
 
@@ -101,13 +95,13 @@ impl Backend for Session<'_> {
         exponent: usize,
     ) -> Result<()> {
         let start = (exponent as u32).wrapping_neg();
-        *target = self.permute(shape, target, self.unknown_result(shape)?, coefficient, 1, start)?;
+        *target = self.permute(shape, target, self.result(shape)?, coefficient, 1, start)?;
         Ok(())
     }
 
     fn transform(&self, shape: Shape, target: &mut DeviceArray, form: Form) -> Result<()> {
         let (source, base) = (self.arrays().polys(target, shape)?, self.base(shape.limbs)?);
-        let result = self.result(shape, target.witness.transformed())?;
+        let result = self.result(shape)?;
         self.transform_into(form, source, result.polys, base, shape.polys, result.witness)?;
         *target = result.array;
         Ok(())
@@ -136,11 +130,9 @@ impl Backend for Session<'_> {
         let source = self.arrays().polys(target, shape)?;
         let plain = Plain { words: self.arrays().address(plain)?, modulus: self.chain.plain().into(), len: len as u64 };
         let (quotients, remainder) = self.tables.plain_scaling(&self.streams, shape.limbs)?;
-        let mut known = target.witness.clone();
-        known.0[0] = PolyWitness::Unknown;
         let subtracts = (sign == Sign::Minus).into();
         let params = |output| AddScaledPlain { output, source, plain, quotients, remainder, subtracts, padding: 0 };
-        *target = self.pointwise(ADD_SCALED_PLAIN, shape, self.result(shape, known)?, params)?;
+        *target = self.pointwise(ADD_SCALED_PLAIN, shape, self.result(shape)?, params)?;
         Ok(())
     }
 
@@ -154,7 +146,7 @@ impl Backend for Session<'_> {
         let source = source.unwrap_or(target);
         let operands = Operands::one(self.arrays().polys(source, shape)?, shape.polys);
         let (shape, how) = (Shape { limbs, ..shape }, Combination { sign: Sign::Plus, factors: [1, 1] });
-        let result = self.result(shape, source.witness.truncated())?;
+        let result = self.result(shape)?;
         *target = self.pointwise(COMBINE, shape, result, |output| combination(output, operands, how))?;
         Ok(())
     }
@@ -176,9 +168,8 @@ impl Backend for Session<'_> {
 
     fn fill(&self, residues: &[u64], target: &mut DeviceArray) -> Result<()> {
         let shape = Shape { polys: 1, limbs: residues.len() };
-        let known = Witness([PolyWitness::Words([residues[0]; _])].into_iter().collect());
         let residues = std::array::from_fn::<_, MOST_LIMBS, _>(|limb| residues.get(limb).copied().unwrap_or(0));
-        *target = self.pointwise(FILL, shape, self.result(shape, known)?, |output| Fill { output, residues })?;
+        *target = self.pointwise(FILL, shape, self.result(shape)?, |output| Fill { output, residues })?;
         Ok(())
     }
 
@@ -196,18 +187,6 @@ impl Backend for Session<'_> {
 
     fn decode(&self, limbs: usize, plain: &DeviceArray, scale: f64, slots: &SlotTables) -> Result<Vec<Complex>> {
         self.decode_slots(limbs, plain, scale, slots)
-    }
-}
-
-impl Session<'_> {
-    /// Has the witness of an array reported, by copying the first row of each polynomial onto itself.
-    pub(super) fn report_leading_words(&self, array: &DeviceArray) -> Result<Report> {
-        let polys = array.witness.0.len();
-        let target = self.arrays().polys(array, Shape { polys, limbs: array.len() / polys / self.chain.degree() })?;
-        let (base, report) = (self.base(1)?, self.streams.open_report(polys)?);
-        let how = Combination { sign: Sign::Plus, factors: [1, 1] };
-        let params = combination(Output { target, base, witness: report.address }, Operands::one(target, polys), how);
-        self.launcher().launch(COMBINE, [1, 1, polys as u32], params).map(|()| report)
     }
 }
 

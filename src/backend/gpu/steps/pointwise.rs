@@ -42,7 +42,7 @@ impl Session<'_> {
         form: Form,
         params: impl FnOnce(Output) -> Params,
     ) -> Result<DeviceArray> {
-        let result = self.unknown_result(shape)?;
+        let result = self.result(shape)?;
         if form == Form::Coefficient {
             return self.pointwise(kernel, shape, result, params);
         }
@@ -50,6 +50,12 @@ impl Session<'_> {
         let array = self.pointwise(kernel, shape, Fresh { witness: 0, ..result }, params)?;
         self.transform_into(Form::Ntt, polys, polys, self.base(shape.limbs)?, shape.polys, witness)?;
         Ok(array)
+    }
+
+    pub(super) fn tensor_product(&self, limbs: usize, operands: Operands) -> Result<DeviceArray> {
+        let result = self.result(Shape { polys: operands.count() as usize - 1, limbs })?;
+        self.tensor(operands, Output { target: result.polys, base: self.base(limbs)?, witness: result.witness })?;
+        Ok(result.array)
     }
 
     pub(super) fn tensor(&self, operands: Operands, output: Output) -> Result<()> {

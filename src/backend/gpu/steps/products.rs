@@ -22,7 +22,7 @@ impl Session<'_> {
         let (source, base) = (self.distinct_operands(shape, first, &other)?, self.base(shape.limbs)?);
         let polys = shape.polys + other.polys - 1;
         let work = self.arrays().scratch(Shape { polys: source.count() as usize, ..shape })?;
-        let result = self.unknown_result(Shape { polys, ..shape })?;
+        let result = self.result(Shape { polys, ..shape })?;
         self.multiply_up_to_columns(source, work.polys, result.polys, base)?;
         self.inverse_columns(result.polys, base, polys, result.witness)?;
         Ok(result.array)
@@ -52,7 +52,7 @@ impl Session<'_> {
         self.multiply_up_to_columns(source, work.polys, product, base)?;
         self.inverse_columns(product, base, polys, 0)?;
 
-        let result = self.unknown_result(Shape { polys, ..shape })?;
+        let result = self.result(Shape { polys, ..shape })?;
         let floor = Floor {
             source: product,
             target: result.polys,

@@ -13,7 +13,6 @@ use crate::backend::gpu::params::{
     BLAKE_ROWS, LiftSmall, PAIR_THREADS, ROW, RandomRows, SEED_WORDS, SHAKE_ROWS, SmallPoly,
 };
 use crate::backend::gpu::session::Session;
-use crate::backend::gpu::witness::{PolyWitness, Witness};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form};
 use crate::system::memory;
@@ -62,12 +61,7 @@ impl Session<'_> {
                 self.streams.copy(&buffer, old.buffer(), kept)?;
             }
             polys.push((expansion.seed, self.streams.address(&buffer)? + 8 * start as u64));
-            let mut witness = Witness::unknown(new_len(expansion) / poly_len);
-            if old.witness.0.len() * poly_len == old_len(expansion) {
-                witness.0[..old.witness.0.len()].copy_from_slice(&old.witness.0);
-                witness.0[expansion.poly] = PolyWitness::Unknown;
-            }
-            results.push(DeviceArray { witness, ..buffer.into() });
+            results.push(buffer.into());
         }
         self.sample_uniform(limbs, &polys).map(|()| results)
     }

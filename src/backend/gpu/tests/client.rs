@@ -1,10 +1,9 @@
 //! Every step of `Client` gives the CPU backend's words.
 
 use super::*;
+use crate::backend::Backend;
 use crate::backend::client::{Client, Decoding, Encryption, Expansion, KeyEntry, Noise, SwitchedKey, SymmetricForm};
 use crate::backend::cpu::{CpuBackend, Simd};
-use crate::backend::gpu::witness::Witness;
-use crate::backend::{Backend, Lift};
 use crate::math::primes::NttPrime;
 
 const GENERATORS: [Generator; 2] = [Generator::Blake2xb, Generator::Shake256];
@@ -34,7 +33,7 @@ fn on_each(check: impl Fn(&Session, &CpuBackend, &Chain)) {
         for chain in chains {
             let cpu = CpuBackend::new(chain.clone(), Simd::best(), None);
             for options in [FULL_TABLES, TableOptions { full_twiddles: false, floating: false }] {
-                check(&Session::new(&Tables::new(chain.clone(), device, options), true).unwrap(), &cpu, &chain);
+                check(&Session::new(&Tables::new(chain.clone(), device, options)).unwrap(), &cpu, &chain);
             }
         }
     }
@@ -47,13 +46,12 @@ fn assert_same(actual: &[u64], expected: &[u64], chain: &Chain) {
     assert_eq!((difference, actual.len()), (None, expected.len()), "{chain:?}");
 }
 
-/// A finished ciphertext is no longer secret, and the host knows its leading words.
+/// A finished ciphertext is no longer secret.
 #[track_caller]
 fn assert_ciphertext(session: &Session, array: &mut DeviceArray, expected: &[u64]) {
     assert!(array.buffer().is_secret());
     assert_same(&read(session, array), expected, session.chain);
     assert!(!array.buffer().is_secret());
-    assert_eq!(array.witness, Witness::of_host_words(expected, expected.len() / 2));
 }
 
 fn check_expansions(gpu: &Session, cpu: &CpuBackend, chain: &Chain, limbs: usize) {
@@ -87,7 +85,7 @@ fn expansions_replace_rejected_words_and_keep_the_other_polynomials() {
         let chain = rejecting_chain(14);
         let (tables, cpu) =
             (Tables::new(chain.clone(), device, FULL_TABLES), CpuBackend::new(chain.clone(), Simd::best(), None));
-        check_expansions(&Session::new(&tables, true).unwrap(), &cpu, &chain, 3);
+        check_expansions(&Session::new(&tables).unwrap(), &cpu, &chain, 3);
     }
 }
 
@@ -245,18 +243,10 @@ fn decryptions_of_small_phases_and_of_those_near_half_of_the_modulus() {
 }
 
 #[test]
-fn a_result_whose_report_was_displaced_gets_no_wrong_witness() {
+fn more_words_than_the_reports_hold_are_read_in_rounds() {
     for &device in &*DEVICES {
-        let chain = chain(Scheme::Ckks, Form::Ntt, 10, &[40], 0);
-        let tables = Tables::new(chain.clone(), device, FULL_TABLES);
-        let gpu = Session::new(&tables, true).unwrap();
-        let lift =
-            Lift { polys: 1, len: 4, modulus: Modulus::new(97), factor: 1, is_centred: false, form: Form::Coefficient };
-        let mut arrays = Vec::from_iter((0..40).map(|value| gpu.import(&[value; 4]).unwrap()));
-        arrays.iter_mut().for_each(|array| gpu.lift(1, None, lift, array).unwrap());
-        for (number, array) in arrays.iter_mut().enumerate() {
-            let known = Witness::of_host_words(&read(&gpu, array), chain.degree());
-            assert_eq!(array.witness, if number < 8 { Witness::unknown(1) } else { known });
-        }
+        let words = Vec::from_iter((0..3000).map(|index| 7 * index));
+        let array = device.upload_if(&words, |_, _| true).unwrap().unwrap();
+        assert_eq!(device.read_words(&Vec::from_iter((0..words.len()).map(|index| (&array, index)))), Ok(words));
     }
 }

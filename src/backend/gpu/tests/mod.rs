@@ -62,7 +62,7 @@ fn one(limbs: usize) -> Shape {
 
 /// Finishes a result, and returns its words.
 fn read(session: &Session, array: &mut DeviceArray) -> Vec<u64> {
-    session.hand_over(array).unwrap();
+    Session::hand_over(array);
     let mut words = vec![0; array.len()];
     session.streams.download(array.buffer(), &mut words).unwrap();
     words

@@ -12,12 +12,12 @@ use crate::error::Result;
 
 /// Prints the first run's time and the median. Each run has a session of its own, and ends with an idle device.
 fn time(name: &str, tables: &Tables, runs: usize, call: impl Fn(&Session) -> Result<Vec<DeviceArray>>) {
-    Session::new(tables, true).unwrap().base(1).unwrap();
+    Session::new(tables).unwrap().base(1).unwrap();
     let run = |_| {
         let start = Instant::now();
-        let session = Session::new(tables, true).unwrap();
+        let session = Session::new(tables).unwrap();
         let mut results = call(&session).unwrap();
-        session.finish_all(&mut results).unwrap();
+        session.finish(&mut results).unwrap();
         tables.device.synchronize().unwrap();
         start.elapsed()
     };
@@ -54,9 +54,8 @@ fn on_cuda() {
 
     let (shape, seed) = (Shape { polys: 2, limbs: 15 }, seed(Generator::Blake2xb, 1));
     let (secret, noise) = (random_words(&n15.chain, one(15), 1), Noise::Binomial { seed: &seed, offset: 64 });
-    let import = |tables: &Tables, shape| {
-        Session::new(tables, true).unwrap().import(&random_words(&tables.chain, shape, 2)).unwrap()
-    };
+    let import =
+        |tables: &Tables, shape| Session::new(tables).unwrap().import(&random_words(&tables.chain, shape, 2)).unwrap();
     time("the secret key's upload and wiping alone", &n15, 51, |gpu| {
         gpu.wiping(|| gpu.import(&secret).map(|_| Vec::new()))
     });

@@ -72,7 +72,7 @@ fn leftovers(call: Call, number: u64, fault_after: Option<usize>, cap: Option<us
     let (device, fault) = Emulator::with_faults();
     let (tables, mut kept) =
         (Tables::new(CHAIN.clone(), device, TableOptions { full_twiddles: false, floating: true }), Vec::new());
-    let session = Session::new(&tables, true).unwrap();
+    let session = Session::new(&tables).unwrap();
     // The table of primes holds addresses, which differ from run to run, so zeros displace it from staging memory.
     session.base(1).unwrap();
     (0..4).for_each(|_| drop(session.import(&[0; 256]).unwrap()));

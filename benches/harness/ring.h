@@ -1,0 +1,54 @@
+// Repeats one call so that every repeat is really computed.
+#pragma once
+
+#include "operations.h"
+
+#include <sealjet/detail/machine.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace bench {
+
+/// A result that is overwritten while it is pending is never computed, and calls on one source can share work. So each
+/// call takes the next of several sets of operands and results, and all are run before a set comes up again.
+class Ring {
+public:
+    /// With a `most_sets` of 1, each call is run by itself.
+    Ring(const Inputs &host_inputs, std::size_t most_sets) {
+        // The operands of all sets together stay within a GPU's cache, as those of one call would.
+        constexpr std::size_t most_words = std::size_t{1} << 19;
+        sets_.resize(std::clamp<std::size_t>(most_words / host_inputs.a.dyn_array().size(), 1, most_sets));
+        for (Set &set : sets_) {
+            set.inputs = fixtures::unexposed(host_inputs);
+        }
+    }
+
+    struct Set {
+        Inputs inputs;
+        Outputs outputs;
+    };
+
+    void run(const Operation &operation, const fixtures::Rig &rig) {
+        operation.run(rig, sets_[next_].inputs, sets_[next_].outputs);
+        next_ = (next_ + 1) % sets_.size();
+        if (next_ == 0) {
+            sealjet::detail::flush();
+        }
+    }
+
+    /// Runs each set once, which brings its operands to the backend.
+    void warm_up(const Operation &operation, const fixtures::Rig &rig) {
+        for (std::size_t call = 0; call < sets_.size(); call++) {
+            run(operation, rig);
+        }
+    }
+
+    Set &first() { return sets_.front(); }
+
+private:
+    std::vector<Set> sets_;
+    std::size_t next_ = 0;
+};
+
+} // namespace bench

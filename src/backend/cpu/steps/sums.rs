@@ -1,0 +1,126 @@
+//! Sums of products, tile by tile. All sums take their turn at a tile, so the operands that they share stay in cache.
+
+use super::linear::{STREAMING_COST, add_words, negate_words};
+use crate::backend::Sign;
+use crate::backend::cpu::CpuBackend;
+use crate::backend::cpu::kernels::{Multiplicand, Product};
+use crate::backend::cpu::scratch::Scratch;
+use crate::backend::sums::Sum;
+
+/// A page of words. A shorter run would end before the processor's prefetcher has got ahead of it.
+const TILE: usize = 512;
+
+/// The work is cut into about so many tasks: first across the words, and only then across the sums.
+const LEAST_TASKS: usize = 64;
+
+/// The same words of one limb, in each polynomial of some of the sums.
+struct Task<'a> {
+    limb: usize,
+    start: usize,
+    /// The number of a sum and of its polynomial, with the words.
+    targets: Vec<(usize, usize, &'a mut [u64])>,
+}
+
+/// Up to two polynomials, from the start of one limb on, and a weight.
+struct Part<'a> {
+    sign: Sign,
+    factors: [Option<&'a [u64]>; 2],
+    weight: Option<u64>,
+}
+
+impl CpuBackend {
+    /// Computes sums with equally many limbs, each at the start of its target.
+    pub fn sums<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[&Sum<Id>],
+        array: impl Fn(Id) -> &'a [u64] + Sync,
+        targets: &mut [&mut [u64]],
+    ) {
+        let (degree, limbs) = (self.degree(), sums[0].shape.limbs);
+        let span = (limbs * degree / LEAST_TASKS).next_power_of_two().max(TILE).min(degree);
+        let spans = degree / span;
+        let groups = LEAST_TASKS.div_ceil(limbs * spans).min(sums.len());
+        let task =
+            |number: usize| Task { limb: number / spans % limbs, start: number % spans * span, targets: Vec::new() };
+        let mut tasks = Vec::from_iter((0..groups * limbs * spans).map(task));
+        for (number, (sum, target)) in sums.iter().zip(targets).enumerate() {
+            let own = &mut tasks[number * groups / sums.len() * limbs * spans..][..limbs * spans];
+            for (index, words) in target[..sum.shape.words(degree)].chunks_exact_mut(span).enumerate() {
+                own[index % own.len()].targets.push((number, index / own.len(), words));
+            }
+        }
+
+        let streams = sums.iter().map(|sum| sum.shape.polys * (1 + sum.terms.len())).sum::<usize>();
+        self.workers.for_each(tasks, STREAMING_COST * streams * span / groups, |Task { limb, start, mut targets }| {
+            let (mut parts, mut products) = (Vec::new(), Vec::new());
+            for polys in targets.chunk_by_mut(|a, b| a.0 == b.0) {
+                let sum = sums[polys[0].0];
+                parts.clear();
+                for poly in 0..sum.shape.polys {
+                    let limb_of = |(id, first): (Id, usize)| &array(id)[(first + limb) * degree..];
+                    for term in &sum.terms {
+                        let (sign, weight) = (term.sign, term.weights.as_ref().map(|weights| weights[limb]));
+                        let part =
+                            |factors: [_; 2]| Part { sign, factors: factors.map(|f| Option::map(f, limb_of)), weight };
+                        parts.extend(term.products(poly).map(|factors| (poly, part(factors))));
+                    }
+                }
+                for offset in (0..span).step_by(TILE) {
+                    let mut rest = &parts[..];
+                    for (_, poly, words) in &mut *polys {
+                        let own;
+                        (own, rest) = rest.split_at(rest.partition_point(|part| part.0 == *poly));
+                        let tile = &mut words[offset..][..TILE.min(span)];
+                        self.sum_tile(limb, start + offset, own.iter().map(|part| &part.1), tile, &mut products);
+                    }
+                }
+            }
+        });
+    }
+
+    /// `tile` is the words of the limb from `start` on. `products` is room for a list.
+    fn sum_tile<'a: 'p, 'p>(
+        &self,
+        limb: usize,
+        start: usize,
+        parts: impl Iterator<Item = &'p Part<'a>> + Clone,
+        tile: &mut [u64],
+        products: &mut Vec<Product<'a>>,
+    ) {
+        let (q, kernels, len) = (self.chain.modulus(limb), self.kernels(limb), tile.len());
+        let mut is_blank = true;
+        // The negative terms are added up first, and their total is negated.
+        for sign in [Sign::Minus, Sign::Plus] {
+            products.clear();
+            for part in parts.clone().filter(|part| part.sign == sign) {
+                match (part.factors.map(|factor| factor.map(|words| &words[start..][..len])), part.weight) {
+                    ([Some(words), Some(others)], None) => products.push((words, Multiplicand::Words(others))),
+                    ([Some(words), None], Some(weight)) => products.push((words, Multiplicand::Constant(weight))),
+                    ([Some(words), None], None) if std::mem::take(&mut is_blank) => tile.copy_from_slice(words),
+                    ([Some(words), None], None) => add_words(self.simd, q, tile, words, Sign::Plus),
+                    ([Some(words), Some(others)], Some(weight)) => {
+                        let mut scaled = Scratch::take(len);
+                        kernels.add_products(&mut scaled, &[(others, Multiplicand::Constant(weight))], true);
+                        let product = (words, Multiplicand::Words(&scaled));
+                        kernels.add_products(tile, &[product], std::mem::take(&mut is_blank));
+                    }
+                    ([None, _], weight) if std::mem::take(&mut is_blank) => tile.fill(weight.unwrap_or(1)),
+                    ([None, _], weight) => {
+                        let mut constant = Scratch::take(len);
+                        constant.fill(weight.unwrap_or(1));
+                        add_words(self.simd, q, tile, &constant, Sign::Plus);
+                    }
+                }
+            }
+            if !products.is_empty() {
+                kernels.add_products(tile, products, std::mem::take(&mut is_blank));
+            }
+            if sign == Sign::Minus && !is_blank {
+                negate_words(self.simd, q, tile);
+            }
+        }
+        if is_blank {
+            tile.fill(0);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What has to be known of a computation in order to run it.
+
+use super::context::{Context, Moduli};
+use super::secrets::Secrets;
+use crate::backend::Shape;
+use crate::error::Result;
+use crate::math::chain::{Chain, Scheme};
+
+/// A computation that overwrites a target. A call gives it that target, the shape of its main operand, and its inputs.
+pub trait Work {
+    /// The moduli of the target's words before the call, or `None` if the computation does not read them.
+    fn target_moduli(&self, shape: Shape, inputs: usize) -> Option<Moduli>;
+
+    fn input_moduli(&self, chain: &Chain, shape: Shape, input: usize) -> Moduli;
+
+    fn result_shape(&self, shape: Shape) -> Shape;
+
+    /// About how many transforms of one limb it amounts to.
+    fn transforms(&self, chain: &Chain, shape: Shape) -> usize;
+
+    fn run<B: Secrets>(
+        &mut self,
+        backend: &B,
+        context: &Context,
+        shape: Shape,
+        target: &mut B::Words,
+        inputs: &[&B::Words],
+    ) -> Result<()>;
+
+    /// A rough guess at one CPU thread's time in nanoseconds: one for each word that is touched, and half of one for
+    /// each butterfly.
+    fn cpu_cost(&self, chain: &Chain, shape: Shape) -> u64 {
+        let butterflies = self.transforms(chain, shape) * chain.degree() * chain.log_degree as usize / 2;
+        (shape.words(chain.degree()) + butterflies / 2) as u64
+    }
+
+    /// The words of the secret that it reads, which a device would have to be sent on each call.
+    fn secret_len(&self) -> usize {
+        0
+    }
+
+    fn draws_noise(&self) -> bool {
+        false
+    }
+
+    /// Whether SEAL's code can still take over when this finds no memory.
+    fn can_be_declined(&self) -> bool {
+        true
+    }
+
+    /// Whether the CPU backend gives SEAL's bits even for words that are not reduced.
+    fn takes_any_words(&self, _inputs: usize) -> bool {
+        false
+    }
+
+    /// Whether the CPU backend needs memory beside the target.
+    fn allocates(&self) -> bool {
+        true
+    }
+}
+
+pub fn plain_moduli(chain: &Chain, limbs: usize) -> Moduli {
+    if chain.scheme == Scheme::Ckks { Moduli::Level(limbs) } else { Moduli::Plain }
+}

@@ -1,0 +1,41 @@
+//! The ways in which recording saves work. `docs/recording.md` has each with its proof.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortcut {
+    /// A pointwise call became terms of a later call's sum, and its result was never stored.
+    FusedCall,
+    /// A sum or product was formed in the working memory of the step that takes it, as a relinearization does.
+    FusedSource,
+    /// A constant plaintext entered a sum as one word for each prime.
+    Scalar,
+    /// A value with primes dropped was read from the words of the value that has them all.
+    LimbView,
+    /// An inverse transform was shared with the other terms of a sum.
+    SharedInverse,
+    /// A forward transform that was still at hand served another product.
+    SharedTransform,
+    /// A product in coefficient form ran as one step with its transforms.
+    FusedTransforms,
+    /// Primes were dropped from an encoding before it was computed.
+    ShortEncoding,
+    ReusedEncoding,
+    /// A step ran in one batch with others.
+    BatchedStep,
+    /// A copy shares the value of its source.
+    SharedCopy,
+}
+
+/// In the order of [`Shortcut`].
+pub const SHORTCUTS: [&str; 11] = [
+    "fused_call",
+    "fused_source",
+    "scalar",
+    "limb_view",
+    "shared_inverse",
+    "shared_transform",
+    "fused_transforms",
+    "short_encoding",
+    "reused_encoding",
+    "batched_step",
+    "shared_copy",
+];
