@@ -24,7 +24,7 @@ ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-di
 
 # In one spelling, because cargo compiles the crate again whenever the text changes.
 override SEALJET_DEPS := $(deps)
-export SEALJET_DEPS SEAL_DIR SEALJET_CUDA_ARCHS SEALJET_SEAL_OPTIONS
+export SEALJET_DEPS SEAL_DIR SEALJET_CUDA_ARCHS SEALJET_CUDA_VERSION SEALJET_SEAL_OPTIONS
 export PATH := $(deps)/bin:$(PATH)
 export CARGO_BUILD_JOBS := $(JOBS)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
@@ -44,7 +44,8 @@ stage: setup
 	$(PYTHON) scripts/install.py --stage build/prefix $(call features,emulator)
 
 setup:
-	@$(fetch) cmake seal gsl $(cuda)
+	@$(fetch) cmake seal gsl
+	@$(if $(cuda),$(PYTHON) scripts/toolkit.py)
 
 install: setup
 	$(if $(PREFIX),,$(error make install needs PREFIX=DIR))
@@ -146,6 +147,7 @@ test-package-links: setup
 	$(PYTHON) tests/package/test_package.py --verbose Tarball Install Subdirectory
 
 test-package-cargo: setup
+	$(PYTHON) tests/package/test_toolkit.py
 	$(PYTHON) tests/package/test_package.py --verbose Crate Refusals
 
 test-embedding: setup

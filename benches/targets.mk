@@ -3,7 +3,7 @@
 BENCH ?= $(PROGRAMS)
 results := build/results
 
-export SEALJET_BENCH_NVCC := $(if $(cuda),$(or $(shell command -v nvcc),$(deps)/cuda/nvidia/cu13/bin/nvcc))
+export SEALJET_BENCH_NVCC := $(if $(cuda),$(deps)/nvcc-$(or $(SEALJET_CUDA_VERSION),auto)/bin/nvcc)
 
 .PHONY: setup-bench build-bench bench bench-hooks
 

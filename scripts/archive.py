@@ -5,6 +5,8 @@ the C++ objects call are global. Those are hidden and get names of our own. Each
 the linker can still drop it, and its symbol, for debuggers and valgrind.
 """
 
+from __future__ import annotations
+
 import re
 import shutil
 import subprocess

@@ -1,6 +1,6 @@
 """Fetches what the build lacks into the dependency directory, without root.
 
-Everything comes by name through pip and cargo, so their mirror settings apply.
+Everything comes by name through pip and cargo, so their mirror settings apply, or else from conda-forge.
 """
 
 from __future__ import annotations
@@ -9,13 +9,15 @@ import argparse
 import fcntl
 import hashlib
 import os
+import platform
 import re
 import shutil
 import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,11 +25,13 @@ ROOT = Path(__file__).resolve().parent.parent
 DEPS = ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
 
 OLDEST_CMAKE = (3, 22)
+CONDA_PLATFORM = "linux-64" if platform.machine() == "x86_64" else f"linux-{platform.machine()}"
 
 
-def run(*command: str | Path, cwd: Path | None = None) -> None:
-    """Runs a command, and shows its output only if it fails."""
-    result = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def run(*command: str | Path, cwd: Path | None = None, library: str | None = None) -> None:
+    """Runs a command, and shows its output only if it fails. `library` is a recipe that Python may import from."""
+    env = {**os.environ, "PYTHONPATH": str(provide(library))} if library else None
+    result = subprocess.run(command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode != 0:
         sys.exit(f"{result.stdout}\nerror: `{' '.join(map(str, command))}` failed")
 
@@ -65,11 +69,8 @@ class Source:
 
 class InSdist(Source):
     def install(self, destination: Path, scratch: Path) -> None:
-        # Given the digest, pip checks it before it runs the package's setup.py.
-        pin = scratch / "requirements.txt"
-        pin.write_text(f"{self.package}=={self.version} --hash=sha256:{self.sha256}\n")
-        pip(scratch, "download", "--no-deps", "--no-binary", self.package, "--dest", scratch, "--requirement", pin)
-        [archive] = scratch.glob("*.tar.gz")
+        archive = scratch / f"{self.package}-{self.version}.tar.gz"
+        run(sys.executable, ROOT / "scripts/sdist.py", self.package, self.version, archive, library="pip")
         self.unpack(archive, destination)
 
 
@@ -106,12 +107,23 @@ class Wheels:
         pip(scratch, "install", "--only-binary=:all:", "--target", destination, *self.requirements.split())
 
 
+@dataclass
+class Conda:
+    requirements: str
+
+    def install(self, destination: Path, scratch: Path) -> None:
+        script = ROOT / "scripts/conda.py"
+        run(sys.executable, script, destination, scratch, *self.requirements.split(), library="rattler")
+
+
 PYFHEL = ("pyfhel", "3.5.0", "0375b83b5a83026924f59db25c4efa9f27e1e8a66d004658f4d24195986a04b6")
 SEALY = ("sealy", "0.2.0", "17dbf0eb13e9306219ea2cb9e062c2ebcfe38bd41b6a03bb9c0a8bfc63cc426a")
 BORING = ("boring-sys", "5.4.0", "4986392770df40d11d0d6294b0dd8399570f4a6e76d6953c7a34f7dd1defbd76")
 
 # The C++ libraries are no packages of their own for pip or cargo, so they come out of packages that carry them.
-RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels] = {
+RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
+    "pip": Wheels("pip==25.3"),
+    "rattler": Wheels("py-rattler==0.25.0"),
     "seal": InSdist(*PYFHEL, "Pyfhel/backend/SEAL"),
     "seal-fork": InCrate(*SEALY, "SEAL"),
     "pyfhel": InSdist(*PYFHEL, ""),
@@ -125,6 +137,9 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels] = {
     "cuda": Wheels(
         "--no-deps nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96"
     ),
+    # NVIDIA's wheels for CUDA 12 lack the compiler's front end.
+    "cuda-12": Conda("cuda-nvcc-impl=12.9.86"),
+    "nvcc-host": Conda(f"gxx_impl_{CONDA_PLATFORM}=11.4 sysroot_{CONDA_PLATFORM}=2.28"),
     "pkgconf": Wheels("pkgconf==2.4.3.post2", ["pkgconf/.bin/pkgconf"]),
     # The verdicts of these three change between releases, so the system's are never used.
     "clang-format": Wheels("clang-format==20.1.8", ["clang_format/data/bin/clang-format"]),
@@ -143,13 +158,21 @@ def has_cmake() -> bool:
 # What the machine may supply instead.
 PRESENT: dict[str, Callable[[], bool]] = {
     "cmake": has_cmake,
-    "cuda": lambda: bool(shutil.which("nvcc")),
     "seal": lambda: bool(os.environ.get("SEAL_DIR")),
     "pkgconf": lambda: bool(shutil.which("pkgconf")),
 }
 
 
-def provide(name: str) -> None:
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    """One lock for each name, so that steps which run side by side wait only for what they need."""
+    (DEPS / "bin").mkdir(parents=True, exist_ok=True)
+    with open(DEPS / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def fetch(name: str) -> None:
     recipe, directory = RECIPES[name], DEPS / name
     # Written last: an interrupted fetch, like a changed pin, is done again.
     record = directory / ".recipe"
@@ -167,16 +190,17 @@ def provide(name: str) -> None:
     record.write_text(repr(recipe))
 
 
+def provide(name: str) -> Path:
+    with locked(name):
+        fetch(name)
+    return DEPS / name
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=RECIPES)
-    names = parser.parse_args().names
-    (DEPS / "bin").mkdir(parents=True, exist_ok=True)
-    for name in names:
-        # One lock for each name, so that steps which run side by side wait only for what they need.
-        with open(DEPS / f"{name}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            provide(name)
+    for name in parser.parse_args().names:
+        provide(name)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 Options that are not listed here go to cargo.
 """
 
+from __future__ import annotations
+
 import argparse
 import filecmp
 import os

@@ -6,7 +6,7 @@ test-safety: test-constant-time test-robustness test-sanitizers
 
 test-constant-time: build-safety
 ifeq ($(CUDA),on)
-	@$(fetch) cuda
+	@$(PYTHON) scripts/toolkit.py
 	JOBS=$(JOBS) $(PYTHON) -m unittest discover --start-directory tests/constant_time
 else
 	@echo "test-constant-time: the kernels are skipped, since CUDA=off builds none."

@@ -1,7 +1,6 @@
 """The PTX of a CUDA file for sm_90, the first architecture whose kernels have `await_operands`."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,7 +9,7 @@ DEPS = ROOT / (os.environ.get("SEALJET_DEPS") or ".deps")
 OUTPUT = ROOT / "build/constant_time"
 KERNELS = ROOT / "kernels"
 TARGET = ROOT / (os.environ.get("CARGO_TARGET_DIR") or "target")
-NVCC = Path(shutil.which("nvcc") or DEPS / "cuda/nvidia/cu13/bin/nvcc")
+NVCC = DEPS / f"nvcc-{os.environ.get('SEALJET_CUDA_VERSION') or 'auto'}/bin/nvcc"
 
 
 def ptx_of_kernels(source: Path) -> Path:

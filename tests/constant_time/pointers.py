@@ -1,7 +1,10 @@
 """Traces an address back to the pointers that it is computed from."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Union
 
 from ptx import Kernel
 from semantics import Effect, Kind
@@ -25,7 +28,7 @@ class Field:
 
 
 # A string is a variable or a parameter whose own address was taken.
-Origin = Field | str
+Origin = Union[Field, str]
 
 
 class Pointers:

@@ -1,5 +1,7 @@
 """Reads PTX into kernels whose registers have unique names."""
 
+from __future__ import annotations
+
 import itertools
 import re
 from collections import ChainMap

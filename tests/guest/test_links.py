@@ -1,5 +1,7 @@
 """Links the staged archive beside other code. Run through make, once tests/guest is built."""
 
+from __future__ import annotations
+
 import os
 import re
 import shlex

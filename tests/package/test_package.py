@@ -1,5 +1,7 @@
 """Builds a user's program outside the checkout, in each way that SEAL can be linked. Run through make."""
 
+from __future__ import annotations
+
 import json
 import os
 import re

@@ -3,6 +3,8 @@
 Pyfhel's source distribution has its demos but not its unit tests. PYFHEL_CHECKOUT names a clone that has those.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import shutil

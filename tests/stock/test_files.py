@@ -1,5 +1,7 @@
 """Exchanges saved objects between the staged package and a SEAL that was built with no hooks. Run through make."""
 
+from __future__ import annotations
+
 import argparse
 import json
 import os
