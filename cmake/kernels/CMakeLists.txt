@@ -15,9 +15,10 @@ foreach(sm IN LISTS SEALJET_CUDA_ARCHS)
         endif()
     endforeach()
     list(APPEND flags "-gencode=arch=${virtual},code=sm_${sm}")
+    # The driver compiles this PTX for a GPU that the list lacks, whether that is newer or lies between its entries.
+    list(APPEND flags "-gencode=arch=${virtual},code=${virtual}")
 endforeach()
-# The driver compiles this PTX for GPUs newer than the list.
-list(APPEND flags "-gencode=arch=${virtual},code=${virtual}")
+list(REMOVE_DUPLICATES flags)
 
 # tests/constant_time analyses the PTX that nvcc leaves here.
 list(APPEND flags --keep --keep-dir=intermediates)
