@@ -47,7 +47,10 @@ echo "== sealjet"
 SEALJET_STATS=$report "${example[@]}" | tee "$scratch/sealjet"
 echo
 
-backend=$(awk -F '"' '{ for (i = 1; i < NF; i++) if ($i == "backend") { print $(i + 2); exit } }' "$report")
+# A text field of the statistics, which have one field on each line.
+field() { sed -n "s/^  \"$1\": \"\(.*\)\",\{0,1\}$/\1/p" "$report"; }
+
+backend=$(field backend)
 # Each example names its repeated work: "later inference", "later lookup" or "later evaluation".
 compare "$(awk -F : '/^later / { print $1 }' "$scratch/stock")"
 compare "whole program"
@@ -56,3 +59,12 @@ if [[ -z $(digest stock) || $(digest stock) != "$(digest sealjet)" ]]; then
     exit 1
 fi
 echo "The saved results agree bit for bit."
+
+if [[ $backend == cpu && ${SEALJET_BACKEND:-auto} == auto ]]; then
+    cause=$(field device_unavailable)
+    # `auto` does not try the GPU in a short run, so only naming the backend shows whether it works.
+    if [[ -z $cause ]] && cause=$(SEALJET_BACKEND=cuda SEALJET_STATS='' "${example[@]}" 2>&1 >/dev/null); then
+        cause="the run was too short to repay starting it; SEALJET_BACKEND=cuda uses it anyway"
+    fi
+    echo "No GPU was used: ${cause##*is not available: }."
+fi

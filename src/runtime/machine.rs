@@ -18,6 +18,7 @@ pub fn describe() -> Vec<(String, String)> {
         Ok(inventory) => {
             let [major, minor] = inventory.cuda_version;
             rows.push(("driver".into(), format!("CUDA {major}.{minor}")));
+            rows.push(("kernels".into(), inventory.kernels));
             rows.extend(inventory.gpus.is_empty().then(|| ("GPUs".into(), "none".into())));
             rows.extend(inventory.gpus.iter().map(|gpu| {
                 let ([major, minor], size) = (gpu.capability, gpu.bytes as f64 / f64::from(1 << 30));

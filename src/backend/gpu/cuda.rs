@@ -10,6 +10,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use self::fit::INSTALL_DRIVER;
 use super::driver::{Address, Driver, Event, Launch, PageLocked, Properties, StreamHandle};
 use super::kernels::{IMAGES, Kernel};
 use crate::error::{Error, Result};
@@ -22,8 +23,6 @@ const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString
     cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
     cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
     cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2 cuCtxGetId";
-
-const UPDATE_DRIVER: &str = "install an NVIDIA driver for the CUDA version that built sealjet (580 for 13, 525 for 12)";
 
 /// Held back from our own buffers and from other processes, and given up when the driver runs out of memory for
 /// something that evicting cannot wait for, such as a kernel's code.
@@ -59,6 +58,8 @@ macro_rules! call {
 // After the macro, which it uses.
 pub mod inventory;
 
+mod fit;
+
 fn check(function: &'static str, status: CUresult) -> Result<()> {
     if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
         return Err(Error::OutOfDriverMemory { call: function });
@@ -79,14 +80,14 @@ fn check(function: &'static str, status: CUresult) -> Result<()> {
 fn check_library() -> std::result::Result<(), String> {
     // SAFETY: this only loads the driver's library, whose initializers are safe to run.
     if !unsafe { sys::is_culib_present() } {
-        return Err(format!("there is no libcuda.so; {UPDATE_DRIVER}"));
+        return Err(format!("there is no libcuda.so; {INSTALL_DRIVER}"));
     }
     // SAFETY: the library is present, and the symbols are not called.
     let is_missing = |name: &&str| unsafe { sys::culib().get::<*const c_void>(name.as_bytes()).is_err() };
     SYMBOLS
         .split_whitespace()
         .find(is_missing)
-        .map_or(Ok(()), |name| Err(format!("the driver lacks {name}; {UPDATE_DRIVER}")))
+        .map_or(Ok(()), |name| Err(format!("the driver lacks {name}; {INSTALL_DRIVER}")))
 }
 
 impl Cuda {
@@ -101,11 +102,8 @@ impl Cuda {
         };
         check_library().map_err(unavailable)?;
         let mut version = 0;
-        call!(cuDriverGetVersion(&mut version)).map_err(with_remedy(UPDATE_DRIVER))?;
-        if version < 12_000 {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
-            return Err(unavailable(format!("the driver is for CUDA {major}.{minor}; {UPDATE_DRIVER}")));
-        }
+        call!(cuDriverGetVersion(&mut version)).map_err(with_remedy(INSTALL_DRIVER))?;
+        fit::check_driver(version).map_err(unavailable)?;
         let check_visibility = with_remedy("check that nvidia-smi lists a GPU and CUDA_VISIBLE_DEVICES allows it");
         let mut count = 0;
         call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))).map_err(check_visibility)?;
@@ -122,10 +120,13 @@ impl Cuda {
             let _ = call!(cuDeviceGet(&mut device, ordinal as c_int))
                 .and_then(|()| call!(cuDevicePrimaryCtxRelease_v2(device)));
         }
-        loaded.map_err(with_remedy(
-            "sealjet needs compute capability 7.5 or more, built in through SEALJET_CUDA_ARCHS, and a driver as new as its nvcc",
-        ))?;
-        Ok(cuda)
+        match loaded {
+            Err(Error::Device(cause)) => {
+                let gpu = inventory::facts(ordinal as c_int).map_err(check_visibility)?;
+                Err(unavailable(format!("{cause}; {}", fit::remedy(&gpu))))
+            }
+            loaded => loaded.map(|_| cuda),
+        }
     }
 
     fn attach(ordinal: c_int) -> Result<Self> {

@@ -16,6 +16,8 @@ pub struct Event(pub usize);
 
 pub struct Inventory {
     pub cuda_version: [i32; 2],
+    /// The release of CUDA that built the kernels, and their architectures.
+    pub kernels: String,
     pub gpus: Vec<GpuFacts>,
 }
 

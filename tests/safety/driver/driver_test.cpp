@@ -113,7 +113,25 @@ TEST_F(RefusingDriver, NoDevice) {
 
 TEST_F(RefusingDriver, UnsupportedArchitecture) {
     mock().module_status = Status::no_binary_for_gpu;
-    expect_no_gpu("CUDA_ERROR_NO_BINARY_FOR_GPU", "SEALJET_CUDA_ARCHS");
+    mock().architecture = 95;
+    expect_no_gpu("CUDA_ERROR_NO_BINARY_FOR_GPU", "SEALJET_CUDA_ARCHS=95");
+}
+
+TEST_F(RefusingDriver, GpuBeforeTuring) {
+    mock().module_status = Status::no_binary_for_gpu;
+    mock().architecture = 61;
+    expect_no_gpu("Mock has compute capability 6.1", "needs a GPU of 7.5 or more");
+}
+
+TEST_F(RefusingDriver, OlderThanTheKernels) {
+    mock().version = 12020;
+    // Keeps the GPU from starting, whichever release built the kernels.
+    mock().init_status = Status::no_device;
+    if (diagnosis().find("kernels: CUDA 13.") != std::string::npos) {
+        expect_no_gpu("the driver is for CUDA 12.2, and the kernels were built with CUDA 13", "SEALJET_CUDA_VERSION=12");
+    } else {
+        expect_no_gpu("CUDA_ERROR_NO_DEVICE", "check that nvidia-smi lists a GPU");
+    }
 }
 
 TEST_F(RefusingDriver, BadOrdinal) {

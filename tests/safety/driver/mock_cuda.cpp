@@ -88,6 +88,13 @@ Status give(T *place, T value) {
     return Status::success;
 }
 
+int attribute_value(int attribute) {
+    constexpr int capability_major = 75;
+    constexpr int capability_minor = 76;
+    const int architecture = driver().controls.architecture;
+    return attribute == capability_major ? architecture / 10 : attribute == capability_minor ? architecture % 10 : 2;
+}
+
 Status describe(Status status, const char **text) {
     // As with the stub library of the CUDA toolkit, which fails every call.
     if (status == Status::stub_library) {
@@ -114,7 +121,7 @@ Status cuDeviceGetCount(int *count) { return give(count, 1); }
 Status cuDeviceGet(int *device, int ordinal) { return give(device, ordinal); }
 Status cuDeviceGetName(char *name, int, int) { std::memcpy(name, "Mock", 5); return Status::success; }
 Status cuDeviceTotalMem_v2(std::size_t *bytes, int) { return give(bytes, mock_cuda()->card_bytes); }
-Status cuDeviceGetAttribute(int *value, int, int) { return give(value, 2); }
+Status cuDeviceGetAttribute(int *value, int attribute, int) { return give(value, attribute_value(attribute)); }
 Status cuDevicePrimaryCtxRetain(void **context, int) { if (starves(__func__)) { return Status::out_of_memory; } mock_cuda()->retained_contexts++; return give<void *>(context, &driver()); }
 Status cuDevicePrimaryCtxRelease_v2(int) { mock_cuda()->retained_contexts--; return Status::success; }
 Status cuCtxGetId(void *, unsigned long long *id) { return give(id, mock_cuda()->context_id); }

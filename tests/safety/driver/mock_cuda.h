@@ -20,6 +20,8 @@ enum class Status : std::uint32_t {
 
 struct MockCuda {
     int version = 13000;
+    /// The compute capability, as in 90 for 9.0.
+    int architecture = 90;
     Status version_status = Status::success;
     Status init_status = Status::success;
     Status module_status = Status::success;

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::{check, check_library};
+use super::{check, check_library, fit};
 use crate::backend::gpu::driver::{GpuFacts, Inventory};
 use crate::error::Result;
 
@@ -15,10 +15,10 @@ pub fn inventory() -> std::result::Result<Inventory, String> {
     call!(cuDriverGetVersion(&mut version)).map_err(|error| error.to_string())?;
     let started = call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count)));
     let gpus = (0..started.map_or(0, |()| count)).filter_map(|ordinal| facts(ordinal).ok()).collect();
-    Ok(Inventory { cuda_version: [version / 1000, version % 1000 / 10], gpus })
+    Ok(Inventory { cuda_version: [version / 1000, version % 1000 / 10], kernels: fit::describe_kernels(), gpus })
 }
 
-fn facts(ordinal: c_int) -> Result<GpuFacts> {
+pub(super) fn facts(ordinal: c_int) -> Result<GpuFacts> {
     let (mut device, mut name, mut bytes, mut capability) = (0, [0u8; 256], 0, [0; 2]);
     call!(cuDeviceGet(&mut device, ordinal))?;
     call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int - 1, device))?;
