@@ -15,7 +15,7 @@ fetch := $(PYTHON) scripts/deps.py
 cuda := $(if $(filter on,$(CUDA)),cuda)
 programs := $(if $(filter off,$(PROGRAMS)),,--program cli)
 features = --no-default-features --features "seal $(cuda) $(1)"
-sources = $(shell find $(wildcard benches cli cpp examples kernels scripts tests) -type f \( $(1) \))
+sources = $(shell find $(wildcard benches cli cpp examples kernels python scripts tests) -type f \( $(1) \))
 cpp_sources = $(call sources,-name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 arm := aarch64-unknown-linux-gnu
 # Unity builds of SEAL and its tests are known to compile for the fetched trees only.
@@ -154,5 +154,5 @@ test-embedding: setup
 	$(PYTHON) tests/package/test_package.py --verbose Fetched
 
 include benches/targets.mk tests/gpu_kit/targets.mk tests/safety.mk tests/versions.mk tests/fork/targets.mk
-include tests/guest/targets.mk
+include tests/guest/targets.mk python/targets.mk
 include tests/steps.mk

@@ -127,6 +127,17 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
     "seal": InSdist(*PYFHEL, "Pyfhel/backend/SEAL"),
     "seal-fork": InCrate(*SEALY, "SEAL"),
     "pyfhel": InSdist(*PYFHEL, ""),
+    "seal-python-4.1": InSdist(
+        "seal_python", "4.1.2.1", "5670f2b996797b0bc428c924a8fa1d98de01a748ed7d19b2fe801cd3aaa8f724", ""
+    ),
+    "seal-python-4.4": InSdist(
+        "seal_python", "4.4.0", "b16b21796f1f6b236a0974f15d95822335d6c85feed029a564e57f538f2db282", ""
+    ),
+    "tenseal": InSdist("tenseal", "0.3.18", "58c7e9e19d8e42ef8566b69fb4f6d6f27bdee1d435f5af6d59d910bcf67b9abf", ""),
+    "tenseal-libraries": Conda("libprotobuf=3.15.8 nlohmann_json=3.9.1 xtensor=0.23.10 xtl=0.7.7"),
+    "pybind11": Wheels("pybind11==2.13.6"),
+    "patchelf": Wheels("patchelf==0.17.2.4"),
+    "wheel": Wheels("wheel==0.45.1"),
     "gsl": InCrate(*SEALY, "SEAL/thirdparty/msgsl"),
     "googletest": CMakeLibrary(InCrate(*SEALY, "SEAL/thirdparty/googletest"), []),
     "benchmark": CMakeLibrary(

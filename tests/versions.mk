@@ -1,6 +1,6 @@
-# Other SEAL releases, files from a build without hooks, and Pyfhel. docs/building.md describes the targets.
+# Other SEAL releases, and files from a build without hooks. docs/building.md describes the targets.
 
-.PHONY: test-seal stage-fork test-fork test-stock-files pyfhel test-pyfhel
+.PHONY: test-seal stage-fork test-fork test-stock-files
 
 seal_source = $(abspath $(or $(SEAL_DIR),$(deps)/seal))
 # Each SEAL tree has its own directory, so that going from one to another recompiles nothing.
@@ -36,12 +36,3 @@ test-fork: stage-fork
 test-stock-files: stage
 	$(PYTHON) tests/stock/test_files.py "$(seal_source)" build/prefix $(call tree,$(seal_source)) \
 		$(if $(filter ON,$(unity)),$(unity_seal))
-
-pyfhel: setup
-	@$(fetch) pyfhel
-	SEALJET_SEAL_OPTIONS="$(SEALJET_SEAL_OPTIONS) -DBUILD_SHARED_LIBS=ON" \
-		$(PYTHON) scripts/install.py --stage build/pyfhel/prefix $(call features,$(FEATURES))
-	$(PYTHON) scripts/pyfhel_wheel.py build/pyfhel/prefix build/pyfhel
-
-test-pyfhel: pyfhel
-	$(PYTHON) tests/pyfhel/test_wheel.py --verbose

@@ -1,0 +1,18 @@
+"""SEAL-Python's wheel."""
+
+import unittest
+
+import installed
+
+
+class SealPython(installed.Wheel):
+    binding, modules, control = "seal-python", ["seal"], "seal_sealjet"
+    # It returns arrays, but does not declare this.
+    requirements = ["numpy"]
+
+    def test_results_are_seals_own(self) -> None:
+        self.assertEqual(self.statistics_of(installed.PROGRAMS / "seal_python_product.py")["declined_calls"], 0)
+
+
+if __name__ == "__main__":
+    unittest.main()
