@@ -43,20 +43,23 @@ def listed(path: Path, lines: list[str]) -> Path:
     return path
 
 
-def assembled(source: Path, scratch: Path) -> Path:
+def assembled(source: Path, scratch: Path, binutils: str) -> Path:
     result = scratch / f"{source.stem}.o"
-    output("as", "--noexecstack", source, "-o", result)
+    output(f"{binutils}as", "--noexecstack", source, "-o", result)
     return result
 
 
-def make(staticlib: Path, cpp_archive: Path, scratch: Path, *, keeps_debug_info: bool) -> Path:
-    """`cpp_archive` has those members of `staticlib` that are SEAL's and the adapter's."""
-    scratch = scratch / "archive"
+def make(staticlib: Path, cpp_archive: Path, scratch: Path, binutils: str, *, keeps_debug_info: bool) -> Path:
+    """`cpp_archive` has those members of `staticlib` that are SEAL's and the adapter's.
+
+    `binutils` is the prefix of the target's tools. ar and readelf take any machine's objects.
+    """
+    scratch, objcopy = scratch / "archive", f"{binutils}objcopy"
     scratch.mkdir()
     rest, archive, runtime = scratch / "rest.a", scratch / staticlib.name, scratch / "sealjet_runtime.o"
     # The bitcode and debug information of Rust's standard library are most of its size.
     strip = [] if keeps_debug_info else ["--strip-debug"]
-    output("objcopy", *strip, "--remove-section=.llvmbc", "--remove-section=.llvmcmd", staticlib, rest)
+    output(objcopy, *strip, "--remove-section=.llvmbc", "--remove-section=.llvmcmd", staticlib, rest)
     output("ar", "ds", rest, *output("ar", "t", cpp_archive).splitlines())
 
     used, defined, shared = symbols(cpp_archive)
@@ -65,14 +68,15 @@ def make(staticlib: Path, cpp_archive: Path, scratch: Path, *, keeps_debug_info:
     # A reference pulls its definition out of the archive, and passes its visibility on.
     references = listed(scratch / "entries.s", [f".globl {name}\n.hidden {name}" for name in sorted(entries)])
     # Without --unique, local functions of the same name would share a section, and be kept or dropped together.
-    output("ld", "--relocatable", "--unique=.text.*", assembled(references, scratch), rest, "-o", runtime)
+    inputs = (assembled(references, scratch, binutils), rest)
+    output(f"{binutils}ld", "--relocatable", "--unique=.text.*", *inputs, "-o", runtime)
 
     inline = {name for name in symbols(runtime)[2] if name.startswith(("_Z", "DW.ref."))}
     kept = entries | inline
-    output("objcopy", f"--keep-global-symbols={listed(scratch / 'kept', sorted(kept))}", runtime)
+    output(objcopy, f"--keep-global-symbols={listed(scratch / 'kept', sorted(kept))}", runtime)
     shutil.copy(cpp_archive, archive)
-    output("ar", "qs", archive, runtime, assembled(STOCK_NAMES, scratch))
+    output("ar", "qs", archive, runtime, assembled(STOCK_NAMES, scratch, binutils))
     renamed = entries | {PERSONALITY} | {name for name in kept | used | defined | shared if "cxxbridge1" in name}
     names = listed(scratch / "names", [f"{name} {private_name(name)}" for name in sorted(renamed)])
-    output("objcopy", "--enable-deterministic-archives", *strip, f"--redefine-syms={names}", archive)
+    output(objcopy, "--enable-deterministic-archives", *strip, f"--redefine-syms={names}", archive)
     return archive

@@ -140,6 +140,12 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
     "wheel": Wheels("wheel==0.45.1"),
     "gsl": InCrate(*SEALY, "SEAL/thirdparty/msgsl"),
     "googletest": CMakeLibrary(InCrate(*SEALY, "SEAL/thirdparty/googletest"), []),
+    "googletest-arm": CMakeLibrary(
+        InCrate(*SEALY, "SEAL/thirdparty/googletest"),
+        ["-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc", "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++", "-DBUILD_GMOCK=OFF"],
+    ),
+    # A standard library fits only the very compiler that built it.
+    "rust-arm": Conda("rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0"),
     "benchmark": CMakeLibrary(
         InCrate(*BORING, "deps/boringssl/third_party/benchmark"),
         [f"-DBENCHMARK_{name}=OFF" for name in ("ENABLE_TESTING", "ENABLE_WERROR", "INSTALL_DOCS", "INSTALL_TOOLS")],

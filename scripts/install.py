@@ -67,11 +67,11 @@ def program(source: Path, out_dir: Path, package: Path, scratch: Path) -> Layout
     return tree(prefix, "")
 
 
-def installed_archive(staticlib: Path, out_dir: Path, is_staged: bool, scratch: Path) -> Path:
+def installed_archive(staticlib: Path, out_dir: Path, is_staged: bool, binutils: str, scratch: Path) -> Path:
     # A sanitizer describes each object file's variables in sections that a partial link would have to leave apart.
     if "sanitizer" in os.environ.get("RUSTFLAGS", ""):
         return staticlib
-    return archive.make(staticlib, out_dir / "libsealjet_seal.a", scratch, keeps_debug_info=is_staged)
+    return archive.make(staticlib, out_dir / "libsealjet_seal.a", scratch, binutils, keeps_debug_info=is_staged)
 
 
 def is_fork(package: Path) -> bool:
@@ -116,6 +116,7 @@ def main() -> None:
     mode.add_argument("--stage", action="store_true", help="for our own tests: delete all else in the destination")
     mode.add_argument("--tarball", action="store_true", help="put an archive of the package in the destination")
     parser.add_argument("--program", type=Path, action="append", default=[], help="a CMake project to install too")
+    parser.add_argument("--binutils", default="", help="the prefix of ld, as and objcopy for cargo's --target")
     parser.add_argument("destination", type=Path)
     arguments, cargo_arguments = parser.parse_known_args()
     destination: Path = arguments.destination.expanduser()
@@ -131,8 +132,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as directory:
         scratch = Path(directory)
+        library = installed_archive(staticlib, outputs.out_dir, arguments.stage, arguments.binutils, scratch)
         layout = {
-            Path(f"lib/libseal-{series}.a"): installed_archive(staticlib, outputs.out_dir, arguments.stage, scratch),
+            Path(f"lib/libseal-{series}.a"): library,
             Path("share/licenses/sealjet/LICENSE"): cargo.ROOT / "LICENSE",
             **tree(package / "licenses", "share/licenses/sealjet"),
             **licenses.layout(outputs, cargo_arguments),

@@ -6,6 +6,11 @@ include(support/support.cmake)
 target_compile_options(support PRIVATE -O1)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+set(ONLY "" CACHE STRING "Build only these tests, such as `evaluator plain` for evaluator_test.cpp and plain_test.cpp")
+if(ONLY)
+    string(REPLACE " " "|" names "${ONLY}")
+    list(FILTER sources INCLUDE REGEX "/(${names})_test[.]cpp$")
+endif()
 add_program(sealjet_tests ${sources})
 
 option(SEALY_FORK "The package was built from the fork in the crate sealy, whose own methods are tested too" OFF)
