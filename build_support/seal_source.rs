@@ -13,14 +13,14 @@ use super::patch::fork::{Definitions, Fork, Releases, SCHEMES, Schemes};
 use super::patch::{Costs, Patch, SOURCES, Version};
 use super::workspace::watch;
 
-const SUPPORTED: Range<Version> = Version([4, 0, 0])..Version([4, 5, 0]);
+const SUPPORTED: Range<Version> = Version([3, 6, 0])..Version([4, 5, 0]);
 const SECURITY_UPDATE: Version = Version([4, 4, 0]);
 
 /// The tree at `directory` with the hooks of `patch`, and with a list of what it has changed from the `releases`.
 pub fn patched(directory: &Path, patch: Patch, releases: &Path) -> Result<Tree> {
     let version = || Version::of_project(&fs::read_to_string(directory.join("CMakeLists.txt"))?);
     let version = version().with_context(|| format!("{} is not SEAL's source tree", directory.display()))?;
-    ensure!(SUPPORTED.contains(&version), "SEAL {version} is not supported: sealjet needs 4.0 to 4.4");
+    ensure!(SUPPORTED.contains(&version), "SEAL {version} is not supported: sealjet needs 3.6 to 4.4");
     if version < SECURITY_UPDATE {
         println!(
             "cargo::warning=building SEAL {version}, which lacks the security fixes of {SECURITY_UPDATE}; \

@@ -10,6 +10,7 @@
 #include <iostream>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -66,7 +67,7 @@ bool test_backend(const std::string &backend) {
 }
 
 bool doctor() {
-    const bool lacks_fixes = SEAL_VERSION_MAJOR == 4 && SEAL_VERSION_MINOR < 4;
+    const bool lacks_fixes = std::pair(SEAL_VERSION_MAJOR, SEAL_VERSION_MINOR) < std::pair(4, 4);
     print("sealjet", sealjet::detail::version());
     print("SEAL", std::string(SEAL_VERSION) + (lacks_fixes ? ", which lacks the security fixes of 4.4" : ""));
     for (const auto &[label, text] : sealjet::detail::describe_machine()) {

@@ -92,7 +92,9 @@ Transcript transcript_on(const std::string &backend) {
     sealjet::configure("SEALJET_BACKEND", backend);
     Transcript transcript;
     run(scheme_type::bfv, "BFV", transcript);
+#if SEAL_VERSION_MAJOR >= 4
     run(scheme_type::bgv, "BGV", transcript);
+#endif
     run(scheme_type::ckks, "CKKS", transcript);
     return transcript;
 }

@@ -148,6 +148,9 @@ def main() -> None:
             # The programs' build trees are reused, so the package that they see stays in one place.
             write(layout, outputs.out_dir / "prefix")
         for source in arguments.program:
+            if source.name == "benches" and series.startswith("3."):
+                print("warning: sealjet-bench needs SEAL 4, and is left out", file=sys.stderr)
+                continue
             try:
                 layout |= program(source, outputs.out_dir, outputs.out_dir / f"prefix/lib/cmake/SEAL-{series}", scratch)
             except CommandFailed:

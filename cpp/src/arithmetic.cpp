@@ -45,21 +45,24 @@ bool Call::add(Ciphertext &target, const Ciphertext &other) const {
         return decline(*this);
     }
     bridge::Details details = {};
-    details.corrections = {target.correction_factor(), other.correction_factor()};
+    details.corrections = {correction_of(target), correction_of(other)};
     if (!evaluate(*this, level, target.size(), view(target), Distinct(other, target).list(), details)) {
         return false;
     }
     if (other.size() > target.size()) {
         level.adopt(target, other.size());
     }
-    target.correction_factor() = details.corrections[0];
+    set_correction(target, details.corrections[0]);
     return finish(target);
 }
 
 bool Call::multiply(Ciphertext &target, const Ciphertext &other, const Pool &pool) const {
     const Level level(context_, target.parms_id());
     const std::size_t polys = target.size() + other.size() - 1;
-    const double scale = target.scale() * other.scale();
+    // SEAL 3 lets BFV have a scale, and its square of two polynomials keeps that.
+    const bool keeps_scale = !is_seal_at_least(4, 0) && operation() == Operation::square && polys == 3 && level &&
+                             level.is(scheme_type::bfv);
+    const double scale = keeps_scale ? target.scale() : target.scale() * other.scale();
     if (!pool || !level.accepts(target, other) || target.is_ntt_form() != level.is_ntt_form() ||
         other.is_ntt_form() != level.is_ntt_form() || polys > SEAL_CIPHERTEXT_SIZE_MAX || !level.fits_scale(scale)) {
         return decline(*this);
@@ -69,9 +72,9 @@ bool Call::multiply(Ciphertext &target, const Ciphertext &other, const Pool &poo
     }
     level.adopt(target, polys);
     target.scale() = scale;
-    if (level.is(scheme_type::bgv)) {
-        target.correction_factor() = seal::util::multiply_uint_mod(
-            target.correction_factor(), other.correction_factor(), level.parms().plain_modulus());
+    if (level.is(BGV)) {
+        set_correction(target, seal::util::multiply_uint_mod(correction_of(target), correction_of(other),
+                                                             level.parms().plain_modulus()));
     }
     return finish(target);
 }
@@ -96,9 +99,9 @@ bool Call::divide_by_last_prime(const Ciphertext &source, Ciphertext &target, co
     target.is_ntt_form() = source.is_ntt_form();
     if (level.is(scheme_type::ckks)) {
         target.scale() = scale;
-    } else if (level.is(scheme_type::bgv)) {
-        target.correction_factor() = seal::util::multiply_uint_mod(
-            source.correction_factor(), level.data().rns_tool()->inv_q_last_mod_t(), level.parms().plain_modulus());
+    } else if (level.is(BGV)) {
+        set_correction(target, seal::util::multiply_uint_mod(correction_of(source), inverse_of_last_prime(level.data()),
+                                                             level.parms().plain_modulus()));
     }
     return true;
 }
@@ -120,7 +123,7 @@ bool Call::drop_last_prime(const Ciphertext &source, Ciphertext &target, const P
     next.adopt(target, source.size());
     target.is_ntt_form() = source.is_ntt_form() || !is_seal_at_least(4, 4);
     target.scale() = source.scale();
-    target.correction_factor() = source.correction_factor();
+    set_correction(target, correction_of(source));
     return true;
 }
 

@@ -44,7 +44,7 @@ bool Call::decrypt(const seal::Decryptor &decryptor, const Ciphertext &encrypted
     }
     const auto decrypt = [&](bridge::Site site, auto secret) {
         const std::uint64_t gamma = level.data().rns_tool()->gamma().value();
-        return bridge::decrypt(site, view(target), view(encrypted), secret, gamma, encrypted.correction_factor());
+        return bridge::decrypt(site, view(target), view(encrypted), secret, gamma, correction_of(encrypted));
     };
     try {
         if (!with_secret_key(*this, level, decryptor, encrypted, decrypt)) {

@@ -53,7 +53,7 @@ bool encrypt_at(const Call &call, const Level &level, const Encryption &how, con
     level.adopt(target, 2);
     target.is_ntt_form() = level.is_ntt_form();
     target.scale() = plain != nullptr && level.is(seal::scheme_type::ckks) ? plain->scale() : 1.0;
-    target.correction_factor() = 1;
+    set_correction(target, 1);
     if (is_seeded) {
         randomness.put_seed(0, target);
     }

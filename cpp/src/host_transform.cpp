@@ -1,5 +1,6 @@
 // SEAL's own NTT functions, which key generation, decryption and batching call.
 #include "adapter.h"
+#include "release.h"
 
 #include <seal/util/ntt.h>
 #include <sealjet/detail/call.h>
@@ -46,7 +47,8 @@ bool run_verified(const bridge::HostTransform &transform, std::uint64_t *words, 
 } // namespace
 
 bool transform_on_host(std::uint64_t *words, const seal::util::NTTTables &tables, bool is_inverse, bool is_lazy) {
-    if (current_caller == Caller::reference || (is_lazy && current_caller != Caller::seal)) {
+    if (current_caller == Caller::reference || (is_lazy && current_caller != Caller::seal) ||
+        !has_sound_transforms(tables.coeff_count())) {
         return false;
     }
     const bridge::HostTransform &transform = *Slot::of<RustTransform>(tables, tables).transform;

@@ -113,7 +113,8 @@ bool Call::make_keys(const seal::KeyGenerator &generator, const std::vector<std:
     Batch batch(*this, generator);
     const std::size_t degree = context_.key_context_data()->parms().poly_modulus_degree();
     const auto is_valid = [&](std::uint32_t element) { return element % 2 == 1 && element < 2 * degree; };
-    if (!batch.has_secret_key() || (!context_.using_keyswitching() && !elements.empty()) ||
+    const bool is_allowed = is_seal_at_least(3, 7, 3) || context_.key_context_data()->qualifiers().using_batching;
+    if (!batch.has_secret_key() || !is_allowed || (!context_.using_keyswitching() && !elements.empty()) ||
         !std::all_of(elements.begin(), elements.end(), is_valid)) {
         return decline(*this);
     }

@@ -17,6 +17,7 @@ bool has_usual_chain(const seal::SEALContext &context) {
     const seal::EncryptionParameters &key_parms = key_level->parms();
     std::size_t limbs = key_parms.coeff_modulus().size();
     bool is_usual =
+        has_sound_transforms(key_parms.poly_modulus_degree()) &&
         key_parms.plain_modulus().bit_count() <= MOST_PRIME_BITS &&
         (context.first_context_data() == key_level || context.first_context_data() == key_level->next_context_data());
     for (auto level = key_level; is_usual && level != nullptr; level = level->next_context_data(), limbs--) {

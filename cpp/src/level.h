@@ -2,6 +2,7 @@
 #pragma once
 
 #include "adapter.h"
+#include "release.h"
 
 #include <seal/ciphertext.h>
 #include <seal/context.h>
@@ -13,10 +14,6 @@
 #include <tuple>
 
 namespace sealjet::detail {
-
-constexpr bool is_seal_at_least(int major, int minor) {
-    return SEAL_VERSION_MAJOR > major || (SEAL_VERSION_MAJOR == major && SEAL_VERSION_MINOR >= minor);
-}
 
 #ifdef SEAL_THROW_ON_TRANSPARENT_CIPHERTEXT
 constexpr bool CHECKS_TRANSPARENCY = true;
@@ -39,9 +36,7 @@ public:
     std::size_t degree() const { return parms().poly_modulus_degree(); }
 
     // The form in which the scheme multiplies, switches keys and divides.
-    bool is_ntt_form() const {
-        return is(seal::scheme_type::ckks) || (is(seal::scheme_type::bgv) && is_seal_at_least(4, 1));
-    }
+    bool is_ntt_form() const { return is(seal::scheme_type::ckks) || (is(BGV) && is_seal_at_least(4, 1)); }
 
     // The metadata and the buffer pass SEAL's own checks, and a ciphertext is at this level and not empty.
     bool accepts(const seal::Ciphertext &ciphertext) const;
@@ -76,7 +71,7 @@ inline auto metadata(const seal::Ciphertext &ciphertext) {
     std::memcpy(&scale, &ciphertext.scale(), sizeof scale);
     return std::tuple(ciphertext.parms_id(), ciphertext.is_ntt_form(), ciphertext.size(),
                       ciphertext.coeff_modulus_size(), ciphertext.poly_modulus_degree(), scale,
-                      ciphertext.correction_factor());
+                      correction_of(ciphertext));
 }
 
 // Counts a call that is left to SEAL, by default as not plainly valid. Returns false, for the hook to return.

@@ -17,14 +17,14 @@ bool Call::add_plain(Ciphertext &target, const Plaintext &plain, bool has_pool) 
     }
     const bridge::Array input = view(plain);
     bridge::Details details = {};
-    details.corrections[0] = target.correction_factor();
+    details.corrections[0] = correction_of(target);
     return evaluate(*this, level, target.size(), view(target), {&input, 1}, details) && finish(target);
 }
 
 // SEAL's own multiply_plain_inplace picks the form, transforms an operand if need be, and checks the result.
 bool Call::multiply_plain(Ciphertext &target, const Plaintext &plain, bool is_ntt_form) const {
     const Level level(context_, target.parms_id());
-    const double scale = is_ntt_form ? target.scale() * plain.scale() : target.scale();
+    const double scale = is_ntt_form || !is_seal_at_least(4, 0) ? target.scale() * plain.scale() : target.scale();
     if (!level.accepts(target) || !level.accepts(plain) || plain.is_ntt_form() != is_ntt_form ||
         (!is_ntt_form && level.is(scheme_type::ckks)) || !level.fits_scale(scale)) {
         return decline(*this);

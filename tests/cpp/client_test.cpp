@@ -201,7 +201,7 @@ TEST_P(Client, SmallAndUnusualParameters) {
 TEST_P(Client, PassesVerification) {
     const fixtures::ScopedSetting verify("SEALJET_VERIFY", "1");
     for (const Kind kind : {Kind::blake, Kind::own, Kind::kept}) {
-        check_keys(rejecting(scheme_type::bgv), kind);
+        check_keys(rejecting(fixtures::bgv_or_bfv), kind);
     }
 }
 

@@ -186,7 +186,7 @@ std::string reloaded(const Rig &rig, const T &object, T &target, seal::compr_mod
 }
 
 TEST_P(Coroutines, YieldInStreams) {
-    Rig rig(parameters(scheme_type::bgv));
+    Rig rig(parameters(fixtures::bgv_or_bfv));
     const Ciphertext operand = rig.ciphertext(rig.top());
     const Plaintext plain = rig.plaintext(rig.top());
     for (const auto mode : {seal::compr_mode_type::none, seal::Serialization::compr_mode_default}) {
@@ -204,7 +204,7 @@ TEST_P(Coroutines, YieldInStreams) {
 }
 
 TEST_P(Coroutines, SavingAndLoadingHoldNothing) {
-    Rig rig(parameters(scheme_type::bgv));
+    Rig rig(parameters(fixtures::bgv_or_bfv));
     Ciphertext source = fixtures::unexposed(rig.ciphertext(rig.top()));
     // From 4.1 on, loading transforms this one.
     source.is_ntt_form() = false;

@@ -39,13 +39,13 @@ Calls level_changes(const Rig &rig) {
         CALL(mod_reduce_to_next(rig, s.product, s.product)),
         CALL(mod_reduce_to(rig, s.a, rig.context.last_parms_id(), s.out)),
         // SEAL sets only some of a destination's metadata.
-        CALL(s.b.scale() = 7, s.b.correction_factor() = 5, s.b.is_ntt_form() = !s.a.is_ntt_form(),
+        CALL(s.b.scale() = 7, WITH_BGV(s.b.correction_factor() = 5, ) s.b.is_ntt_form() = !s.a.is_ntt_form(),
              ev.mod_switch_to_next(s.product, s.b)),
     };
     if (rig.is(scheme_type::ckks)) {
         const Calls rescalings = {
             CALL(ev.rescale_to_next_inplace(s.product)),
-            CALL(s.b.correction_factor() = 5, ev.rescale_to_next(s.product, s.b)),
+            CALL(WITH_BGV(s.b.correction_factor() = 5, ) ev.rescale_to_next(s.product, s.b)),
             CALL(ev.rescale_to(s.a, rig.context.last_parms_id(), s.out)),
         };
         append(calls, rescalings);
@@ -148,7 +148,7 @@ TEST_P(Evaluator, CapacityOfTheDestination) {
 }
 
 TEST_P(Evaluator, ProductsOfMany) {
-    for (const auto scheme : {scheme_type::bfv, scheme_type::bgv}) {
+    for (const auto scheme : fixtures::integer_schemes) {
         Rig rig({scheme, 1024, {60, 40, 55}});
         const auto &ev = rig.evaluator;
         const Calls calls = {
@@ -162,7 +162,7 @@ TEST_P(Evaluator, ProductsOfMany) {
 }
 
 TEST_P(Evaluator, CallsWithNothingToCompute) {
-    Rig rig({scheme_type::bgv, 1024, {60, 40, 55}});
+    Rig rig({fixtures::bgv_or_bfv, 1024, {60, 40, 55}});
     const auto &ev = rig.evaluator;
     const Calls calls = {
         CALL(ev.relinearize(s.a, rig.relin_keys(), s.out)),
@@ -204,6 +204,7 @@ TEST_P(Evaluator, ArbitraryGaloisElements) {
     }
 }
 
+#if SEAL_IS_AT_LEAST(4, 0)
 TEST_P(Evaluator, CorrectionFactors) {
     for (const std::uint64_t t : {fixtures::batching_modulus, std::uint64_t{1} << 45}) {
         Rig rig({scheme_type::bgv, 1024, {60, 40, 55}, t});
@@ -229,13 +230,14 @@ TEST_P(Evaluator, CorrectionFactors) {
         }
     }
 }
+#endif
 
 /// The first two have equal data levels, so a parms_id alone does not identify the tables for a key switch.
 TEST_P(Evaluator, ContextsThatShareSomePrimes) {
     Rig first({scheme_type::bfv, 1024, {40, 50, 60}});
     Rig other_special_prime({scheme_type::bfv, 1024, {40, 50, 55}});
     Rig other_plain_modulus({scheme_type::bfv, 1024, {40, 50, 60}, 65537});
-    Rig other_scheme({scheme_type::bgv, 1024, {40, 50, 60}});
+    Rig other_scheme({fixtures::bgv_or_bfv, 1024, {40, 50, 60}});
     Rig twin(first.parameters);
     for (Rig *rig : {&first, &other_special_prime, &other_plain_modulus, &other_scheme, &twin, &first}) {
         check_computations(*rig, rig->top(), Fill::random, Start::on_device);

@@ -63,7 +63,7 @@ TEST_P(Fallback, MorePrimesThanABackendTakes) {
         GTEST_SKIP() << "this SEAL takes no more";
     }
     const std::vector<std::pair<scheme_type, std::size_t>> cases = {
-        {scheme_type::ckks, 65}, {scheme_type::bfv, 66}, {scheme_type::bgv, 66}};
+        {scheme_type::ckks, 65}, {scheme_type::bfv, 66}, {fixtures::bgv_or_bfv, 66}};
     for (const auto &[scheme, primes] : cases) {
         Parameters many(scheme, 1024, std::vector<int>(primes, 60));
         many.lower_levels = false;

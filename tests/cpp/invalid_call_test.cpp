@@ -28,9 +28,11 @@ TEST_P(InvalidCall, BrokenMetadataInEveryOperation) {
             CALL(s.a.parms_id()[0] ^= 1),
             CALL(s.a.parms_id() = rig.context.last_parms_id()),
             CALL(s.a = rig.make_public_key(1).data()),
+#if SEAL_IS_AT_LEAST(4, 0)
             CALL(s.a.scale() = 0),
             CALL(s.a.correction_factor() = 0),
             CALL(s.a.correction_factor() = fixtures::batching_modulus),
+#endif
         };
         const Calls refused = {
             CALL(ev.negate_inplace(s.a)),
@@ -66,8 +68,10 @@ TEST_P(InvalidCall, MetadataBrokenBetweenCalls) {
         const auto &ev = rig.evaluator;
         const Calls refused = {
             CALL(ev.square_inplace(s.a), s.a.parms_id()[3] ^= 1, ev.relinearize_inplace(s.a, rig.relin_keys())),
+#if SEAL_IS_AT_LEAST(4, 0)
             CALL(ev.square_inplace(s.a), s.a.scale() = 0, ev.relinearize_inplace(s.a, rig.relin_keys())),
             CALL(ev.add_inplace(s.a, s.b), s.b.correction_factor() = 0, ev.add_inplace(s.a, s.b)),
+#endif
         };
         expect_refused(rig, refused);
     }
@@ -233,14 +237,16 @@ TEST_P(InvalidCall, OperationsThatTheParametersLack) {
     };
     expect_refused(ckks, refused_by_ckks);
 
-    Rig no_batching({scheme_type::bgv, 1024, {50, 40, 55}, 1024});
+    Rig no_batching({fixtures::bgv_or_bfv, 1024, {50, 40, 55}, 1024});
     const auto &ev = no_batching.evaluator;
     const Calls refused_by_no_batching = {
         CALL(ev.rescale_to_next_inplace(s.a)),
         CALL(ev.rotate_vector_inplace(s.a, 1, no_batching.rotation_key())),
         CALL(ev.rotate_rows_inplace(s.a, 1, no_batching.rotation_key())),
+#if SEAL_IS_AT_LEAST(4, 0)
         // An even factor has no inverse modulo 1024.
         CALL(s.a.correction_factor() = 2, ev.add_inplace(s.a, s.b)),
+#endif
     };
     expect_refused(no_batching, refused_by_no_batching);
 

@@ -12,7 +12,7 @@ constexpr std::size_t degree = 1024;
 /// BFV and BGV, with a plain modulus below every prime and with one above some.
 std::vector<Parameters> both_lifts() {
     std::vector<Parameters> all;
-    for (const auto scheme : {scheme_type::bfv, scheme_type::bgv}) {
+    for (const auto scheme : fixtures::integer_schemes) {
         for (const std::uint64_t t : {fixtures::batching_modulus, std::uint64_t{1} << 44}) {
             all.emplace_back(scheme, degree, std::vector{50, 30, 60, 55}, t);
         }

@@ -64,7 +64,7 @@ TEST_P(Prefetch, IsOnlyAHintOnAFullDevice) {
 }
 
 TEST_P(Prefetch, RefusesForeignObjectsAndSecretKeys) {
-    Rig rig(parameters(scheme_type::bgv));
+    Rig rig(parameters(fixtures::bgv_or_bfv));
     Rig other(parameters(scheme_type::ckks));
     const auto generator = construct<seal::KeyGenerator>(rig.context);
     EXPECT_THROW(sealjet::prefetch(rig.context, Ciphertext()), std::invalid_argument);

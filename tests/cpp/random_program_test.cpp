@@ -68,9 +68,11 @@ TEST_P(RandomProgram, Bfv) {
     check_programs(scheme_type::bfv);
 }
 
+#if SEAL_IS_AT_LEAST(4, 0)
 TEST_P(RandomProgram, Bgv) {
     check_programs(scheme_type::bgv);
 }
+#endif
 
 TEST_P(RandomProgram, Ckks) {
     check_programs(scheme_type::ckks);

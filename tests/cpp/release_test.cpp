@@ -22,6 +22,7 @@ void check(Rig &rig, Expect expect, const Calls &calls) {
     expect_same_as_stock(rig, make_state(rig, rig.top()), expecting(expect, calls));
 }
 
+#if SEAL_IS_AT_LEAST(4, 0)
 /// With real keys, so that the form is SEAL's own choice and not the rig's.
 TEST_P(Release, BgvMultipliesInTheFormOfItsRelease) {
     Rig rig(parameters(scheme_type::bgv));
@@ -46,6 +47,46 @@ TEST_P(Release, BgvMultipliesInTheFormOfItsRelease) {
              expect_message(s.a, "1x^2 + 4x^1 + 4")),
     };
     expect_same_as_stock(rig, state, calls);
+}
+#endif
+
+TEST_P(Release, ScalesInBfv) {
+    Rig rig(parameters(scheme_type::bfv));
+    const auto &ev = rig.evaluator;
+    const Calls calls = {
+        CALL(s.a.scale() = 3, s.b.scale() = 5, ev.multiply_inplace(s.a, s.b)),
+        CALL(s.a.scale() = 3, ev.multiply_inplace(s.a, s.a)),
+        CALL(s.a.scale() = 0x1p15, ev.square_inplace(s.a)),
+        CALL(s.product.scale() = 3, ev.square_inplace(s.product)),
+        CALL(s.a.scale() = 3, s.plain.scale() = 5, ev.multiply_plain_inplace(s.a, s.plain)),
+        CALL(s.a.scale() = s.plain.scale() = 3, ev.add_plain_inplace(s.a, s.plain)),
+        CALL(s.a.scale() = 3, ev.mod_switch_to_next(s.a, s.b)),
+    };
+    check(rig, SEAL_IS_AT_LEAST(4, 0) ? Expect::throws : Expect::accelerated, calls);
+    const Calls out_of_bounds = {
+        CALL(s.a.scale() = 0x1p15, ev.multiply_inplace(s.a, s.a)),
+        CALL(s.a.scale() = 0x1p20, ev.square_inplace(s.a)),
+        CALL(s.a.scale() = s.plain.scale() = 0x1p15, ev.multiply_plain_inplace(s.a, s.plain)),
+    };
+    check(rig, Expect::throws, out_of_bounds);
+}
+
+/// Before 3.6.5 they skip a butterfly.
+TEST_P(Release, InverseTransformsOfLengthFour) {
+    Rig rig({scheme_type::bfv, 4, {50, 40, 55}});
+    check(rig, Expect::returns, {CALL(rig.evaluator.multiply(s.a, s.b, s.out))});
+}
+
+TEST_P(Release, GaloisKeysWithoutBatching) {
+    const Rig rig({scheme_type::bfv, degree, {50, 40, 55}, 1024});
+    auto generator = construct<seal::KeyGenerator>(rig.context);
+    seal::GaloisKeys keys;
+    sealjet::reset_statistics();
+    const std::string error =
+        exception_from([&] { generator.create_galois_keys(std::vector<std::uint32_t>{3}, keys); });
+    const bool is_allowed = fixtures::is_release_at_least(3, 7, 3);
+    EXPECT_EQ(error.empty(), is_allowed) << error;
+    EXPECT_EQ(sealjet::statistics().accelerated_calls, is_allowed ? 1 : 0);
 }
 
 TEST_P(Release, ScalesThatAreNotNormalAndPositive) {
@@ -79,7 +120,7 @@ TEST_P(Release, RescalingOutOfBounds) {
 
 #if SEAL_IS_AT_LEAST(4, 1)
 TEST_P(Release, DroppingAPrimeInTheOtherForm) {
-    for (const auto scheme : {scheme_type::bfv, scheme_type::bgv}) {
+    for (const auto scheme : fixtures::integer_schemes) {
         Rig rig(parameters(scheme));
         check(rig, refused_since_4_4, {CALL(transform(rig, s.a), rig.evaluator.mod_reduce_to_next_inplace(s.a))});
     }

@@ -28,7 +28,9 @@ TEST(Snapshot, NoticesEachPieceOfMetadata) {
     const std::vector<void (*)(Ciphertext &)> changes = {
         [](Ciphertext &c) { c.scale() = std::nextafter(c.scale(), 0.0); },
         [](Ciphertext &c) { c.is_ntt_form() = false; },
+#if SEAL_IS_AT_LEAST(4, 0)
         [](Ciphertext &c) { c.correction_factor() = 2; },
+#endif
         [](Ciphertext &c) { c.parms_id()[3] ^= 1; },
         [](Ciphertext &c) { c.reserve(3); },
         [](Ciphertext &c) { c.resize(0); },

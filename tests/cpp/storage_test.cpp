@@ -299,7 +299,7 @@ TEST_P(Storage, KeysChangedInPlace) {
 }
 
 TEST_P(Storage, ObjectsSurviveAChangeOfBackend) {
-    Rig rig({scheme_type::bgv, 1024, {60, 40, 55}});
+    Rig rig({fixtures::bgv_or_bfv, 1024, {60, 40, 55}});
     const auto detour = [&](const char *backend, State &s) {
         rig.conjugate(s.a, s.a);
         // The reference run stays on stock code throughout.

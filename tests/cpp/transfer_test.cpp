@@ -10,7 +10,7 @@ using fixtures::ScopedSetting;
 
 BACKEND_SUITE(Transfers, device_backends());
 
-Parameters parameters(scheme_type scheme = scheme_type::bgv) {
+Parameters parameters(scheme_type scheme = fixtures::bgv_or_bfv) {
     return {scheme, 2048, {60, 40, 40, 50, 55}};
 }
 
@@ -108,7 +108,7 @@ TEST_P(Transfers, CopiesShareTheirWordsUntilWritten) {
 TEST_P(Transfers, MetadataAndTheTransparencyCheckMoveNothing) {
     Rig rig(parameters());
     Ciphertext operand = resident(rig);
-    operand.correction_factor() = 3;
+    WITH_BGV(operand.correction_factor() = 3);
     EXPECT_TRUE(seal::is_metadata_valid_for(operand, rig.context) && seal::is_buffer_valid(operand));
     EXPECT_FALSE(operand.is_transparent());
     rig.evaluator.square_inplace(operand);

@@ -75,7 +75,7 @@ TEST_P(Transparent, OneWordMakesAResultSound) {
             State state = make_state(rig, rig.top());
             state.a = transparent(rig, 3);
             state.a[word] = 1;
-            state.product.correction_factor() = 1;
+            WITH_BGV(state.product.correction_factor() = 1);
             // Dropping the last limb takes the word with it, if it is there.
             const bool in_last_limb = word / degree % limbs == limbs - 1;
             Calls calls = {

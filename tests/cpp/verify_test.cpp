@@ -89,7 +89,7 @@ struct SharedGenerator : seal::UniformRandomGeneratorFactory {
 };
 
 TEST_P(Verify, TheProgramsGeneratorSeesEachCallOnce) {
-    const Rig rig(parameters(scheme_type::bgv));
+    const Rig rig(parameters(fixtures::bgv_or_bfv));
     const auto transcript = [&] {
         const auto factory = std::make_shared<SharedGenerator>();
         seal::EncryptionParameters parms = rig.context.key_context_data()->parms();

@@ -279,7 +279,7 @@ class Refusals(Outside):
         return self.failure("cargo", "check", *options, **variables)
 
     def test_unsupported_version(self) -> None:
-        for version in ("3.7.3", "4.5.0"):
+        for version in ("3.5.9", "4.5.0"):
             (self.home / "CMakeLists.txt").write_text(f"project(SEAL VERSION {version} LANGUAGES CXX)\n")
             self.assertIn(f"SEAL {version} is not supported", self.error(SEAL_DIR=str(self.home)))
 

@@ -127,11 +127,14 @@ State make_state(Rig &rig, const seal::parms_id_type &level, Fill fill) {
     state.b = rig.ciphertext(level, 2, fill);
     state.product = rig.ciphertext(level, 3, fill);
     state.plain = rig.plaintext(level, fill);
+#if SEAL_IS_AT_LEAST(4, 0)
     if (rig.is(scheme_type::bgv)) {
         for (Ciphertext *operand : {&state.a, &state.b, &state.product}) {
             operand->correction_factor() = random_unit(rig.random, rig.parameters.plain_modulus);
         }
-    } else if (rig.is(scheme_type::ckks)) {
+    }
+#endif
+    if (rig.is(scheme_type::ckks)) {
         state.values = rig.slot_values();
     }
     return state;

@@ -13,6 +13,11 @@ target_link_libraries(support PRIVATE sealjet_fixtures PUBLIC SEAL::seal GTest::
 target_include_directories(support PUBLIC "${cpp_tests}")
 target_compile_options(support INTERFACE $<TARGET_PROPERTY:sealjet_fixtures,INTERFACE_COMPILE_OPTIONS>)
 
+# Before 3.6.5, the methods of Evaluator and BatchEncoder change nothing but are not const.
+if(SEAL_VERSION VERSION_LESS 3.6.5)
+    target_compile_options(support PUBLIC -fpermissive -w)
+endif()
+
 # Builds the program `name` from the sources that follow. Those named *_test.cpp are compiled in batches.
 function(add_program name)
     add_executable(${name} ${ARGN})

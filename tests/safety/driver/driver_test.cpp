@@ -128,7 +128,8 @@ TEST_F(RefusingDriver, OlderThanTheKernels) {
     // Keeps the GPU from starting, whichever release built the kernels.
     mock().init_status = Status::no_device;
     if (diagnosis().find("kernels: CUDA 13.") != std::string::npos) {
-        expect_no_gpu("the driver is for CUDA 12.2, and the kernels were built with CUDA 13", "SEALJET_CUDA_VERSION=12");
+        expect_no_gpu("the driver is for CUDA 12.2, and the kernels were built with CUDA 13",
+                      "SEALJET_CUDA_VERSION=12");
     } else {
         expect_no_gpu("CUDA_ERROR_NO_DEVICE", "check that nvidia-smi lists a GPU");
     }
