@@ -1,6 +1,7 @@
 // Remembers the metadata that last passed SEAL's check on this thread. One small call makes that check up to three
 // times, and each takes longer than recording the call does.
 #include "level.h"
+#include "release.h"
 
 #include <seal/valcheck.h>
 
@@ -52,7 +53,7 @@ bool has_valid_metadata(const Object &object, const seal::SEALContext &context, 
 
 bool has_valid_metadata(const seal::Ciphertext &object, const seal::SEALContext &context, bool allows_key_level) {
     return has_valid_metadata(object, context, allows_key_level, object.size(), object.coeff_modulus_size(),
-                              object.poly_modulus_degree(), object.is_ntt_form(), object.correction_factor());
+                              object.poly_modulus_degree(), object.is_ntt_form(), correction_of(object));
 }
 
 bool has_valid_metadata(const seal::Plaintext &object, const seal::SEALContext &context, bool allows_key_level) {

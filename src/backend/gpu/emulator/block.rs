@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use crate::backend::gpu::driver::Launch;
 use crate::error::{Error, Result};
+use crate::system::rounding::ToNearest;
 
 /// What fresh memory holds: no canonical word, and a NaN as a double.
 pub const RUBBISH: u128 = 0xfff7_dead_fff7_beef_fff7_dead_fff7_beef;
@@ -81,6 +82,8 @@ pub fn run_grid(launch: Launch, params: &[u128], params_size: usize) -> Result<(
         return Err(failure("was launched in a shape that CUDA refuses"));
     }
 
+    // A GPU knows nothing of the host's rounding mode.
+    let _rounding = ToNearest::new();
     let mut stacks = STACKS.lock();
     while stacks.len() < threads as usize {
         stacks.push(DefaultStack::new(STACK_BYTES).map_err(|error| failure(&format!("got no stack: {error}")))?);
