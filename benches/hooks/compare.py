@@ -1,5 +1,7 @@
 """Prints a table of what the hooks cost and save on the host, against a SEAL that has none. Run through make."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import subprocess
