@@ -1,29 +1,66 @@
 //! Launching the kernels of `sums.cu`, which describes their list of work.
 
+use super::combination;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::driver::Address;
-use crate::backend::gpu::kernels::{LONG_SUMS, SHORT_SUMS};
+use crate::backend::gpu::kernels::{COMBINE, LONG_SUMS, SHORT_SUMS};
 use crate::backend::gpu::params::{
     LongSums, NEGATIVE_TERM, Operands, SHORT_LIST, SUM_WORDS, ShortSums, SumBase, TERM_WORDS,
 };
 use crate::backend::gpu::session::Session;
-use crate::backend::sums::{Sum, Term};
-use crate::backend::{Shape, Sign};
+use crate::backend::sums::{Factor, Sum, Term};
+use crate::backend::{Combination, Shape, Sign};
 use crate::error::Result;
 
+/// A sum of so many words takes longer than a launch does, so it leaves its batch if it has a kernel of its own.
+const LEAST_LONE_WORDS: usize = 1 << 19;
+
+/// The commonest short sums. Their own kernels are a fifth quicker than those that follow a list.
+enum Simple<Id> {
+    Combination([Factor<Id>; 2], Sign),
+    /// Of two polynomials by two, each of whose words it loads once.
+    Product([Factor<Id>; 2]),
+}
+
+impl<Id: Copy> Simple<Id> {
+    fn of(sum: &Sum<Id>) -> Option<Self> {
+        let addend = |term: &Term<Id>| term.factors[0].filter(|_| term.factors[1].is_none() && term.weights.is_none());
+        match &sum.terms[..] {
+            [term @ Term { factors: [Some(first), Some(second)], .. }] if term.is_unscaled() => {
+                ([first.shape.polys, second.shape.polys, sum.shape.polys] == [2, 2, 3])
+                    .then_some(Self::Product([*first, *second]))
+            }
+            [plus @ Term { sign: Sign::Plus, .. }, other] | [other, plus @ Term { sign: Sign::Plus, .. }] => {
+                Some(Self::Combination([addend(plus)?, addend(other)?], other.sign))
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Session<'_> {
-    /// Computes sums with equally many limbs in one launch, each into an array of its own.
+    /// Computes sums with equally many limbs, each into an array of its own. All but the long, simple ones take one launch.
     pub fn sums<'a, Id: Copy>(
         &self,
         sums: &[&Sum<Id>],
         array: impl Fn(Id) -> &'a DeviceArray,
     ) -> Result<Vec<DeviceArray>> {
-        if let [sum] = sums {
-            return Ok(vec![self.stacked_sums(&[sum], array)?]);
+        let (mut results, mut together, mut targets) = (Vec::with_capacity(sums.len()), Vec::new(), Vec::new());
+        for &sum in sums {
+            let is_long = sum.shape.words(self.chain.degree()) >= LEAST_LONE_WORDS;
+            if sums.len() == 1 || (is_long && Simple::of(sum).is_some()) {
+                results.push(self.stacked_sums(&[sum], &array)?);
+            } else {
+                let result = self.arrays().scratch(sum.shape)?;
+                together.push(sum);
+                targets.push(result.polys.words);
+                results.push(result.array);
+            }
         }
-        let results = sums.iter().map(|sum| self.arrays().scratch(sum.shape)).collect::<Result<Vec<_>>>()?;
-        self.launch_sums(sums, results.iter().map(|result| result.polys.words), 0, array)?;
-        Ok(results.into_iter().map(|result| result.array).collect())
+        if !together.is_empty() {
+            self.launch_sums(&together, targets.into_iter(), 0, array)?;
+        }
+        Ok(results)
     }
 
     /// Computes sums of one shape into one array, one after another, as the steps on batches take them.
@@ -33,15 +70,19 @@ impl Session<'_> {
         array: impl Fn(Id) -> &'a DeviceArray,
     ) -> Result<DeviceArray> {
         let shape = sums[0].shape;
-        // A lone product of two ciphertexts has a kernel that loads each word once, where this one would load it twice.
-        if let [Sum { terms, .. }] = sums
-            && let [term @ Term { factors: [Some(first), Some(second)], .. }] = &terms[..]
-            && term.is_unscaled()
-            && [first.shape.polys, second.shape.polys, shape.polys] == [2, 2, 3]
-        {
-            let [first, second] = [first, second].map(|factor| self.arrays().polys(array(factor.array), factor.shape));
-            let operands = Operands { first: first?, second: second?, first_count: 2, second_count: 2 };
-            return self.tensor_product(shape.limbs, operands);
+        let operands = |factors: [Factor<Id>; 2]| {
+            let [first, second] = factors.map(|factor| self.arrays().polys(array(factor.array), factor.shape));
+            let [first_count, second_count] = factors.map(|factor| factor.shape.polys as u32);
+            first.and_then(|first| Ok(Operands { first, second: second?, first_count, second_count }))
+        };
+        match Simple::of(sums[0]).filter(|_| sums.len() == 1) {
+            Some(Simple::Product(factors)) => return self.tensor_product(shape.limbs, operands(factors)?),
+            Some(Simple::Combination(addends, sign)) => {
+                let (operands, how) = (operands(addends)?, Combination { sign, factors: [1, 1] });
+                return self
+                    .pointwise(COMBINE, shape, self.result(shape)?, |output| combination(output, operands, how));
+            }
+            None => {}
         }
         let result = self.result(Shape { polys: sums.len() * shape.polys, ..shape })?;
         let targets = (0..sums.len()).map(|number| result.polys.starting_at(number * shape.polys, 0).words);
