@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstring>
 #include <iostream>
+#include <sstream>
 #include <string>
 
 namespace {
@@ -84,6 +85,23 @@ void tiny_plaintexts() {
     });
 }
 
+void constant_sum() {
+    seal::EncryptionParameters parms(seal::scheme_type::bfv);
+    parms.set_poly_modulus_degree(degree);
+    parms.set_coeff_modulus(seal::CoeffModulus::BFVDefault(degree));
+    parms.set_plain_modulus(786433);
+    const seal::SEALContext context(parms, false);
+    const seal::KeyGenerator generator(context);
+    std::stringstream bytes;
+    seal::Encryptor(context, generator.secret_key()).encrypt_zero_symmetric().save(bytes);
+    seal::Ciphertext loaded;
+    loaded.load(context, bytes);
+    const seal::Evaluator evaluator(context);
+    const Plaintext constant("7");
+    time("BFV `add_plain` of a constant to a loaded ciphertext", 1,
+         [&] { evaluator.add_plain_inplace(loaded, constant); });
+}
+
 void polynomials(int bits) {
     namespace util = seal::util;
     const seal::Modulus q = seal::CoeffModulus::Create(degree, {bits})[0];
@@ -128,6 +146,7 @@ void files(std::size_t n) {
 int main() {
     loops();
     tiny_plaintexts();
+    constant_sum();
     polynomials(40);
     polynomials(60);
     files(4096);

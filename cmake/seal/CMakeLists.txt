@@ -50,7 +50,7 @@ endforeach()
 # the loader, but for what the package's headers declare. SEAL's variables and classes have to stay visible too.
 file(GLOB_RECURSE visible RELATIVE "${SEALJET_ROOT}/cpp/include" "${SEALJET_ROOT}/cpp/include/*.h")
 list(REMOVE_ITEM visible sealjet/detail/construct.h)
-list(APPEND visible seal/ciphertext.h seal/plaintext.h)
+list(APPEND visible seal/ciphertext.h seal/kswitchkeys.h seal/plaintext.h)
 list(TRANSFORM visible REPLACE ".+" "#include <\\0>\n")
 string(JOIN "" visible ${visible})
 file(CONFIGURE OUTPUT visible.h CONTENT "#pragma GCC visibility push(default)\n${visible}#pragma GCC visibility pop\n")

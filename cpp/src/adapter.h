@@ -54,6 +54,7 @@ struct ArrayAccess {
     static void access(const Words &array, bool writes, bool exposes);
     static void forget_pointers(Words &array) noexcept;
     static Transparency transparency(const Words &array, std::size_t poly_len);
+    static Census census(const Words &array);
 
     static void dismiss_guests(Mirror<std::uint64_t> &mirror) noexcept;
 
@@ -73,6 +74,14 @@ bridge::Array view(Object &object) {
 // For floating-point values, among which == takes the two zeros for equal and a NaN for unlike itself.
 inline bool have_same_bits(const void *first, const void *second, std::size_t bytes) {
     return std::memcmp(first, second, bytes) == 0;
+}
+
+// Unlike typeid, this works for a class that was compiled without RTTI.
+template <typename Polymorphic>
+const void *virtual_table(const Polymorphic &object) {
+    const void *table = nullptr;
+    std::memcpy(static_cast<void *>(&table), static_cast<const void *>(&object), sizeof table);
+    return table;
 }
 
 // Returns `condition` by way of a real branch, so that the result carries no data flow from it. The constant-time check

@@ -10,7 +10,7 @@ Call::Route Call::choose_route() {
     if (is_outermost()) {
         throw_if_owed();
     }
-    const bridge::Mode mode = can_take ? bridge::mode() : bridge::Mode{true, false, false};
+    const bridge::Mode mode = can_take ? bridge::mode() : bridge::Mode{true, false, false, false};
     if (mode.is_off) {
         return Route::seal;
     }

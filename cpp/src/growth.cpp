@@ -26,13 +26,6 @@ __thread Growth *unsettled_growth = nullptr;
 
 namespace {
 
-// Unlike typeid, this works for a class that was compiled without RTTI.
-const void *virtual_table(const seal::util::MemoryPool &pool) {
-    const void *table = nullptr;
-    std::memcpy(static_cast<void *>(&table), static_cast<const void *>(&pool), sizeof table);
-    return table;
-}
-
 bool is_seals_own(const seal::util::MemoryPool &pool) {
     static const void *const shared = virtual_table(seal::util::MemoryPoolMT());
     static const void *const unshared = virtual_table(seal::util::MemoryPoolST());
@@ -74,6 +67,7 @@ void ArrayAccess::settle_growth(bool has_succeeded) {
             Words &array = growth->target;
             auto memory = seal::util::allocate<std::uint64_t>(array.capacity_, array.pool_);
             std::copy_n(array.data_.get(), is_stale(array) ? 0 : array.size_, memory.get());
+            forget_pointers(array);
             array.data_ = std::move(memory);
         }
     } catch (...) {

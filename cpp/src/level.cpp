@@ -130,6 +130,16 @@ bool is_reduced(const seal::Ciphertext &ciphertext, const seal::SEALContext &con
            Level(context, ciphertext.parms_id()).is_reduced(ciphertext);
 }
 
+bool is_reduced(const seal::Plaintext &plain, const seal::SEALContext &context) {
+    // SEAL's loop checks a few words in less time than it takes to cross the bridge.
+    if ((plain.coeff_count() < Copy::LEAST_SHARED && !is_stale(plain.dyn_array())) || !may_assist()) {
+        return false;
+    }
+    const Level level(context, plain.is_ntt_form() ? plain.parms_id() : context.first_parms_id());
+    return level.accepts(plain) && (plain.is_ntt_form() || !level.is(seal::scheme_type::ckks)) &&
+           level.is_reduced(plain);
+}
+
 void Level::adopt(seal::Ciphertext &ciphertext, std::size_t polys) const {
     ciphertext.resize(context_, data_->parms_id(), polys);
 }

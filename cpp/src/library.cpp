@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
 #include <atomic>
 
 namespace sealjet::detail {
@@ -28,6 +29,12 @@ Transparency transparency_of(const std::uint8_t *mirror, std::size_t poly_len) {
     }
 }
 
+Census census_of(const std::uint8_t *mirror) {
+    std::array<std::size_t, 2> counts{};
+    const bool is_known = across_bridge([&] { return bridge::mirror_count_words(mirror, counts); });
+    return {is_known, counts[0], counts[1]};
+}
+
 #ifdef __GLIBC__
 // Threads, devices, and objects that other modules keep all need this code after a dlclose, and a second load would
 // start another runtime beside the first. This runs at load time, since later it would have to wait for the loader's
@@ -44,8 +51,10 @@ __attribute__((constructor)) void stay_loaded() {
 
 } // namespace
 
-const Library this_library = {bridge::mirror_destroy, access_array, lend_array, bridge::mirror_forget_pointers,
-                              transparency_of};
+const Library this_library = {bridge::mirror_destroy,         access_array,    lend_array,
+                              bridge::mirror_forget_pointers, transparency_of, census_of};
+
+const Library *const nearest_library = &this_library;
 
 void start_library() noexcept {
     static std::atomic<bool> is_started{false};

@@ -16,6 +16,7 @@ struct Library {
     void (*lend)(const Words &array, std::uint8_t *mirror);
     void (*forget_pointers)(const std::uint8_t *mirror) noexcept;
     Transparency (*transparency)(const std::uint8_t *mirror, std::size_t poly_len);
+    Census (*census)(const std::uint8_t *mirror);
 };
 
 __attribute__((visibility("hidden"))) extern const Library this_library;

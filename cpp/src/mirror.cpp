@@ -8,11 +8,6 @@
 
 namespace sealjet::detail {
 
-Mirror<std::uint64_t>::Mirror() noexcept : owner_(&this_library) {
-    static_assert(sizeof storage_ == sizeof Guest::mirror);
-    bridge::mirror_create(storage_);
-}
-
 void Mirror<std::uint64_t>::destroy() noexcept {
     ArrayAccess::dismiss_guests(*this);
     owner_->destroy(storage_);
@@ -24,7 +19,7 @@ void Mirror<std::uint64_t>::take_tracked(Mirror &source) noexcept {
         owner_->destroy(storage_);
         // Rust values move as plain bytes.
         std::memcpy(storage_, source.storage_, sizeof storage_);
-        bridge::mirror_create(source.storage_);
+        std::memset(source.storage_, 0, sizeof storage_);
         owner_ = std::exchange(source.owner_, &this_library);
         guests_.store(source.guests_.load(std::memory_order_relaxed), std::memory_order_relaxed);
         source.guests_.store(nullptr, std::memory_order_relaxed);
@@ -34,7 +29,7 @@ void Mirror<std::uint64_t>::take_tracked(Mirror &source) noexcept {
 void Mirror<std::uint64_t>::reset_tracked() noexcept {
     ArrayAccess::dismiss_guests(*this);
     std::exchange(owner_, &this_library)->destroy(storage_);
-    bridge::mirror_create(storage_);
+    std::memset(storage_, 0, sizeof storage_);
 }
 
 void Mirror<std::uint64_t>::access(const Words &array, bool writes) noexcept {
@@ -69,6 +64,10 @@ Transparency ArrayAccess::transparency(const Words &array, std::size_t poly_len)
     return array.sealjet_.owner_->transparency(array.sealjet_.storage_, poly_len);
 }
 
+Census ArrayAccess::census(const Words &array) {
+    return array.sealjet_.owner_->census(array.sealjet_.storage_);
+}
+
 void ArrayAccess::dismiss_guests(Mirror<std::uint64_t> &mirror) noexcept {
     while (Guest *const guest = mirror.guests_.load(std::memory_order_relaxed)) {
         mirror.guests_.store(guest->next, std::memory_order_relaxed);
@@ -78,6 +77,7 @@ void ArrayAccess::dismiss_guests(Mirror<std::uint64_t> &mirror) noexcept {
 }
 
 std::uint8_t *ArrayAccess::visit(const Words &array) {
+    static_assert(sizeof array.sealjet_.storage_ == sizeof Guest::mirror);
     start_library();
     const Mirror<std::uint64_t> &mirror = array.sealjet_;
     mirror.owner_->lend(array, mirror.storage_);
@@ -88,7 +88,6 @@ std::uint8_t *ArrayAccess::visit(const Words &array) {
     if (guest == nullptr) {
         // Two threads may each add one, which does no harm.
         guest = new Guest{{}, &this_library, mirror.guests_.load()};
-        bridge::mirror_create(guest->mirror);
         while (!mirror.guests_.compare_exchange_weak(guest->next, guest)) {
         }
     }
@@ -106,7 +105,7 @@ void ArrayAccess::adopt(Words &array) {
     const bool is_exposed = (mirror.flags() & Mirror<std::uint64_t>::EXPOSED) != 0;
     dismiss_guests(mirror);
     std::exchange(mirror.owner_, &this_library)->destroy(mirror.storage_);
-    bridge::mirror_create(mirror.storage_);
+    std::memset(mirror.storage_, 0, sizeof mirror.storage_);
     if (is_exposed) {
         access(array, false, true);
     }
@@ -128,12 +127,10 @@ void throw_if_owed() {
     }
 }
 
-Reshape::Reshape(Words &array, bool is_change) {
-    if (is_change) {
-        ArrayAccess::access(array, true, false);
-        array_ = &array;
-        old_words_ = ArrayAccess::through(array, nullptr).words;
-    }
+void Reshape::start(Words &array) {
+    ArrayAccess::access(array, true, false);
+    array_ = &array;
+    old_words_ = ArrayAccess::through(array, nullptr).words;
 }
 
 void Reshape::finish() noexcept {
@@ -143,7 +140,7 @@ void Reshape::finish() noexcept {
     }
 }
 
-void Copy::start(Words &target, const Words &source) {
+Copy::Copy(Words &target, const Words &source) {
     if (&target == &source) {
         return;
     }
@@ -166,6 +163,10 @@ Transparency transparency(const Words &array, std::size_t poly_len) {
         fetch(array);
     }
     return answer;
+}
+
+Census census(const Words &array, std::size_t len) {
+    return is_stale(array) && len == array.size() && may_assist() ? ArrayAccess::census(array) : Census{};
 }
 
 } // namespace sealjet::detail

@@ -5,6 +5,18 @@ namespace sealjet::detail {
 
 using seal::scheme_type;
 
+bool Call::is_worth_taking(const Ciphertext &target, const Plaintext &addend) const {
+    // In coefficient form, SEAL changes only as many of each limb's words as the plaintext has.
+    const bool is_short = addend.coeff_count() < target.poly_modulus_degree() / 64;
+    if (!is_short || target.is_ntt_form() || is_stale(target.dyn_array())) {
+        return true;
+    }
+    if (is_outermost()) {
+        throw_if_owed();
+    }
+    return false;
+}
+
 bool Call::add_plain(Ciphertext &target, const Plaintext &plain, bool has_pool) const {
     const Level level(context_, target.parms_id());
     if (!has_pool || !level.accepts(target) || !level.accepts(plain) || target.is_ntt_form() != level.is_ntt_form() ||

@@ -3,11 +3,11 @@
 use super::catching_panics;
 use super::ffi::{self, Array, Transparency};
 use crate::error::{Error, Result};
-use crate::residency::{self, Host, HostMut, Loan, Mirror};
+use crate::residency::{self, Home, Host, HostMut, Loan, Mirror};
 use crate::runtime::{self, gate};
 use crate::settings::BackendChoice;
 
-// `cpp/include/sealjet/detail/mirror.h` reserves this much.
+// `cpp/include/sealjet/detail/mirror.h` reserves this much, and fills it with zeros.
 const _: () = assert!(size_of::<Mirror>() == 40 && align_of::<Mirror>() == 8);
 
 impl Array {
@@ -17,9 +17,9 @@ impl Array {
     }
 }
 
-struct LentWords(*const [u64]);
+struct LentWords(*mut [u64]);
 
-// SAFETY: it only reads, and the array's mirror waits for every reader before the words change.
+// SAFETY: the array's mirror waits for every user of it before anything else changes the words.
 unsafe impl Send for LentWords {}
 // SAFETY: as above.
 unsafe impl Sync for LentWords {}
@@ -28,6 +28,13 @@ impl Loan for LentWords {
     fn words(&self) -> &[u64] {
         // SAFETY: SEAL's hooks tell the mirror before the words are written, moved or freed, and it then ends the loan.
         unsafe { &*self.0 }
+    }
+}
+
+impl Home for LentWords {
+    fn fill(&mut self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
+        // SAFETY: the array is stale, and its mirror withdraws the home before anything else reaches the words.
+        write(unsafe { &mut *self.0 })
     }
 }
 
@@ -57,6 +64,10 @@ impl Host for Array {
 }
 
 impl HostMut for Array {
+    fn home(&self) -> Option<Box<dyn Home>> {
+        Some(Box::new(LentWords(self.slice())))
+    }
+
     fn capacity(&self) -> usize {
         self.capacity
     }
@@ -78,13 +89,6 @@ impl HostMut for Array {
         }
         Ok(())
     }
-}
-
-/// # Safety
-/// `mirror` points to aligned room for a mirror.
-pub unsafe fn mirror_create(mirror: *mut u8) {
-    // SAFETY: by the contract above.
-    unsafe { mirror.cast::<Mirror>().write(Mirror::default()) }
 }
 
 /// # Safety
@@ -123,6 +127,14 @@ pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Resul
     })
 }
 
+/// # Safety
+/// `mirror` points to a mirror.
+pub unsafe fn mirror_count_words(mirror: *const u8, counts: &mut [usize; 2]) -> Result<bool> {
+    // SAFETY: by the contract above.
+    let census = catching_panics(|| unsafe { &*mirror.cast::<Mirror>() }.census())?;
+    Ok(census.inspect(|census| *counts = [census.nonzero, census.significant].map(|count| count as usize)).is_some())
+}
+
 pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
     if gate::is_abandoned() && !array.mirror().is_stale() {
         return Ok(());
@@ -157,4 +169,16 @@ pub fn array_copy(source: Array, mut target: Array) -> Result<bool> {
         }
         residency::copy(&source, &mut target, policy.pointers).map(|()| true)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zeros_are_a_mirror_with_nothing_to_know() {
+        // SAFETY: the flags and the lock are integers, the link has an explicit tag, and the borrower is a null pointer.
+        let mirror: Mirror = unsafe { std::mem::zeroed() };
+        assert!(mirror.is_blank());
+    }
 }

@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::ops::Context;
 use crate::residency::take_owed_exception;
 use crate::runtime::gate;
-use crate::system::memory;
+use crate::system::memory::{self, is_limited as is_memory_limited};
 
 #[cxx::bridge(namespace = "sealjet::bridge")]
 mod ffi {
@@ -71,6 +71,7 @@ mod ffi {
         is_off: bool,
         verifies: bool,
         encodes_portably: bool,
+        reuses: bool,
     }
 
     struct Parameters<'a> {
@@ -220,6 +221,8 @@ mod ffi {
         fn calls_left_to_changed_code() -> u64;
         fn statistics_json() -> String;
         fn reset_statistics();
+        fn count_reused_load();
+        fn is_memory_limited() -> bool;
         fn flush() -> Result<()>;
         fn synchronize() -> Result<()>;
         fn version() -> &'static str;
@@ -227,10 +230,10 @@ mod ffi {
     }
 
     extern "Rust" {
-        unsafe fn mirror_create(mirror: *mut u8);
         unsafe fn mirror_destroy(mirror: *mut u8);
         unsafe fn mirror_forget_pointers(mirror: *const u8);
         unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency>;
+        unsafe fn mirror_count_words(mirror: *const u8, counts: &mut [usize; 2]) -> Result<bool>;
         fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()>;
         fn array_lend(array: Array) -> Result<()>;
         fn array_mark_secret(array: Array);

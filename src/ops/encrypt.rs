@@ -72,7 +72,9 @@ impl Request<'_> {
         residency::access(target, true, false, policy.pointers)?;
         // Checking the first polynomial now spares a later check of both.
         let (len, bounds) = (target.len(), self.context.bounds(Moduli::Level(self.shape.limbs)));
-        let bounds = bounds.hold(0, &target.words()[..len / 2]).then_some(bounds);
-        residency::write_on_host(target, (len, bounds), true, policy.pointers, expand).map(|()| Outcome::Host)
+        let bounds = bounds.hold_all(&target.words()[..len / 2]).then_some(bounds);
+        residency::write_on_host(target, (len, bounds), true, policy.pointers, expand)?;
+        target.mirror().note_seed(seed);
+        Ok(Outcome::Host)
     }
 }

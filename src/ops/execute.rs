@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::residency::{self, Host, HostMut};
 use crate::runtime::{Setup, gate};
 use crate::settings::Pointers;
-use crate::stats::Outcome;
+use crate::stats::{Outcome, STATS};
 use crate::system::memory;
 
 /// Lists of operands stay on the stack up to this length.
@@ -75,6 +75,12 @@ impl<W: Work> Call<'_, W> {
             && let Some(outcome) = surviving(setup, device, self.on_device_with_room(device))?
         {
             return Ok(outcome);
+        }
+        let pointers = setup.policy.pointers;
+        if on_device_alone > 0 && self.operands().any(|(array, _)| array.mirror().is_held(pointers)) {
+            // It is the held operand that has drawn the call, and the other operands, to the host.
+            let fetch = |(array, _)| residency::access(array, false, false, pointers);
+            STATS.keeping_coherent(8 * on_device_alone, || self.operands().try_for_each(fetch))?;
         }
         route::on_cpu(setup, || self.on_cpu())
     }

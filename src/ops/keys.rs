@@ -84,6 +84,7 @@ impl KeyRequest<'_> {
             residency::write_on_host(target, (self.entry_len(), Some(bounds)), false, policy.pointers, |_| Ok(()))?;
         }
         self.compute(&*self.context.cpu(policy), entries, targets.iter_mut().map(HostMut::words_mut))?;
+        entries.iter().zip(targets).for_each(|(entry, target)| target.mirror().note_seed(&entry.draw.public_seed));
         Ok(Outcome::Host)
     }
 

@@ -11,6 +11,7 @@ mod decrypt;
 mod encoding;
 mod encrypt;
 mod execute;
+mod key_upload;
 mod keys;
 mod op;
 mod placement;

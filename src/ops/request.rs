@@ -19,7 +19,7 @@ use crate::backend::{MOST_KEY_DIGITS, Shape, gpu};
 use crate::error::Result;
 use crate::math::rounds_to_nearest;
 use crate::operation::Operation;
-use crate::residency::{self, Host, HostMut, Value};
+use crate::residency::{self, Host, HostMut, Storing, Value};
 use crate::runtime::Setup;
 use crate::stats::{Outcome, STATS, Shortcut};
 
@@ -115,7 +115,8 @@ impl<'a> Request<'a> {
                 && let Some(kept) = content.revive(context.bounds(Moduli::Level(limbs)))
             {
                 STATS.count_shortcut(Shortcut::ReusedEncoding, 1);
-                return residency::store(target, kept.value, len, false).map(|()| outcome_on(Some(device)));
+                return residency::store(target, kept.value, len, Storing::default())
+                    .map(|()| outcome_on(Some(device)));
             }
             fingerprint_to_keep = (!matches!(lookup, Lookup::Unknown)).then_some(fingerprint);
         }

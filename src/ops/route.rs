@@ -16,12 +16,12 @@ const GPU_VISIT: u64 = 6_000;
 const GPU_STEP: u64 = 4_000;
 /// How many CPU threads' work a device does in the same time.
 const GPU_SPEED: u64 = 200;
-/// The time to move one word over the bus, with the host's copy of it.
-const WORD_MOVED: u64 = 2;
+/// Up to so many words, transfers are bound by one core's copying and by latency.
+const MOST_SLOW_WORDS: usize = 1 << 17;
 /// A program is taken to make at least this many more steps like its longest one.
 const STEPS_TO_COME: u64 = 20;
 
-/// The time that `auto` has spent on the CPU, on work that a GPU could have taken.
+/// The time that `auto` has spent on all cores, on work that a GPU could have taken.
 static SPENT_ON_CPU: AtomicU64 = AtomicU64::new(0);
 
 /// What some work would take on either side.
@@ -42,13 +42,20 @@ impl Estimate {
         Self { cost, longest_step: cost, batches: 1, ..Self::default() }
     }
 
-    pub fn favours_device(&self, setup: &Setup) -> bool {
+    fn time_on_cpu(&self, setup: &Setup) -> u64 {
         // A modular product takes about half a nanosecond, and further threads give about half of their share.
-        let threads = Workers::new(setup.policy.threads).threads_for(2 * self.cost as usize).div_ceil(2) as u64;
-        let on_device = GPU_VISIT + GPU_STEP * self.batches as u64 + self.cost / GPU_SPEED;
-        on_device + WORD_MOVED * (self.moved_for_device as u64)
-            < self.cost / threads + WORD_MOVED * self.moved_for_cpu as u64
+        self.cost / Workers::new(setup.policy.threads).threads_for(2 * self.cost as usize).div_ceil(2) as u64
     }
+
+    pub fn favours_device(&self, setup: &Setup) -> bool {
+        let on_device = GPU_VISIT + GPU_STEP * self.batches as u64 + self.cost / GPU_SPEED;
+        on_device + time_to_move(self.moved_for_device) < self.time_on_cpu(setup) + time_to_move(self.moved_for_cpu)
+    }
+}
+
+/// Two nanoseconds for each of the first words, and half of one for the rest.
+fn time_to_move(words: usize) -> u64 {
+    (words + 3 * words.min(MOST_SLOW_WORDS)) as u64 / 2
 }
 
 /// The device that a backend's name asks for, if it is there.
@@ -68,8 +75,8 @@ pub fn may_use_device(setup: &Setup) -> bool {
 
 /// The device for some work, or `None` for the CPU.
 ///
-/// `auto` starts the GPU once the CPU has cost about as much as starting it, so a short program never pays for that,
-/// and a long one loses no more than the start itself.
+/// `auto` starts the GPU once the cores together have spent about as long as starting it takes, so a short program
+/// never pays for that, and a long one loses no more than the start itself.
 pub fn choose(setup: &Setup, estimate: impl FnOnce() -> Estimate) -> Option<&'static Device> {
     if setup.policy.backend != BackendChoice::Auto {
         return named_device(setup);
@@ -80,6 +87,11 @@ pub fn choose(setup: &Setup, estimate: impl FnOnce() -> Estimate) -> Option<&'st
     let state = match state {
         _ if !estimate.favours_device(setup) => return None,
         DeviceState::NotStarted if is_due => runtime::start_gpu(),
+        DeviceState::NotStarted => {
+            // This is the helpers' part. `on_cpu` measures the calling thread's.
+            SPENT_ON_CPU.fetch_add(estimate.cost - estimate.time_on_cpu(setup), Ordering::Relaxed);
+            state
+        }
         _ => state,
     };
     if let DeviceState::Ready(device) = state { device.is_usable().then_some(device) } else { None }

@@ -1,6 +1,6 @@
 //! The range that an operand's words must keep. SEAL does not check it, and only its own code gives its bits beyond it.
 
-use crate::backend::cpu::all_below;
+use crate::backend::cpu::{all_below, bulk};
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::error::Result;
 
@@ -29,6 +29,11 @@ impl Bounds {
         let (first, rest) = words.split_at(words.len().min(self.run - offset % self.run));
         let moduli = self.moduli.iter().cycle().skip(offset / self.run % self.moduli.len());
         std::iter::once(first).chain(rest.chunks(self.run)).zip(moduli).all(|(run, &modulus)| all_below(run, modulus))
+    }
+
+    /// As [`Self::hold`], for words from the start of an array, on several cores if they are many.
+    pub fn hold_all(&self, words: &[u64]) -> bool {
+        bulk::all(words, |offset, piece| self.hold(offset, piece))
     }
 
     /// Uploads `words` and checks them on the way. Returns `None` if one is not below its modulus.

@@ -2,16 +2,20 @@
 
 use std::any::Any;
 use std::ops::Deref;
+use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Weak};
 
 use super::bounds::Bounds;
 use super::doubt::Doubt;
-use super::host_words::{HostWords, Loan, OwnWords};
+use super::host_words::{Home, HostWords, Loan, OwnWords};
 use super::registry::{LastUse, Registration, Resident};
 use super::sync::{Mutex, Shared, pause};
 use super::witness::{Leading, Witness};
-use crate::backend::gpu::{Device, DeviceArray};
+use crate::backend::client::Seed;
+use crate::backend::cpu::bulk;
+use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::{Error, Result};
+use crate::stats::STATS;
 
 /// Keeps borrowed words from being taken back, so it is held only while a step reads them.
 type SharedWords = Shared<HostWords>;
@@ -36,17 +40,33 @@ struct Forms {
     bounds: Option<Arc<Bounds>>,
     pending: Option<Arc<dyn Recipe>>,
     resident: Option<(DeviceArray, Registration)>,
-    /// Eviction and `fork` save the words here too. They cannot write to the dependents' own memory, since other threads
-    /// may be moving or freeing those arrays.
+    /// Eviction and `fork` save the words here too.
     host: Option<SharedWords>,
+    home: Homing,
+    /// The public seed whose expansion is the second of two polynomials.
+    seed: Option<Arc<Seed>>,
     /// The content that is this one in NTT form, while something needs it.
     transform: Weak<Content>,
     witness: Witness,
+    census: Option<Census>,
     doubt: Doubt,
     dependents: u32,
     was_operand: bool,
+    /// The program has written the words through a pointer, so their first upload counts as coherence traffic.
+    is_from_pointer: bool,
     /// How often a flush has used the words on the CPU for no other reason than that they were there.
     missed_uploads: u8,
+}
+
+/// The memory of the stale array that was first given a content.
+#[derive(Default)]
+enum Homing {
+    #[default]
+    None,
+    /// With the content that has borrowed the array's earlier words, if any. The memory is free once that has gone.
+    Offered(Box<dyn Home>, Weak<Content>),
+    /// The words have been saved there, and `host` borrows them.
+    Taken,
 }
 
 /// A dependent's hold on a content.
@@ -79,6 +99,25 @@ pub(super) enum Admission {
     OtherBounds,
 }
 
+impl Homing {
+    /// Saves the words of `array` at home if that is free, and else in new memory.
+    fn download(&mut self, array: &DeviceArray) -> Result<HostWords> {
+        match std::mem::take(self) {
+            Self::Offered(mut home, tenant) if tenant.strong_count() == 0 => {
+                // The tenant's last readers have let go of it before this.
+                fence(Ordering::Acquire);
+                home.fill(&mut |words| array.download(words))?;
+                *self = Self::Taken;
+                Ok(HostWords::Borrowed(home))
+            }
+            _ => {
+                let mut words = OwnWords::take(array.len())?;
+                array.download(&mut words).map(|()| HostWords::Own(words))
+            }
+        }
+    }
+}
+
 impl Forms {
     fn usable(&self) -> Option<&DeviceArray> {
         self.resident.as_ref().map(|(array, _)| array).filter(|array| array.device().is_usable())
@@ -86,9 +125,7 @@ impl Forms {
 
     fn on_host(&mut self) -> Result<&SharedWords> {
         if let (None, Some((array, _))) = (&self.host, &self.resident) {
-            let mut words = OwnWords::take(array.len())?;
-            array.download(&mut words)?;
-            self.host = Some(Shared::new(HostWords::Own(words)));
+            self.host = Some(Shared::new(self.home.download(array)?));
         }
         // Only a failure to copy borrowed words, when their array took them back, leaves a dependent with none.
         self.host.as_ref().ok_or(Error::OutOfHostMemory { bytes: 0 })
@@ -115,6 +152,10 @@ impl Forms {
             is_fresh,
         }
     }
+}
+
+fn uploading<T>(is_from_pointer: &mut bool, words: &[u64], upload: impl FnOnce() -> T) -> T {
+    if std::mem::take(is_from_pointer) { STATS.keeping_coherent(size_of_val(words), upload) } else { upload() }
 }
 
 impl Value {
@@ -180,10 +221,11 @@ impl Content {
         }
         if forms.bounds.is_none() {
             let words = forms.host.as_ref().expect("only a content with bounds has stale arrays");
-            match device.map(|device| bounds.upload(device, words)) {
+            let is_from_pointer = &mut forms.is_from_pointer;
+            match device.map(|device| uploading(is_from_pointer, words, || bounds.upload(device, words))) {
                 Some(Ok(Some(array))) => forms.resident = Some((array, Registration::new(self))),
                 Some(Err(error)) if !error.is_full_device() => return Err(error),
-                Some(Err(_)) | None if bounds.hold(0, words) => {}
+                Some(Err(_)) | None if bounds.hold_all(words) => {}
                 _ => return Ok(Admission::Unreduced),
             }
             forms.bounds = Some(Arc::clone(bounds));
@@ -208,15 +250,39 @@ impl Content {
         is_kept.then(|| Value(Arc::clone(self)))
     }
 
+    pub(super) fn offer_home(&self, home: Box<dyn Home>, tenant: Weak<Self>) {
+        self.forms.lock().home = Homing::Offered(home, tenant);
+    }
+
+    /// Returns whether the words are at home. They are then borrowed from there, until [`Self::return_loan`].
+    pub(super) fn withdraw_home(&self) -> bool {
+        matches!(std::mem::take(&mut self.forms.lock().home), Homing::Taken)
+    }
+
+    pub(super) fn note_written_through_pointer(&self) {
+        self.forms.lock().is_from_pointer = true;
+    }
+
+    pub(super) fn note_seed(&self, seed: &Seed) {
+        self.forms.lock().seed = Some(Arc::new(seed.clone()));
+    }
+
+    /// Keeps the words that one dependent has just downloaded, if another might want them too.
+    pub(super) fn keep_for_others(&self, words: impl FnOnce() -> Option<HostWords>) {
+        let mut forms = self.forms.lock();
+        if forms.dependents > 1 && forms.host.is_none() {
+            forms.host = words().map(Shared::new);
+        }
+    }
+
     /// Gives the borrowed words back to their array, after copying them if a dependent would be left without.
     pub(super) fn return_loan(&self) {
         let mut forms = self.forms.lock();
         let Some(mut borrowed) = forms.host.take() else { return };
         if forms.dependents > 0
             && forms.usable().is_none()
-            && let Ok(mut own) = OwnWords::take(borrowed.len())
+            && let Ok(own) = OwnWords::copy_of(&borrowed)
         {
-            own.copy_from_slice(&borrowed);
             forms.host = Some(Shared::new(HostWords::Own(own)));
         }
         drop(forms);
@@ -232,8 +298,14 @@ impl Content {
         let mut forms = self.forms.lock();
         match (&forms.host, &forms.resident) {
             (None, Some((array, _))) => array.download(words),
-            _ => forms.on_host().map(|own| words.copy_from_slice(own)),
+            _ => forms.on_host().map(|own| bulk::copy(words, own)),
         }
+    }
+
+    /// The census that has been taken before, or else the one that `take` gives.
+    pub(super) fn census_or(&self, take: impl FnOnce() -> Result<Option<Census>>) -> Result<Option<Census>> {
+        let known = self.forms.lock().census;
+        known.map_or_else(|| take().inspect(|&census| self.forms.lock().census = census), |census| Ok(Some(census)))
     }
 
     /// The length of a polynomial, with the device's copy if the host has none. It reads the host's leading words.
@@ -348,6 +420,18 @@ impl Content {
         })
     }
 
+    /// The words and their seed, if only the host has them.
+    pub fn words_to_upload(&self, device: &Device) -> Option<(SharedWords, Option<Arc<Seed>>)> {
+        let forms = self.forms.lock();
+        let is_there = forms.resident.as_ref().is_some_and(|(array, _)| std::ptr::eq(array.device(), device));
+        Some((forms.host.as_ref().filter(|_| !is_there)?.clone(), forms.seed.clone()))
+    }
+
+    pub fn keep_uploaded(self: &Arc<Self>, array: DeviceArray) {
+        self.last_use.note_upload();
+        self.forms.lock().resident = Some((array, Registration::new(self)));
+    }
+
     /// The words of a finished content.
     pub fn on_host(&self) -> Result<SharedWords> {
         self.forms.lock().on_host().cloned()
@@ -360,7 +444,10 @@ impl Content {
             self.last_use.note();
             return Ok(array.clone());
         }
-        let array = device.upload_if(forms.on_host()?, |_, _| true)?.expect("every piece is accepted");
+        let words = forms.on_host()?.clone();
+        let upload = || device.upload_if(&words, |_, _| true);
+        let array = uploading(&mut forms.is_from_pointer, &words, upload)?.expect("every piece is accepted");
+        self.last_use.note_upload();
         forms.resident = Some((array.clone(), Registration::new(self)));
         Ok(array)
     }

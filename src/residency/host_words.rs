@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use parking_lot::Mutex;
 
+use crate::backend::cpu::bulk;
 use crate::error::Result;
 use crate::system::memory::{self, Aligned};
 
@@ -18,6 +19,11 @@ static IDLE: Mutex<(VecDeque<Aligned>, usize)> = Mutex::new((VecDeque::new(), 0)
 /// The words of an array, which its mirror takes back before anything writes, moves or frees them.
 pub trait Loan: Send + Sync {
     fn words(&self) -> &[u64];
+}
+
+/// The memory of a stale array, in which the words of its value can be saved without taking any more.
+pub trait Home: Loan {
+    fn fill(&mut self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()>;
 }
 
 pub enum HostWords {
@@ -52,6 +58,12 @@ impl OwnWords {
             memory: reused.map_or_else(|| memory::catching(|| Ok::<_, crate::Error>(Aligned::zeroed(len))), Ok)?,
             len,
         })
+    }
+
+    pub fn copy_of(words: &[u64]) -> Result<Self> {
+        let mut own = Self::take(words.len())?;
+        bulk::copy(&mut own, words);
+        Ok(own)
     }
 
     pub fn truncate(&mut self, len: usize) {

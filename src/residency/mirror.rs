@@ -5,9 +5,11 @@ use std::sync::{Arc, Weak};
 
 use super::bounds::Bounds;
 use super::content::{Admission, Content, Operand, Value};
-use super::host_words::Loan;
+use super::host_words::{Home, HostWords, Loan, OwnWords};
 use super::sync::{AtomicU8, Mutex, MutexGuard};
-use crate::backend::gpu::{Device, DeviceArray};
+use crate::backend::client::Seed;
+use crate::backend::cpu::bulk;
+use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::Result;
 use crate::settings::Pointers;
 use crate::stats::{STATS, Shortcut};
@@ -22,9 +24,17 @@ const TRACKED: u8 = 2;
 const EXPOSED: u8 = 4;
 /// The words give the secret key away, as a CKKS decryption does, so they are never left on a device.
 const SECRET: u8 = 8;
+/// The array is stale, and has offered its memory to its content as a home.
+const HOME: u8 = 16;
+/// The array is stale, and the program has been given a pointer into the present allocation before.
+const WAS_EXPOSED: u8 = 32;
+/// The array is held, and a call has written its result there, which could otherwise have stayed on a device.
+const HELD_RESULT: u8 = 64;
 
 /// Copying fewer words takes less time than sharing them.
 const LEAST_SHARED_WORDS: usize = 1024;
+/// Up to so many words, a copy on the host is much quicker than a second download.
+const MOST_COPIED_WORDS: usize = 1 << 17;
 
 /// An array of SEAL's, which other threads may be reading too.
 pub trait Host {
@@ -40,12 +50,15 @@ pub trait Host {
 
 /// An array that no other thread is using.
 pub trait HostMut: Host {
+    /// The memory of an array that is about to be stale, for as long as the mirror leaves it with a content.
+    fn home(&self) -> Option<Box<dyn Home>>;
     fn capacity(&self) -> usize;
     fn words_mut(&mut self) -> &mut [u64];
     /// Reallocates only to grow past the capacity, and then carries the words over if `keeps_words`.
     fn resize(&mut self, len: usize, keeps_words: bool) -> Result<()>;
 }
 
+/// The adapter makes a new one by filling its bytes with zeros.
 #[derive(Default)]
 #[repr(C)]
 pub struct Mirror {
@@ -60,10 +73,11 @@ pub struct Mirror {
 struct Links {
     link: Link,
     /// The content that reads the array's memory. A stale array may go on lending the words that it had before.
-    borrower: Weak<Content>,
+    borrower: Option<Weak<Content>>,
 }
 
 #[derive(Default)]
+#[repr(usize)]
 enum Link {
     #[default]
     Untracked,
@@ -91,6 +105,12 @@ impl Mirror {
         self.has(STALE)
     }
 
+    #[cfg(all(test, feature = "seal"))]
+    pub fn is_blank(&self) -> bool {
+        let is_unlinked = matches!(*self.links.lock(), Links { link: Link::Untracked, borrower: None });
+        is_unlinked && !self.has(u8::MAX) && !self.take_voucher()
+    }
+
     pub fn is_tracked(&self) -> bool {
         self.has(TRACKED)
     }
@@ -111,9 +131,18 @@ impl Mirror {
         }
     }
 
-    /// The array has moved to new memory, which no pointer reaches.
+    /// The array moves to new memory, which no pointer reaches: neither the program's nor a content's.
     pub fn forget_pointers(&self) {
-        self.lock().set(EXPOSED, false);
+        let mut locked = self.lock();
+        locked.take_back_loan();
+        locked.set(EXPOSED | WAS_EXPOSED | HELD_RESULT, false);
+    }
+
+    /// The second of the array's two polynomials has just been expanded from `seed`.
+    pub fn note_seed(&self, seed: &Seed) {
+        if let Link::Shares(content) = &self.lock().links.link {
+            content.note_seed(seed);
+        }
     }
 
     /// Returns true once after [`store`] was told so. It takes no lock.
@@ -133,16 +162,21 @@ impl Mirror {
         }
     }
 
+    /// `None` if the host's words have to tell.
+    pub fn census(&self) -> Result<Option<Census>> {
+        match &self.lock().links.link {
+            Link::DependsOn(value) => value.census(),
+            _ => Ok(None),
+        }
+    }
+
     pub fn is_pending(&self) -> bool {
         self.is_stale() && matches!(&self.lock().links.link, Link::DependsOn(value) if value.recipe().is_some())
     }
 
     /// Computes the array's words if they are pending, and returns how many of them only a device has.
     pub fn finish(&self) -> Result<usize> {
-        match &self.lock().links.link {
-            Link::DependsOn(value) => value.finish_and_report(false).map(|()| value.snapshot().words_to_download),
-            _ => Ok(0),
-        }
+        self.lock().finish(false)
     }
 }
 
@@ -164,7 +198,7 @@ impl Links {
             Link::DependsOn(value) => (&**value, true),
         };
         let borrower = &mut self.borrower;
-        (content, move || (!is_stale).then(|| array.loan()).inspect(|_| *borrower = Arc::downgrade(content)))
+        (content, move || (!is_stale).then(|| array.loan()).inspect(|_| *borrower = Some(Arc::downgrade(content))))
     }
 }
 
@@ -175,6 +209,7 @@ impl Locked<'_> {
     }
 
     fn link(&mut self, link: Link) {
+        self.withdraw_home();
         let flags = match link {
             Link::Untracked => 0,
             Link::Shares(_) => TRACKED,
@@ -187,41 +222,92 @@ impl Locked<'_> {
             .store(self.mirror.flags.load(Ordering::Relaxed) & !(TRACKED | STALE) | flags, Ordering::Release);
     }
 
+    /// Returns whether the content has saved its words in the array's memory, which is then lent to it as usual.
+    fn withdraw_home(&mut self) -> bool {
+        let (Link::DependsOn(value), true) = (&self.links.link, self.mirror.has(HOME)) else { return false };
+        self.set(HOME, false);
+        let is_taken = value.withdraw_home();
+        if is_taken {
+            self.links.borrower = Some(Arc::downgrade(value));
+        }
+        is_taken
+    }
+
     /// Comes before anything writes to the array's memory, or frees it.
     fn take_back_loan(&mut self) {
-        if let Some(borrower) = std::mem::take(&mut self.links.borrower).upgrade() {
+        self.withdraw_home();
+        if let Some(borrower) = self.links.borrower.take().and_then(|borrower| borrower.upgrade()) {
             borrower.return_loan();
         }
     }
 
     fn fetch(&mut self, array: &dyn Host) -> Result<()> {
+        self.fetch_for(array, false)
+    }
+
+    /// If the array `will_change`, it cannot lend its words to the other arrays that have the same value.
+    fn fetch_for(&mut self, array: &dyn Host, will_change: bool) -> Result<()> {
         let Link::DependsOn(value) = &self.links.link else { return Ok(()) };
         let content = Arc::clone(value);
         // In this order, since the words that the array has lent are usually no longer needed afterwards.
         content.finish_and_report(true)?;
-        self.take_back_loan();
-        array.overwrite(&mut |words| content.read_into(words))?;
+        if !self.withdraw_home() {
+            self.take_back_loan();
+            array.overwrite(&mut |words| {
+                content.read_into(words)?;
+                if will_change && words.len() <= MOST_COPIED_WORDS {
+                    content.keep_for_others(|| OwnWords::copy_of(words).ok().map(HostWords::Own));
+                }
+                Ok(())
+            })?;
+            if !will_change {
+                content.keep_for_others(|| {
+                    self.links.borrower = Some(Arc::downgrade(&content));
+                    Some(HostWords::Borrowed(array.loan()))
+                });
+            }
+        }
+        self.set(WAS_EXPOSED, false);
         self.link(Link::Shares(content));
         Ok(())
     }
 
+    /// Computes the array's words if they are pending, and returns how many of them only a device has.
+    fn finish(&self, is_read: bool) -> Result<usize> {
+        let Link::DependsOn(value) = &self.links.link else { return Ok(0) };
+        value.finish_and_report(is_read).map(|()| value.snapshot().words_to_download)
+    }
+
     fn detach(&mut self) {
+        self.set(WAS_EXPOSED, false);
         self.link(Link::Untracked);
         self.take_back_loan();
     }
 
-    fn track(&mut self) {
-        if matches!(self.links.link, Link::Untracked) {
+    fn detach_for_result(&mut self, pointers: Pointers) {
+        self.detach();
+        self.set(HELD_RESULT, self.mirror.is_held(pointers));
+    }
+
+    /// Returns whether that has taken a new content.
+    fn track(&mut self) -> bool {
+        let is_new = matches!(self.links.link, Link::Untracked);
+        if is_new {
             self.link(Link::Shares(Arc::default()));
         }
+        is_new
     }
 }
 
 /// Brings the host's words up to date, for reading or writing. `exposes` says that the program gets the pointer.
 pub fn access(array: &dyn Host, writes: bool, exposes: bool, pointers: Pointers) -> Result<()> {
     let mut locked = array.mirror().lock();
-    locked.fetch(array)?;
-    if writes || (exposes && pointers == Pointers::Stable) {
+    let will_change = writes || (exposes && pointers == Pointers::Stable);
+    if exposes && array.mirror().has(WAS_EXPOSED) && locked.finish(true)? > 0 {
+        STATS.keeping_coherent(8 * array.len(), || locked.fetch_for(array, will_change))?;
+    }
+    locked.fetch_for(array, will_change)?;
+    if will_change {
         locked.detach();
     }
     if exposes {
@@ -248,8 +334,11 @@ pub fn operand(array: &dyn Host, bounds: &Arc<Bounds>, device: Option<&'static D
 fn admit(array: &dyn Host, bounds: &Arc<Bounds>, how: (Option<&'static Device>, bool)) -> Result<Option<Operand>> {
     let mut locked = array.mirror().lock();
     loop {
-        locked.track();
+        let is_new = locked.track();
         let (content, borrow) = locked.links.content(array);
+        if is_new && array.mirror().has(EXPOSED) {
+            content.note_written_through_pointer();
+        }
         match content.admit(bounds, how, borrow)? {
             Admission::Within(operand) => return Ok(Some(operand)),
             Admission::Unreduced => return Ok(None),
@@ -269,7 +358,7 @@ pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Point
 pub fn is_within(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<bool> {
     if array.mirror().is_held(pointers) {
         array.mirror().lock().fetch(array)?;
-        return Ok(bounds.hold(0, array.words()));
+        return Ok(bounds.hold_all(array.words()));
     }
     Ok(admit(array, bounds, (None, false))?.is_some())
 }
@@ -307,13 +396,28 @@ pub fn stays_held(target: &dyn HostMut, len: usize, pointers: Pointers) -> bool 
     target.mirror().is_held(pointers) && len <= target.capacity()
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Storing {
+    /// The call has seen to the value's transparency.
+    pub is_vouched_for: bool,
+    /// The value is new, and may have to leave a device, so it is offered the target's memory.
+    pub needs_home: bool,
+}
+
 /// Makes `value`, of `len` words, that of a `target` which does not stay held. On failure, `target` is unchanged.
-pub fn store(target: &mut dyn HostMut, value: Value, len: usize, is_vouched_for: bool) -> Result<()> {
+pub fn store(target: &mut dyn HostMut, value: Value, len: usize, how: Storing) -> Result<()> {
     resize(target, len, false)?;
     let mut locked = target.mirror().lock();
     locked.link(Link::DependsOn(value));
+    if let (Link::DependsOn(value), true) = (&locked.links.link, how.needs_home)
+        && let Some(home) = target.home()
+    {
+        value.offer_home(home, locked.links.borrower.clone().unwrap_or_default());
+        locked.set(HOME, true);
+    }
+    locked.set(WAS_EXPOSED, locked.mirror.has(EXPOSED | WAS_EXPOSED));
     locked.set(EXPOSED | SECRET, false);
-    locked.mirror.is_vouched_for.store(is_vouched_for, Ordering::Relaxed);
+    locked.mirror.is_vouched_for.store(how.is_vouched_for, Ordering::Relaxed);
     Ok(())
 }
 
@@ -328,14 +432,15 @@ pub fn store_result(
     if !stays_held(target, len, pointers) {
         let value = Value::blank(bounds);
         value.store_on_device(result);
-        return store(target, value, len, false);
+        return store(target, value, len, Storing { needs_home: true, ..Storing::default() });
     }
-    let mut words = memory::try_zeroed(len)?;
-    STATS.keeping_coherent(8 * len, || result.download(&mut words))?;
-    resize(target, len, false)?;
-    target.mirror().lock().detach();
-    target.words_mut().copy_from_slice(&words);
-    Ok(())
+    // The target keeps its memory, so it can be given its old length again.
+    let old_len = target.len();
+    resize(target, len, true)?;
+    target.mirror().lock().detach_for_result(pointers);
+    STATS
+        .keeping_coherent(8 * len, || result.download_over(target.words_mut()))
+        .or_else(|error| resize(target, old_len, true).and(Err(error)))
 }
 
 /// Lets `write` give `target` `len` new words on the host, which are known to be within `bounds` if those are given.
@@ -351,7 +456,7 @@ pub fn write_on_host(
 ) -> Result<()> {
     let room = if reads { len.max(target.len()) } else { len };
     resize(target, room, reads)?;
-    target.mirror().lock().detach();
+    target.mirror().lock().detach_for_result(pointers);
     write(target.words_mut())?;
     resize(target, len, true)?;
     if let Some(bounds) = bounds.filter(|_| !target.mirror().is_held(pointers)) {
@@ -369,6 +474,11 @@ pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> 
         STATS.keeping_coherent(8 * len, || locked.fetch(source))?;
     } else if must_copy || source.mirror().is_held(pointers) {
         locked.fetch(source)?;
+        if !must_copy && source.mirror().has(HELD_RESULT) {
+            let content = Arc::<Content>::default();
+            content.note_written_through_pointer();
+            link = Link::Shares(content);
+        }
     } else {
         locked.track();
         // Under a limit on memory, there might be no room for the words when the source wants them back.
@@ -389,7 +499,7 @@ pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> 
         STATS.count_shortcut(Shortcut::SharedCopy, 1);
     } else {
         target.mirror().lock().detach();
-        target.words_mut().copy_from_slice(source.words());
+        bulk::copy(target.words_mut(), source.words());
     }
     let mut locked = target.mirror().lock();
     locked.set(SECRET, source.mirror().is_secret());

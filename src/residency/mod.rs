@@ -11,16 +11,16 @@ mod host_words;
 mod mirror;
 #[cfg(all(test, feature = "emulator"))]
 mod model;
+mod questions;
 mod registry;
 mod sync;
-mod transparency;
 mod witness;
 
 pub use self::bounds::Bounds;
 pub use self::content::{Content, Operand, Recipe, Snapshot, Value};
 pub use self::doubt::{Audit, Doubt, report_any_finding, take_owed_exception};
-pub use self::host_words::{Loan, OwnWords};
+pub use self::host_words::{Home, Loan, OwnWords};
 pub use self::mirror::*;
+pub use self::questions::learn_leading_words;
 pub use self::registry::{evict, spills};
-pub use self::transparency::learn_leading_words;
 pub use self::witness::{Leading, Witness, Word};

@@ -24,13 +24,42 @@ global!(ENTRIES: Mutex<Slab<Weak<dyn Resident>>> = Mutex::new(Slab::new()));
 /// Stands in for the time. It counts registrations, of which every call on a device makes one for its result.
 static CLOCK: AtomicU64 = AtomicU64::new(0);
 
+/// How long the content that was last uploaded again had gone unused. One with no history is expected back as soon.
+static TYPICAL_GAP: AtomicU64 = AtomicU64::new(0);
+
 /// When a content was last used. Noting that takes no lock, since it happens for every operand of every call.
 #[derive(Default)]
-pub struct LastUse(AtomicU64);
+pub struct LastUse {
+    /// Zero if it has never been on a device.
+    time: AtomicU64,
+    /// The longest of its recent times between uses.
+    gap: AtomicU64,
+}
 
 impl LastUse {
     pub fn note(&self) {
-        self.0.store(CLOCK.load(Ordering::Relaxed), Ordering::Relaxed);
+        let (now, before) = (CLOCK.load(Ordering::Relaxed), self.time.load(Ordering::Relaxed));
+        if now > before {
+            let gap = self.gap.load(Ordering::Relaxed);
+            self.gap.store(if before == 0 { 0 } else { (now - before).max(gap - gap / 8) }, Ordering::Relaxed);
+            self.time.store(now, Ordering::Relaxed);
+        }
+    }
+
+    pub fn note_upload(&self) {
+        let before = self.time.load(Ordering::Relaxed);
+        if before > 0 {
+            TYPICAL_GAP.store(CLOCK.load(Ordering::Relaxed).saturating_sub(before), Ordering::Relaxed);
+        }
+    }
+
+    /// The lowest rank is evicted first: the contents that are long overdue, oldest first, and then those that are
+    /// expected back last. Evicting the oldest alone would, in a scan that does not fit, take what is needed next.
+    fn rank(&self, now: u64, typical_gap: u64) -> (bool, u64) {
+        let (time, gap) = (self.time.load(Ordering::Relaxed), self.gap.load(Ordering::Relaxed));
+        // One that has missed its own short gap, such as that from its upload to its use, may still come with the others.
+        let expected = [gap, typical_gap].into_iter().find(|gap| now <= time + 2 * gap);
+        expected.map_or((false, time), |gap| (true, u64::MAX - (time + gap)))
     }
 }
 
@@ -52,14 +81,14 @@ impl Drop for Registration {
 }
 
 fn coldest_first() -> impl Iterator<Item = Arc<dyn Resident>> {
+    let (now, typical_gap) = (CLOCK.load(Ordering::Relaxed), TYPICAL_GAP.load(Ordering::Relaxed));
     let mut contents: Vec<_> = ENTRIES.lock().iter().map(|(_, content)| content.clone()).collect();
     // Each is held only for a moment, so that its memory is not kept from a thread that lets go of it.
-    contents
-        .sort_by_cached_key(|content| content.upgrade().map(|content| content.last_use().0.load(Ordering::Relaxed)));
+    contents.sort_by_cached_key(|content| content.upgrade().map(|content| content.last_use().rank(now, typical_gap)));
     contents.into_iter().filter_map(|content| content.upgrade())
 }
 
-/// Takes the least recently used contents off `device`, until `wanted` bytes are free. Returns the bytes freed.
+/// Takes the contents that will be missed least off `device`, until `wanted` bytes are free. Returns the bytes freed.
 pub fn evict(device: &Device, wanted: usize) -> Result<usize> {
     let (mut contents, mut freed) = (coldest_first(), 0);
     while freed < wanted

@@ -13,7 +13,7 @@ use once_cell::sync::Lazy;
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 use self::report::Origin;
-use crate::backend::cpu::Workers;
+use crate::backend::cpu::{Workers, bulk};
 use crate::backend::gpu::{self, Device};
 use crate::error::{Error, Result};
 use crate::residency;
@@ -60,6 +60,7 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
         settings.set(name, &value.to_string_lossy()).err().map(|error| (name, error))
     };
     let refused = NAMES.into_iter().filter_map(read).collect();
+    bulk::set_threads(settings.policy.threads);
     RwLock::new(State { settings, device: DeviceState::NotStarted, report_origin: Origin::here(), refused })
 });
 
@@ -272,6 +273,7 @@ pub fn configure(name: &str, value: &str) -> Result<()> {
     if settings.report != state.settings.report {
         state.report_origin = Origin::here();
     }
+    bulk::set_threads(settings.policy.threads);
     state.settings = settings;
     state.refused.retain(|(refused, _)| *refused != name);
     Ok(())

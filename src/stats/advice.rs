@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::outcome::{OUTCOMES, Outcome};
 use super::report::{Statistics, mebibytes};
-use crate::settings::Policy;
+use crate::settings::{Pointers, Policy};
 
 /// Shorter waits are not worth the user's attention.
 const LEAST_WAIT: Duration = Duration::from_millis(1);
@@ -48,9 +48,14 @@ pub fn advise(counts: &Statistics, losses: &Losses, policy: Policy) -> Vec<Strin
         advice.extend((calls > 0).then_some((losses.declined[reason as usize], text)));
     }
     if counts.coherence_bytes > 0 {
+        let remedy = match policy.pointers {
+            Pointers::Stable => {
+                "Read through a copy, or set SEALJET_POINTERS=transient if no pointer is used after a later SEAL call"
+            }
+            Pointers::Transient => "Let pointers and calls take turns on an object less often",
+        };
         let text = format!(
-            "went to moving {:.1} MiB for pointers that the program took with data(). Read through a copy, or set \
-             SEALJET_POINTERS=transient if no pointer is used after a later SEAL call.",
+            "went to moving {:.1} MiB for pointers that the program took with data(). {remedy}.",
             mebibytes(counts.coherence_bytes)
         );
         advice.push((losses.coherence, text));

@@ -1,4 +1,4 @@
-//! The ways in which recording saves work. `docs/recording.md` has each with its proof.
+//! The ways in which work or traffic is saved. `docs/recording.md` and `docs/transfers.md` describe them.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shortcut {
@@ -23,10 +23,14 @@ pub enum Shortcut {
     BatchedStep,
     /// A copy shares the value of its source.
     SharedCopy,
+    /// Half of a key's entry was expanded on the device from its seed, and not uploaded.
+    ExpandedSeed,
+    /// A load shares the values of an earlier load of the same bytes.
+    ReusedLoad,
 }
 
 /// In the order of [`Shortcut`].
-pub const SHORTCUTS: [&str; 11] = [
+pub const SHORTCUTS: [&str; 13] = [
     "fused_call",
     "fused_source",
     "scalar",
@@ -38,4 +42,6 @@ pub const SHORTCUTS: [&str; 11] = [
     "reused_encoding",
     "batched_step",
     "shared_copy",
+    "expanded_seed",
+    "reused_load",
 ];

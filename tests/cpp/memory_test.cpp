@@ -2,6 +2,8 @@
 #include "support/backends.h"
 #include "support/differential.h"
 
+#include <algorithm>
+
 namespace tests {
 namespace {
 
@@ -51,6 +53,35 @@ TEST_P(Memory, AWorkingSetOfTenTimesTheCapFinishesOnTheDevice) {
     expect_accelerated();
     EXPECT_GT(counts.evicted_bytes, 9 * cap);
     EXPECT_LE(counts.peak_device_bytes, elsewhere + cap);
+}
+
+TEST_P(Memory, AScanThatDoesNotFitUploadsLittleMoreThanTheExcess) {
+    Rig rig(parameters());
+    const Ciphertext query = rig.ciphertext(rig.top());
+    constexpr std::uint64_t entry_bytes = 48 << 10;
+    constexpr std::uint64_t room = 15 << 20;
+    std::vector<Plaintext> database(358);
+    std::generate(database.begin(), database.end(), [&] { return rig.plaintext(rig.top()); });
+    const auto scan = [&] {
+        Ciphertext sum;
+        Ciphertext term;
+        for (const Plaintext &entry : database) {
+            rig.evaluator.multiply_plain(query, entry, term);
+            sum.size() == 0 ? void(sum = term) : rig.evaluator.add_inplace(sum, term);
+        }
+        return saved(sum);
+    };
+    const std::string expected = (fixtures::stock_seal(), scan());
+
+    const fixtures::ScopedSetting capped("SEALJET_DEVICE_MEMORY", std::to_string(room));
+    for (int pass = 0; pass < 5; pass++) {
+        sealjet::reset_statistics();
+        EXPECT_TRUE(scan() == expected);
+    }
+    // Tables and the calls' own memory take some of the room, and an eviction frees a sixteenth of it at once.
+    const std::uint64_t excess = database.size() * entry_bytes - room;
+    EXPECT_GE(sealjet::statistics().bytes_uploaded, excess);
+    EXPECT_LE(sealjet::statistics().bytes_uploaded, excess + room / 8);
 }
 
 TEST_P(Memory, ACallThatCannotFitRunsOnTheCpu) {

@@ -60,6 +60,33 @@ TEST_P(Plain, Monomials) {
     }
 }
 
+/// A sum with a few coefficients is SEAL's while the ciphertext is on the host, so a pending one is tried too.
+void expect_sums_and_transforms(const Rig &rig, const State &state) {
+    Calls on_host = sums_and_transforms(rig);
+    Calls pending;
+    for (const Call &call : on_host) {
+        const auto run = [&rig, sum = call.run](State &s) {
+            rig.evaluator.negate_inplace(s.a);
+            rig.evaluator.negate_inplace(s.product);
+            sum(s);
+        };
+        pending.push_back({call.name + ", on a pending operand", run});
+    }
+    expect_same_as_stock(rig, state, pending);
+    const bool is_short = state.plain.coeff_count() < degree / 64;
+    expect_same_as_stock(rig, state, is_short ? expecting(Expect::returns, on_host) : on_host, Start::on_host);
+}
+
+TEST_P(Plain, AConstantIsAddedToALoadedCiphertextInPlace) {
+    Rig rig({scheme_type::bfv, degree, {50, 50, 50}});
+    Ciphertext loaded;
+    load(loaded, rig, saved(rig.ciphertext(rig.top())));
+    sealjet::reset_statistics();
+    rig.evaluator.add_plain_inplace(loaded, Plaintext("7"));
+    const sealjet::Statistics counts = sealjet::statistics();
+    EXPECT_EQ(counts.accelerated_calls + counts.declined_calls + counts.bytes_uploaded, 0U);
+}
+
 TEST_P(Plain, ShortPlaintexts) {
     for (const Parameters &parameters : both_lifts()) {
         Rig rig(parameters);
@@ -68,12 +95,12 @@ TEST_P(Plain, ShortPlaintexts) {
             for (const auto &level : {rig.top(), rig.levels().back()}) {
                 State state = make_state(rig, level);
                 state.plain = rig.coefficient_plaintext(length);
-                Calls calls = sums_and_transforms(rig);
-                append(calls, products(rig, state));
+                Calls calls = products(rig, state);
                 // The words beyond the new length stay in the buffer and must not count.
                 calls.push_back(CALL(rig.evaluator.add_plain_inplace(s.a, s.plain), s.plain.resize(1),
                                      rig.evaluator.multiply_plain_inplace(s.a, s.plain)));
                 expect_same_as_stock(rig, state, calls, Start::on_host);
+                expect_sums_and_transforms(rig, state);
             }
         }
     }
@@ -86,9 +113,8 @@ TEST_P(Plain, EmptyAndZeroPlaintexts) {
             SCOPED_TRACE(testing::Message() << length << " zeros");
             State state = make_state(rig, rig.top());
             state.plain = Plaintext(length);
-            Calls calls = sums_and_transforms(rig);
-            append(calls, expecting(Expect::throws, products(rig, state)));
-            expect_same_as_stock(rig, state, calls);
+            expect_same_as_stock(rig, state, expecting(Expect::throws, products(rig, state)));
+            expect_sums_and_transforms(rig, state);
         }
     }
 }

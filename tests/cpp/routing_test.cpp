@@ -28,6 +28,22 @@ TEST_P(Routing, AHeldPointerKeepsOnlyCheapCallsOnTheCpu) {
     EXPECT_EQ(backend_of([&] { rig.conjugate(operand, operand); }), "emulated");
 }
 
+TEST_P(Routing, WhatAHeldPointerDrawsOverTheBusIsCountedAgainstIt) {
+    Rig rig(parameters());
+    Ciphertext held = rig.ciphertext(rig.top());
+    ASSERT_NE(held.data(), nullptr);
+    Ciphertext conjugated;
+    for (int round = 0; round < 2; round++) {
+        sealjet::reset_statistics();
+        rig.conjugate(held, conjugated);
+        rig.evaluator.add_inplace(held, conjugated);
+    }
+    const sealjet::Statistics counts = sealjet::statistics();
+    EXPECT_GT(counts.bytes_uploaded, 0U);
+    EXPECT_GT(counts.bytes_downloaded, 0U);
+    EXPECT_EQ(counts.coherence_bytes, counts.bytes_uploaded + counts.bytes_downloaded);
+}
+
 TEST_P(Routing, AReadBackSendsOnlyItsOwnFlushToTheCpu) {
     Rig rig(parameters());
     State s = fixtures::unexposed(make_state(rig, rig.top()));

@@ -176,7 +176,80 @@ TEST_P(Transfers, TransientPointersCostOneTripEach) {
     EXPECT_EQ(moved(), down(bytes(operand)));
     rig.evaluator.negate_inplace(operand);
     rig.evaluator.negate_inplace(operand);
-    EXPECT_EQ(moved(), up(bytes(operand)));
+    EXPECT_EQ(moved(), (Moved{bytes(operand), 0, bytes(operand)}));
+    operand[0] = 2;
+    EXPECT_EQ(moved(), (Moved{0, bytes(operand), bytes(operand)}));
+}
+
+TEST_P(Transfers, QuestionsAboutAPlaintextMoveNothing) {
+    Rig rig(parameters(scheme_type::bfv));
+    const auto answers = [&](const Plaintext &plain) {
+        return std::tuple(plain.is_zero(), plain.significant_coeff_count(), plain.nonzero_coeff_count(),
+                          seal::is_valid_for(plain, rig.context));
+    };
+    for (Plaintext plain : {rig.plaintext(rig.top()), Plaintext(40), Plaintext("5")}) {
+        Plaintext expected = plain;
+        (fixtures::stock_seal(), rig.evaluator.transform_to_ntt_inplace(expected, rig.top()));
+        const auto stocks = (fixtures::stock_seal(), answers(expected));
+        rig.evaluator.transform_to_ntt_inplace(plain, rig.top());
+        sealjet::reset_statistics();
+        EXPECT_EQ(answers(plain), stocks);
+        EXPECT_EQ(moved(), nothing);
+    }
+}
+
+TEST_P(Transfers, TheDeviceCountsWordsWhereverTheZerosAre) {
+    Rig rig(parameters(scheme_type::ckks));
+    for (int round = 0; round < 4; round++) {
+        const Plaintext sparse = rig.plaintext(rig.top(), Fill::sparse);
+        sealjet::prefetch(rig.context, sparse);
+        Plaintext lower;
+        rig.evaluator.mod_switch_to_next(sparse, lower);
+        sealjet::reset_statistics();
+        const auto counts = std::pair(lower.significant_coeff_count(), lower.nonzero_coeff_count());
+        EXPECT_EQ(moved(), nothing);
+        saved(lower);
+        EXPECT_EQ(moved(), down(bytes(lower)));
+        EXPECT_EQ(counts, std::pair(lower.significant_coeff_count(), lower.nonzero_coeff_count()));
+    }
+}
+
+TEST_P(Transfers, ValidityChecksOfCiphertextsMoveNothing) {
+    Rig rig(parameters());
+    const Ciphertext operand = resident(rig);
+    EXPECT_TRUE(seal::is_valid_for(operand, rig.context));
+    EXPECT_EQ(moved(), nothing);
+}
+
+TEST_P(Transfers, WordsComeDownOnceForAllCopies) {
+    Rig rig(parameters());
+    for (const bool takes_pointer : {false, true}) {
+        Ciphertext first = resident(rig);
+        const Ciphertext second = first;
+        EXPECT_TRUE(!takes_pointer || first.data() != nullptr);
+        const std::string expected = saved(first);
+        EXPECT_EQ(moved(), down(bytes(first)));
+        if (takes_pointer) {
+            first[0] ^= 1;
+        }
+        EXPECT_TRUE(saved(second) == expected);
+        EXPECT_EQ(moved(), nothing);
+    }
+}
+
+TEST_P(Transfers, LongTransfersKeepEveryWord) {
+    // The operand is long enough for several threads to share its copies.
+    const ScopedSetting threads("SEALJET_THREADS", "3");
+    Rig rig({scheme_type::ckks, 16384, std::vector<int>(11, 40)});
+    State state;
+    state.a = rig.ciphertext(rig.top(), 3);
+    expect_same_as_stock(rig, state,
+                         {CALL(rig.evaluator.negate_inplace(s.a)), CALL(s.a[7] = 1, rig.evaluator.negate_inplace(s.a))},
+                         Start::on_host);
+    state.a[state.a.dyn_array().size() - 1] = ~std::uint64_t{0};
+    expect_same_as_stock(rig, state, expecting(Expect::returns, {CALL(rig.evaluator.negate_inplace(s.a))}),
+                         Start::on_host);
+    EXPECT_EQ(calls_declined(), 1U);
 }
 
 TEST_P(Transfers, SavingAndDecryptingExposeNothingAndSecretsStayOnTheHost) {
@@ -205,12 +278,14 @@ TEST_P(Transfers, AGaloisKeyGoesUpWhenFirstUsedAndAfterItChanges) {
     seal::GaloisKeys keys;
     construct<seal::KeyGenerator>(rig.context).create_galois_keys(std::vector{1, 2, 4, 8}, keys);
     const std::uint64_t one_key = bytes(keys.key(Rig::rotation_element));
+    // The seeds of a key are known unless a fork's own code has made it.
+    const std::uint64_t made_key = sealjet::statistics().declined_calls == 0 ? one_key / 2 : one_key;
     Ciphertext operand = resident(rig);
 
     rig.rotate(operand, 1, keys, operand);
-    EXPECT_EQ(moved(), up(one_key));
+    EXPECT_EQ(moved(), up(made_key));
     rig.rotate(operand, 5, keys, operand);
-    EXPECT_EQ(moved(), up(one_key));
+    EXPECT_EQ(moved(), up(made_key));
     Ciphertext lower;
     rig.evaluator.mod_switch_to_next(operand, lower);
     rig.rotate(lower, 5, keys, lower);
@@ -220,6 +295,37 @@ TEST_P(Transfers, AGaloisKeyGoesUpWhenFirstUsedAndAfterItChanges) {
     rig.rotate(operand, 1, keys, operand);
     rig.rotate(operand, 1, keys, operand);
     EXPECT_EQ(moved(), up(one_key));
+}
+
+TEST_P(Transfers, HalfOfASeededKeyGoesUpUnlessTheProgramHasChangedIt) {
+    Rig rig(parameters());
+    const std::string seeded = saved(construct<seal::KeyGenerator>(rig.context).create_relin_keys());
+    const Ciphertext product = rig.ciphertext(rig.top(), 3);
+    sealjet::prefetch(rig.context, product);
+    for (const bool changes_an_entry : {false, true}) {
+        const ScopedSetting reuse("SEALJET_REUSE", "0");
+        seal::RelinKeys keys;
+        sealjet::reset_statistics();
+        load(keys, rig, seeded);
+        if (sealjet::statistics().declined_calls != 0) {
+            GTEST_SKIP() << "this fork expands seeds with its own code";
+        }
+        Ciphertext &entry = keys.data(0).back().data();
+        if (changes_an_entry) {
+            Ciphertext changed = entry;
+            *changed.data(1) = 0;
+            entry = changed;
+        }
+        const auto relinearized = [&] {
+            Ciphertext result;
+            rig.evaluator.relinearize(product, keys, result);
+            return saved(result);
+        };
+        const std::string result = relinearized();
+        EXPECT_EQ(count_of("expanded_seed"), keys.key(2).size() - (changes_an_entry ? 1 : 0));
+        EXPECT_EQ(moved().up, (bytes(keys.key(2)) + (changes_an_entry ? bytes(entry) : 0)) / 2);
+        EXPECT_TRUE(result == (fixtures::stock_seal(), relinearized()));
+    }
 }
 
 /// Ten operations that leave `a` at its level, size and scale.

@@ -5,8 +5,10 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <future>
 #include <iostream>
@@ -149,6 +151,41 @@ TEST_P(GuestMemory, IdleThreadsKeepNoScratch) {
 }
 
 BACKEND_SUITE(GuestCap, device_backends());
+
+void hold_ten_times_the_cap() {
+    constexpr std::size_t cap = 8 * mebibyte;
+    sealjet::configure("SEALJET_DEVICE_MEMORY", std::to_string(cap));
+    Rig rig({scheme_type::ckks, 4096, {50, 50, 50, 50, 50}});
+    const Ciphertext seed = rig.ciphertext(rig.top());
+    Ciphertext first;
+    rig.evaluator.negate(seed, first);
+    saved(first);
+
+    const Usage before;
+    std::vector<Ciphertext> results(10 * cap / (8 * seed.dyn_array().size()));
+    for (Ciphertext &result : results) {
+        rig.evaluator.add(seed, seed, result);
+    }
+    EXPECT_GT(sealjet::statistics().evicted_bytes, 8 * cap);
+    const auto is_lean = [&] {
+        const std::string expected = saved(results.front());
+        const auto is_right = [&](const Ciphertext &result) { return saved(result) == expected; };
+        return std::all_of(results.begin(), results.end(), is_right) &&
+               Usage().resident < before.resident + 10 * cap * 5 / 4;
+    };
+    const pid_t child = fork();
+    if (child == 0) {
+        _exit(is_lean() ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+    EXPECT_TRUE(is_lean()) << (Usage().resident - before.resident) / mebibyte << " MiB";
+}
+
+TEST_P(GuestCap, EvictedResultsTakeLittleMoreHostMemoryThanStocks) {
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(hold_ten_times_the_cap());
+}
 
 TEST_P(GuestCap, ATransparentResultIsRefusedUnderAnyCap) {
     Rig rig({scheme_type::bfv, 1024, {50, 50, 50}});

@@ -29,7 +29,7 @@ struct Statistics {
     /// Ciphertexts, plaintexts, keys and encoder values sent to the device. Tables are counted apart.
     std::uint64_t bytes_uploaded = 0;
     std::uint64_t bytes_downloaded = 0;
-    /// The part of both that was moved only because the program may still hold a pointer to the words.
+    /// The part of both that was moved only because the program took a pointer to the words.
     std::uint64_t coherence_bytes = 0;
     /// Bytes that left the device to make room.
     std::uint64_t evicted_bytes = 0;

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 pub mod bench_support;
+pub mod bulk;
 mod client;
 mod decisions;
 pub mod helpers;

@@ -60,7 +60,17 @@ impl Workers {
         run: impl Fn(T) + Sync,
     ) {
         let tasks = tasks.into_iter();
-        let shares = tasks.len().min(tasks.len().saturating_mul(products) / self.least_share);
+        self.for_each_among(tasks.len().saturating_mul(products) / self.least_share, tasks, run);
+    }
+
+    /// As [`Self::for_each`], on at most `threads` threads.
+    pub fn for_each_among<T>(
+        self,
+        threads: usize,
+        tasks: impl ExactSizeIterator<Item = T> + Send,
+        run: impl Fn(T) + Sync,
+    ) {
+        let shares = tasks.len().min(threads);
         let pending = Mutex::new(tasks);
         self.drain(shares, &|| {
             let task = pending.lock().unwrap_or_else(PoisonError::into_inner).next();

@@ -77,28 +77,19 @@ pub trait Driver: Send + Sync {
     fn is_idle(&self, stream: StreamHandle) -> Result<bool>;
 }
 
-/// Copies to and from page-locked memory at the speed of `memcpy`, which a loop of atomic accesses does not reach.
+/// Plain access to page-locked memory, since a loop of atomic accesses does not reach the speed of `memcpy`.
 #[allow(unsafe_code)]
 impl PageLocked {
-    /// No queued command may be using these words.
-    pub fn write(&mut self, words: &[u64]) {
-        let room = &self.words[..words.len()];
+    /// The first `len` words, which no queued command may be using.
+    pub fn first(&mut self, len: usize) -> &mut [u64] {
+        let room = &self.words[..len];
         // SAFETY: atomics may be written through a shared reference, `&mut self` excludes other threads, and the length
         // was checked above.
-        unsafe { std::ptr::copy_nonoverlapping(words.as_ptr(), room.as_ptr().cast::<u64>().cast_mut(), words.len()) }
+        unsafe { std::slice::from_raw_parts_mut(room.as_ptr().cast::<u64>().cast_mut(), len) }
     }
 
     /// Zeroes the first `words` words. The driver has their address, so the compiler cannot drop the stores.
     pub fn wipe(&mut self, words: usize) {
-        let room = &self.words[..words];
-        // SAFETY: as in `write`.
-        unsafe { room.as_ptr().cast::<u64>().cast_mut().write_bytes(0, words) }
-    }
-
-    /// No queued command may be writing these words.
-    pub fn read(&mut self, words: &mut [u64]) {
-        let room = &self.words[..words.len()];
-        // SAFETY: `&mut self` excludes other threads, and the length was checked above.
-        unsafe { std::ptr::copy_nonoverlapping(room.as_ptr().cast::<u64>(), words.as_mut_ptr(), words.len()) }
+        self.first(words).fill(0);
     }
 }

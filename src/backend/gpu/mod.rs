@@ -14,6 +14,7 @@ pub mod emulator;
 mod kernels;
 mod launcher;
 mod params;
+mod questions;
 mod reductions;
 mod secrets;
 mod session;
@@ -21,10 +22,10 @@ mod steps;
 mod tables;
 #[cfg(all(test, any(feature = "cuda", feature = "emulator")))]
 mod tests;
-mod transparency;
 
 pub use device::{Device, DeviceArray, LeadingWords};
 pub use driver::Inventory;
+pub use questions::Census;
 pub use session::Session;
 pub use tables::{ConversionTable, TableOptions, Tables};
 

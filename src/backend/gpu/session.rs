@@ -25,14 +25,23 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(tables: &'a Tables) -> Result<Self> {
-        Ok(Self {
+        tables.device.thread_streams().map(|streams| Self::on(tables, streams))
+    }
+
+    /// A session whose work runs beside the kernels that the thread has queued.
+    pub fn for_uploads(tables: &'a Tables) -> Result<Self> {
+        tables.device.upload_streams().map(|streams| Self::on(tables, streams))
+    }
+
+    fn on(tables: &'a Tables, streams: ThreadStreams) -> Self {
+        Self {
             tables,
             chain: &tables.chain,
-            streams: tables.device.thread_streams()?,
+            streams,
             wants_report: Cell::new(false),
             report: Cell::new(None),
             secrets: Secrets::default(),
-        })
+        }
     }
 
     /// Sets whether the last kernel of each step reports its result's leading words, which is the quickest way to them.

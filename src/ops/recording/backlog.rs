@@ -78,7 +78,7 @@ impl Backlog {
 
     pub fn push(&self, content: &Arc<Content>, bytes: usize, limits: Limits) {
         let entries = &mut *self.entries.lock();
-        if entries.calls % LATEST == 0 {
+        if entries.calls.is_multiple_of(LATEST) {
             let latest = entries.values.len().saturating_sub(2 * LATEST)..;
             entries.values.extract_if(latest, |value| value.strong_count() == 0).for_each(drop);
         }

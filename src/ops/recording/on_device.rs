@@ -9,6 +9,7 @@ use crate::backend::Shape;
 use crate::backend::gpu::{self, Device, DeviceArray, LeadingWords, Session};
 use crate::error::Result;
 use crate::math::chain::Form;
+use crate::ops::key_upload::upload_key;
 use crate::ops::op::Op;
 use crate::ops::placement::with_room;
 use crate::ops::work::Work;
@@ -72,13 +73,17 @@ pub fn run(
     // The operands that are on the device are kept across attempts, so that eviction cannot take them.
     let mut operands = vec![None; graph.held.len()];
     let results = with_room(context, device, || {
+        let tables = context.tables(device, policy);
+        if batch[0].op.as_ref().is_some_and(Op::switches_keys) {
+            upload_key(context, device, &tables, batch[0].inputs.iter().map(|&id| graph.content(id)))?;
+        }
         for id in batch.iter().flat_map(|step| step.reads()) {
             if operands[id].is_none() {
                 operands[id] = Some(graph.content(id).on_device(device)?);
             }
         }
         let array = |id: Id| operands[id].as_ref().expect("every operand has been brought to the device");
-        let (tables, sums) = (context.tables(device, policy), Vec::from_iter(batch.iter().map(|step| &step.source)));
+        let sums = Vec::from_iter(batch.iter().map(|step| &step.source));
         let session = Session::new(&tables)?;
         let Some(op) = &batch[0].op else {
             session.ask_for_report(wants_report);

@@ -19,11 +19,14 @@ use crate::ops::op::Op;
 use crate::ops::placement::{LONG_WORK, outcome_on, surviving};
 use crate::ops::route;
 use crate::ops::work::Work;
-use crate::residency::{self, Doubt, Host, HostMut, Leading, Operand, Value, Witness, Word};
+use crate::residency::{self, Doubt, Host, HostMut, Leading, Operand, Storing, Value, Witness, Word};
 use crate::runtime::{DeviceState, Setup};
 use crate::settings::BackendChoice;
 use crate::stats::{Outcome, STATS, Shortcut};
 use crate::system::memory;
+
+/// A shorter result gets no home unless there is a cap. It is unlikely to be evicted, and the offer would slow its call.
+const LEAST_HOMED_WORDS: usize = 1 << 15;
 
 pub struct Recorder<'a> {
     context: &'a Arc<Context>,
@@ -108,7 +111,10 @@ impl<'a> Recorder<'a> {
         }
         note(&value);
         let is_vouched_for = self.is_checked(result) && check != Check::Now;
-        residency::store(target, value, result.words(self.context.chain.degree()), is_vouched_for).map(|()| outcome)
+        let len = result.words(self.context.chain.degree());
+        let needs_home =
+            self.device.is_some() && (len >= LEAST_HOMED_WORDS || self.setup.policy.device_memory.is_some());
+        residency::store(target, value, len, Storing { is_vouched_for, needs_home }).map(|()| outcome)
     }
 
     /// Returns false if an operand has words that are not reduced.

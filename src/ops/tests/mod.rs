@@ -19,7 +19,7 @@ use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::modulus::Modulus;
 use crate::math::primes::ntt_primes;
 use crate::operation::Operation;
-use crate::residency::{self, Host, HostMut, Loan, Mirror};
+use crate::residency::{self, Home, Host, HostMut, Loan, Mirror};
 use crate::runtime::{DeviceState, Setup};
 use crate::settings::{BackendChoice, Pointers, Policy};
 use crate::stats::Outcome;
@@ -64,6 +64,10 @@ impl Host for Array {
 }
 
 impl HostMut for Array {
+    fn home(&self) -> Option<Box<dyn Home>> {
+        None
+    }
+
     fn capacity(&self) -> usize {
         self.len()
     }

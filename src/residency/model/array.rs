@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use loom::cell::UnsafeCell;
 
-use super::host_words::Loan;
+use super::host_words::{Home, Loan};
 use super::mirror::{self, Host, HostMut, Mirror};
 use crate::error::Result;
 use crate::settings::Pointers;
@@ -27,6 +27,13 @@ impl Loan for Arc<Words> {
     fn words(&self) -> &[u64] {
         // SAFETY: as above.
         self.0.with(|words| unsafe { &*words })
+    }
+}
+
+impl Home for Arc<Words> {
+    fn fill(&mut self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
+        // SAFETY: loom panics unless every other access is ordered with this write.
+        self.0.with_mut(|words| write(unsafe { &mut *words }))
     }
 }
 
@@ -58,12 +65,15 @@ impl Host for Array {
     }
 
     fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
-        // SAFETY: loom panics unless every other access is ordered with this write.
-        self.words.0.with_mut(|words| write(unsafe { &mut *words }))
+        Arc::clone(&self.words).fill(write)
     }
 }
 
 impl HostMut for Array {
+    fn home(&self) -> Option<Box<dyn Home>> {
+        Some(Box::new(Arc::clone(&self.words)))
+    }
+
     fn capacity(&self) -> usize {
         self.len
     }

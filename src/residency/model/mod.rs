@@ -10,11 +10,12 @@ mod content;
 #[allow(dead_code)]
 #[path = "../mirror.rs"]
 mod mirror;
+#[allow(dead_code)]
+#[path = "../questions.rs"]
+mod questions;
 #[path = "../registry.rs"]
 mod registry;
 mod sync;
-#[path = "../transparency.rs"]
-mod transparency;
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -26,7 +27,7 @@ use self::bounds::Bounds;
 use self::content::{Content, Recipe, Value};
 use self::doubt::Doubt;
 use self::host_words::OwnWords;
-use self::mirror::Host;
+use self::mirror::{Host, Storing};
 use self::witness::Witness;
 use super::{bounds, doubt, host_words, witness};
 use crate::backend::gpu::emulator::Emulator;
@@ -42,6 +43,7 @@ const WORDS: [u64; 8] = [1, 2, 3, 4, 5, 6, 7, 8];
 enum Start {
     Host,
     Both,
+    /// The shared array's own memory is the home to which an eviction saves them.
     Device,
     Evicted,
     /// A recorded call makes them from an array on the host, which has lent it its words.
@@ -112,7 +114,7 @@ impl World {
             let operand = world.overwritten(Array::default(), WORDS);
             let recipe = Identity(mirror::operand(&operand, &world.bounds, None).unwrap().unwrap().value);
             let value = Value::pending(Arc::new(recipe), &world.bounds, Witness::unknown(2), Doubt::None);
-            mirror::store(&mut world.shared, value, WORDS.len(), false).unwrap();
+            mirror::store(&mut world.shared, value, WORDS.len(), Storing::default()).unwrap();
             world.operand.set(Some(operand));
         } else {
             let result = world.bounds.upload(device, &WORDS).unwrap().unwrap();

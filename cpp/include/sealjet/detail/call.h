@@ -90,6 +90,8 @@ public:
     bool drop_last_prime(const Ciphertext &source, Ciphertext &target, const Pool &pool) const;
     bool transform(Ciphertext &target, bool to_ntt_form) const;
 
+    // False for a sum that SEAL's code is done with before a backend has looked at the operands.
+    bool is_worth_taking(const Ciphertext &target, const Plaintext &addend) const;
     bool add_plain(Ciphertext &target, const Plaintext &plain, bool has_pool) const;
     bool multiply_plain(Ciphertext &target, const Plaintext &plain, bool is_ntt_form) const;
     bool transform(Plaintext &target, const ParmsId &parms_id, const Pool &pool) const;

@@ -10,6 +10,7 @@
 namespace seal {
 class Ciphertext;
 class EncryptionParameters;
+class Plaintext;
 class SEALContext;
 class UniformRandomGenerator;
 } // namespace seal
@@ -27,7 +28,8 @@ using Generator = std::shared_ptr<seal::UniformRandomGenerator>;
 bool sample_ternary(const Generator &generator, const seal::EncryptionParameters &parms, std::uint64_t *words);
 bool sample_binomial(const Generator &generator, const seal::EncryptionParameters &parms, std::uint64_t *words);
 
-// True if every word is below its prime, for a ciphertext whose metadata is valid. Words on a device stay there.
+// True if every word is below its modulus, for an object whose metadata is valid. Words on a device stay there.
 bool is_reduced(const seal::Ciphertext &ciphertext, const seal::SEALContext &context);
+bool is_reduced(const seal::Plaintext &plain, const seal::SEALContext &context);
 
 } // namespace sealjet::detail

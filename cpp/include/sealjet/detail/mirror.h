@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace seal {
 template <typename T>
@@ -25,6 +24,9 @@ struct ArrayAccess;
 struct Library;
 struct Guest;
 
+// The copy that owns new arrays. Whichever the loader picks will do.
+extern const Library *const nearest_library;
+
 // Only arrays of words ever reach a backend.
 template <typename T>
 class Mirror {
@@ -41,7 +43,7 @@ public:
 template <>
 class Mirror<std::uint64_t> {
 public:
-    Mirror() noexcept;
+    Mirror() noexcept = default;
     Mirror(const Mirror &) = delete;
     Mirror &operator=(const Mirror &) = delete;
 
@@ -69,15 +71,14 @@ public:
         if (!owns_nothing() || !source.owns_nothing()) {
             take_tracked(source);
         } else if (this != &source) {
-            std::swap(storage_, source.storage_);
-            std::swap(owner_, source.owner_);
-            source.clear_flags();
+            set_flags(source.flags());
+            source.set_flags(0);
         }
     }
 
     void reset() noexcept {
         if (owns_nothing()) {
-            clear_flags();
+            set_flags(0);
         } else {
             reset_tracked();
         }
@@ -94,7 +95,9 @@ private:
     enum : unsigned char { STALE = 1, TRACKED = 2, EXPOSED = 4 };
 
     unsigned flags() const noexcept { return __atomic_load_n(storage_, __ATOMIC_ACQUIRE); }
-    void clear_flags() noexcept { __atomic_store_n(storage_, 0, __ATOMIC_RELAXED); }
+    void set_flags(unsigned flags) noexcept {
+        __atomic_store_n(storage_, static_cast<unsigned char>(flags), __ATOMIC_RELAXED);
+    }
     bool has_guests() const noexcept { return guests_.load(std::memory_order_relaxed) != nullptr; }
     bool owns_nothing() const noexcept { return (flags() & (STALE | TRACKED)) == 0 && !has_guests(); }
 
@@ -111,9 +114,10 @@ private:
     // Ends the program with a message if the only copy of the words is lost, since accessors cannot throw.
     static void access(const Words &array, bool writes) noexcept;
 
-    alignas(8) mutable unsigned char storage_[40];
+    // Zeros are a mirror with nothing to know, and one that owns nothing is only its flags.
+    alignas(8) mutable unsigned char storage_[40] = {};
     // The one copy of the library whose code may use `storage_`.
-    const Library *owner_;
+    const Library *owner_ = nearest_library;
     // The mirrors of the other copies that have used the array as an operand.
     mutable std::atomic<Guest *> guests_{nullptr};
 };
@@ -129,9 +133,13 @@ void fetch(const seal::DynArray<T> & /*array*/) {}
 void throw_if_owed();
 
 // Spans SEAL's code for a change of size or capacity.
-class Reshape : SealScope {
+class Reshape {
 public:
-    Reshape(Words &array, bool is_change);
+    Reshape(Words &array, bool is_change) {
+        if (is_change) {
+            start(array);
+        }
+    }
 
     template <typename T>
     Reshape(seal::DynArray<T> & /*array*/, bool /*is_change*/) {}
@@ -143,6 +151,7 @@ public:
     }
 
 private:
+    void start(Words &array);
     void finish() noexcept;
 
     Words *array_ = nullptr;
@@ -155,26 +164,31 @@ public:
     // For fewer words that are only on the host, sharing them would cost more than it could save.
     static constexpr std::size_t LEAST_SHARED = 256;
 
-    Copy(Words &target, const Words &source, bool is_left_to_seal = false) {
-        if (!is_left_to_seal) {
-            start(target, source);
-        }
-    }
+    Copy(Words &target, const Words &source);
 
     template <typename T>
-    Copy(seal::DynArray<T> & /*target*/, const seal::DynArray<T> & /*source*/, bool /*is_left_to_seal*/) {}
+    Copy(seal::DynArray<T> & /*target*/, const seal::DynArray<T> & /*source*/) {}
 
     bool is_done() const noexcept { return is_done_; }
 
 private:
-    void start(Words &target, const Words &source);
-
     bool is_done_ = false;
 };
 
 enum class Transparency : unsigned char { transparent, opaque, ask_the_host };
 
 Transparency transparency(const Words &array, std::size_t poly_len);
+
+// How many words are not zero, and one more than the index of the last of those.
+struct Census {
+    // If not, the host's words have to tell.
+    bool is_known = false;
+    std::size_t nonzero = 0;
+    std::size_t significant = 0;
+};
+
+// Of the first `len` words, which a device counts if it alone has them.
+Census census(const Words &array, std::size_t len);
 
 bool is_stale(const Words &array) noexcept;
 

@@ -75,8 +75,9 @@ class ProgramScope {
 public:
     explicit ProgramScope(bool is_needed = true) noexcept {
         if (is_needed) {
-            exchange_ = exchange_state;
-            outer_ = exchange_({});
+            ThreadState (*const exchange)(ThreadState) noexcept = exchange_state;
+            outer_ = exchange({});
+            exchange_ = outer_.caller != Caller::program || outer_.tape != nullptr ? exchange : nullptr;
         }
     }
 

@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 pub use self::pool::Buffer;
 use self::pool::Pool;
 pub use self::report::{LeadingWords, Report, SLOTS as REPORT_SLOTS};
+use self::staging::Staging;
 use self::stream::Stream;
 use self::thread_streams::PairState;
 pub use self::thread_streams::ThreadStreams;
@@ -36,6 +37,7 @@ pub struct Device {
     clock: AtomicU64,
     streams: [OnceCell<Stream>; 2 * STREAM_PAIRS],
     pairs: [OnceCell<Mutex<PairState>>; STREAM_PAIRS],
+    wide_staging: Mutex<Staging>,
     pool: Pool,
     memory_cap: AtomicUsize,
     is_closed: AtomicBool,
@@ -59,6 +61,7 @@ impl Device {
             clock: AtomicU64::new(1),
             streams: std::array::from_fn(|_| OnceCell::new()),
             pairs: std::array::from_fn(|_| OnceCell::new()),
+            wide_staging: Mutex::new(Staging::wide()),
             pool: Pool::default(),
             memory_cap: AtomicUsize::new(usize::MAX),
             is_closed: AtomicBool::new(false),

@@ -1,12 +1,8 @@
-//! The ring of page-locked chunks through which a thread's uploads and downloads pass.
+//! A ring of page-locked chunks through which uploads and downloads pass.
 
 use super::Buffer;
 use crate::backend::gpu::driver::{Driver, Event, PageLocked, StreamHandle};
 use crate::error::Result;
-
-/// 512 KiB: small enough to stay in the host's cache between its range check and its copy.
-pub const CHUNK_WORDS: usize = 1 << 16;
-pub const CHUNKS: usize = 4;
 
 pub struct Chunk {
     pub memory: PageLocked,
@@ -25,9 +21,11 @@ impl Chunk {
     }
 }
 
-#[derive(Default)]
 pub struct Staging {
+    /// They are allocated as the ring first comes round to them.
     pub chunks: Vec<Chunk>,
+    pub chunk_words: usize,
+    pub most_chunks: usize,
     next: usize,
     /// For the next chunk. Events are never destroyed, so one that was made for a chunk that could not be is kept.
     spare_event: Option<Event>,
@@ -36,16 +34,36 @@ pub struct Staging {
 }
 
 impl Staging {
+    /// Each thread's own ring, of 2 MiB.
+    pub fn narrow() -> Self {
+        Self::new(1 << 16, 4)
+    }
+
+    /// A device's one ring for long transfers, of 32 MiB. A chunk is large enough for several cores to share.
+    pub fn wide() -> Self {
+        Self::new(1 << 19, 8)
+    }
+
+    fn new(chunk_words: usize, most_chunks: usize) -> Self {
+        Self { chunks: Vec::new(), chunk_words, most_chunks, next: 0, spare_event: None, is_disordered: false }
+    }
+
+    /// The words in each piece of a transfer. The host copies one while the next is on the bus, so there are several.
+    pub fn piece_words(&self, words: usize) -> usize {
+        (words / 4).next_multiple_of(self.chunk_words / 4).clamp(self.chunk_words.min(1 << 17), self.chunk_words)
+    }
+
     /// The number of a chunk that no command is using.
     pub fn claim(&mut self, driver: &dyn Driver) -> Result<usize> {
         let number = self.next;
         if number == self.chunks.len() {
             let copied = self.spare_event.take().map_or_else(|| driver.create_event(), Ok)?;
-            let memory = driver.allocate_page_locked(CHUNK_WORDS).inspect_err(|_| self.spare_event = Some(copied))?;
+            let memory =
+                driver.allocate_page_locked(self.chunk_words).inspect_err(|_| self.spare_event = Some(copied))?;
             self.chunks.push(Chunk { memory, copied, secret_words: 0 });
         }
         driver.wait_for_event(self.chunks[number].copied)?;
-        self.next = (number + 1) % CHUNKS;
+        self.next = (number + 1) % self.most_chunks;
         Ok(number)
     }
 

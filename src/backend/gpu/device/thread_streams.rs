@@ -34,7 +34,7 @@ impl Device {
         let entered = self.enter()?;
         let number = slot_of_this_thread();
         let state = self.pairs[number].get_or_try_init(|| -> Result<_> {
-            Ok(Mutex::new(PairState { reports: Reports::new(&*self.driver)?, staging: Staging::default() }))
+            Ok(Mutex::new(PairState { reports: Reports::new(&*self.driver)?, staging: Staging::narrow() }))
         })?;
         Ok(ThreadStreams {
             device: self,
@@ -42,6 +42,13 @@ impl Device {
             state: RefCell::new(state.lock()),
             _entered: entered,
         })
+    }
+
+    /// As [`Self::thread_streams`], but all commands go on the stream for uploads, and so run beside queued kernels.
+    pub fn upload_streams(&'static self) -> Result<ThreadStreams> {
+        let mut streams = self.thread_streams()?;
+        streams.stream = self.stream(streams.stream.number | 1)?;
+        Ok(streams)
     }
 }
 

@@ -1,52 +1,109 @@
 //! Copies over the bus. They pass through a ring of page-locked chunks, so that the host's copying overlaps the
 //! device's.
 
-use super::staging::{CHUNK_WORDS, CHUNKS, Staging};
+use std::collections::VecDeque;
+
+use super::staging::Staging;
 use super::stream::Stream;
 use super::{Buffer, Device, DeviceArray, ThreadStreams};
+use crate::backend::cpu::bulk;
 use crate::error::Result;
 use crate::stats::STATS;
+use crate::system::memory;
+
+/// A copy of up to so many words goes on the kernels' stream: it takes less time than ordering two streams would.
+const MOST_SHORT_WORDS: usize = 1 << 16;
+
+/// What a download that fails may leave in its target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OnFailure {
+    AnyWords,
+    OldWords,
+}
+
+impl OnFailure {
+    /// Runs a `download` that may fail halfway, by way of a copy if the old words have to outlast that.
+    fn guarding(self, words: &mut [u64], download: impl FnOnce(&mut [u64]) -> Result<()>) -> Result<()> {
+        if self == Self::AnyWords {
+            return download(words);
+        }
+        let mut whole = memory::try_zeroed(words.len())?;
+        download(&mut whole).map(|()| bulk::copy(words, &whole))
+    }
+}
 
 impl ThreadStreams {
     fn wait_for_both(&self) -> Result<()> {
         self.device.wait_for_streams(self.stream.pair_bits())
     }
 
+    /// Runs a transfer of `words` words through the wide ring if several cores can share it, and else through the
+    /// thread's own. Secrets keep to that one, which is wiped.
+    fn staged<T>(
+        &self,
+        buffer: &Buffer,
+        words: usize,
+        mut transfer: impl FnMut(&mut Staging) -> Result<T>,
+    ) -> Result<T> {
+        if !buffer.is_secret()
+            && bulk::threads_for(words) > 1
+            && let Some(mut wide) = self.device.wide_staging.try_lock()
+        {
+            match wide.recover(|| self.device.wait_for_streams(u64::MAX)).and_then(|()| transfer(&mut wide)) {
+                // The ring could not grow.
+                Err(error) if error.is_full_device() => {}
+                outcome => return outcome,
+            }
+        }
+        let own = &mut self.state.borrow_mut().staging;
+        own.recover(|| self.wait_for_both()).and_then(|()| transfer(own))
+    }
+
     /// Queues an upload. `accepts(offset, piece)` sees each piece first, and can call it off.
-    pub fn upload_if(&self, words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool) -> Result<Option<Buffer>> {
-        // A short copy goes on the kernels' stream: it takes less time than ordering two streams would.
-        let stream = if words.len() > CHUNK_WORDS { self.device.stream(self.stream.number + 1)? } else { self.stream };
-        self.fill(self.device.allocate(stream, words.len())?, stream, words, accepts)
+    pub fn upload_if(&self, words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> Result<Option<Buffer>> {
+        let is_long = words.len() > MOST_SHORT_WORDS;
+        let stream = if is_long { self.device.stream(self.stream.number | 1)? } else { self.stream };
+        let buffer = self.device.allocate(stream, words.len())?;
+        Ok(self.fill(&buffer, stream, words, accepts)?.then_some(buffer))
     }
 
     /// Queues an upload to a secret buffer. It goes on the kernels' stream, where the buffer's wiping will follow it.
     pub fn upload_secret(&self, words: &[u64]) -> Result<Buffer> {
         let buffer = self.allocate(words.len())?;
         buffer.set_secret(true);
-        Ok(self.fill(buffer, self.stream, words, |_, _| true)?.expect("every piece is accepted"))
+        self.upload_into(&buffer, words).map(|()| buffer)
     }
 
+    /// Queues an upload to the start of a buffer that this thread has just allocated.
+    pub fn upload_into(&self, buffer: &Buffer, words: &[u64]) -> Result<()> {
+        self.fill(buffer, self.stream, words, |_, _| true).map(drop)
+    }
+
+    /// Returns false if a piece was refused.
     fn fill(
         &self,
-        buffer: Buffer,
+        buffer: &Buffer,
         stream: &Stream,
         words: &[u64],
-        accepts: impl Fn(usize, &[u64]) -> bool,
-    ) -> Result<Option<Buffer>> {
-        let staging = &mut self.state.borrow_mut().staging;
-        staging.recover(|| self.wait_for_both())?;
-        for (index, piece) in words.chunks(CHUNK_WORDS).enumerate() {
-            if !accepts(index * CHUNK_WORDS, piece) {
-                return Ok(None);
+        accepts: impl Fn(usize, &[u64]) -> bool + Sync,
+    ) -> Result<bool> {
+        assert!(words.len() <= buffer.words, "an upload lies within its buffer");
+        self.staged(buffer, words.len(), |staging| {
+            let piece_words = staging.piece_words(words.len());
+            for (start, piece) in (0..).step_by(piece_words).zip(words.chunks(piece_words)) {
+                let number = staging.claim(&*self.device.driver)?;
+                let chunk = &mut staging.chunks[number];
+                chunk.note_passage(buffer, piece.len());
+                if !bulk::copy_if(chunk.memory.first(piece.len()), piece, |offset, part| accepts(start + offset, part))
+                {
+                    return Ok(false);
+                }
+                let addresses = [buffer.address + 8 * start as u64, chunk.memory.address];
+                staging.copy(&*self.device.driver, stream.handle, number, addresses, piece.len())?;
             }
-            let chunk = staging.claim(&*self.device.driver)?;
-            staging.chunks[chunk].note_passage(&buffer, piece.len());
-            staging.chunks[chunk].memory.write(piece);
-            let addresses = [buffer.address + (8 * index * CHUNK_WORDS) as u64, staging.chunks[chunk].memory.address];
-            staging.copy(&*self.device.driver, stream.handle, chunk, addresses, piece.len())?;
-        }
-        buffer.mark_written();
-        Ok(Some(buffer))
+            buffer.mark_written();
+            Ok(true)
+        })
     }
 
     pub fn upload(&self, words: &[u64]) -> Result<Buffer> {
@@ -55,24 +112,50 @@ impl ThreadStreams {
 
     /// Fills `words` from the start of `buffer`.
     pub fn download(&self, buffer: &Buffer, words: &mut [u64]) -> Result<()> {
-        let address = self.address(buffer)?;
-        let staging = &mut self.state.borrow_mut().staging;
-        staging.recover(|| self.wait_for_both())?;
-        let mut in_flight = std::collections::VecDeque::<(usize, &mut [u64])>::new();
+        self.receive(buffer, words, OnFailure::AnyWords)
+    }
+
+    fn receive(&self, buffer: &Buffer, words: &mut [u64], on_failure: OnFailure) -> Result<()> {
+        let (address, len) = (self.address(buffer)?, words.len());
+        self.staged(buffer, len, |staging| {
+            let fits_ring = len.div_ceil(staging.piece_words(len)) <= staging.most_chunks;
+            if fits_ring {
+                return self.through_ring(staging, buffer, address, words, on_failure);
+            }
+            on_failure.guarding(words, |words| self.through_ring(staging, buffer, address, words, OnFailure::AnyWords))
+        })
+    }
+
+    /// To keep the old words on failure, all pieces have to fit in the ring, and arrive before the first is copied out.
+    fn through_ring(
+        &self,
+        staging: &mut Staging,
+        buffer: &Buffer,
+        address: u64,
+        words: &mut [u64],
+        on_failure: OnFailure,
+    ) -> Result<()> {
+        let (driver, piece_words) = (&*self.device.driver, staging.piece_words(words.len()));
+        let mut in_flight = VecDeque::<(usize, &mut [u64])>::new();
         let land = |staging: &mut Staging, (chunk, piece): (usize, &mut [u64])| {
-            self.device.driver.wait_for_event(staging.chunks[chunk].copied)?;
-            staging.chunks[chunk].memory.read(piece);
+            if on_failure == OnFailure::AnyWords {
+                driver.wait_for_event(staging.chunks[chunk].copied)?;
+            }
+            bulk::copy(piece, staging.chunks[chunk].memory.first(piece.len()));
             Ok(())
         };
-        for (index, piece) in words.chunks_mut(CHUNK_WORDS).enumerate() {
-            if in_flight.len() == CHUNKS {
+        for (start, piece) in (0u64..).step_by(piece_words).zip(words.chunks_mut(piece_words)) {
+            if in_flight.len() == staging.most_chunks {
                 in_flight.pop_front().map_or(Ok(()), |oldest| land(staging, oldest))?;
             }
-            let chunk = staging.claim(&*self.device.driver)?;
+            let chunk = staging.claim(driver)?;
             staging.chunks[chunk].note_passage(buffer, piece.len());
-            let addresses = [staging.chunks[chunk].memory.address, address + (8 * index * CHUNK_WORDS) as u64];
-            staging.copy(&*self.device.driver, self.stream.handle, chunk, addresses, piece.len())?;
+            let addresses = [staging.chunks[chunk].memory.address, address + 8 * start];
+            staging.copy(driver, self.stream.handle, chunk, addresses, piece.len())?;
             in_flight.push_back((chunk, piece));
+        }
+        if let (Some(&(last, _)), OnFailure::OldWords) = (in_flight.back(), on_failure) {
+            driver.wait_for_event(staging.chunks[last].copied)?;
         }
         in_flight.into_iter().try_for_each(|pending| land(staging, pending))
     }
@@ -114,7 +197,7 @@ impl Device {
     pub fn upload_if(
         &'static self,
         words: &[u64],
-        accepts: impl Fn(usize, &[u64]) -> bool,
+        accepts: impl Fn(usize, &[u64]) -> bool + Sync,
     ) -> Result<Option<DeviceArray>> {
         Ok(self.thread_streams()?.upload_if(words, accepts)?.map(|buffer| {
             STATS.count_upload(8 * words.len());
@@ -125,11 +208,20 @@ impl Device {
 
 impl DeviceArray {
     pub fn download(&self, words: &mut [u64]) -> Result<()> {
+        self.receive(words, OnFailure::AnyWords)
+    }
+
+    /// As [`Self::download`], but a failure leaves `words` as they were.
+    pub fn download_over(&self, words: &mut [u64]) -> Result<()> {
+        self.receive(words, OnFailure::OldWords)
+    }
+
+    fn receive(&self, words: &mut [u64], on_failure: OnFailure) -> Result<()> {
         assert_eq!(words.len(), self.len(), "a download takes the whole array");
-        match self.device().thread_streams().and_then(|streams| streams.download(self.buffer(), words)) {
+        match self.device().thread_streams().and_then(|streams| streams.receive(self.buffer(), words, on_failure)) {
             // The driver's own staging memory is not wiped, so no secret goes that way.
             Err(error) if error.is_full_device() && !self.buffer().is_secret() => {
-                self.buffer().download_directly(words)
+                on_failure.guarding(words, |words| self.buffer().download_directly(words))
             }
             outcome => outcome,
         }?;

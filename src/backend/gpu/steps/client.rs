@@ -3,12 +3,13 @@
 //! A secret key needs only the level's limbs here. It is wiped if it was imported under `wiping`.
 
 use crate::backend::Shape;
-use crate::backend::client::{Client, Decoding, Encryption, Expansion, Noise, SymmetricForm};
+use crate::backend::client::{Client, Decoding, Encryption, Expansion, Noise, Seed, SymmetricForm};
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::params::MOST_ENTRIES;
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
 use crate::math::chain::Form;
+use crate::stats::STATS;
 
 /// The most words in one polynomial of all entries of a group: 128 MiB, which bounds a group's scratch memory.
 const MOST_GROUP_WORDS: usize = 1 << 24;
@@ -28,6 +29,25 @@ impl Session<'_> {
             results.extend(step(group)?);
         }
         Ok(results)
+    }
+
+    /// Uploads pairs of polynomials. Where a pair has a seed, its second is expanded from that instead.
+    pub fn upload_entries(&self, limbs: usize, entries: &[(&[u64], Option<&Seed>)]) -> Result<Vec<DeviceArray>> {
+        let poly_len = limbs * self.chain.degree();
+        self.in_groups(limbs, entries, |group| {
+            let (buffers, mut seeded) = (self.streams.allocate_together(2 * poly_len, group.len())?, Vec::new());
+            for (&(words, seed), buffer) in group.iter().zip(&buffers) {
+                let sent = if seed.is_some() { &words[..poly_len] } else { words };
+                self.streams.upload_into(buffer, sent)?;
+                STATS.count_upload(size_of_val(sent));
+                let second = self.streams.address(buffer)? + 8 * poly_len as u64;
+                seeded.extend(seed.map(|seed| (seed, second)));
+            }
+            if !seeded.is_empty() {
+                self.sample_uniform(limbs, &seeded)?;
+            }
+            Ok(buffers.into_iter().map(DeviceArray::from).collect())
+        })
     }
 }
 

@@ -1,12 +1,20 @@
-//! SEAL's transparency check, for arrays on the device.
+//! Answers about arrays on the device, with no download: SEAL's transparency check, and its counts of coefficients.
 
 use super::device::{Device, DeviceArray, REPORT_SLOTS};
-use super::kernels::{REPORT_WORDS, SCAN};
+use super::kernels::{COUNT_WORDS, REPORT_WORDS, SCAN};
 use super::launcher::Launcher;
-use super::params::{LOG_ROW, MOST_REPORTED, PAIR_THREADS, ROW, ReportWords, Scan};
+use super::params::{CountWords, LOG_ROW, MOST_REPORTED, PAIR_THREADS, ROW, ReportWords, Scan};
 use crate::error::Result;
 use crate::stats::STATS;
 use crate::system::memory;
+
+/// What SEAL's plaintexts can be asked about their words.
+#[derive(Clone, Copy, Default)]
+pub struct Census {
+    pub nonzero: u32,
+    /// One more than the index of the last word that is not zero.
+    pub significant: u32,
+}
 
 impl Device {
     /// The word at each of these places in arrays, after one wait for the device.
@@ -43,6 +51,20 @@ impl DeviceArray {
             }
             outcome => outcome,
         }
+    }
+
+    pub fn census(&self) -> Result<Census> {
+        let (streams, blocks) = (self.device().thread_streams()?, self.len().div_ceil(32 * ROW).min(64));
+        let mut summary = vec![0; blocks * PAIR_THREADS as usize];
+        let buffer = streams.allocate(summary.len())?;
+        let (words, len) = (streams.address(self.buffer())?, self.len() as u64);
+        let params = CountWords { words, summary: streams.address(&buffer)?, len };
+        Launcher { streams: &streams, log_degree: LOG_ROW }.launch(COUNT_WORDS, [blocks as u32, 1, 1], params)?;
+        streams.download(&buffer, &mut summary)?;
+        Ok(Census {
+            nonzero: summary.iter().map(|&word| word as u32).sum(),
+            significant: summary.iter().fold(0, |most, &word| most.max(word >> 32)) as u32,
+        })
     }
 
     fn scan(&self, poly_len: usize) -> Result<bool> {

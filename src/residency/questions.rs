@@ -1,10 +1,11 @@
-//! SEAL's transparency check for a content, with as little reading as will settle it.
+//! SEAL's questions about a content's words, above all its transparency check, with as little reading as settles them.
 
 use std::sync::Arc;
 
 use super::content::Content;
 use super::witness::Leading;
 use crate::backend::cpu::are_zero;
+use crate::backend::gpu::Census;
 use crate::error::Result;
 use crate::stats::STATS;
 
@@ -33,6 +34,17 @@ pub fn learn_leading_words<'a>(contents: impl IntoIterator<Item = &'a Arc<Conten
 }
 
 impl Content {
+    /// `None` unless only a device has the words, and has room to count them. The caller is a dependent.
+    pub(super) fn census(self: &Arc<Self>) -> Result<Option<Census>> {
+        self.census_or(|| {
+            self.finish(false)?;
+            match self.layout().1.map(|array| array.census()).transpose() {
+                Err(error) if error.is_full_device() => Ok(None),
+                census => census,
+            }
+        })
+    }
+
     /// Whether all polynomials after the first are zero. The caller is a dependent.
     pub fn is_transparent(self: &Arc<Self>) -> Result<bool> {
         if !self.witness().is_opaque {

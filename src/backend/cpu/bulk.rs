@@ -1,0 +1,81 @@
+//! Passes over many words that only copy or read them. One core reaches a fifth of the bus's speed, so they are spread.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use super::workers::Workers;
+
+/// 256 KiB, which stay in a core's cache from one pass to the next.
+const PIECE_WORDS: usize = 1 << 15;
+/// Fewer words are done before a helper has woken.
+pub const LEAST_SPREAD_WORDS: usize = 4 * PIECE_WORDS;
+/// So many cores fill the bus, and more only take longer to wake.
+const MOST_THREADS: usize = 8;
+
+/// `SEALJET_THREADS`, or zero for `auto`. Words move in places that have no call's settings at hand, such as a destructor.
+static THREADS: AtomicUsize = AtomicUsize::new(0);
+
+pub fn set_threads(threads: Option<NonZeroUsize>) {
+    THREADS.store(threads.map_or(0, usize::from), Relaxed);
+}
+
+fn workers() -> Workers {
+    Workers::new(NonZeroUsize::new(THREADS.load(Relaxed))).for_client()
+}
+
+/// How many threads share a pass over `words` words.
+pub fn threads_for(words: usize) -> usize {
+    if words < LEAST_SPREAD_WORDS { 1 } else { workers().threads().min(MOST_THREADS).min(words / PIECE_WORDS) }
+}
+
+/// Whether `accepts` is true of every piece of a pass over `words` words. After a refusal, the rest may be left out.
+fn all_pieces<T>(
+    words: usize,
+    mut pieces: impl ExactSizeIterator<Item = T> + Send,
+    accepts: impl Fn(T) -> bool + Sync,
+) -> bool {
+    let threads = threads_for(words);
+    if threads == 1 {
+        return pieces.all(accepts);
+    }
+    let is_refused = AtomicBool::new(false);
+    workers().for_each_among(threads, pieces, |piece| {
+        if !is_refused.load(Relaxed) && !accepts(piece) {
+            is_refused.store(true, Relaxed);
+        }
+    });
+    !is_refused.into_inner()
+}
+
+/// Whether `accepts(offset, piece)` is true of every piece of `words`.
+pub fn all(words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> bool {
+    all_pieces(words.len(), words.chunks(PIECE_WORDS).enumerate(), |(index, piece)| accepts(index * PIECE_WORDS, piece))
+}
+
+/// Copies each piece that `accepts(offset, piece)` has seen, and returns false if that refuses one.
+pub fn copy_if(to: &mut [u64], from: &[u64], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> bool {
+    assert_eq!(to.len(), from.len(), "a copy fills its target");
+    let pieces = to.chunks_mut(PIECE_WORDS).zip(from.chunks(PIECE_WORDS)).enumerate();
+    all_pieces(from.len(), pieces, |(index, (to, from))| {
+        accepts(index * PIECE_WORDS, from).then(|| to.copy_from_slice(from)).is_some()
+    })
+}
+
+pub fn copy(to: &mut [u64], from: &[u64]) {
+    copy_if(to, from, |_, _| true);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_word_is_seen_at_its_offset_and_copied() {
+        for len in [0, 5, PIECE_WORDS + 1, 9 * PIECE_WORDS + 7] {
+            let (from, mut to) = (Vec::from_iter(0..len as u64), vec![0; len]);
+            assert!(copy_if(&mut to, &from, |offset, piece| piece[0] == offset as u64));
+            assert!(to == from);
+            assert_eq!(all(&from, |_, piece| !piece.contains(&(len as u64 - 1))), len == 0);
+        }
+    }
+}
