@@ -118,8 +118,11 @@ tidy: build-tests build-examples build-tools build-bench
 	@$(fetch) clang-tidy
 	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.c' -o -name '*.cpp'))
 
+# The other tests need the library too, but not its optimized kernels, which take minutes to compile once more.
 test-rust: setup
-	cargo test --locked $(call features,emulator)
+	cargo test --locked --lib $(call features,emulator)
+	cargo test --locked --profile dev --no-default-features --test patch --test bindings
+	cargo test --locked --profile dev --no-default-features --doc
 
 test-cpp: test-bench test-differential test-tools test-examples
 

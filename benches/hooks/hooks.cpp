@@ -34,7 +34,7 @@ __attribute__((noinline)) void time(const std::string &name, std::size_t items, 
     };
     work();
     std::size_t calls = 1;
-    while (batch(calls) < 2e5 || batch(calls) < 2e5) {
+    while (std::min(batch(calls), batch(calls)) < 2e5) {
         calls *= 2;
     }
     double least = batch(calls);
@@ -143,7 +143,7 @@ void files(std::size_t n) {
 
 } // namespace
 
-int main() {
+int main() { // NOLINT(bugprone-exception-escape): an exception fails the benchmark.
     loops();
     tiny_plaintexts();
     constant_sum();

@@ -144,7 +144,7 @@ class Cases(BenchTest):
 
     def test_device_memory_is_the_cases_own(self) -> None:
         def peaks(cases: str) -> list[float]:
-            measured = self.measure(SMALL_SET, "--calls=2", f"--benchmark_filter=^emulated/({cases})/queued")
+            measured = self.measure(SMALL_SET, "--calls=2", f"--benchmark_filter=^emulated/({cases})/latency")
             return [counters["peak_device_bytes"] for counters in measured.cases.values()]
 
         ciphertext = 2 * 2 * 1024 * 8

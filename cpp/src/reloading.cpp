@@ -213,7 +213,8 @@ std::size_t reload_from(Object &target, const seal::SEALContext &context, Source
     }
     // Loads that share a fingerprint, and those that fail, are left to SEAL for a while.
     history.keep(fingerprint, nullptr);
-    if (kept != nullptr || (kept = Kept<Object>::load(context, source, size)) == nullptr) {
+    kept = kept == nullptr ? Kept<Object>::load(context, source, size) : nullptr;
+    if (kept == nullptr) {
         return 0;
     }
     kept->copy_to(target);

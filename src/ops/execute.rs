@@ -164,15 +164,13 @@ impl<W: Work> Call<'_, W> {
 
     fn on_device(&mut self, device: &'static Device, operands: &mut SmallVec<[DeviceArray; FEW]>) -> Result<Outcome> {
         let (context, policy, shape) = (self.context, self.setup.policy, self.shape);
+        gate::defer_signals();
         let tables = context.tables(device, policy);
         for (array, moduli) in self.operands().skip(operands.len()) {
             match residency::on_device(array, context.bounds(moduli), device, policy.pointers)? {
                 Some(resident) => operands.push(resident),
                 None => return Ok(Outcome::UnreducedCoefficients),
             }
-        }
-        if device.properties().is_emulated {
-            gate::defer_signals();
         }
         let (target, inputs) = operands.split_at(operands.len() - self.inputs.len());
         let inputs: SmallVec<[_; FEW]> = inputs.iter().collect();

@@ -34,7 +34,7 @@ impl KeyRequest<'_> {
     pub fn make(&self, entries: &[Entry], targets: &mut [impl HostMut]) -> Result<Outcome> {
         gate::defer_signals();
         let (device, mut outcome) = (self.device(entries.len()), Outcome::Host);
-        let bytes = device.map_or(BATCH_BYTES, |device| BATCH_BYTES.min(device.memory_cap() / 4));
+        let bytes = device.map_or(BATCH_BYTES, |device| BATCH_BYTES.min(device.room() / 4));
         let batch = (bytes / (8 * self.entry_len())).max(1);
         for (entries, targets) in entries.chunks(batch).zip(targets.chunks_mut(batch)) {
             let ran = match device.filter(|device| device.is_usable()) {

@@ -32,17 +32,17 @@ pub fn surviving<T>(setup: &Setup, device: &Device, outcome: Result<Option<T>>) 
 /// `None` means that there is no room to be had, and that the call has to run on the CPU.
 pub fn with_room<T>(context: &Context, device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<Option<T>> {
     // Evicting in batches spares most calls a failed attempt.
-    let batch = Some(device.memory_cap()).filter(|&cap| cap < usize::MAX).map_or(256 << 20, |cap| cap / 16);
+    let batch = || (device.room() / 16).clamp(1, 256 << 20);
     let mut has_helped_driver = false;
     loop {
         let may_fit = match work() {
             Err(Error::OutOfDeviceMemory { .. }) if context.note_full_device() => Ok(true),
             Err(Error::OutOfDeviceMemory { bytes }) => {
-                residency::evict(device, bytes.max(batch)).map(|freed| freed > 0)
+                residency::evict(device, bytes.max(batch())).map(|freed| freed > 0)
             }
             // The driver does not say how much it lacks, or even where. If one batch is not enough, more is unlikely to be.
             Err(Error::OutOfDriverMemory { .. }) if !std::mem::replace(&mut has_helped_driver, true) => {
-                residency::evict(device, batch).map(|_| device.trim(0)).map(|()| true)
+                residency::evict(device, batch()).map(|_| device.trim(0)).map(|()| true)
             }
             Err(error) => Err(error),
             Ok(value) => return Ok(Some(value)),

@@ -24,6 +24,12 @@ const STEPS_TO_COME: u64 = 20;
 /// The time that `auto` has spent on all cores, on work that a GPU could have taken.
 static SPENT_ON_CPU: AtomicU64 = AtomicU64::new(0);
 
+#[cfg(test)]
+thread_local! {
+    /// Sends even a test's tiny calls to the device.
+    pub static IGNORES_COSTS: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 /// What some work would take on either side.
 #[derive(Clone, Copy, Default)]
 pub struct Estimate {
@@ -48,6 +54,10 @@ impl Estimate {
     }
 
     pub fn favours_device(&self, setup: &Setup) -> bool {
+        #[cfg(test)]
+        if IGNORES_COSTS.get() {
+            return true;
+        }
         let on_device = GPU_VISIT + GPU_STEP * self.batches as u64 + self.cost / GPU_SPEED;
         on_device + time_to_move(self.moved_for_device) < self.time_on_cpu(setup) + time_to_move(self.moved_for_cpu)
     }

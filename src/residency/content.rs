@@ -2,14 +2,13 @@
 
 use std::any::Any;
 use std::ops::Deref;
-use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Weak};
 
 use super::bounds::Bounds;
 use super::doubt::Doubt;
 use super::host_words::{Home, HostWords, Loan, OwnWords};
 use super::registry::{LastUse, Registration, Resident};
-use super::sync::{Mutex, Shared, pause};
+use super::sync::{Mutex, Owned, Shared, follow_owners, pause};
 use super::witness::{Leading, Witness};
 use crate::backend::client::Seed;
 use crate::backend::cpu::bulk;
@@ -28,6 +27,7 @@ pub trait Recipe: Any + Send + Sync {
 
 #[derive(Default)]
 pub struct Content {
+    _owned: Owned,
     forms: Mutex<Forms>,
     last_use: LastUse,
 }
@@ -104,8 +104,7 @@ impl Homing {
     fn download(&mut self, array: &DeviceArray) -> Result<HostWords> {
         match std::mem::take(self) {
             Self::Offered(mut home, tenant) if tenant.strong_count() == 0 => {
-                // The tenant's last readers have let go of it before this.
-                fence(Ordering::Acquire);
+                follow_owners();
                 home.fill(&mut |words| array.download(words))?;
                 *self = Self::Taken;
                 Ok(HostWords::Borrowed(home))
@@ -160,7 +159,7 @@ fn uploading<T>(is_from_pointer: &mut bool, words: &[u64], upload: impl FnOnce()
 
 impl Value {
     fn new(forms: Forms) -> Self {
-        Self(Arc::new(Content { forms: Mutex::new(Forms { dependents: 1, ..forms }), last_use: LastUse::default() }))
+        Self(Content::new(Forms { dependents: 1, ..forms }))
     }
 
     /// A value whose words are about to be stored.
@@ -197,9 +196,12 @@ impl Drop for Value {
 
 /// What a mirror asks of its content.
 impl Content {
+    fn new(forms: Forms) -> Arc<Self> {
+        Arc::new(Self { _owned: Owned, forms: Mutex::new(forms), last_use: LastUse::default() })
+    }
+
     pub(super) fn of_host_result(bounds: &Arc<Bounds>) -> Arc<Self> {
-        let forms = Forms { bounds: Some(Arc::clone(bounds)), ..Forms::default() };
-        Arc::new(Self { forms: Mutex::new(forms), last_use: LastUse::default() })
+        Self::new(Forms { bounds: Some(Arc::clone(bounds)), ..Forms::default() })
     }
 
     /// Checks the words against `bounds`, unless that has been done. With a `device`, they are uploaded on the way.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use super::bounds::Bounds;
 use super::content::{Admission, Content, Operand, Value};
 use super::host_words::{Home, HostWords, Loan, OwnWords};
-use super::sync::{AtomicU8, Mutex, MutexGuard};
+use super::sync::{AtomicU8, Mutex, MutexGuard, follow_owners};
 use crate::backend::client::Seed;
 use crate::backend::cpu::bulk;
 use crate::backend::gpu::{Census, Device, DeviceArray};
@@ -236,8 +236,10 @@ impl Locked<'_> {
     /// Comes before anything writes to the array's memory, or frees it.
     fn take_back_loan(&mut self) {
         self.withdraw_home();
-        if let Some(borrower) = self.links.borrower.take().and_then(|borrower| borrower.upgrade()) {
-            borrower.return_loan();
+        match self.links.borrower.take().map(|borrower| borrower.upgrade()) {
+            Some(Some(borrower)) => borrower.return_loan(),
+            Some(None) => follow_owners(),
+            None => {}
         }
     }
 

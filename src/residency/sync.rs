@@ -10,6 +10,15 @@ pub fn pause() {
     std::thread::sleep(std::time::Duration::from_micros(20));
 }
 
+/// The first field of an object in an `Arc`. It only tells the model check when the last owner has let go.
+#[derive(Default)]
+pub struct Owned;
+
+/// For a thread that has found such an object gone. All that its owners did with it then comes before what follows.
+pub fn follow_owners() {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+}
+
 macro_rules! global {
     ($name:ident: $kind:ty = $value:expr) => {
         static $name: $kind = $value;

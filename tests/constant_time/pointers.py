@@ -53,7 +53,8 @@ class Pointers:
             for definition in self.definitions[name]:
                 is_load = definition.kind is Kind.LOAD
                 # A truth value or a narrow word can choose among pointers or index one, but is none itself.
-                if definition.instruction.opcode == "setp" or (is_load and not definition.has(*WORDS)):
+                is_narrow = not definition.has(*WORDS) if is_load else definition.instruction.text.startswith("cvt.u32.")
+                if definition.instruction.opcode == "setp" or is_narrow:
                     continue
                 if is_load and (fields := self.fields_read(definition, name)):
                     found.update(replace(field, is_followed=is_followed) for field in fields)

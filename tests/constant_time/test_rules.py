@@ -70,6 +70,12 @@ class Rules(unittest.TestCase):
     def test_a_table_stays_public_when_what_it_points_to_is_written(self) -> None:
         self.assert_x_is_public("ld.u64 y, [table]; st.u64 [y], secret; ld.u64 x, [table+8];")
 
+    def test_a_table_of_operands_may_hold_indices_into_itself(self) -> None:
+        start = "{ .reg .b64 i, at; .reg .b32 half; ld.u64 y, [table]; st.u64 [y], secret; ld.u64 i, [table+8];"
+        look_up = " ld.global.nc.u64 x, [at]; }"
+        self.assert_x_is_public(start + " cvt.u32.u64 half, i; mad.wide.u32 at, half, 8, table;" + look_up)
+        self.assert_x_is_secret(start + " add.s64 at, table, i;" + look_up)
+
     def test_a_pointer_is_known_however_it_is_read(self) -> None:
         read = "{ .reg .b64 at; mov.b64 y, params; add.s64 at, y, 32; ld.param.u64 operand, [at+-24]; }"
         self.assert_x_is_secret(read + " ld.global.nc.u64 x, [table];")

@@ -43,18 +43,18 @@ struct Function {
         #call, [](const Arguments &a) { util::call; }                                                                  \
     }
 
-const std::array sums = {
+constexpr std::array sums = {
     FUNCTION(add_poly_coeffmod(a.x, a.y, a.count, a.q, a.out)),
     FUNCTION(sub_poly_coeffmod(a.x, a.y, a.count, a.q, a.out)),
     FUNCTION(add_poly_scalar_coeffmod(a.x, a.count, a.y[7], a.q, a.out)),
     FUNCTION(sub_poly_scalar_coeffmod(a.x, a.count, a.y[7], a.q, a.out)),
     FUNCTION(negate_poly_coeffmod(a.x, a.count, a.q, a.out)),
 };
-const std::array products = {
+constexpr std::array products = {
     FUNCTION(dyadic_product_coeffmod(a.x, a.y, a.count, a.q, a.out)),
     FUNCTION(multiply_poly_scalar_coeffmod(a.x, a.count, a.y[7], a.q, a.out)),
 };
-const Function reduction = FUNCTION(modulo_poly_coeffs(a.x, a.count, a.q, a.out));
+constexpr Function reduction = FUNCTION(modulo_poly_coeffs(a.x, a.count, a.q, a.out));
 
 /// Random words up to `most`, among which are both ends of the range.
 Words words_up_to(std::uint64_t most) {

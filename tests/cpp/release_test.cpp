@@ -86,7 +86,11 @@ TEST_P(Release, GaloisKeysWithoutBatching) {
         exception_from([&] { generator.create_galois_keys(std::vector<std::uint32_t>{3}, keys); });
     const bool is_allowed = fixtures::is_release_at_least(3, 7, 3);
     EXPECT_EQ(error.empty(), is_allowed) << error;
-    EXPECT_EQ(sealjet::statistics().accelerated_calls, is_allowed ? 1 : 0);
+    if (is_allowed) {
+        expect_accelerated();
+    } else {
+        EXPECT_EQ(sealjet::statistics().accelerated_calls, 0U);
+    }
 }
 
 TEST_P(Release, ScalesThatAreNotNormalAndPositive) {

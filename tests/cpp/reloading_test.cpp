@@ -155,9 +155,9 @@ TEST_P(Reloading, ADatabaseAndItsKeysGoUpOnlyUntilTheyAreKept) {
     Rig rig(parameters());
     const Ciphertext query = rig.ciphertext(rig.top());
     const std::string key_bytes = saved(rig.rotation_key());
-    std::vector<std::string> database;
-    for (std::size_t entry = 0; entry < 12; entry++) {
-        database.push_back(saved(rig.plaintext(rig.top()), modes.at(entry % modes.size())));
+    std::vector<std::string> database(12);
+    for (std::size_t entry = 0; entry < database.size(); entry++) {
+        database[entry] = saved(rig.plaintext(rig.top()), modes.at(entry % modes.size()));
     }
     const auto answer = [&] {
         seal::GaloisKeys keys;

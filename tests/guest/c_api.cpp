@@ -5,6 +5,7 @@
 #include <seal/c/ciphertext.h>
 #include <seal/c/sealcontext.h>
 #include <seal/ciphertext.h>
+#include <seal/evaluator.h>
 #include <sealjet/c_api.h>
 #include <sealjet/sealjet.h>
 
@@ -36,8 +37,10 @@ HRESULT create_context(void **context) {
 void lose_device(const seal::SEALContext &context) {
     seal::Ciphertext original(context);
     original.resize(2);
-    sealjet::prefetch(context, original);
-    seal::Ciphertext stale = original;
+    *original.data(1) = 1;
+    seal::Ciphertext stale;
+    seal::Evaluator(context).negate(original, stale);
+    sealjet::synchronize();
     driver().device_status = Status::launch_failed;
 
     // These two go through accessors that cannot throw.

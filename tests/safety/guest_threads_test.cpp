@@ -105,8 +105,9 @@ constexpr int interrupted = 42;
         operand = untouched;
         rig.evaluator.transform_from_ntt_inplace(operand);
         rig.evaluator.transform_to_ntt_inplace(operand);
-        // This runs both calls, and fetches the words.
-        operand.reserve(2);
+        // This runs both calls, and fetches the words. It stays out of SEAL's pools, whose locks hang stock SEAL too.
+        static std::vector<seal::seal_byte> bytes(expected.size());
+        operand.save(bytes.data(), bytes.size(), seal::compr_mode_type::none);
     };
     compute();
     (void)std::atexit([] {

@@ -1,9 +1,10 @@
 //! Computes pending values: takes their graph, rewrites it, picks a backend, and runs it wave by wave.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 use super::audit::PutOffChecks;
-use super::backlog::{Backlog, expected_device};
+use super::backlog::Backlog;
 use super::graph::{Graph, Held};
 use super::recipe::Recipe;
 use super::rewrite::{Id, Step, rewrite};
@@ -16,7 +17,7 @@ use crate::ops::op::Op;
 use crate::ops::placement::{outcome_on, surviving};
 use crate::ops::route::{self, Estimate};
 use crate::residency::{self, Audit, Content, Leading, Value};
-use crate::runtime::{self, Setup, gate};
+use crate::runtime::{Setup, gate};
 use crate::stats::{Outcome, STATS};
 use crate::system::memory;
 use crate::system::rounding::ToNearest;
@@ -59,11 +60,8 @@ fn settle(backlog: &Backlog) -> Result<()> {
 /// Returns where the last step ran. The caller depends on the `roots`. After a failure, what is not stored stays pending.
 pub fn flush(roots: &[&Arc<Content>], purpose: Purpose) -> Result<Outcome> {
     let backlog = if let Purpose::Bound(backlog) = purpose { backlog } else { Backlog::own() };
-    // A flush allocates a good deal, and a handler that calls `exit` must not find `malloc` halfway. Only one for a GPU is
-    // too short to afford holding signals back.
-    if (!roots.is_empty() || !backlog.is_empty())
-        && expected_device(&runtime::current()).is_none_or(|device| device.properties().is_emulated)
-    {
+    // A flush allocates a good deal, and a handler that calls `exit` must not find `malloc` or the driver halfway.
+    if !roots.is_empty() || !backlog.is_empty() {
         gate::defer_signals();
     }
     if !matches!(purpose, Purpose::Audit) {
@@ -145,9 +143,12 @@ impl<'a> Flush<'a> {
         match *device {
             None => for_cpu.extend(steps),
             Some(chosen) => {
-                for batch in on_device::batches_for_device(steps, graph, chosen.memory_cap()) {
+                let mut batches = VecDeque::from(on_device::batches_for_device(steps, graph, chosen.room()));
+                while let Some(batch) = batches.pop_front() {
                     if device.is_none() || !self.run_on_device(&batch, chosen, device)? {
-                        for_cpu.extend(batch);
+                        // The attempt may have shown that the card has less room than was thought.
+                        let smaller = on_device::batches_for_device(batch.iter().copied(), graph, chosen.room());
+                        if smaller.len() > 1 { batches.extend(smaller) } else { for_cpu.extend(batch) }
                     }
                 }
             }

@@ -41,13 +41,17 @@ fn kind(step: &Step) -> Option<Kind<'_>> {
     })
 }
 
-/// The results of a batch share a block of memory, so under a `cap` batches are small.
-pub fn batches_for_device<'a>(steps: &'a [Step], graph: &Graph, cap: usize) -> Vec<Vec<&'a Step>> {
+/// The results of a batch share a block of memory, so with little `room` batches are small.
+pub fn batches_for_device<'a>(
+    steps: impl IntoIterator<Item = &'a Step>,
+    graph: &Graph,
+    room: usize,
+) -> Vec<Vec<&'a Step>> {
     let mut all = Vec::new();
     for alike in batches(steps, |step| Some((step.context, kind(step)?))) {
         let (chain, shape) = (&graph.contexts[alike[0].context].chain, alike[0].source.shape);
         let limbs = alike[0].op.as_ref().map_or(0, |op| op.transforms(chain, shape)).max(shape.polys * shape.limbs);
-        let most = (MOST_BATCH_BYTES.min(cap / 64) / (8 * limbs * chain.degree())).clamp(1, MOST_BATCH_STEPS);
+        let most = (MOST_BATCH_BYTES.min(room / 64) / (8 * limbs * chain.degree())).clamp(1, MOST_BATCH_STEPS);
         all.extend(alike.chunks(alike.len().div_ceil(alike.len().div_ceil(most))).map(Vec::from));
     }
     all

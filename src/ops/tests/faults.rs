@@ -105,6 +105,7 @@ fn at_each_fault_of(
     loses_device: bool,
     check: impl Fn(&Program, Result<bool>),
 ) {
+    crate::ops::route::IGNORES_COSTS.set(true);
     for recipe in [
         (Scheme::Bfv, Form::Coefficient, true, ARITHMETIC),
         (Scheme::Ckks, Form::Ntt, false, ARITHMETIC),
@@ -122,7 +123,7 @@ fn at_each_fault_of(
             rig.setup.policy.threads = 1.try_into().ok();
             let result = program.run(&rig).map(|words| words == expected);
             if fault.lock().is_some_and(|fault| fault.after > 0) {
-                assert!(result == Ok(true) && program.outcomes.contains(&Outcome::Emulated));
+                assert!(result == Ok(true) && after > 10, "the driver had only {after} calls");
                 break;
             }
             check(&program, result);

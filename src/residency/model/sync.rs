@@ -37,6 +37,22 @@ impl AtomicU8 {
     }
 }
 
+/// Loom cannot see the standard `Arc`'s ordering, and its own has no weak references. A pair of fences stands in for it.
+#[derive(Default)]
+pub struct Owned;
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        follow_owners();
+    }
+}
+
+pub fn follow_owners() {
+    if !std::thread::panicking() {
+        loom::sync::atomic::fence(Ordering::SeqCst);
+    }
+}
+
 macro_rules! global {
     ($name:ident: $kind:ty = $value:expr) => {
         loom::lazy_static! {

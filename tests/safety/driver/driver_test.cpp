@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <sealjet/detail/machine.h>
 
+#include <algorithm>
 #include <thread>
 
 namespace tests {
@@ -168,6 +169,7 @@ protected:
         for (Ciphertext &result : all) {
             rig.evaluator.transform_from_ntt(operand, result);
         }
+        sealjet::synchronize();
         return all;
     }
 
@@ -184,12 +186,19 @@ TEST_F(DeviceMemory, GrowsOnDemandAndIsGivenBack) {
     constexpr std::size_t mebibyte = 1 << 20;
     results(1);
     EXPECT_LT(driver.held_bytes - headroom, 16 * mebibyte);
-    auto held = results(1500);
+    std::vector<std::vector<Ciphertext>> held(1500);
+    std::generate(held.begin(), held.end(), [&] { return results(1); });
     EXPECT_GT(driver.held_bytes - headroom, 1500 * mebibyte);
     EXPECT_LT(driver.held_bytes - headroom, 1516 * mebibyte);
     held.clear();
     EXPECT_LT(driver.held_bytes - headroom, 1040 * mebibyte);
     EXPECT_EQ(sealjet::statistics().device_bytes, driver.held_bytes - headroom);
+
+    // A batch's results share a block, which is rounded up by at most an eighth, and its scratch stays in the pool.
+    sealjet::configure("SEALJET_DEVICE_MEMORY", "1");
+    sealjet::configure("SEALJET_DEVICE_MEMORY", "auto");
+    held.push_back(results(1500));
+    EXPECT_LT(driver.held_bytes - headroom, (1500 * 9 / 8 + 128) * mebibyte);
 }
 
 TEST_F(DeviceMemory, AFullCardEvictsAndShrinksTheTwiddles) {
@@ -212,6 +221,8 @@ TEST_F(DeviceMemory, ACardThatOthersHaveFilledLeavesTheCallToTheCpu) {
 
 /// The mock's kernels compute nothing, so a result is right only if the CPU has made it.
 struct Negation {
+    explicit Negation(std::size_t degree = 1024) : rig({scheme_type::ckks, degree, {50, 50}}) {}
+
     std::string backend() {
         sealjet::reset_statistics();
         Ciphertext result;
@@ -228,7 +239,7 @@ struct Negation {
         return saved(result);
     }
 
-    Rig rig{{scheme_type::ckks, 1024, {50, 50}}};
+    Rig rig;
     Ciphertext operand = rig.ciphertext(rig.top());
     const std::string expected = of_stock_seal();
 };
@@ -265,7 +276,8 @@ TEST_P(StarvedDriver, LeavesCallsToTheCpuUntilItHasRoomAgain) {
 using WorkingDriver = OnTheMock;
 
 TEST_F(WorkingDriver, IsListedWithItsGpu) {
-    expect_mentions(diagnosis(), "driver: CUDA 13.0\nGPU 0: Mock, compute capability 2.2, 80.0 GiB\n", "auto: cuda");
+    expect_mentions(diagnosis(), "driver: CUDA 13.0\nkernels: CUDA ", "auto: cuda");
+    expect_mentions(diagnosis(), "GPU 0: Mock", ", compute capability 9.0, 80.0 GiB\n");
 }
 
 TEST_F(WorkingDriver, GetsTheHeadroomWhenItRunsOutOfMemory) {
@@ -281,11 +293,13 @@ TEST_F(WorkingDriver, GetsTheHeadroomWhenItRunsOutOfMemory) {
 
 TEST_F(WorkingDriver, IsTriedAgainByAutoOnceItHasRoom) {
     const ScopedSetting automatic("SEALJET_BACKEND", "auto");
+    // `auto` would keep a smaller call on the CPU, or one that has to upload its operand.
+    Negation negation(32768);
     driver.starved_function = "cuLaunchKernelEx";
-    // A new thread has no habits, by which `auto` would keep so cheap a call on the CPU.
     for (const auto &[calls, used] : {std::pair{SIZE_MAX, "cpu"}, {0, "cuda"}}) {
         driver.starved_calls = calls;
-        std::thread([expected = used] { EXPECT_EQ(Negation().backend(), expected); }).join();
+        sealjet::prefetch(negation.rig.context, negation.operand);
+        EXPECT_EQ(negation.backend(), used);
     }
 }
 
@@ -305,6 +319,7 @@ TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
     (fixtures::stock_seal(), evaluator.square(kept, expected));
     Ciphertext lost = rig.ciphertext(rig.top());
     evaluator.add_inplace(lost, kept);
+    sealjet::synchronize();
     driver.device_status = Status::launch_failed;
 
     const auto expect_failure = [](const std::function<void()> &use) {
@@ -322,7 +337,9 @@ TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
         EXPECT_DEATH((void)lost.data(), "the only copy of these coefficients was on the device");
         if (std::string(name) != "off") {
             expect_failure([&] { evaluator.square_inplace(lost); });
-            expect_failure([&] { evaluator.add_inplace(kept, lost); });
+            // A sum is only recorded, so the failure comes when it is read.
+            Ciphertext sum;
+            expect_failure([&] { evaluator.add(kept, lost, sum), saved(sum); });
         }
     }
 
@@ -340,6 +357,7 @@ TEST_F(ResetContext, CountsAsALostDevice) {
     Negation negation;
     Ciphertext lost;
     negation.rig.evaluator.negate(negation.operand, lost);
+    sealjet::synchronize();
     driver.context_id++;
     const std::size_t handles = driver.handles;
     expect_mentions(exception_from([&] { saved(lost); }), "the device failed", "has reset the GPU's context");

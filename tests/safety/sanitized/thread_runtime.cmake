@@ -24,4 +24,6 @@ add_library(thread_runtime INTERFACE)
 add_dependencies(thread_runtime fences)
 target_sources(thread_runtime INTERFACE $<TARGET_OBJECTS:fences>)
 target_link_options(thread_runtime INTERFACE -fno-sanitize=thread ${CMAKE_CURRENT_BINARY_DIR}/std.o
-    "LINKER:--whole-archive,${runtime},--no-whole-archive,--export-dynamic,--wrap=__tsan_atomic64_fetch_sub")
+    "LINKER:--whole-archive,${runtime},--no-whole-archive,--export-dynamic"
+    "LINKER:--wrap=__tsan_atomic64_load,--wrap=__tsan_atomic64_fetch_sub"
+    "LINKER:--wrap=__tsan_atomic64_compare_exchange_val,--wrap=__tsan_atomic_thread_fence")

@@ -48,6 +48,8 @@ pub struct Pool {
     wipe_failure: Mutex<Option<Error>>,
     /// All that the driver has given us, idle or not.
     held_bytes: AtomicUsize,
+    /// One more than the most that was held since the driver last refused a block, or zero if it seems to have plenty.
+    full_at: AtomicUsize,
 }
 
 /// Rounds up by at most an eighth, so that neighbouring sizes share blocks.
@@ -84,7 +86,7 @@ impl Device {
     /// Evicting some of them frees nothing, so where memory is short each gets a block of its own.
     pub(super) fn allocate_together(&'static self, stream: &Stream, words: usize, count: usize) -> Result<Vec<Buffer>> {
         let stride = words.next_multiple_of(ALIGNMENT_WORDS);
-        if count > 1 && self.pool.held_bytes() + block_bytes(count * stride) <= self.memory_cap() / 2 {
+        if count > 1 && self.pool.held_bytes() + block_bytes(count * stride) <= self.room() / 2 {
             match self.allocate(stream, count * stride).map(Arc::new) {
                 Ok(whole) => return Ok((0..count).map(|number| whole.part(number * stride, words)).collect()),
                 Err(Error::OutOfDeviceMemory { .. }) => {}
@@ -149,10 +151,19 @@ impl Device {
         let outcome = self.driver.allocate(bytes);
         if outcome.is_ok() {
             STATS.hold_device_bytes(bytes);
+            let (now, full_at) = (self.pool.held_bytes(), self.pool.full_at.load(Ordering::Relaxed));
+            if full_at != 0 && now >= full_at {
+                self.pool.full_at.store(if now > 2 * full_at { 0 } else { now + 1 }, Ordering::Relaxed);
+            }
         } else {
-            held.fetch_sub(bytes, Ordering::AcqRel);
+            self.pool.full_at.store(held.fetch_sub(bytes, Ordering::AcqRel) - bytes + 1, Ordering::Relaxed);
         }
         outcome
+    }
+
+    /// The cap, or what a full card seems to have for us if that is less. Batches and scratch memory are sized by it.
+    pub fn room(&self) -> usize {
+        self.memory_cap().min(self.pool.full_at.load(Ordering::Relaxed).wrapping_sub(1))
     }
 
     /// Gives the oldest idle blocks back until `wanted` bytes are freed or none is left. Returns the bytes freed.

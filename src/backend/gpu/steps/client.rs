@@ -22,7 +22,7 @@ impl Session<'_> {
         entries: &[Entry],
         step: impl Fn(&[Entry]) -> Result<Vec<DeviceArray>>,
     ) -> Result<Vec<DeviceArray>> {
-        let most_words = MOST_GROUP_WORDS.min(self.streams.device().memory_cap() / 8 / 16);
+        let most_words = MOST_GROUP_WORDS.min(self.streams.device().room() / 8 / 16);
         let len = (most_words / (limbs * self.chain.degree())).clamp(1, MOST_ENTRIES);
         let mut results = Vec::with_capacity(entries.len());
         for group in entries.chunks(len) {

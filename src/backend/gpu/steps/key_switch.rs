@@ -118,7 +118,7 @@ impl Session<'_> {
 
     /// How many output limbs have their digits spread at a time, which bounds the scratch memory.
     fn limbs_per_group(&self, Shape { polys, limbs }: Shape) -> usize {
-        let budget = MOST_DIGIT_BYTES.min(self.tables.device.memory_cap() / 8);
+        let budget = MOST_DIGIT_BYTES.min(self.tables.device.room() / 8);
         let most = (budget / (8 * polys * limbs * self.chain.degree())).max(1);
         (limbs + 1).div_ceil((limbs + 1).div_ceil(most))
     }
