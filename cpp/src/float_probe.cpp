@@ -2,8 +2,10 @@
 
 #include <seal/ckks.h>
 
+#include <algorithm>
 #include <atomic>
 #include <complex>
+#include <functional>
 #include <random>
 #include <utility>
 #include <vector>
@@ -56,7 +58,26 @@ private:
     std::atomic<const Entry *> first_{nullptr};
 };
 
-// Passes test plaintexts of at most `limbs` limbs to `agrees`: enough random ones, and zero, whose slots have signs.
+// Coefficients of about `limbs` words, in NTT form. Those of a whole level may be beyond the range of doubles.
+void fill(seal::Plaintext &plain, const seal::SEALContext::ContextData &level, std::size_t limbs,
+          std::mt19937_64 &random) {
+    const std::vector<seal::Modulus> &primes = level.parms().coeff_modulus();
+    const std::size_t degree = level.parms().poly_modulus_degree();
+    std::vector<std::uint64_t> words(limbs);
+    for (std::size_t index = 0; index < degree; index++) {
+        std::generate(words.begin(), words.end(), std::ref(random));
+        const bool is_negative = random() % 2 != 0;
+        for (std::size_t limb = 0; limb < primes.size(); limb++) {
+            const std::uint64_t residue = seal::util::modulo_uint(words.data(), limbs, primes[limb]);
+            plain[limb * degree + index] = is_negative ? seal::util::negate_uint_mod(residue, primes[limb]) : residue;
+        }
+    }
+    for (std::size_t limb = 0; limb < primes.size(); limb++) {
+        seal::util::ntt_negacyclic_harvey(plain.data(limb * degree), level.small_ntt_tables()[limb]);
+    }
+}
+
+// Passes test plaintexts of about `limbs` limbs to `agrees`: enough random ones, and zero, whose slots have signs.
 template <typename Agrees>
 bool probe(const seal::SEALContext &context, std::size_t limbs, const Agrees &agrees) {
     struct Probing : Scope {
@@ -77,9 +98,7 @@ bool probe(const seal::SEALContext &context, std::size_t limbs, const Agrees &ag
     bool is_usual = agrees(plain);
     std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed): the verdict should not vary from run to run.
     for (std::size_t seen = 0; is_usual && seen < LEAST_COEFFICIENTS; seen += degree) {
-        for (std::size_t word = 0; word < plain.coeff_count(); word++) {
-            plain[word] = primes[word / degree].reduce(random());
-        }
+        fill(plain, *level, limbs, random);
         is_usual = agrees(plain);
     }
     return is_usual;
