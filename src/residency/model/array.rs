@@ -84,8 +84,10 @@ impl HostMut for Array {
     }
 
     fn resize(&mut self, len: usize, _keeps_words: bool) -> Result<()> {
-        // SAFETY: as above.
-        self.words.0.with_mut(|words| unsafe { &mut *words }.resize(len, 0));
+        if len != self.len {
+            // SAFETY: as above.
+            self.words.0.with_mut(|words| unsafe { &mut *words }.resize(len, 0));
+        }
         self.len = len;
         Ok(())
     }
