@@ -14,6 +14,8 @@ import cargo
 
 BUILD = cargo.ROOT / "build"
 PACKAGE = BUILD / "prefix"
+# SEAL's headers include the hooks' headers, which a module hides from the checks. This file includes them all.
+WITHOUT_MODULE = {cargo.ROOT / "cpp/src/verify.cpp"}
 
 
 def compile_flags(databases: list[Path]) -> dict[Path, list[str]]:
@@ -37,16 +39,19 @@ def sources_of(unit: Path) -> list[Path]:
 
 def with_module(flags: list[str], scratch: Path) -> list[str]:
     """Has SEAL's and GoogleTest's headers parsed once for all files. clang-tidy can't write a precompiled header, but
-    it builds a Clang module on demand. The adapter gets none, since the headers that it sees include ours."""
-    if not any(f"{PACKAGE}/include" in flag for flag in flags):
+    it builds a Clang module on demand."""
+    if any(flag.endswith("/source/native/src") for flag in flags):
+        name = "for_adapter"
+    elif any(f"{PACKAGE}/include" in flag for flag in flags):
+        name = "with_gtest" if any("googletest" in flag for flag in flags) else "seal"
+    else:
         return flags
-    name = "with_gtest" if any("googletest" in flag for flag in flags) else "seal"
     module = [f"-fmodule-map-file={scratch}/module.modulemap", f"-fmodules-cache-path={scratch}"]
     return ["-fmodules", "-fno-implicit-module-maps", *module, "-include", f"{scratch}/{name}.h", *flags]
 
 
 def write_modules(scratch: Path) -> None:
-    modules = {"seal": ["seal/seal.h"], "with_gtest": ["seal/seal.h", "gtest/gtest.h"]}
+    modules = {"seal": ["seal/seal.h"], "for_adapter": ["seal/seal.h"], "with_gtest": ["seal/seal.h", "gtest/gtest.h"]}
     for name, headers in modules.items():
         (scratch / f"{name}.h").write_text("".join(f"#include <{header}>\n" for header in headers))
     declarations = (f'module {name} [system] {{ header "{name}.h" export * }}\n' for name in modules)
@@ -54,7 +59,10 @@ def write_modules(scratch: Path) -> None:
 
 
 def is_clean(file: Path, flags: list[str], scratch: Path) -> bool:
-    flags = ["-std=c99", *flags] if file.suffix == ".c" else ["-std=c++17", *with_module(flags, scratch)]
+    if file.suffix == ".c":
+        flags = ["-std=c99", *flags]
+    else:
+        flags = ["-std=c++17", *(flags if file.resolve() in WITHOUT_MODULE else with_module(flags, scratch))]
     result = subprocess.run(["clang-tidy", "--quiet", file, "--", *flags], capture_output=True, text=True)
     print(f"clang-tidy {file}" + (f"\n{result.stdout}{result.stderr}" if result.returncode else ""), flush=True)
     return result.returncode == 0

@@ -15,6 +15,8 @@ check_steps := clippy test-rust check-format check-python test-differential test
 
 test_remark := Not part of it: make test-embedding test-arm test-tenseal test-seal-python test-pyfhel.
 check_remark := make test has the rest.
+# It leaves out the emulator's runs with forced twiddles and arithmetic.
+check: export CTEST_ARGS ?= --exclude-regex emulated_
 
 ifndef STEP_LOG
 
