@@ -46,7 +46,7 @@ TEST_P(LongSums, OutlastEveryAccumulator) {
     for (const auto scheme : schemes) {
         Rig rig(parameters(scheme));
         const auto &ev = rig.evaluator;
-        const bool is_largest = scheme != scheme_type::bgv;
+        const bool is_largest = scheme == scheme_type::bfv || scheme == scheme_type::ckks;
         const State state = transformed_state(rig, is_largest ? Fill::largest : Fill::random);
         Calls calls = {
             CALL(add_up(rig, terms, !is_largest, s.out, [&](auto &to) { ev.multiply_plain(s.a, s.plain, to); }))};
@@ -64,11 +64,13 @@ TEST_P(LongSums, OutlastEveryAccumulator) {
 
 TEST_P(LongSums, TakeSignsConstantsAndCorrectionFactors) {
     for (const Fill fill : {Fill::random, Fill::halves}) {
+#if SEAL_IS_AT_LEAST(4, 0)
         Rig bgv(parameters(scheme_type::bgv));
         const Call weighted = CALL(bgv.evaluator.multiply(s.a, s.b, s.out), bgv.evaluator.sub_inplace(s.out, s.product),
                                    bgv.evaluator.negate_inplace(s.out), bgv.evaluator.add_inplace(s.out, s.a));
         check(bgv, make_state(bgv, bgv.top(), fill), weighted);
         EXPECT_GE(count_of("fused_call"), 2U);
+#endif
 
         Rig rig(parameters(scheme_type::ckks));
         const auto &ev = rig.evaluator;
@@ -162,7 +164,7 @@ TEST_P(Fusion, ADeviceReusesAnEncodingFromItsThirdTimeOn) {
 }
 
 TEST_P(Fusion, CopiesOfAnOperandMoveNoWords) {
-    Rig rig(parameters(scheme_type::bgv));
+    Rig rig(parameters(fixtures::integer_schemes.back()));
     const Call copies = CALL({
         rig.evaluator.add(s.a, s.b, s.out);
         const std::vector<Ciphertext> all(50, s.b);

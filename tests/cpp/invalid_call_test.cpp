@@ -255,19 +255,23 @@ TEST_P(InvalidCall, OperationsThatTheParametersLack) {
 }
 
 TEST_P(InvalidCall, UnreducedPlaintexts) {
+    // Before 4.0, encryption does not check the plaintext's words.
+    constexpr Expect encryption = SEAL_IS_AT_LEAST(4, 0) ? Expect::throws : Expect::returns;
     Rig bfv(parameters(scheme_type::bfv));
+    const Call bfv_encrypts = CALL(s.plain[1000] = fixtures::batching_modulus, bfv.encryptor().encrypt(s.plain, s.a));
+    expect_same_as_stock(bfv, make_state(bfv, bfv.top()), expecting(encryption, {bfv_encrypts}));
     const Calls refused_by_bfv = {
         CALL(s.plain[1000] = fixtures::batching_modulus, bfv.evaluator.transform_to_ntt_inplace(s.plain, bfv.top())),
-        CALL(s.plain[1000] = fixtures::batching_modulus, bfv.encryptor().encrypt(s.plain, s.a)),
     };
     expect_refused(bfv, refused_by_bfv);
 
     Rig ckks(parameters(scheme_type::ckks));
     const std::size_t last_word = 3 * 1024 - 1;
     const std::uint64_t prime = ckks.primes(ckks.top()).back().value();
+    const Call ckks_encrypts = CALL(s.plain[last_word] = prime, ckks.encryptor().encrypt(s.plain, s.a));
+    expect_same_as_stock(ckks, make_state(ckks, ckks.top()), expecting(encryption, {ckks_encrypts}));
     const Calls refused_by_ckks = {
         CALL(s.plain[last_word] = prime, ckks.evaluator.mod_switch_to_next_inplace(s.plain)),
-        CALL(s.plain[last_word] = prime, ckks.encryptor().encrypt(s.plain, s.a)),
         CALL(s.plain[last_word] = prime, ckks.encoder().decode(s.plain, s.values)),
     };
     expect_refused(ckks, refused_by_ckks);

@@ -104,6 +104,7 @@ void expect_outcomes(const Rig &rig, const State &state, const Calls &calls, con
     }
 }
 
+#if SEAL_IS_AT_LEAST(4, 0)
 std::uint64_t random_unit(fixtures::Random &random, std::uint64_t modulus) {
     std::uint64_t value = 0;
     while (std::gcd(value, modulus) != 1) {
@@ -111,6 +112,7 @@ std::uint64_t random_unit(fixtures::Random &random, std::uint64_t modulus) {
     }
     return value;
 }
+#endif
 
 } // namespace
 
