@@ -62,20 +62,17 @@ struct EncryptSymmetric {
     Polys errors;
     Polys secret;
     u64 special_prime;
-    // Which polynomial of each target holds the uniform one in NTT form.
-    u32 uniform_poly;
-    u32 padding;
     SymmetricEntry entries[MOST_ENTRIES];
 };
 
-// The first polynomial of each entry's target becomes -(uniform * secret + error), in NTT form.
+// The first polynomial of each entry's target becomes -(second * secret + error), in NTT form.
 KERNEL(encrypt_symmetric, EncryptSymmetric, PAIR_THREADS, 4) {
     const SymmetricEntry &entry = params.entries[blockIdx.z];
     const u32 log_degree = params.errors.log_degree;
     const Polys target = {entry.target, params.errors.stride, log_degree};
     const BarrettModulus modulus = params.primes[blockIdx.y].modulus;
     await_operands();
-    const WordPair uniform = load_pair(target, params.uniform_poly);
+    const WordPair uniform = load_pair(target, 1);
     const WordPair secret = load_pair(params.secret, 0);
     const WordPair error = load_pair(params.errors, blockIdx.z);
     const auto word = [&](int side) {

@@ -102,7 +102,8 @@ pub enum SymmetricForm {
     Ntt,
     /// Coefficient form. The expanded seed is the NTT form of the second polynomial.
     Coefficient,
-    /// Coefficient form. The expanded seed is the second polynomial as it is, so the seed can be saved in its place.
+    /// The expanded seed is the coefficient form of the second polynomial, so the seed can be saved in its place. Only
+    /// the first polynomial ends in coefficient form: SEAL leaves the second in NTT form, and its C API shows that.
     SeededCoefficient,
 }
 

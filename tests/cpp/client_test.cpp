@@ -194,13 +194,21 @@ TEST_P(Client, SmallAndUnusualParameters) {
         check_keys({scheme, 1024, {45}}, Kind::blake);
         // These polynomials are too short to hold a seed.
         check_keys({scheme, 2, {30, 30}}, Kind::blake);
-        check_keys({scheme, 4096, {30, 30, 36, 25}, (std::uint64_t{1} << 40) - 2}, Kind::blake);
+        // Older releases make no Galois keys without batching, which needs a prime.
+        const std::uint64_t wide = fixtures::is_release_at_least(3, 7, 3)
+                                       ? (std::uint64_t{1} << 40) - 2
+                                       : seal::PlainModulus::Batching(4096, 40).value();
+        check_keys({scheme, 4096, {30, 30, 36, 25}, wide}, Kind::blake);
     }
 }
 
 TEST_P(Client, PassesVerification) {
     const fixtures::ScopedSetting verify("SEALJET_VERIFY", "1");
-    for (const Kind kind : {Kind::blake, Kind::own, Kind::kept}) {
+    // Only verification sees the words behind a seed, which saving leaves out. They differ among the schemes.
+    for (const scheme_type scheme : fixtures::schemes) {
+        check_keys(rejecting(scheme), Kind::blake);
+    }
+    for (const Kind kind : {Kind::own, Kind::kept}) {
         check_keys(rejecting(fixtures::bgv_or_bfv), kind);
     }
 }

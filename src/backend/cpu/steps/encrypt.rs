@@ -11,7 +11,7 @@ use super::uniform::{self, Uniform};
 use crate::backend::Sign;
 use crate::backend::client::{Encryption, Noise, SwitchedKey, SymmetricForm};
 use crate::backend::cpu::CpuBackend;
-use crate::backend::cpu::kernels::{Addend, Source};
+use crate::backend::cpu::kernels::Addend;
 use crate::backend::cpu::scratch::Scratch;
 use crate::math::chain::{Form, Scheme};
 
@@ -47,9 +47,10 @@ pub fn symmetric(
                 negate_words(cpu.simd, q, first);
             } else {
                 if form == SymmetricForm::SeededCoefficient {
-                    kernels.forward_times(first, Source { words: second, bound: q.value(), offset: 0 }, secret);
-                } else {
-                    kernels.multiply_add(first, Some(second), secret, Addend::Zero);
+                    kernels.forward(second, None);
+                }
+                kernels.multiply_add(first, Some(second), secret, Addend::Zero);
+                if form == SymmetricForm::Coefficient {
                     kernels.inverse(second, None, 1);
                 }
                 kernels.inverse(first, None, 1);

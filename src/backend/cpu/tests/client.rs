@@ -60,13 +60,12 @@ fn symmetric(chain: &Chain, secret: &[u64], uniform: &[u64], noise: &[i8], form:
         let at = limb * degree + at;
         2 * q - mul(a[at], secret[at], q) - e[at]
     });
-    convert(
-        chain,
-        limbs,
-        &[first, a].concat(),
-        Form::Ntt,
-        if form == SymmetricForm::Ntt { Form::Ntt } else { Form::Coefficient },
-    )
+    let [first_form, second_form] = match form {
+        SymmetricForm::Ntt => [Form::Ntt; 2],
+        SymmetricForm::Coefficient => [Form::Coefficient; 2],
+        SymmetricForm::SeededCoefficient => [Form::Coefficient, Form::Ntt],
+    };
+    [convert(chain, limbs, &first, Form::Ntt, first_form), convert(chain, limbs, &a, Form::Ntt, second_form)].concat()
 }
 
 #[test]

@@ -41,11 +41,11 @@ impl Session<'_> {
             &Vec::from_iter(pairs().map(|(own, target)| (own.seed, target.starting_at(1, 0).words))),
         )?;
 
-        // The second polynomial stays as it is in a seeded ciphertext, so its NTT form goes where the first will be.
         let is_seeded = form == SymmetricForm::SeededCoefficient;
         if is_seeded {
             for &target in &targets {
-                self.transform_into(Form::Ntt, target.starting_at(1, 0), target, base, 1, 0)?;
+                let second = target.starting_at(1, 0);
+                self.transform_into(Form::Ntt, second, second, base, 1, 0)?;
             }
         }
         let entries = pairs().map(|(own, target)| self.symmetric_entry(target, secret, own.entry.as_ref()));
@@ -54,8 +54,6 @@ impl Session<'_> {
             errors: errors.polys,
             secret,
             special_prime: self.chain.modulus(self.chain.primes.len() - 1).value(),
-            uniform_poly: (!is_seeded).into(),
-            padding: 0,
             entries: padded(entries.collect::<Result<Vec<_>>>()?),
         };
         self.launch_pointwise(ENCRYPT_SYMMETRIC, Shape { polys: group.len(), limbs }, params)?;
