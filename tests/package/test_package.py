@@ -152,6 +152,10 @@ class Tarball(Outside):
         self.assertIn(f"[libseal.so.{SERIES}-sealjet]", self.call("readelf", "--dynamic", "build/shared"))
         self.check_program("build/shared")
 
+    def test_shared_library_has_all_that_the_headers_call(self) -> None:
+        flags = self.pkg_config("--cflags", "--libs", "seal_shared")
+        self.call(*CXX, "-fkeep-inline-functions", "-fPIC", "-shared", "-Wl,-z,defs", "every_inline.cpp", *flags)
+
     def test_nothing_has_the_name_that_programs_for_stock_seal_load(self) -> None:
         names = {path.name for path in self.prefix.glob("lib/libseal.so*")}
         self.assertEqual(names, {"libseal.so", f"libseal.so.{SERIES}-sealjet", f"libseal.so.{VERSION}-sealjet"})

@@ -15,9 +15,12 @@ struct LoadAccess;
 
 // Makes `target` a copy of what an earlier load made of the same bytes, and returns their number. Zero means that
 // nothing has changed, and SEAL's code goes on. `Object` is Plaintext, KSwitchKeys or PublicKey.
+// SEAL's inline functions call these, and the adapter's build would hide a template's instances from a shared library.
 template <typename Object>
-std::streamoff reload(Object &target, const seal::SEALContext &context, const void *bytes, std::size_t size);
+__attribute__((visibility("default"))) std::streamoff reload(Object &target, const seal::SEALContext &context,
+                                                             const void *bytes, std::size_t size);
 template <typename Object>
-std::streamoff reload(Object &target, const seal::SEALContext &context, std::istream &stream);
+__attribute__((visibility("default"))) std::streamoff reload(Object &target, const seal::SEALContext &context,
+                                                             std::istream &stream);
 
 } // namespace sealjet::detail
