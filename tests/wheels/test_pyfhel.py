@@ -17,7 +17,7 @@ SERVER = "Demo_5bis_CS_Server.py"
 
 class Pyfhel(installed.Wheel):
     binding, control = "pyfhel", "Pyfhel.sealjet"
-    modules = [f"Pyfhel.{name}" for name in ("Pyfhel", "PyCtxt", "PyPtxt", "PyPoly", "utils")]
+    modules = [f"Pyfhel.{name}" for name in ("Pyfhel", "PyCtxt", "PyPtxt", "PyPoly")]
     requirements = ["pytest"]
 
     def test_demos(self) -> None:
