@@ -103,7 +103,8 @@ pub enum SymmetricForm {
     /// Coefficient form. The expanded seed is the NTT form of the second polynomial.
     Coefficient,
     /// The expanded seed is the coefficient form of the second polynomial, so the seed can be saved in its place. Only
-    /// the first polynomial ends in coefficient form: SEAL leaves the second in NTT form, and its C API shows that.
+    /// the first polynomial ends in coefficient form. SEAL leaves the second in NTT form behind the seed, where a
+    /// program that uses its C API can read it.
     SeededCoefficient,
 }
 

@@ -164,7 +164,7 @@ TEST_P(Fusion, ADeviceReusesAnEncodingFromItsThirdTimeOn) {
 }
 
 TEST_P(Fusion, CopiesOfAnOperandMoveNoWords) {
-    Rig rig(parameters(fixtures::integer_schemes.back()));
+    Rig rig(parameters(fixtures::bgv_or_bfv));
     const Call copies = CALL({
         rig.evaluator.add(s.a, s.b, s.out);
         const std::vector<Ciphertext> all(50, s.b);
