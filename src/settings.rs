@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::backend::cpu::Simd;
 use crate::error::{Error, Result};
 
-pub const NAMES: [&str; 15] = [
+pub const NAMES: [&str; 16] = [
     "SEALJET_BACKEND",
     "SEALJET_TWIDDLES",
     "SEALJET_FP64",
@@ -15,6 +15,7 @@ pub const NAMES: [&str; 15] = [
     "SEALJET_THREADS",
     "SEALJET_DEVICE",
     "SEALJET_DEVICE_MEMORY",
+    "SEALJET_HOST_CACHE",
     "SEALJET_POINTERS",
     "SEALJET_TRANSPARENCY",
     "SEALJET_REUSE",
@@ -109,6 +110,8 @@ impl Policy {
 pub struct Settings {
     pub policy: Policy,
     pub report: Report,
+    /// The cap on prepared keys and kept digits.
+    pub host_cache: Option<usize>,
 }
 
 /// The words for a setting's values. The first is the default.
@@ -235,6 +238,10 @@ impl Settings {
             "SEALJET_DEVICE_MEMORY" => {
                 policy.device_memory = text.unless_auto(parse_bytes, "auto or a size such as 512M or 8GiB")?;
             }
+            "SEALJET_HOST_CACHE" => {
+                let parse = |value: &str| parse_bytes(value).or((text.one_of(SWITCH) == Ok(false)).then_some(0));
+                self.host_cache = text.unless_auto(parse, "auto, 0 or a size such as 512M or 8GiB")?;
+            }
             "SEALJET_POINTERS" => policy.pointers = text.one_of(POINTERS)?,
             "SEALJET_TRANSPARENCY" => policy.checks_late = text.one_of(TRANSPARENCIES)?,
             "SEALJET_REUSE" => policy.never_reuses = !text.value.is_empty() && !text.one_of(SWITCH)?,
@@ -259,6 +266,7 @@ impl Settings {
             "SEALJET_THREADS" => or_auto(policy.threads.map(NonZeroUsize::get)),
             "SEALJET_DEVICE" => policy.device.to_string(),
             "SEALJET_DEVICE_MEMORY" => or_auto(policy.device_memory),
+            "SEALJET_HOST_CACHE" => or_auto(self.host_cache),
             "SEALJET_POINTERS" => spell(POINTERS, policy.pointers).into(),
             "SEALJET_TRANSPARENCY" => spell(TRANSPARENCIES, policy.checks_late).into(),
             "SEALJET_REUSE" => spell(SWITCH, !policy.never_reuses).into(),
@@ -297,6 +305,8 @@ mod tests {
         assert_eq!(round_trip("SEALJET_ENCODING", "Portable").unwrap(), "portable");
         assert_eq!(round_trip("SEALJET_DEVICE", "Emulated").unwrap(), "emulated");
         assert_eq!(round_trip("SEALJET_DEVICE_MEMORY", "8").unwrap(), "8");
+        assert_eq!(round_trip("SEALJET_HOST_CACHE", "1 KiB").unwrap(), "1024");
+        assert!(["0", "Off", "no"].iter().all(|none| round_trip("SEALJET_HOST_CACHE", none).unwrap() == "0"));
         for size in ["8G", "8Gi", "8 GiB", "8gb", "8192M", "8589934592", "0.0078125T"] {
             assert_eq!(round_trip("SEALJET_DEVICE_MEMORY", size).unwrap(), (8usize << 30).to_string(), "{size}");
         }

@@ -82,7 +82,7 @@ impl Behz {
     }
 }
 
-fn product(base: &[Modulus], modulus: &Modulus) -> u64 {
+pub fn product(base: &[Modulus], modulus: &Modulus) -> u64 {
     modulus.product(base.iter().map(Modulus::value))
 }
 
@@ -91,6 +91,6 @@ pub fn cofactor(base: &[Modulus], omitted: &Modulus, modulus: &Modulus) -> u64 {
     modulus.product(base.iter().filter(|&prime| prime != omitted).map(Modulus::value))
 }
 
-fn invert(x: u64, modulus: &Modulus) -> u64 {
+pub fn invert(x: u64, modulus: &Modulus) -> u64 {
     modulus.inverse(x).expect("the primes are distinct and odd")
 }

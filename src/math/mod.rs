@@ -4,6 +4,7 @@ pub mod behz;
 pub mod chain;
 pub mod conversion;
 pub mod correction;
+pub mod decomposition;
 pub mod decryption;
 pub mod doubles;
 pub mod modulus;

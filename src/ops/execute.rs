@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::context::{Context, Moduli};
 use super::placement::{LONG_WORK, outcome_on, surviving, with_room};
 use super::route::{self, Estimate};
+use super::switching::KeySwitch;
 use super::work::Work;
 use crate::backend::Shape;
 use crate::backend::cpu::{self, Scratch};
@@ -36,6 +37,7 @@ impl<W: Work> Call<'_, W> {
             // SEAL's pools may have the memory. If not, its code throws, and leaves the operands as it always does.
             Err(Error::OutOfHostMemory { .. }) if self.op.can_be_declined() => {
                 cpu::free_spares();
+                residency::derived::drop_all();
                 Ok(Outcome::OutOfHostMemory)
             }
             outcome => outcome,
@@ -132,8 +134,11 @@ impl<W: Work> Call<'_, W> {
         let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
         let result = (self.result_len(), is_checked.then_some(bounds));
         let (reads_target, backend) = (self.target_moduli().is_some(), context.cpu(policy));
-        let allocates = self.op.allocates();
-        let mut run = |words: &mut [u64]| self.op.run(&*backend, context, shape, words, &inputs);
+        let (allocates, key_switch) = (self.op.allocates(), self.key_switch());
+        let mut run = |words: &mut [u64]| match &key_switch {
+            Some(key_switch) => key_switch.run(context, policy, shape.limbs, words, &inputs),
+            None => self.op.run(&*backend, context, shape, words, &inputs),
+        };
         match self.target.as_deref_mut() {
             Some(target) if allocates && memory::is_limited() => undoing_failure(target, policy.pointers, |target| {
                 residency::write_on_host(target, result, reads_target, policy.pointers, run)
@@ -149,6 +154,18 @@ impl<W: Work> Call<'_, W> {
             None => run(&mut [])?,
         }
         Ok(Outcome::Cpu)
+    }
+
+    fn key_switch(&self) -> Option<KeySwitch> {
+        let (element, holder) =
+            (self.op.as_key_switch()?, |array: &dyn Host| array.mirror().derived(self.setup.policy.pointers));
+        let entries = self.inputs.iter().map(|&entry| holder(entry)).collect::<Option<_>>().unwrap_or_default();
+        Some(KeySwitch {
+            element,
+            source: element.and_then(|_| holder(self.target.as_deref()?)),
+            entries,
+            followers: 0,
+        })
     }
 
     /// `None` if the device has no room.

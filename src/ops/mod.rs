@@ -22,6 +22,7 @@ mod request;
 mod reuse;
 mod route;
 mod secrets;
+mod switching;
 #[cfg(all(test, feature = "emulator"))]
 mod tests;
 mod work;

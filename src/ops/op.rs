@@ -248,6 +248,14 @@ impl Work for Op {
         }
     }
 
+    fn as_key_switch(&self) -> Option<Option<u32>> {
+        match *self {
+            Self::Relinearize => Some(None),
+            Self::ApplyGalois { element } => Some(Some(element)),
+            _ => None,
+        }
+    }
+
     fn takes_any_words(&self, inputs: usize) -> bool {
         matches!((self, inputs), (Self::Negate, _) | (Self::Add { how: Combination { factors: [1, 1], .. }, .. }, 1))
     }

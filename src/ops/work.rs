@@ -39,6 +39,11 @@ pub trait Work {
         0
     }
 
+    /// For a key switch, its Galois element or `None` for a relinearization.
+    fn as_key_switch(&self) -> Option<Option<u32>> {
+        None
+    }
+
     fn draws_noise(&self) -> bool {
         false
     }

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
 use super::bounds::Bounds;
+use super::derived::Holder;
 use super::doubt::Doubt;
 use super::host_words::{Home, HostWords, Loan, OwnWords};
 use super::registry::{LastUse, Registration, Resident};
@@ -47,6 +48,7 @@ struct Forms {
     seed: Option<Arc<Seed>>,
     /// The content that is this one in NTT form, while something needs it.
     transform: Weak<Content>,
+    derived: Option<Arc<Holder>>,
     witness: Witness,
     census: Option<Census>,
     doubt: Doubt,
@@ -370,6 +372,10 @@ impl Content {
 
     pub fn set_transform(&self, transform: &Arc<Self>) {
         self.forms.lock().transform = Arc::downgrade(transform);
+    }
+
+    pub fn derived(&self) -> Arc<Holder> {
+        Arc::clone(self.forms.lock().derived.get_or_insert_default())
     }
 
     pub fn doubt(&self) -> Doubt {

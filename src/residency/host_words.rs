@@ -66,6 +66,10 @@ impl OwnWords {
         Ok(own)
     }
 
+    pub fn ask_for_huge_pages(&self) {
+        self.memory.ask_for_huge_pages();
+    }
+
     pub fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use super::bounds::Bounds;
 use super::content::{Admission, Content, Operand, Value};
+use super::derived::Holder;
 use super::host_words::{Home, HostWords, Loan, OwnWords};
 use super::sync::{AtomicU8, Mutex, MutexGuard, follow_owners};
 use crate::backend::client::Seed;
@@ -167,6 +168,16 @@ impl Mirror {
         match &self.lock().links.link {
             Link::DependsOn(value) => value.census(),
             _ => Ok(None),
+        }
+    }
+
+    /// `None` if the words are secret, or may change without notice.
+    pub fn derived(&self, pointers: Pointers) -> Option<Arc<Holder>> {
+        match &self.lock().links.link {
+            _ if self.is_secret() || self.is_held(pointers) => None,
+            Link::Untracked => None,
+            Link::Shares(content) => Some(content.derived()),
+            Link::DependsOn(value) => Some(value.derived()),
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod bounds;
 mod content;
+pub mod derived;
 mod doubt;
 mod host_words;
 mod mirror;

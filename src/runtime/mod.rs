@@ -60,9 +60,15 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
         settings.set(name, &value.to_string_lossy()).err().map(|error| (name, error))
     };
     let refused = NAMES.into_iter().filter_map(read).collect();
-    bulk::set_threads(settings.policy.threads);
+    publish(&settings);
     RwLock::new(State { settings, device: DeviceState::NotStarted, report_origin: Origin::here(), refused })
 });
+
+/// Hands on the settings that apply outside any call.
+fn publish(settings: &Settings) {
+    bulk::set_threads(settings.policy.threads);
+    crate::residency::derived::set_cap(settings.host_cache);
+}
 
 /// Counts the changes of [`STATE`], so that a thread can tell without a lock whether its copy is still right.
 static VERSION: AtomicU64 = AtomicU64::new(0);
@@ -273,7 +279,7 @@ pub fn configure(name: &str, value: &str) -> Result<()> {
     if settings.report != state.settings.report {
         state.report_origin = Origin::here();
     }
-    bulk::set_threads(settings.policy.threads);
+    publish(&settings);
     state.settings = settings;
     state.refused.retain(|(refused, _)| *refused != name);
     Ok(())

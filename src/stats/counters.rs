@@ -257,6 +257,7 @@ impl Counters {
             table_bytes: self.table_bytes.load(Relaxed),
             device_bytes: self.device_bytes.load(Relaxed),
             peak_device_bytes: self.peak_device_bytes.load(Relaxed),
+            host_cache_bytes: crate::residency::derived::held_bytes() as u64,
             // A call that `exit` has interrupted may hold the lock for good.
             device_unavailable: self
                 .device_unavailable

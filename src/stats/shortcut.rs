@@ -1,4 +1,4 @@
-//! The ways in which work or traffic is saved. `docs/recording.md` and `docs/transfers.md` describe them.
+//! The ways in which work or traffic is saved. `docs/recording.md`, `docs/transfers.md` and `docs/cpu.md` describe them.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shortcut {
@@ -27,10 +27,16 @@ pub enum Shortcut {
     ExpandedSeed,
     /// A load shares the values of an earlier load of the same bytes.
     ReusedLoad,
+    /// A rotation took its transformed digits from an earlier rotation of the same ciphertext.
+    HoistedRotation,
+    /// A key switch used a prepared key.
+    DecomposedKey,
+    /// A key switch was a term of a sum that multiplied by its key only once.
+    SummedSwitch,
 }
 
 /// In the order of [`Shortcut`].
-pub const SHORTCUTS: [&str; 13] = [
+pub const SHORTCUTS: [&str; 16] = [
     "fused_call",
     "fused_source",
     "scalar",
@@ -44,4 +50,7 @@ pub const SHORTCUTS: [&str; 13] = [
     "shared_copy",
     "expanded_seed",
     "reused_load",
+    "hoisted_rotation",
+    "decomposed_key",
+    "summed_switch",
 ];

@@ -21,6 +21,7 @@ const HEADROOM: usize = 1 << 20;
 const LEAST_MAPPED_BYTES: usize = 64 << 10;
 
 const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
 
 static WAS_LIMITED: AtomicBool = AtomicBool::new(false);
 
@@ -69,6 +70,15 @@ pub fn is_limited() -> bool {
 /// The latest answer of [`is_limited`], for a caller that cannot afford its system calls.
 pub fn was_limited() -> bool {
     WAS_LIMITED.load(Relaxed)
+}
+
+/// The bytes that the machine, or the container that the process is in, can still give without swapping.
+pub fn available() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let container = (system.total_memory() > 0).then(|| system.cgroup_limits()).flatten();
+    let in_container = container.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    system.available_memory().min(in_container) as usize
 }
 
 fn granted<T>(allocation: Option<T>, bytes: usize) -> T {
@@ -133,6 +143,15 @@ impl Aligned {
             }
         };
         granted(NonNull::new(start).map(|start| Self { start, len }), layout.size())
+    }
+
+    /// For words that are streamed again and again. Small pages would take a fault each, and then miss the TLB.
+    pub fn ask_for_huge_pages(&self) {
+        let bytes = Self::layout(self.len).size();
+        if bytes >= HUGE_PAGE {
+            // SAFETY: words of this size are a mapping of their own, and the advice changes none of them.
+            unsafe { libc::madvise(self.start.as_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
+        }
     }
 
     fn layout(len: usize) -> Layout {

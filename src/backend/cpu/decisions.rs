@@ -1,4 +1,4 @@
-//! The only branches on data in the steps on keys, and those of the transparency check. SEAL makes each of them too.
+//! The only branches on data in the steps on keys, in the transparency check and in hoisting. SEAL makes all but the last.
 //!
 //! Each is a function of its own, so that a check of secret-dependent branches can excuse it by name and nothing else.
 
@@ -30,6 +30,12 @@ pub fn is_zero(word: u64) -> bool {
 
 pub fn are_zero(words: &[u64]) -> bool {
     is_zero(words.iter().fold(0, |any, word| any | word))
+}
+
+/// Whether a ciphertext's digits have a zero coefficient, which the top bit of `verdicts` tells.
+#[inline(never)]
+pub fn has_zero_coefficient(verdicts: u64) -> bool {
+    branch_on(verdicts >> 63 == 1)
 }
 
 /// Returns `condition` by way of a real branch, so that the result carries no data flow from it to the caller.

@@ -34,7 +34,10 @@ use self::simd::vectorize;
 use self::steps::Tables;
 pub use self::steps::batch_encoding::{BatchLayout, BatchSlots, BatchValues};
 pub use self::steps::batches::ConversionRows;
+pub use self::steps::key_switch::SwitchMethod;
 pub use self::steps::small::small_residues;
+pub use self::steps::switch_costs::SwitchCosts;
+pub use self::steps::switch_sum::SwitchSum;
 pub use self::transform::Transform;
 pub use self::workers::Workers;
 use super::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
@@ -50,7 +53,7 @@ pub struct CpuBackend {
     workers: Workers,
     /// [`Transform::shared`], except where a test runs the kernels on model lanes.
     make_transform: fn(NttPrime, u32, Simd) -> Arc<Transform>,
-    /// The width of BEHZ's auxiliary primes.
+    /// The width of the auxiliary primes of BEHZ and of key decomposition.
     auxiliary_bits: u32,
     transforms: Vec<OnceLock<Arc<Transform>>>,
     tables: Tables,
@@ -78,6 +81,10 @@ impl CpuBackend {
     /// The largest magnitude among the coefficients that [`Backend::encode`] rounds.
     pub fn largest_coefficient(&self, values: SlotValues, scale: f64, slots: &SlotTables) -> f64 {
         steps::encode::largest_coefficient(self, values, scale, slots)
+    }
+
+    pub fn simd(&self) -> Simd {
+        self.simd
     }
 
     /// The samplers, with this backend's instructions and threads.
@@ -186,12 +193,12 @@ impl Backend for CpuBackend {
     }
 
     fn relinearize(&self, limbs: usize, target: &mut [u64], key: &[&[u64]]) -> Result<()> {
-        steps::key_switch::relinearize(self, limbs, target, key);
+        self.switch_key(limbs, target, None, SwitchMethod::Direct { key, kept: None });
         Ok(())
     }
 
     fn apply_galois(&self, limbs: usize, target: &mut [u64], element: u32, key: &[&[u64]]) -> Result<()> {
-        steps::key_switch::apply_galois(self, limbs, target, element, key);
+        self.switch_key(limbs, target, Some(element), SwitchMethod::Direct { key, kept: None });
         Ok(())
     }
 

@@ -90,18 +90,27 @@ impl Workers {
 
     /// Runs a batch of independent steps: one to a thread if that occupies more threads than each step would by itself.
     pub fn for_each_step<T: Send>(self, steps: Vec<T>, products: usize, run: impl Fn(T) + Sync) {
-        struct Leave;
-        impl Drop for Leave {
-            fn drop(&mut self) {
-                IS_IN_BATCH.set(false);
-            }
-        }
         if steps.len() < self.threads_for(products).max(2) {
             return steps.into_iter().for_each(run);
         }
+        self.for_each_apart(steps, products, run);
+    }
+
+    /// As [`Self::for_each`], for tasks that are whole steps. Each then gets no helpers of its own.
+    pub fn for_each_apart<T>(
+        self,
+        steps: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator + Send>,
+        products: usize,
+        run: impl Fn(T) + Sync,
+    ) {
+        struct Restore(bool);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                IS_IN_BATCH.set(self.0);
+            }
+        }
         self.for_each(steps, products, |step| {
-            let _leave = Leave;
-            IS_IN_BATCH.set(true);
+            let _restore = Restore(IS_IN_BATCH.replace(true));
             run(step);
         });
     }

@@ -9,14 +9,14 @@ use super::graph::{Graph, Held};
 use super::recipe::Recipe;
 use super::rewrite::{Id, Step, rewrite};
 use super::schedule::{Wave, waves};
+use super::switch_sums::sum_switches;
 use super::{on_cpu, on_device};
 use crate::backend::gpu::{self, Device};
 use crate::error::{Error, Result};
-use crate::ops::context::Moduli;
 use crate::ops::op::Op;
 use crate::ops::placement::{outcome_on, surviving};
 use crate::ops::route::{self, Estimate};
-use crate::residency::{self, Audit, Content, Leading, Value};
+use crate::residency::{self, Audit, Content, Leading};
 use crate::runtime::{Setup, gate};
 use crate::stats::{Outcome, STATS};
 use crate::system::memory;
@@ -99,12 +99,7 @@ impl<'a> Flush<'a> {
         let setup = graph.held.last()?.as_ref()?.recipe.as_ref()?.setup;
         let rewritten = rewrite(&graph.nodes, &Vec::from_iter(graph.contexts.iter().map(|context| &*context.chain)));
         rewritten.shortcuts.iter().for_each(|&(shortcut, times)| STATS.count_shortcut(shortcut, times));
-        graph.held.resize_with(graph.nodes.len() + rewritten.temporaries, || None);
-        for step in rewritten.steps.iter().filter(|step| step.result >= graph.nodes.len()) {
-            let value = Value::blank(graph.contexts[step.context].bounds(Moduli::Level(step.source.shape.limbs)));
-            let held = Held::new(Arc::clone(&value));
-            graph.held[step.result] = Some(Held { _own: Some(value), ..held });
-        }
+        graph.add_temporaries(&rewritten.steps, graph.nodes.len() + rewritten.temporaries);
         let (waves, root) = (waves(rewritten.steps, graph.held.len()), roots.last().and_then(|root| graph.id_of(root)));
         Some(Self { graph, waves, setup, purpose, backlog, root })
     }
@@ -119,6 +114,9 @@ impl<'a> Flush<'a> {
         STATS.count_flush();
         let mut device = route::choose(&self.setup, || self.estimate());
         self.backlog.note_route(device.is_some());
+        if device.is_none() {
+            self.sum_switches();
+        }
         let mut outcome = Outcome::Cpu;
         for wave in std::mem::take(&mut self.waves) {
             outcome = self.run_wave(&wave.steps, &mut device)?;
@@ -135,6 +133,20 @@ impl<'a> Flush<'a> {
             settle(self.backlog)?;
         }
         Ok(outcome)
+    }
+
+    /// A sum can have key switches among its terms only if some come before the last wave.
+    fn sum_switches(&mut self) {
+        let switches = |step: &&Step| step.op.as_ref().is_some_and(Op::switches_keys);
+        if self.waves.iter().rev().skip(1).flat_map(|wave| &wave.steps).filter(switches).nth(1).is_none() {
+            return;
+        }
+        let (graph, steps) = (&self.graph, self.waves.drain(..).flat_map(|wave| wave.steps).collect());
+        let (steps, values) = sum_switches(steps, &graph.nodes, graph.held.len(), |kind, count| {
+            graph.contexts[kind.context].cpu(self.setup.policy).terms_to_sum(kind.shape.limbs, kind.rescales, count)
+        });
+        self.graph.add_temporaries(&steps, values);
+        self.waves = waves(steps, values);
     }
 
     fn run_wave(&self, steps: &[Step], device: &mut Option<&'static Device>) -> Result<Outcome> {

@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::recipe::Recipe;
-use super::rewrite::{Call, Id, Node};
-use crate::ops::context::Context;
+use super::rewrite::{Call, Id, Node, Step};
+use crate::ops::context::{Context, Moduli};
 use crate::ops::op::Op;
 use crate::residency::{Content, Snapshot, Value};
 
@@ -20,7 +20,7 @@ pub struct Held {
     pub recipe: Option<Arc<Recipe>>,
     pub snapshot: Snapshot,
     /// For a value that only the flush itself depends on.
-    pub _own: Option<Value>,
+    _own: Option<Value>,
 }
 
 /// Operands come before their users.
@@ -39,7 +39,7 @@ struct Open {
 }
 
 impl Held {
-    pub fn new(content: Arc<Content>) -> Self {
+    fn new(content: Arc<Content>) -> Self {
         let mut snapshot = content.snapshot();
         Self { recipe: snapshot.recipe.take().map(Recipe::downcast), content, snapshot, _own: None }
     }
@@ -80,6 +80,17 @@ impl Graph {
     pub fn discount_dependent(&mut self, content: &Arc<Content>) {
         if let Some((id, held)) = self.id_of(content).and_then(|id| Some((id, self.held[id].as_ref()?))) {
             self.nodes[id].is_shared = held.snapshot.dependents > self.nodes[id].uses + 1;
+        }
+    }
+
+    /// Makes the values up to `values` that only some of `steps` have, and no call.
+    pub fn add_temporaries(&mut self, steps: &[Step], values: usize) {
+        let first = self.held.len();
+        self.held.resize_with(values, || None);
+        for step in steps.iter().filter(|step| step.result >= first) {
+            let value = Value::blank(self.contexts[step.context].bounds(Moduli::Level(step.result_shape().limbs)));
+            let held = Held::new(Arc::clone(&value));
+            self.held[step.result] = Some(Held { _own: Some(value), ..held });
         }
     }
 

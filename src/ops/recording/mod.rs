@@ -15,6 +15,7 @@ mod recipe;
 mod record;
 mod rewrite;
 mod schedule;
+mod switch_sums;
 #[cfg(test)]
 mod tests;
 

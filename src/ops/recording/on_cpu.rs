@@ -1,16 +1,20 @@
 //! Runs independent steps on the CPU, across its cores.
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::graph::Graph;
 use super::rewrite::{Id, Step};
 use super::schedule::batches;
-use crate::backend::cpu::Workers;
+use super::switch_sums::Switches;
+use crate::backend::cpu::{SwitchSum, Workers};
 use crate::error::Result;
 use crate::ops::context::Context;
 use crate::ops::op::Op;
-use crate::residency::OwnWords;
+use crate::ops::switching::KeySwitch;
+use crate::ops::work::Work;
+use crate::residency::{Leading, OwnWords};
 use crate::settings::Policy;
 use crate::stats::{STATS, Shortcut};
 
@@ -39,21 +43,55 @@ pub fn run(batch: &[&Step], graph: &Graph, policy: Policy) -> Result<Vec<OwnWord
         return Ok(results);
     }
     let results = Vec::from_iter(batch.iter().map(|_| Mutex::new(None)));
-    let products = 2 * cost as usize / batch.len();
-    Workers::new(policy.threads).for_each_step(batch.iter().zip(&results).collect(), products, |(step, result)| {
-        *result.lock() = step.op.as_ref().map(|op| apply(op, step, context, policy, &words));
-    });
+    let (products, key_switches) = (2 * cost as usize / batch.len(), key_switches(batch, graph));
+    // The first rotation of a source keeps the digits that the others use, so it has to be done before they start.
+    let leads = |&index: &usize| key_switches[index].as_ref().is_some_and(|switch| switch.followers > 0);
+    let (leaders, rest): (Vec<_>, Vec<_>) = (0..batch.len()).partition(leads);
+    for steps in [leaders.clone(), rest] {
+        Workers::new(policy.threads).for_each_step(steps, products, |index| {
+            let step = batch[index];
+            *results[index].lock() = Some(match &step.switches {
+                Some(switches) => sum_switches(step, switches, graph, policy, &words),
+                None => apply(step, key_switches[index].as_ref(), context, policy, &words),
+            });
+        });
+    }
+    leaders
+        .iter()
+        .filter_map(|&index| key_switches[index].as_ref()?.source.as_ref())
+        .for_each(|holder| holder.drop_digits());
     results.into_iter().flat_map(Mutex::into_inner).collect()
+}
+
+/// What each step is as a key switch. Of the rotations of one source, the first is told of the others.
+fn key_switches(batch: &[&Step], graph: &Graph) -> Vec<Option<KeySwitch>> {
+    let (mut all, mut leaders) = (Vec::<Option<KeySwitch>>::with_capacity(batch.len()), HashMap::default());
+    for step in batch {
+        let Some(element) = step.op.as_ref().and_then(Op::as_key_switch) else {
+            all.push(None);
+            continue;
+        };
+        let source = element.and(step.source.as_array());
+        let leader = source.map(|source| *leaders.entry(source).or_insert(all.len()));
+        if let Some(Some(leader)) = leader.and_then(|leader| all.get_mut(leader)) {
+            leader.followers += 1;
+        }
+        let holder = |id: Id| graph.content(id).derived();
+        let entries = step.inputs.iter().copied().map(holder).collect();
+        all.push(Some(KeySwitch { element, source: source.map(holder), entries, followers: 0 }));
+    }
+    all
 }
 
 /// The source is formed in the result's own memory, where the step then works in place.
 fn apply<'a>(
-    op: &Op,
     step: &Step,
+    key_switch: Option<&KeySwitch>,
     context: &Context,
     policy: Policy,
     words: &(impl Fn(Id) -> &'a [u64] + Sync),
 ) -> Result<OwnWords> {
+    let op = step.op.as_ref().expect("sums are a batch of their own");
     let (cpu, shape, degree) = (context.cpu(policy), step.source.shape, context.chain.degree());
     let len = step.result_shape().words(degree);
     let mut inputs: SmallVec<[_; 32]> = step.inputs.iter().map(|&id| words(id)).collect();
@@ -64,7 +102,33 @@ fn apply<'a>(
         None if step.source.terms.is_empty() => {}
         None => cpu.sums(&[&step.source], words, &mut [&mut result]),
     }
-    op.apply(&*cpu, context, shape, &mut result, &inputs)?;
+    match key_switch {
+        Some(key_switch) => key_switch.run(context, policy, shape.limbs, &mut result, &inputs)?,
+        None => op.apply(&*cpu, context, shape, &mut result, &inputs)?,
+    }
     result.truncate(len);
+    Ok(result)
+}
+
+/// The terms are never stored, so their values get only the leading words, for the transparency check.
+fn sum_switches<'a>(
+    step: &Step,
+    Switches { terms, rescales }: &Switches,
+    graph: &Graph,
+    policy: Policy,
+    words: &(impl Fn(Id) -> &'a [u64] + Sync),
+) -> Result<OwnWords> {
+    let context = &graph.contexts[step.context];
+    let (cpu, key) = (context.cpu(policy), Vec::from_iter(step.inputs.iter().map(|&id| words(id))));
+    let (limbs, element) = (step.source.shape.limbs, step.op.as_ref().and_then(Op::as_key_switch).flatten());
+    let mut result = OwnWords::take(step.result_shape().words(context.chain.degree()))?;
+    let sum = SwitchSum { limbs, terms: terms.len(), element, key: &key, rescales: *rescales };
+    let source = |term: usize, polys: &mut [u64]| cpu.sums(&[&terms[term].source], words, &mut [polys]);
+    for (term, leading) in terms.iter().zip(cpu.sum_switches(sum, source, &mut result)) {
+        for (id, leading) in [(term.switched, leading.switched), (term.rescaled, leading.rescaled)] {
+            graph.content(id).learn(|known| known.with_words(Leading::of(leading)));
+        }
+    }
+    STATS.count_shortcut(Shortcut::SummedSwitch, terms.len());
     Ok(result)
 }

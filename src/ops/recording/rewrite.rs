@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::switch_sums::Switches;
 use crate::backend::sums::{Factor, Sum, Term};
 use crate::backend::{Shape, Sign};
 use crate::math::chain::{Chain, Form};
@@ -46,6 +47,8 @@ pub struct Step {
     pub source: Sum<Id>,
     pub op: Option<Op>,
     pub inputs: SmallVec<[Id; 2]>,
+    /// With these, it is a sum of key switches like `op`.
+    pub switches: Option<Box<Switches>>,
     /// The calls that have become part of it, and are never computed by themselves.
     pub absorbed: Vec<Id>,
     /// The calls that it has looked through, and that stay pending for their other users.
@@ -76,13 +79,23 @@ struct Rewriter<'a> {
     out: Rewritten,
 }
 
+impl Node {
+    /// Whether nothing but its one user will ever need it.
+    pub fn is_private(&self) -> bool {
+        self.uses == 1 && !self.is_shared && !self.is_wanted
+    }
+}
+
 impl Step {
     pub fn reads(&self) -> impl Iterator<Item = Id> {
-        self.source.arrays().chain(self.inputs.iter().copied())
+        let switches = self.switches.iter().flat_map(|switches| &switches.terms);
+        self.source.arrays().chain(self.inputs.iter().copied()).chain(switches.flat_map(|term| term.source.arrays()))
     }
 
     pub fn result_shape(&self) -> Shape {
-        self.op.as_ref().map_or(self.source.shape, |op| op.result_shape(self.source.shape))
+        let shape = self.op.as_ref().map_or(self.source.shape, |op| op.result_shape(self.source.shape));
+        let rescales = self.switches.as_ref().is_some_and(|switches| switches.rescales);
+        Shape { limbs: shape.limbs - usize::from(rescales), ..shape }
     }
 
     /// As [`Work::cpu_cost`].
@@ -91,9 +104,9 @@ impl Step {
         sum as u64 + self.op.as_ref().map_or(0, |op| op.cpu_cost(chain, self.source.shape))
     }
 
-    fn new(result: Id, context: usize, shape: Shape) -> Self {
-        let source = Sum { shape, terms: Vec::new() };
-        Self { result, context, source, op: None, inputs: SmallVec::new(), absorbed: Vec::new(), passed: Vec::new() }
+    pub fn new(result: Id, context: usize, shape: Shape) -> Self {
+        let (source, inputs) = (Sum { shape, terms: Vec::new() }, SmallVec::new());
+        Self { result, context, source, op: None, inputs, switches: None, absorbed: Vec::new(), passed: Vec::new() }
     }
 }
 
@@ -137,10 +150,9 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// The call that makes a value, if nothing but its one user will ever need that value.
+    /// The call that makes a private value.
     fn private(&self, id: Id) -> Option<&'a Call> {
-        let node = &self.nodes[id];
-        node.call.as_ref().filter(|_| node.uses == 1 && !node.is_shared && !node.is_wanted)
+        self.nodes[id].call.as_ref().filter(|_| self.nodes[id].is_private())
     }
 
     /// Adds the step that stores a node, and then any that has to run before it.

@@ -7,6 +7,8 @@ use rand::{Rng, SeedableRng};
 
 use super::rewrite::{Call, Id, Node, Step, rewrite};
 use super::schedule::waves;
+use super::switch_sums::sum_switches;
+use crate::backend::sums::Sum;
 use crate::backend::{Combination, Shape, Sign};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::primes::ntt_primes;
@@ -49,16 +51,17 @@ fn interpret(chain: &Chain, op: &Op, shape: Shape, operands: &[&Words]) -> Words
             Op::Transform { .. } | Op::TransformPlain { .. } if word == 1 => at(0, poly, limb)[1],
             Op::Transform { form: Form::Coefficient } => q.sub(at(0, poly, limb)[0], at(0, poly, limb)[1]),
             Op::Transform { .. } | Op::TransformPlain { .. } => q.add(at(0, poly, limb)[0], at(0, poly, limb)[1]),
+            Op::ApplyGalois { element } => q.pow(at(0, 1 - poly, limb)[word], u64::from(*element)),
             _ => q.pow(q.reduce(at(0, shape.polys - 1 - poly, shape.limbs - 1 - limb)[1 - word]), 3),
         })
     })
 }
 
-fn run_step(chain: &Chain, step: &Step, values: &[Option<Words>]) -> Words {
+fn run_sum(chain: &Chain, source: &Sum<Id>, values: &[Option<Words>]) -> Words {
     let value = |id: Id| values[id].as_ref().expect("a step reads only what is stored");
-    let source = build(step.source.shape, |poly, limb| {
+    build(source.shape, |poly, limb| {
         let (q, mut sum) = (chain.modulus(limb), [0; 2]);
-        for term in &step.source.terms {
+        for term in &source.terms {
             let limbs = term.factors.map(|factor| factor.map_or(1, |factor| factor.shape.limbs));
             for (factors, word) in term.products(poly).flat_map(|factors| [(factors, 0), (factors, 1)]) {
                 let words = factors
@@ -70,10 +73,25 @@ fn run_step(chain: &Chain, step: &Step, values: &[Option<Words>]) -> Words {
             }
         }
         sum
+    })
+}
+
+fn run_step(chain: &Chain, step: &Step, values: &[Option<Words>]) -> Words {
+    let apply = |source: &Sum<Id>| {
+        let words = run_sum(chain, source, values);
+        let Some(op) = &step.op else { return words };
+        let second = step.inputs.first().map_or(&words, |&id| values[id].as_ref().expect("an input is stored"));
+        interpret(chain, op, source.shape, &[&words, second])
+    };
+    let Some(switches) = &step.switches else { return apply(&step.source) };
+    let (switched, add) = (Shape { polys: 2, ..step.source.shape }, Combination { sign: Sign::Plus, factors: [1, 1] });
+    let terms = switches.terms.iter().map(|term| match (apply(&term.source), switches.rescales) {
+        (words, true) => interpret(chain, &Op::DivideByLastPrime, switched, &[&words]),
+        (words, false) => words,
     });
-    let Some(op) = &step.op else { return source };
-    let second = step.inputs.first().map_or(&source, |&id| value(id));
-    interpret(chain, op, step.source.shape, &[&source, second])
+    terms
+        .reduce(|a, b| interpret(chain, &Op::Add { addend_polys: 2, how: add }, step.result_shape(), &[&a, &b]))
+        .unwrap()
 }
 
 struct Program<'a> {
@@ -106,6 +124,19 @@ impl Program<'_> {
         self.push(Some(Call { op, shape, operands: operands.into(), context: 0 }), words)
     }
 
+    /// A relinearization or a rotation, with or without a rescale.
+    fn key_switch(&mut self, shape: Shape, depth: usize) -> Id {
+        if shape.limbs < LIMBS && self.random.random() {
+            let longer = Shape { limbs: shape.limbs + 1, ..shape };
+            let switched = self.key_switch(longer, depth);
+            return self.call(Op::DivideByLastPrime, longer, &[switched]);
+        }
+        let element = self.random.random_range(0..3) * 2 + 1;
+        let (op, polys) = if element == 1 { (Op::Relinearize, 3) } else { (Op::ApplyGalois { element }, 2) };
+        let operand = self.value(Shape { polys, ..shape }, depth);
+        self.call(op, Shape { polys, ..shape }, &[operand])
+    }
+
     /// An expression of some `depth`, which now and then uses an earlier value again.
     fn value(&mut self, shape: Shape, depth: usize) -> Id {
         let skipped = self.random.random_range(0..3);
@@ -116,7 +147,7 @@ impl Program<'_> {
             let operand = program.value(shape, depth - 1);
             program.call(op, shape, &[operand])
         };
-        match (if depth == 0 { 0 } else { self.random.random_range(0..14) }, earlier) {
+        match (if depth == 0 { 0 } else { self.random.random_range(0..15) }, earlier) {
             (1, Some(id)) => id,
             (2, _) => unary(self, Op::Negate, shape),
             (3..=6, _) => {
@@ -140,6 +171,11 @@ impl Program<'_> {
                 self.call(Op::Fill { residues }, shape, &[])
             }
             (10, _) if shape.polys == 2 => unary(self, Op::Relinearize, other(3)),
+            (14, _) if shape.polys == 2 => {
+                let terms = [(); 4].map(|()| self.key_switch(shape, depth / 2));
+                let add = Op::Add { addend_polys: 2, how: Combination { sign: Sign::Plus, factors: [1, 1] } };
+                terms[1..].iter().fold(terms[0], |sum, &term| self.call(add.clone(), shape, &[sum, term]))
+            }
             (11 | 12, _) => unary(self, inverse, shape),
             (13, _) => {
                 let second = if self.random.random() { Op::TransformPlain { len: 2 } } else { forward.clone() };
@@ -174,10 +210,14 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
 
         let mut values =
             Vec::from_iter(nodes.iter().zip(&words).map(|(node, words)| node.call.is_none().then(|| words.clone())));
-        values.resize(nodes.len() + rewritten.temporaries, None);
+        let most_terms = |_: &_, count: usize| count.min(seed as usize % 4);
+        let (steps, count) = sum_switches(rewritten.steps, &nodes, nodes.len() + rewritten.temporaries, most_terms);
+        let sums = steps.iter().filter_map(|step| step.switches.as_ref());
+        fired.extend(sums.map(|switches| if switches.rescales { "SummedRescale" } else { "SummedSwitch" }.into()));
+        values.resize(count, None);
         let mut missing =
             BTreeSet::from_iter((0..nodes.len()).filter(|&id| nodes[id].is_wanted && values[id].is_none()));
-        for wave in waves(rewritten.steps, values.len()) {
+        for wave in waves(steps, count) {
             for (step, result) in Vec::from_iter(wave.steps.iter().map(|step| (step, run_step(&chain, step, &values))))
             {
                 assert!(words.get(step.result).is_none_or(|expected| *expected == result), "seed {seed}: {step:?}");
@@ -191,7 +231,16 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
     }
     assert_eq!(
         Vec::from_iter(fired),
-        ["FusedCall", "FusedSource", "FusedTransforms", "LimbView", "Scalar", "SharedInverse"]
+        [
+            "FusedCall",
+            "FusedSource",
+            "FusedTransforms",
+            "LimbView",
+            "Scalar",
+            "SharedInverse",
+            "SummedRescale",
+            "SummedSwitch"
+        ]
     );
 }
 

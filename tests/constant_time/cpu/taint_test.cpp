@@ -104,6 +104,43 @@ TEST_P(Taint, NoOperationBranchesOrIndexesOnASecret) {
     }
 }
 
+TEST_P(Taint, NorDoesAKeySwitchThatSharesWork) {
+    const fixtures::ScopedSetting threads("SEALJET_THREADS", "2");
+    Rig rig({scheme_type::ckks, 128, std::vector<int>(32, 60)});
+    const State state = fixtures::unexposed(secret_state(rig));
+    make_keys_secret(rig.rotation_key());
+    const seal::GaloisKeys keys = fixtures::unexposed(rig.rotation_key());
+    Ciphertext out;
+    const auto expect_clean = [&](const char *shortcut) {
+        sealjet::reset_statistics();
+        for (int call = 0; call < 100 && count_of(shortcut) == 0; call++) {
+            EXPECT_EQ(findings_in([&] { rig.rotate(state.a, 1, keys, out); }), 0U) << shortcut;
+        }
+        EXPECT_EQ(count_of(shortcut), 1U) << shortcut;
+        EXPECT_TRUE(is_secret_throughout(fixtures::unexposed(out))) << shortcut;
+    };
+    expect_clean("hoisted_rotation");
+    {
+        const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
+        const auto sum = [&] {
+            std::vector<Ciphertext> terms(4);
+            for (Ciphertext &term : terms) {
+                rig.rotate(state.b, 1, keys, term);
+                rig.evaluator.rescale_to_next_inplace(term);
+            }
+            rig.evaluator.add_many(terms, out);
+        };
+        EXPECT_EQ(findings_in([&] { sum(), sealjet::synchronize(); }), 0U);
+        EXPECT_EQ(count_of("summed_switch"), 4U);
+        EXPECT_TRUE(is_secret_throughout(fixtures::unexposed(out)));
+    }
+    // Scalar code has no use for a prepared key with so few primes.
+    if (sealjet::setting("SEALJET_SIMD") != "scalar") {
+        const fixtures::ScopedSetting reuse("SEALJET_REUSE", "0");
+        expect_clean("decomposed_key");
+    }
+}
+
 class SecretGenerator : public seal::Blake2xbPRNG {
 public:
     using Blake2xbPRNG::Blake2xbPRNG;

@@ -2,23 +2,41 @@
 //! is still in the first-level cache.
 
 use super::passes::abreast;
-use super::{Plan, Source, pointwise, room, vectors, vectors_mut};
+use super::{BLOCK, LINE_WORDS, Plan, Source, permutation, pointwise, room, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::{Lanes, enter};
-use crate::math::chain::Form;
 use crate::math::modulus::Modulus;
 
 pub struct Digit<'a> {
     pub source: Source<'a>,
-    /// Where this is `Ntt`, the source is already transformed modulo this prime.
-    pub form: Form,
+    pub origin: Origin<'a>,
     /// This prime's limb of each of the two polynomials of the digit's key.
     pub keys: [&'a [u64]; 2],
 }
 
+/// How a digit's transform comes from its source.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    Coefficients,
+    /// The source is the transform.
+    Transform,
+    /// Word `i` is `source[places[i]] + weight * mask[i]`, all of them canonical. The places are an automorphism's.
+    Permutation {
+        places: &'a [u32],
+        mask: &'a [u64],
+        weight: u64,
+    },
+}
+
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
-    pub(super) fn sum_digits(&self, mut sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]) {
+    pub(super) fn sum_digits(
+        &self,
+        mut sums: [&mut [u64]; 2],
+        digits: &[Digit],
+        work: &mut [u64],
+        mut kept: Option<&mut [u64]>,
+    ) {
         let (a, q) = (self.arithmetic, &self.prime.modulus);
         // Each digit adds P to the bound of a sum.
         let reduces = digits.len() as u64 * A::PRODUCT > room::<A>(q);
@@ -28,6 +46,11 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
             let mut finish = |start: usize, block: &mut [u64], ahead| {
                 let mut sums = sums.each_mut().map(|sum| &mut sum[start..][..block.len()]);
                 let keys = digit.keys.map(|key| &key[start..][..block.len()]);
+                if let Some(kept) = &mut kept {
+                    let kept = &mut kept[index * self.degree() + start..][..block.len()];
+                    kept.copy_from_slice(block);
+                    pointwise::export(a, kept);
+                }
                 if index == 0 {
                     sums.iter_mut().for_each(|sum| sum.fill(0));
                 }
@@ -54,9 +77,18 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
                     });
                 }
             };
-            match digit.form {
-                Form::Coefficient => self.forward_by_blocks(work, Some(digit.source), Some(digit.keys), &mut finish),
-                Form::Ntt => self.import_by_blocks(work, digit.source, Some(digit.keys), &mut finish),
+            match digit.origin {
+                Origin::Coefficients => self.forward_by_blocks(work, Some(digit.source), Some(digit.keys), &mut finish),
+                Origin::Transform => self.import_by_blocks(work, digit.source, Some(digit.keys), &mut finish),
+                Origin::Permutation { places, mask, weight } => {
+                    let (block, weight) = (&mut work[..self.degree().min(BLOCK)], a.encode_long(weight));
+                    for start in (0..self.degree()).step_by(BLOCK) {
+                        let words = permutation::Block::new(digit.source.words, &places[start..], block.len());
+                        let ahead = Lookahead::new(Some(digit.keys), start, block);
+                        let ahead = permutation::add_mask(a, block, words, &mask[start..], weight, ahead);
+                        finish(start, block, ahead);
+                    }
+                }
             }
         }
     }
@@ -133,7 +165,7 @@ fn wide(low: u64, high: u64) -> u128 {
 pub struct Lookahead([*const u8; 2]);
 
 impl Lookahead {
-    const LINE_BYTES: usize = 64;
+    const LINE_BYTES: usize = 8 * LINE_WORDS;
 
     /// Without keys it prefetches the block itself, to no effect, which spares a second copy of every loop.
     pub fn new(keys: Option<[&[u64]; 2]>, start: usize, block: &[u64]) -> Self {

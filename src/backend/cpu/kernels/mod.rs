@@ -7,6 +7,7 @@ mod inner_product;
 mod input;
 mod inverse;
 mod passes;
+mod permutation;
 mod pointwise;
 mod products;
 mod twiddles;
@@ -14,7 +15,7 @@ mod twiddles;
 use std::sync::OnceLock;
 
 pub use self::dot::{Column, LinearForm, Row};
-pub use self::inner_product::Digit;
+pub use self::inner_product::{Digit, Origin};
 use self::input::{Outside, Values};
 pub use self::products::{Multiplicand, Product};
 use self::twiddles::Twiddles;
@@ -26,6 +27,8 @@ pub const GRANULE: usize = 64;
 
 /// A transform finishes a block of at most this many words before it starts the next, within the first-level cache.
 const BLOCK: usize = 2048;
+
+const LINE_WORDS: usize = 8;
 
 /// Integers that are not yet reduced modulo the prime: each word, which is below `bound`, plus a canonical `offset`.
 #[derive(Clone, Copy)]
@@ -55,6 +58,9 @@ pub trait Kernels: Send + Sync {
     /// Adds the residues of some integers, times a public `factor`.
     fn add_multiples(&self, target: &mut [u64], source: Source, factor: u64);
 
+    /// Writes the N words at the `places` of an automorphism in NTT form.
+    fn permute(&self, target: &mut [u64], source: &[u64], places: &[u32]);
+
     /// Replaces any words with their residues.
     fn reduce_in_place(&self, words: &mut [u64]);
 
@@ -69,13 +75,18 @@ pub trait Kernels: Send + Sync {
     /// Adds the products to the target, word by word. If `is_blank`, its old words count as zeros.
     fn add_products(&self, target: &mut [u64], products: &[Product], is_blank: bool);
 
+    /// Writes two sums of products. A term is a run of words, and its factors for both sums, one run after the other.
+    /// The factors that lie `ahead` words further on are prefetched, for the next call.
+    fn paired_products(&self, sums: [&mut [u64]; 2], terms: &[(&[u64], &[u64])], ahead: usize);
+
     fn row(&self, form: &LinearForm) -> Row;
 
     /// Evaluates one of this prime's rows at each position. The columns follow each other, each as long as the target.
     fn dot(&self, target: &mut [u64], columns: &[u64], row: &Row);
 
     /// Writes the two sums of the digits' transforms times their keys. `work` has N words.
-    fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]);
+    /// `kept` gets the transforms themselves, one after another.
+    fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64], kept: Option<&mut [u64]>);
 
     /// Writes `(dividend - remainder) * inverse`. The remainder is in coefficient form, and the rest in `form`.
     /// Only NTT form uses `work`, which then has N words.
@@ -209,6 +220,10 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         }
     }
 
+    fn permute(&self, target: &mut [u64], source: &[u64], places: &[u32]) {
+        permutation::permute(self.arithmetic, target, source, places);
+    }
+
     fn reduce_in_place(&self, words: &mut [u64]) {
         pointwise::reduce_in_place(self.arithmetic, words);
     }
@@ -229,6 +244,10 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         products::add_products(self.arithmetic, self.prime.modulus.value(), target, products, is_blank);
     }
 
+    fn paired_products(&self, sums: [&mut [u64]; 2], terms: &[(&[u64], &[u64])], ahead: usize) {
+        products::paired_products(self.arithmetic, self.prime.modulus.value(), sums, terms, ahead);
+    }
+
     fn row(&self, form: &LinearForm) -> Row {
         Row::new(self.arithmetic, &self.prime.modulus, form)
     }
@@ -237,8 +256,8 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         row.evaluate(self.arithmetic, target, columns);
     }
 
-    fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64]) {
-        self.sum_digits(sums, digits, work);
+    fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64], kept: Option<&mut [u64]>) {
+        self.sum_digits(sums, digits, work, kept);
     }
 
     fn divide(&self, target: &mut [u64], dividend: Option<&[u64]>, by: Divisor, work: &mut [u64]) {

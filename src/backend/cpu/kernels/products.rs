@@ -1,14 +1,20 @@
 //! Sums of products of canonical words, with one reduction for as many products as a double-width sum holds.
 
-use super::{vectors, vectors_mut};
-use crate::backend::cpu::arithmetic::Arithmetic;
+use super::{LINE_WORDS, pointwise, vectors, vectors_mut};
+use crate::backend::cpu::arithmetic::{Arithmetic, Stored};
 use crate::backend::cpu::simd::{Lanes, enter};
 
 /// How many vectors share the work of finding a product's operands.
 const GROUP: usize = 4;
 
+/// The terms between two reductions of paired sums. Doubles hold no more products of 49-bit words.
+const PAIRED_TERMS: usize = 4;
+
 /// Each product reads up to two streams of words, and the processor's prefetcher follows no more than about 32.
 const MOST_STREAMS: usize = 16;
+
+/// How far ahead each stream is prefetched. With more, the streams evict each other from the same cache sets.
+const AHEAD_WORDS: usize = 64;
 
 /// What a slice of words is multiplied by.
 #[derive(Clone, Copy)]
@@ -19,10 +25,16 @@ pub enum Multiplicand<'a> {
 
 pub type Product<'a> = (&'a [u64], Multiplicand<'a>);
 
+/// How many products of canonical words go into one double-width sum.
+fn batch_len<A: Arithmetic>(q: u64) -> usize {
+    let fitting = (A::SUM_MAGNITUDE / (u128::from(q) * u128::from(q))).clamp(1, MOST_STREAMS as u128) as usize;
+    // With AVX2 on Zen 3, half as many streams gain more than the further reductions cost.
+    fitting.min(A::SUM_TERMS).min(if A::Lanes::WIDTH == 4 { MOST_STREAMS / 2 } else { MOST_STREAMS })
+}
+
 /// Adds `products` to the target, whose words are canonical, or are taken for zeros if `is_blank`.
 pub fn add_products<A: Arithmetic>(a: A, q: u64, target: &mut [u64], products: &[Product], is_blank: bool) {
-    let fitting = (A::SUM_MAGNITUDE / (u128::from(q) * u128::from(q))).clamp(1, MOST_STREAMS as u128) as usize;
-    for (number, products) in products.chunks(fitting.min(A::SUM_TERMS)).enumerate() {
+    for (number, products) in products.chunks(batch_len::<A>(q)).enumerate() {
         if const { A::Lanes::WIDTH == 1 } && target.len() < GROUP {
             add_batch::<A, 1>(a, target, products, is_blank && number == 0);
         } else {
@@ -38,10 +50,10 @@ fn add_batch<A: Arithmetic, const LEN: usize>(a: A, target: &mut [u64], products
         for (position, group) in vectors_mut::<A>(target).as_chunks_mut::<LEN>().0.iter_mut().enumerate() {
             let mut sums = [a.empty_sum(); LEN];
             for &(words, by) in products {
-                let words = vectors::<A>(&words[position * width..][..width]);
+                let words = streamed(a, &words[position * width..][..width]);
                 match by {
                     Multiplicand::Words(others) => {
-                        let others = vectors::<A>(&others[position * width..][..width]);
+                        let others = streamed(a, &others[position * width..][..width]);
                         for i in 0..LEN {
                             sums[i] = a.accumulate(sums[i], l.load(&words[i]), a.import(l.load(&others[i])));
                         }
@@ -56,6 +68,78 @@ fn add_batch<A: Arithmetic, const LEN: usize>(a: A, target: &mut [u64], products
             for i in 0..LEN {
                 let earlier = a.import(if is_blank { l.splat(0) } else { l.load(&group[i]) });
                 l.store(&mut group[i], a.export_product(a.reduce_sum(sums[i], earlier)));
+            }
+        }
+    })
+}
+
+/// The vectors of a few words, after prefetching as many further on.
+#[inline(always)]
+fn streamed<A: Arithmetic>(a: A, words: &[u64]) -> &[Stored<A>] {
+    for line in 0..words.len().div_ceil(LINE_WORDS) {
+        a.lanes().prefetch(words.as_ptr().wrapping_add(AHEAD_WORDS + line * LINE_WORDS));
+    }
+    vectors::<A>(words)
+}
+
+/// As [`super::Kernels::paired_products`].
+pub fn paired_products<A: Arithmetic>(a: A, q: u64, sums: [&mut [u64]; 2], terms: &[(&[u64], &[u64])], ahead: usize) {
+    let [first, second] = sums;
+    assert!(batch_len::<A>(q) >= PAIRED_TERMS, "{q} is too wide for an auxiliary prime");
+    let (batches, rest) = terms.as_chunks::<PAIRED_TERMS>();
+    // Each batch prefetches the next. Further ahead, the streams would evict each other from the same cache sets.
+    let next = |term: usize| match terms.get(term) {
+        Some((_, factors)) => factors.as_ptr(),
+        None => terms[(term - terms.len()) % terms.len()].1.as_ptr().wrapping_add(ahead),
+    };
+    first.fill(0);
+    second.fill(0);
+    for (number, batch) in batches.iter().enumerate() {
+        add_pairs(a, [first, second], batch, std::array::from_fn(|term| next((number + 1) * PAIRED_TERMS + term)));
+    }
+    let next = |term| next(terms.len() - rest.len() + PAIRED_TERMS + term);
+    match *rest {
+        [x] => add_pairs(a, [first, second], &[x], std::array::from_fn(next)),
+        [x, y] => add_pairs(a, [first, second], &[x, y], std::array::from_fn(next)),
+        [x, y, z] => add_pairs(a, [first, second], &[x, y, z], std::array::from_fn(next)),
+        _ => {}
+    }
+    pointwise::export(a, first);
+    pointwise::export(a, second);
+}
+
+/// Adds a batch of terms to two runs of values below Pq, which stay below that.
+fn add_pairs<A: Arithmetic, const TERMS: usize>(
+    a: A,
+    [first, second]: [&mut [u64]; 2],
+    terms: &[(&[u64], &[u64]); TERMS],
+    next: [*const u64; TERMS],
+) {
+    const LEN: usize = 2;
+    let (l, len) = (a.lanes(), first.len());
+    enter!(l, {
+        let groups = |words| vectors::<A>(words).as_chunks::<LEN>().0;
+        let mut targets = [first, &mut second[..len]].map(|sum| vectors_mut::<A>(sum).as_chunks_mut::<LEN>().0);
+        let terms = terms.map(|(words, factors)| [&words[..len], &factors[..len], &factors[len..][..len]].map(groups));
+        for position in 0..targets[0].len() {
+            let mut sums = [[a.empty_sum(); LEN]; 2];
+            for (term, next) in terms.iter().zip(next) {
+                // The two runs of factors are one stream, which advances by twice the words of a position.
+                let words = 2 * LEN * A::Lanes::WIDTH;
+                for line in 0..words.div_ceil(LINE_WORDS) {
+                    l.prefetch(next.wrapping_add(position * words + line * LINE_WORDS));
+                }
+                for i in 0..LEN {
+                    let weight = a.import(l.load(&term[0][position][i]));
+                    for side in 0..2 {
+                        sums[side][i] = a.accumulate(sums[side][i], l.load(&term[1 + side][position][i]), weight);
+                    }
+                }
+            }
+            for (target, sums) in targets.iter_mut().zip(sums) {
+                for (stored, sum) in target[position].iter_mut().zip(sums) {
+                    l.store(stored, a.reduce_sum(sum, l.load(stored)));
+                }
             }
         }
     })

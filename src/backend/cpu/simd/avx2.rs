@@ -72,6 +72,18 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
+    fn permute(self, x: __m256i, places: &[u32]) -> __m256i {
+        let places = &places[..4];
+        // SAFETY: `self` proves the instructions, and the load reads the 16 bytes of `places` at any alignment.
+        unsafe {
+            // Only halves of words can be moved by variable indices, so place p becomes the pair 2p, 2p + 1.
+            let low = _mm256_slli_epi64::<1>(_mm256_cvtepu32_epi64(_mm_loadu_si128(places.as_ptr().cast())));
+            let both = _mm256_or_si256(_mm256_shuffle_epi32::<0b1010_0000>(low), _mm256_set1_epi64x(1 << 32));
+            _mm256_permutevar8x32_epi32(x, both)
+        }
+    }
+
+    #[inline(always)]
     fn prefetch(self, address: *const u64) {
         // SAFETY: a prefetch has no effect on the program, whatever the address.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }

@@ -73,6 +73,13 @@ impl<const IFMA: bool> Lanes for Avx512<IFMA> {
     }
 
     #[inline(always)]
+    fn permute(self, x: __m512i, places: &[u32]) -> __m512i {
+        let places = &places[..8];
+        // SAFETY: `self` proves the instructions, and the load reads the 32 bytes of `places` at any alignment.
+        unsafe { _mm512_permutexvar_epi64(_mm512_cvtepu32_epi64(_mm256_loadu_si256(places.as_ptr().cast())), x) }
+    }
+
+    #[inline(always)]
     fn prefetch(self, address: *const u64) {
         // SAFETY: a prefetch has no effect on the program, whatever the address.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }

@@ -101,6 +101,8 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     fn ungroup(self, depth: u32, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
     /// Gives each lane the word for its part, from one word for each part of a stage.
     fn spread(self, words: &[u64]) -> Self::Vector;
+    /// Lane `i` gets the lane of `x` whose number is `places[i]` modulo the width.
+    fn permute(self, x: Self::Vector, places: &[u32]) -> Self::Vector;
 
     #[inline(always)]
     fn low_bits(self, x: Self::Vector, bits: u32) -> Self::Vector {

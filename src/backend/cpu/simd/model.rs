@@ -55,6 +55,10 @@ impl Lanes for Model {
         from_fn(|lane| words[lane & (words.len() - 1)])
     }
 
+    fn permute(self, x: Vector, places: &[u32]) -> Vector {
+        pick(x, x, |lane| places[lane] as usize % 8)
+    }
+
     fn prefetch(self, _: *const u64) {}
 
     fn add(self, a: Vector, b: Vector) -> Vector {

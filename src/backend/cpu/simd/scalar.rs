@@ -54,7 +54,18 @@ impl Lanes for Scalar {
     }
 
     #[inline(always)]
-    fn prefetch(self, _: *const u64) {}
+    fn permute(self, x: u64, _: &[u32]) -> u64 {
+        x
+    }
+
+    #[inline(always)]
+    fn prefetch(self, _address: *const u64) {
+        // SAFETY: a prefetch has no effect on the program, whatever the address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
+        };
+    }
 
     #[inline(always)]
     fn add(self, a: u64, b: u64) -> u64 {

@@ -24,29 +24,32 @@ impl Automorphism {
     }
 
     pub fn in_form(cpu: &CpuBackend, element: u32, form: Form) -> Self {
-        let (degree, element) = (cpu.degree(), element as usize);
         if form == Form::Coefficient {
-            let inverse = Modulus::new(2 * degree as u64).inverse(element as u64).expect("a Galois element is odd");
-            return Self::Coefficient { stride: inverse as usize };
+            return Self::Coefficient { stride: quotient(cpu, 1, element) as usize };
         }
+        let (degree, element) = (cpu.degree(), element as usize);
         let reversal = (cpu.tables.bit_reversal)
             .get_or_init(|| memory::collect((0..degree).map(|index| bit_reverse(index, cpu.chain.log_degree) as u32)));
-        let mut origins = Scratch::take(degree / 2);
-        for (origin, &reversed) in bytemuck::cast_slice_mut::<_, u32>(&mut origins).iter_mut().zip(reversal) {
-            *origin = reversal[((2 * reversed as usize + 1).wrapping_mul(element) / 2) & (degree - 1)];
+        let mut places = Scratch::take(degree / 2);
+        for (place, &reversed) in bytemuck::cast_slice_mut::<_, u32>(&mut places).iter_mut().zip(reversal) {
+            *place = reversal[((2 * reversed as usize + 1).wrapping_mul(element) / 2) & (degree - 1)];
         }
-        Self::Ntt(origins)
+        Self::Ntt(places)
     }
 
-    pub fn apply(&self, q: &Modulus, source: &[u64], target: &mut [u64]) {
-        let (degree, q) = (source.len(), q.value());
+    /// For one in NTT form, the position that each value comes from.
+    pub fn places(&self) -> &[u32] {
+        match self {
+            Self::Ntt(places) => bytemuck::cast_slice(places),
+            Self::Coefficient { .. } => unreachable!("coefficients also change their signs"),
+        }
+    }
+
+    pub fn apply(&self, cpu: &CpuBackend, limb: usize, source: &[u64], target: &mut [u64]) {
+        let (degree, q) = (source.len(), cpu.chain.modulus(limb).value());
         assert!(degree.is_power_of_two());
         match self {
-            Self::Ntt(origins) => {
-                for (word, &origin) in target.iter_mut().zip(bytemuck::cast_slice::<_, u32>(origins)) {
-                    *word = source[origin as usize & (degree - 1)];
-                }
-            }
+            Self::Ntt(_) => cpu.kernels(limb).permute(target, source, self.places()),
             Self::Coefficient { stride } => {
                 for (index, word) in target.iter_mut().enumerate() {
                     let exponent = index.wrapping_mul(*stride);
@@ -56,4 +59,10 @@ impl Automorphism {
             }
         }
     }
+}
+
+/// The element that has the effect of `dividend` when it follows `divisor`.
+pub fn quotient(cpu: &CpuBackend, dividend: u32, divisor: u32) -> u32 {
+    let order = Modulus::new(2 * cpu.degree() as u64);
+    order.mul(dividend.into(), order.inverse(divisor.into()).expect("a Galois element is odd")) as u32
 }

@@ -106,6 +106,20 @@ pub fn tile_len(columns: usize, degree: usize) -> usize {
     (TILE_WORDS / columns.next_power_of_two()).max(GRANULE).min(degree).min(TASK_LEN)
 }
 
+/// Writes `v`, the rounded `sum(u_j / b_j)`, from a column of `u_j` for each auxiliary prime.
+///
+/// Each `b_j` is a hair under a power of two, which the caller has checked, so the division is a shift.
+pub fn count_overflows(cpu: &CpuBackend, u: &[u64], v: &mut [u64]) {
+    let shift = cpu.auxiliary_bits - ESTIMATE_BITS;
+    vectorize!(cpu.simd, {
+        v.fill(1 << (ESTIMATE_BITS - 1));
+        for u in u.chunks_exact(v.len()) {
+            v.iter_mut().zip(u).for_each(|(v, u)| *v = v.wrapping_add(u >> shift));
+        }
+        v.iter_mut().for_each(|v| *v >>= ESTIMATE_BITS);
+    })
+}
+
 struct Level<'a> {
     cpu: &'a CpuBackend,
     auxiliary: &'a [Auxiliary],
@@ -168,15 +182,7 @@ impl<'a> Level<'a> {
                 u.copy_from_slice(&z[index * cpu.degree() + start..][..len]);
                 self.auxiliary[index].kernels().dot(u, &y, &conversions.floor_rows[index]);
             }
-            // Each b_j is a hair under a power of two, which `Conversions::new` checks, so u_j / b_j is a shift.
-            let shift = cpu.auxiliary_bits - ESTIMATE_BITS;
-            vectorize!(cpu.simd, {
-                v.fill(1 << (ESTIMATE_BITS - 1));
-                for u in u.chunks_exact(len) {
-                    v.iter_mut().zip(u).for_each(|(v, u)| *v = v.wrapping_add(u >> shift));
-                }
-                v.iter_mut().for_each(|v| *v >>= ESTIMATE_BITS);
-            });
+            count_overflows(cpu, u, v);
 
             for (limb, words) in limbs.iter_mut().enumerate() {
                 cpu.kernels(limb).dot(&mut words[start..][..len], &tile, &conversions.return_rows[limb]);

@@ -43,12 +43,19 @@ pub struct Divider<'a> {
     cpu: &'a CpuBackend,
     divisor: usize,
     division: &'a Division,
+    /// That of the dividends and the quotients.
+    form: Form,
 }
 
 impl<'a> Divider<'a> {
     pub fn new(cpu: &'a CpuBackend, divisor: usize) -> Self {
         let division = cpu.tables.level(divisor + 1).division.get_or_init(|| cpu.chain.division(divisor));
-        Self { cpu, divisor, division }
+        Self { cpu, divisor, division, form: cpu.chain.form }
+    }
+
+    /// For dividends in another form than the chain's.
+    pub fn in_form(self, form: Form) -> Self {
+        Self { form, ..self }
     }
 
     pub fn remainder_len(&self) -> usize {
@@ -60,7 +67,7 @@ impl<'a> Divider<'a> {
 
     /// The scratch memory that dividing one limb needs.
     pub fn work(&self) -> Scratch {
-        Scratch::take(if self.cpu.chain.form == Form::Ntt { self.cpu.degree() } else { 0 })
+        Scratch::take(if self.form == Form::Ntt { self.cpu.degree() } else { 0 })
     }
 
     /// Writes the remainder of a dividend, given its limb modulo the divisor in `form`.
@@ -81,7 +88,7 @@ impl<'a> Divider<'a> {
         }
     }
 
-    /// Divides one limb in the chain's form. `work` is as long as [`Self::work`], or longer.
+    /// Divides one limb. `work` is as long as [`Self::work`], or longer.
     pub fn divide(
         &self,
         limb: usize,
@@ -109,19 +116,33 @@ impl<'a> Divider<'a> {
         })
     }
 
-    /// Divides one limb in the chain's form, by a remainder that has been through [`Self::absorb`].
+    /// Divides one limb, by a remainder that has been through [`Self::absorb`].
     pub fn divide_absorbed(&self, limb: usize, target: &mut [u64], remainder: &[u64], work: &mut [u64]) {
         let (q, Source { words, bound, offset }) = (self.cpu.chain.modulus(limb), self.centred(limb, remainder));
         let biased = Source { words, bound: bound + 2 * SMALL_BIAS, offset: q.sub(offset, q.reduce(SMALL_BIAS)) };
         self.divide_by(limb, target, None, biased, work);
     }
 
-    /// Divides one limb of `target + addend`, where the target is in the chain's form and the addend in coefficient
+    /// Divides one limb of `target + addend`, where the target is in the divider's form and the addend in coefficient
     /// form. The addend joins the remainder, so it needs no transform of its own.
     pub fn divide_sum(&self, limb: usize, target: &mut [u64], addend: &[u64], remainder: &[u64], work: &mut [u64]) {
         let mut residues = self.residues(limb, remainder);
         add_words(self.cpu.simd, self.cpu.chain.modulus(limb), &mut residues, addend, Sign::Minus);
         self.divide_by(limb, target, None, self.canonical(limb, &residues), work);
+    }
+
+    /// One over the divisor, modulo the prime of `limb`.
+    pub fn inverse(&self, limb: usize) -> u64 {
+        self.division.inverses[limb]
+    }
+
+    /// Adds a remainder times a public `factor` to canonical words modulo the prime of `limb`.
+    pub fn add_remainder(&self, limb: usize, target: &mut [u64], remainder: &[u64], factor: u64) {
+        let mut add = |source: Source| self.cpu.kernels(limb).add_multiples(target, source, factor);
+        match self.division.remainder {
+            Remainder::Centred => add(self.centred(limb, remainder)),
+            Remainder::MultipleOfPlain { .. } => add(self.canonical(limb, &self.residues(limb, remainder))),
+        }
     }
 
     fn divide_by(
@@ -132,12 +153,12 @@ impl<'a> Divider<'a> {
         remainder: Source,
         work: &mut [u64],
     ) {
-        let by = Divisor { remainder, inverse: self.division.inverses[limb], form: self.cpu.chain.form };
+        let by = Divisor { remainder, inverse: self.inverse(limb), form: self.form };
         self.cpu.kernels(limb).divide(target, dividend, by, work);
     }
 
     /// The canonical residues of a remainder modulo the prime of `limb`.
-    fn residues(&self, limb: usize, remainder: &[u64]) -> Scratch {
+    pub fn residues(&self, limb: usize, remainder: &[u64]) -> Scratch {
         let (chain, kernels) = (&self.cpu.chain, self.cpu.kernels(limb));
         let (prime, mut residues) = (chain.modulus(self.divisor).value(), Scratch::take(chain.degree()));
         match self.division.remainder {

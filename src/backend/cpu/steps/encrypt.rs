@@ -72,7 +72,9 @@ fn entry_term(cpu: &CpuBackend, limb: usize, secret: &[u64], from: &SwitchedKey)
             term.copy_from_slice(secret);
             (1..power).for_each(|_| kernels.multiply_add(&mut term, None, secret, Addend::Zero));
         }
-        SwitchedKey::Galois(element) => Automorphism::in_form(cpu, element, Form::Ntt).apply(q, secret, &mut term),
+        SwitchedKey::Galois(element) => {
+            Automorphism::in_form(cpu, element, Form::Ntt).apply(cpu, limb, secret, &mut term)
+        }
     }
     kernels.scale(&mut term, None, q.reduce(cpu.chain.modulus(cpu.chain.primes.len() - 1).value()));
     term

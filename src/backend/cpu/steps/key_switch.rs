@@ -6,79 +6,127 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 
 use super::automorphism::Automorphism;
+use super::decomposition::{self, Decomposition};
 use super::division::Divider;
+use super::hoisting::{Hoisted, has_no_zero};
 use super::linear::{add_words, for_each_limb};
 use crate::backend::cpu::CpuBackend;
-use crate::backend::cpu::kernels::{Digit, Source};
+use crate::backend::cpu::kernels::{Digit, Origin, Source};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::{Shape, Sign};
 use crate::math::chain::Form;
 
-pub fn relinearize(cpu: &CpuBackend, limbs: usize, target: &mut [u64], key: &[&[u64]]) {
-    let (degree, poly) = (cpu.degree(), Shape { polys: 1, limbs });
-    let (kept, third) = target.split_at_mut(2 * poly.words(degree));
-    let third = &third[..poly.words(degree)];
-    let mut coefficients;
-    let digits = match cpu.chain.form {
-        Form::Coefficient => third,
-        Form::Ntt => {
-            coefficients = Scratch::take(third.len());
-            for_each_limb(cpu, poly, &mut coefficients, cpu.transform_cost(), |limb, words| {
-                cpu.kernels(limb).inverse(words, Some(&third[limb * degree..][..degree]), 1);
-            });
-            &coefficients
-        }
-    };
-    Switch { cpu, digits, key: &key[..limbs] }.run(kept, Purpose::Relinearize { third });
+/// The ways to the sums of the digits times the key. All give the same words.
+pub enum SwitchMethod<'a> {
+    /// Transforms each digit modulo each prime. `kept` gets those `limbs * (limbs + 1)` transforms.
+    Direct { key: &'a [&'a [u64]], kept: Option<&'a mut [u64]> },
+    /// Permutes the transforms that a rotation of the same ciphertext by `kept_element` has kept.
+    Hoisted { key: &'a [&'a [u64]], kept: &'a [u64], kept_element: u32 },
+    /// Takes entries from [`CpuBackend::prepare_entries`].
+    Decomposed { prepared: &'a [&'a [u64]] },
 }
 
-pub fn apply_galois(cpu: &CpuBackend, limbs: usize, target: &mut [u64], element: u32, key: &[&[u64]]) {
-    let (degree, automorphism) = (cpu.degree(), Automorphism::new(cpu, element));
-    let target = &mut target[..2 * limbs * degree];
-    let mut digits = Scratch::take(limbs * degree);
-    let tasks = target[limbs * degree..].chunks_exact_mut(degree).zip(digits.chunks_exact_mut(degree));
-    cpu.workers.for_each(tasks.enumerate(), cpu.transform_cost(), |(limb, (second, digit))| {
-        automorphism.apply(cpu.chain.modulus(limb), second, digit);
-        if cpu.chain.form == Form::Ntt {
-            second.copy_from_slice(digit);
-            cpu.kernels(limb).inverse(digit, None, 1);
+impl CpuBackend {
+    /// `Backend::apply_galois` for an `element`, and `Backend::relinearize` without one.
+    ///
+    /// Returns whether it has kept transforms that other rotations can use.
+    pub fn switch_key(&self, limbs: usize, target: &mut [u64], element: Option<u32>, method: SwitchMethod) -> bool {
+        let (degree, is_ntt_form) = (self.degree(), self.chain.form == Form::Ntt);
+        let (target, third) = target.split_at_mut(2 * limbs * degree);
+        let automorphism = element.map(|element| Automorphism::new(self, element));
+        let purpose = match &automorphism {
+            Some(automorphism) => Purpose::Galois(automorphism),
+            None => Purpose::Relinearize { third: &third[..limbs * degree] },
+        };
+        let coefficients;
+        let digits = match (purpose, &method) {
+            (_, SwitchMethod::Hoisted { .. }) => &[],
+            (Purpose::Relinearize { third }, _) if !is_ntt_form => third,
+            _ => {
+                coefficients = self.digits(limbs, &mut target[limbs * degree..], purpose);
+                &coefficients[..]
+            }
+        };
+        let (sums, kept) = match method {
+            SwitchMethod::Direct { key, kept } => {
+                (Sums::Direct { digits, key }, kept.filter(|_| has_no_zero(self, digits)))
+            }
+            SwitchMethod::Hoisted { key, kept, kept_element } => {
+                let element = element.expect("only a rotation is hoisted");
+                (Sums::Hoisted { hoisted: Hoisted::new(self, limbs, kept, [kept_element, element]), key }, None)
+            }
+            SwitchMethod::Decomposed { prepared } => {
+                (Sums::Decomposed(Decomposition::of(self).sums(self, digits, &prepared[..limbs])), None)
+            }
+        };
+        let has_kept = kept.is_some();
+        Switch { cpu: self, limbs, sums, purpose }.run(target, kept);
+        has_kept
+    }
+
+    /// The polynomial that is switched, in coefficient form. In NTT form, a rotation also substitutes `second` itself.
+    fn digits(&self, limbs: usize, second: &mut [u64], purpose: Purpose) -> Scratch {
+        let (degree, mut digits) = (self.degree(), Scratch::take(limbs * self.degree()));
+        match purpose {
+            Purpose::Relinearize { third } => {
+                for_each_limb(self, Shape { polys: 1, limbs }, &mut digits, self.transform_cost(), |limb, digit| {
+                    self.kernels(limb).inverse(digit, Some(&third[limb * degree..][..degree]), 1);
+                });
+            }
+            Purpose::Galois(automorphism) => {
+                let tasks = second.chunks_exact_mut(degree).zip(digits.chunks_exact_mut(degree));
+                self.workers.for_each(tasks.enumerate(), self.transform_cost(), |(limb, (second, digit))| {
+                    automorphism.apply(self, limb, second, digit);
+                    if self.chain.form == Form::Ntt {
+                        second.copy_from_slice(digit);
+                        self.kernels(limb).inverse(digit, None, 1);
+                    }
+                });
+            }
         }
-    });
-    Switch { cpu, digits: &digits, key: &key[..limbs] }.run(target, Purpose::Galois(&automorphism));
+        digits
+    }
 }
 
 #[derive(Clone, Copy)]
 enum Purpose<'a> {
-    Relinearize {
-        third: &'a [u64],
-    },
-    /// In NTT form, the second polynomial has been substituted already. The first has not.
+    Relinearize { third: &'a [u64] },
     Galois(&'a Automorphism),
+}
+
+/// Where a task gets its prime's two sums of the digits times the key.
+enum Sums<'a> {
+    Direct { digits: &'a [u64], key: &'a [&'a [u64]] },
+    Hoisted { hoisted: Hoisted<'a>, key: &'a [&'a [u64]] },
+    Decomposed(decomposition::Sums<'a>),
 }
 
 struct Switch<'a> {
     cpu: &'a CpuBackend,
-    /// The polynomial that is switched, in coefficient form.
-    digits: &'a [u64],
-    key: &'a [&'a [u64]],
+    limbs: usize,
+    sums: Sums<'a>,
+    purpose: Purpose<'a>,
 }
 
 impl Switch<'_> {
-    fn run(&self, target: &mut [u64], purpose: Purpose) {
-        let (cpu, degree, limbs) = (self.cpu, self.cpu.degree(), self.key.len());
+    fn run(&self, target: &mut [u64], kept: Option<&mut [u64]>) {
+        let (cpu, degree, limbs) = (self.cpu, self.cpu.degree(), self.limbs);
         let special = cpu.chain.primes.len() - 1;
-        let divider = Divider::new(cpu, special);
+        let sums_form = if matches!(self.sums, Sums::Decomposed(_)) { Form::Coefficient } else { Form::Ntt };
+        let division_form = if sums_form == cpu.chain.form { sums_form } else { Form::Coefficient };
+        let divider = Divider::new(cpu, special).in_form(division_form);
+        let mut kept = kept.into_iter().flat_map(|kept| kept.chunks_exact_mut(limbs * degree).take(limbs + 1));
 
         // The special prime is the first task. The others need its outcome only at their end, and wait for it there.
-        let (room, storage) = (Mutex::new(Some(Scratch::take(2 * divider.remainder_len()))), OnceLock::new());
+        let (room, storage) =
+            (Mutex::new((Some(Scratch::take(2 * divider.remainder_len())), kept.next())), OnceLock::new());
         let find_remainders = || {
-            let mut scratch = Scratch::take(3 * degree);
-            let (sums, _) = self.sums(special, None, &mut scratch);
+            let (mut scratch, (room, kept)) = (Scratch::take(3 * degree), &mut *room.lock());
+            let (sums, _) = self.sums(special, None, &mut scratch, kept.as_deref_mut());
             // If an allocation is refused, the next task tries again, so the room is taken only at the end.
-            let mut room = room.lock();
             let storage = room.as_mut().expect("the remainders are found once");
             for (sum, remainder) in sums.into_iter().zip(storage.chunks_exact_mut(divider.remainder_len())) {
-                divider.find_remainder(sum, Form::Ntt, remainder);
+                divider.find_remainder(sum, sums_form, remainder);
             }
             room.take().expect("the remainders are found once")
         };
@@ -86,41 +134,48 @@ impl Switch<'_> {
 
         let (first, second) = target.split_at_mut(limbs * degree);
         let outputs = first.chunks_exact_mut(degree).zip(second.chunks_exact_mut(degree)).enumerate();
-        let tasks: Vec<_> = [None].into_iter().chain(outputs.map(Some)).collect();
-        cpu.workers.for_each(tasks, (limbs + 2) * cpu.transform_cost(), |task| {
-            let Some((limb, (first, second))) = task else {
+        let tasks: Vec<_> = [None].into_iter().chain(outputs.map(|output| Some((output, kept.next())))).collect();
+        let transforms = if sums_form == Form::Ntt { limbs + 2 } else { 2 };
+        cpu.workers.for_each(tasks, transforms * cpu.transform_cost(), |task| {
+            let Some(((limb, (first, second)), kept)) = task else {
                 remainders();
                 return;
             };
-            let transformed = (cpu.chain.form == Form::Ntt).then(|| match purpose {
+            let transformed = (cpu.chain.form == Form::Ntt).then(|| match self.purpose {
                 Purpose::Relinearize { third } => &third[limb * degree..][..degree],
                 Purpose::Galois(_) => second,
             });
-            let mut scratch = Scratch::take(3 * degree);
-            let ([sum0, sum1], work) = self.sums(limb, transformed, &mut scratch);
-            if cpu.chain.form == Form::Coefficient {
-                cpu.kernels(limb).inverse(sum0, None, 1);
-                cpu.kernels(limb).inverse(sum1, None, 1);
+            let (mut scratch, kernels) = (Scratch::take(3 * degree), cpu.kernels(limb));
+            let ([sum0, sum1], work) = self.sums(limb, transformed, &mut scratch, kept);
+            if sums_form != division_form {
+                kernels.inverse(sum0, None, 1);
+                kernels.inverse(sum1, None, 1);
             }
             let (q, (remainder0, remainder1)) = (cpu.chain.modulus(limb), remainders());
-            divider.divide(limb, sum0, None, remainder0, work);
-            match purpose {
+            let divide = |quotient: &mut [u64], dividend: Option<&[u64]>, remainder, work: &mut [u64]| {
+                divider.divide(limb, quotient, dividend, remainder, work);
+                if division_form != cpu.chain.form {
+                    kernels.forward(quotient, None);
+                }
+            };
+            divide(sum0, None, remainder0, work);
+            match self.purpose {
                 Purpose::Relinearize { .. } => {
                     add_words(cpu.simd, q, first, sum0, Sign::Plus);
-                    divider.divide(limb, sum1, None, remainder1, work);
+                    divide(sum1, None, remainder1, work);
                     add_words(cpu.simd, q, second, sum1, Sign::Plus);
                 }
                 Purpose::Galois(automorphism) => {
                     work.copy_from_slice(first);
-                    automorphism.apply(q, work, first);
+                    automorphism.apply(cpu, limb, work, first);
                     add_words(cpu.simd, q, first, sum0, Sign::Plus);
-                    divider.divide(limb, second, Some(sum1), remainder1, work);
+                    divide(second, Some(sum1), remainder1, work);
                 }
             }
         });
     }
 
-    /// The digits times the key modulo one prime, in NTT form, and the N words of `scratch` that are left.
+    /// The digits times the key modulo one prime, and the N words of `scratch` that are left.
     ///
     /// `transformed` is the transform of that prime's own digit, where the caller has it.
     fn sums<'s>(
@@ -128,20 +183,48 @@ impl Switch<'_> {
         prime: usize,
         transformed: Option<&[u64]>,
         scratch: &'s mut [u64],
+        kept: Option<&mut [u64]>,
     ) -> ([&'s mut [u64]; 2], &'s mut [u64]) {
-        let (chain, degree) = (&self.cpu.chain, self.cpu.degree());
-        let digit = |(limb, words): (usize, _)| {
-            let (words, form) = match transformed {
-                Some(transformed) if limb == prime => (transformed, Form::Ntt),
-                _ => (words, Form::Coefficient),
-            };
-            let keys = [prime, chain.primes.len() + prime].map(|index| &self.key[limb][index * degree..][..degree]);
-            Digit { source: Source { words, bound: chain.modulus(limb).value(), offset: 0 }, form, keys }
-        };
-        let digits: Vec<Digit> = self.digits.chunks_exact(degree).enumerate().map(digit).collect();
+        let (degree, kernels) = (self.cpu.degree(), self.cpu.kernels(prime));
         let (sum0, rest) = scratch.split_at_mut(degree);
         let (sum1, work) = rest.split_at_mut(degree);
-        self.cpu.kernels(prime).inner_product([sum0, sum1], &digits, work);
+        match &self.sums {
+            Sums::Direct { digits, key } => {
+                let mut digits = direct_digits(self.cpu, prime, digits, key);
+                if let Some(transformed) = transformed {
+                    (digits[prime].source.words, digits[prime].origin) = (transformed, Origin::Transform);
+                }
+                kernels.inner_product([sum0, sum1], &digits, work, kept);
+            }
+            Sums::Hoisted { hoisted, key } => {
+                let mask = hoisted.mask(prime);
+                let digit = |limb: usize| hoisted.digit(prime, limb, &mask, key_limbs(self.cpu, key[limb], prime));
+                kernels.inner_product([sum0, sum1], &Vec::from_iter((0..self.limbs).map(digit)), work, None);
+            }
+            Sums::Decomposed(sums) => {
+                sum0.copy_from_slice(sums.limb(prime, 0));
+                sum1.copy_from_slice(sums.limb(prime, 1));
+            }
+        }
         ([sum0, sum1], work)
     }
+}
+
+/// The inner product modulo `prime`, for `digits` in coefficient form.
+pub(super) fn direct_digits<'a>(
+    cpu: &CpuBackend,
+    prime: usize,
+    digits: &'a [u64],
+    key: &[&'a [u64]],
+) -> Vec<Digit<'a>> {
+    let digit = |(limb, words)| {
+        let source = Source { words, bound: cpu.chain.modulus(limb).value(), offset: 0 };
+        Digit { source, origin: Origin::Coefficients, keys: key_limbs(cpu, key[limb], prime) }
+    };
+    digits.chunks_exact(cpu.degree()).enumerate().map(digit).collect()
+}
+
+/// One prime's limb of both polynomials of an entry.
+fn key_limbs<'a>(cpu: &CpuBackend, entry: &'a [u64], prime: usize) -> [&'a [u64]; 2] {
+    [prime, cpu.chain.primes.len() + prime].map(|limb| &entry[limb * cpu.degree()..][..cpu.degree()])
 }

@@ -5,11 +5,13 @@ pub mod batch_encoding;
 pub mod batches;
 pub mod behz;
 pub mod decode;
+mod decomposition;
 pub mod decrypt;
 pub mod division;
 pub mod encode;
 pub mod encrypt;
 mod fft;
+mod hoisting;
 pub mod key_switch;
 pub mod linear;
 pub mod noise_norm;
@@ -18,6 +20,8 @@ pub mod product;
 pub mod rounding;
 pub mod small;
 mod sums;
+pub mod switch_costs;
+pub mod switch_sum;
 pub mod uniform;
 
 use std::sync::{Arc, OnceLock};
@@ -26,6 +30,7 @@ use smallvec::SmallVec;
 
 use super::Transform;
 use crate::math::chain::Division;
+use crate::math::decomposition::Group;
 use crate::math::slots::Composition;
 
 /// The constants of the steps, each built on first use.
@@ -37,6 +42,8 @@ pub struct Tables {
     plain_factors: OnceLock<Vec<u64>>,
     /// The transform modulo t that batching uses, with the root that it was made for.
     plain_transform: OnceLock<(u64, Arc<Transform>)>,
+    groups: OnceLock<Vec<Group>>,
+    decomposition: OnceLock<decomposition::Decomposition>,
     levels: Vec<Level>,
 }
 
@@ -44,7 +51,8 @@ pub struct Tables {
 struct Level {
     /// The constants for dividing by this level's last prime.
     division: OnceLock<Division>,
-
+    /// The transform of the polynomial whose coefficients are all 1 / 2, modulo that prime.
+    halves: OnceLock<Vec<u64>>,
     conversions: OnceLock<behz::Conversions>,
     composition: OnceLock<Composition>,
     /// For the first decoding at this level. Only BGV has others.
@@ -52,6 +60,12 @@ struct Level {
 }
 
 impl Tables {
+    /// With groups for key decomposition in place of the cheapest ones.
+    #[cfg(test)]
+    pub fn with_groups(primes: usize, groups: Vec<Group>) -> Self {
+        Self { groups: groups.into(), ..Self::new(primes) }
+    }
+
     pub fn new(primes: usize) -> Self {
         Self { levels: (0..primes).map(|_| Level::default()).collect(), ..Self::default() }
     }

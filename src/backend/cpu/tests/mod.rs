@@ -7,6 +7,7 @@ mod random;
 mod resources;
 mod slots;
 mod steps;
+mod switching;
 mod transforms;
 
 use std::io::Write;

@@ -35,13 +35,16 @@ fn plain_chains(scheme: Scheme, form: Form) -> impl Iterator<Item = Arc<Chain>> 
     })
 }
 
-fn every_scheme_and_form() -> impl Iterator<Item = Arc<Chain>> {
+pub fn every_scheme_and_form() -> impl Iterator<Item = Arc<Chain>> {
     // CKKS and BFV divide alike.
     let others = [(Scheme::Bfv, Form::Coefficient), (Scheme::Bgv, Form::Ntt), (Scheme::Bgv, Form::Coefficient)];
     chains().chain(others.into_iter().flat_map(|(scheme, form)| plain_chains(scheme, form)))
 }
 
-fn for_each_case(chains: impl IntoIterator<Item = Arc<Chain>>, test: impl Fn(&Backends, &Chain, usize, &mut Inputs)) {
+pub fn for_each_case(
+    chains: impl IntoIterator<Item = Arc<Chain>>,
+    test: impl Fn(&Backends, &Chain, usize, &mut Inputs),
+) {
     for chain in chains {
         let backends = Backends::new(chain.clone());
         PATTERNS.into_iter().for_each(|pattern| test(&backends, &chain, chain.primes.len(), &mut Inputs::new(pattern)));
@@ -217,7 +220,7 @@ fn add_scaled_plain() {
 }
 
 /// A chain whose limbs have several blocks, in the scheme's usual form.
-fn large(scheme: Scheme) -> Arc<Chain> {
+pub fn large(scheme: Scheme) -> Arc<Chain> {
     let form = if scheme == Scheme::Bfv { Form::Coefficient } else { Form::Ntt };
     with_plain(&ckks(12, &[60, 40, 49]), scheme, form, 786_433)
 }
@@ -235,43 +238,4 @@ fn divide_by_last_prime() {
             backends.check(&[], &expected, |cpu, target| cpu.divide_by_last_prime(shape, Some(&input), target));
         }
     });
-}
-
-fn check_key_switches(backends: &Backends, chain: &Chain, limbs: usize, inputs: &mut Inputs) {
-    let key = Vec::from_iter((0..limbs).map(|_| inputs.polys(chain, Shape { polys: 2, limbs: chain.primes.len() })));
-    let key = Vec::from_iter(key.iter().map(Vec::as_slice));
-    let (shape, poly_words) = (Shape { polys: 2, limbs }, limbs * chain.degree());
-    let in_form = |words: &[u64]| convert(chain, limbs, words, Form::Coefficient, chain.form);
-    let switch_and_add = |digits: &[u64], addend: &[u64]| {
-        let switched = oracle::switch_key(chain, digits, &key);
-        let (x, y) = (reader(chain, limbs, &switched), reader(chain, limbs, addend));
-        in_form(&build(chain, shape, |p, l, at, _| x(p, l, at) + y(p, l, at)))
-    };
-
-    let input = inputs.polys(chain, Shape { polys: 3, limbs });
-    let (kept, third) = input.split_at(2 * poly_words);
-    backends.check(&in_form(&input), &switch_and_add(third, kept), |cpu, target| cpu.relinearize(limbs, target, &key));
-
-    let element = [3, 2 * chain.degree() - 1, chain.degree() + 1][inputs.pattern as usize];
-    let moved = oracle::move_terms(chain, limbs, kept, |i| i * element);
-    let expected = switch_and_add(&moved[poly_words..], &moved[..poly_words]);
-    backends.check(&in_form(kept), &expected, |cpu, target| cpu.apply_galois(limbs, target, element as u32, &key));
-}
-
-#[test]
-fn key_switches() {
-    for_each_case(every_scheme_and_form(), |backends, chain, primes, inputs| {
-        [1, primes - 1].into_iter().for_each(|limbs| check_key_switches(backends, chain, limbs, inputs));
-    });
-}
-
-#[test]
-fn key_switches_with_many_blocks_or_many_digits() {
-    let many_digits = [ckks(6, &[60; 65]), ckks(6, &[50; 6]), ckks(6, &[49; 9]), ckks(6, &[47; 34])];
-    for_each_case(
-        [Scheme::Bfv, Scheme::Bgv].map(large).into_iter().chain(many_digits),
-        |backends, chain, n, inputs| {
-            check_key_switches(backends, chain, n - 1, inputs);
-        },
-    );
 }

@@ -1,0 +1,222 @@
+//! A key switch's sums from a prepared key, in the three stages of [`crate::math::decomposition`].
+//!
+//! A prepared entry is laid out in the order in which it is read, so that it is one stream from memory:
+//!
+//! ```text
+//! auxiliary prime | tile of words | group that takes that prime | polynomial 0, 1 | word
+//! ```
+
+use std::sync::Arc;
+
+use super::behz::{columns, count_overflows, tile_len};
+use super::{deal, switch_costs};
+use crate::backend::cpu::kernels::{LinearForm, Row, Source};
+use crate::backend::cpu::scratch::Scratch;
+use crate::backend::cpu::{CpuBackend, Transform};
+use crate::math::decomposition::{Constants, Group, at_level};
+use crate::math::primes::{NttPrime, ntt_primes};
+
+/// The digits' tiles stay in the first-level cache while all groups take their turn.
+const TILE: usize = 128;
+/// The most coefficients in one task of the products.
+const TASK_LEN: usize = 2048;
+
+pub struct Decomposition {
+    auxiliary: Vec<(NttPrime, Arc<Transform>)>,
+    groups: Vec<Group>,
+    /// One for each group.
+    rows: Vec<Rows>,
+}
+
+/// The [`Constants`] of a group, with the matrices encoded for the kernels.
+struct Rows {
+    lift_factors: Vec<u64>,
+    lift: Vec<Row>,
+    return_factors: Vec<u64>,
+    back: Vec<Row>,
+}
+
+/// The two sums of a key switch modulo each prime, in coefficient form.
+pub struct Sums<'a> {
+    words: Scratch,
+    degree: usize,
+    /// Each polynomial of each group has room for so many limbs.
+    room: usize,
+    groups: &'a [Group],
+}
+
+impl Sums<'_> {
+    pub fn limb(&self, prime: usize, poly: usize) -> &[u64] {
+        let find = |(number, group): (usize, &Group)| Some((number, group.primes.iter().position(|&p| p == prime)?));
+        let (group, place) = self.groups.iter().enumerate().find_map(find).expect("each prime is in a group");
+        &self.words[((2 * group + poly) * self.room + place) * self.degree..][..self.degree]
+    }
+}
+
+impl CpuBackend {
+    /// The words of a prepared entry.
+    pub fn prepared_len(&self) -> usize {
+        2 * self.degree() * switch_costs::groups(self).iter().map(|group| group.auxiliary).sum::<usize>()
+    }
+
+    /// Fills each target with the prepared form of its entry of a key.
+    pub fn prepare_entries(&self, entries: Vec<(&[u64], &mut [u64])>) {
+        let decomposition = Decomposition::of(self);
+        let cost = 2 * self.prepared_len() / self.degree() * self.transform_cost();
+        self.workers.for_each(entries, cost, |(entry, target)| decomposition.prepare(self, entry, target));
+    }
+}
+
+impl Decomposition {
+    pub fn of(cpu: &CpuBackend) -> &Self {
+        cpu.tables.decomposition.get_or_init(|| Self::new(cpu, switch_costs::groups(cpu).to_vec()))
+    }
+
+    fn new(cpu: &CpuBackend, groups: Vec<Group>) -> Self {
+        let count = groups.iter().map(|group| group.auxiliary).max().unwrap_or(0);
+        let primes = Vec::from_iter(ntt_primes(cpu.auxiliary_bits, cpu.chain.log_degree).take(count));
+        let gaps: u64 = primes.iter().map(|b| (1 << cpu.auxiliary_bits) - b.modulus.value()).sum();
+        assert!(gaps < 1 << (cpu.auxiliary_bits - 10), "the groups and the estimate of v take each for a power of two");
+        let auxiliary = Vec::from_iter(primes.iter().map(|&prime| (prime, cpu.transform_of(prime))));
+
+        let rows = |group: &Group| {
+            let Constants { lift_factors, lift_matrix, return_factors, return_matrix } =
+                Constants::new(&cpu.chain, group, &primes);
+            let lift_row = |((_, transform), weights): (&(_, Arc<Transform>), &Vec<u64>)| {
+                let bounds = group.primes.iter().map(|&prime| cpu.chain.modulus(prime).value());
+                let (constant, columns) = (weights[group.primes.len()], columns(bounds, weights));
+                transform.kernels.row(&LinearForm { constant, own: 0, columns })
+            };
+            let return_row = |(&prime, weights): (&usize, &Vec<u64>)| {
+                let bounds = primes[..group.auxiliary].iter().map(|b| b.modulus.value());
+                let columns = columns(bounds.chain([group.auxiliary as u64 + 1]), weights);
+                cpu.kernels(prime).row(&LinearForm { columns, ..LinearForm::default() })
+            };
+            Rows {
+                lift: auxiliary.iter().zip(&lift_matrix).map(lift_row).collect(),
+                back: group.primes.iter().zip(&return_matrix).map(return_row).collect(),
+                lift_factors,
+                return_factors,
+            }
+        };
+        Self { rows: groups.iter().map(rows).collect(), auxiliary, groups }
+    }
+
+    /// Where an auxiliary prime's part of a prepared entry starts, and how many polynomials it has, both in limbs.
+    fn part(&self, auxiliary: usize) -> (usize, usize) {
+        let start = self.groups.iter().map(|group| group.auxiliary.min(auxiliary)).sum::<usize>();
+        (2 * start, 2 * self.groups.iter().filter(|group| group.auxiliary > auxiliary).count())
+    }
+
+    /// Stage 1.
+    fn prepare(&self, cpu: &CpuBackend, entry: &[u64], target: &mut [u64]) {
+        let (degree, tile) = (cpu.degree(), TILE.min(cpu.degree()));
+        let (mut lifted, mut written) = (Scratch::take(degree), vec![0; self.auxiliary.len()]);
+        for (group, rows) in self.groups.iter().zip(&self.rows) {
+            let mut y = Scratch::take(group.primes.len() * degree);
+            for poly in entry.chunks_exact(cpu.chain.primes.len() * degree).take(2) {
+                for ((y, &prime), &factor) in y.chunks_exact_mut(degree).zip(&group.primes).zip(&rows.lift_factors) {
+                    cpu.kernels(prime).inverse(y, Some(&poly[prime * degree..][..degree]), factor);
+                }
+                for (auxiliary, row) in rows.lift.iter().enumerate() {
+                    let (kernels, (start, polys)) = (&self.auxiliary[auxiliary].1.kernels, self.part(auxiliary));
+                    kernels.dot(&mut lifted, &y, row);
+                    kernels.forward(&mut lifted, None);
+                    let places = target[(start * degree + written[auxiliary] * tile)..].chunks_mut(tile).step_by(polys);
+                    lifted.chunks_exact(tile).zip(places).for_each(|(words, place)| place.copy_from_slice(words));
+                    written[auxiliary] += 1;
+                }
+            }
+        }
+    }
+
+    /// Stages 2 and 3, for `digits` in coefficient form and a prepared entry for each.
+    pub fn sums(&self, cpu: &CpuBackend, digits: &[u64], entries: &[&[u64]]) -> Sums<'_> {
+        let (degree, limbs) = (cpu.degree(), entries.len());
+        let groups = at_level(&self.groups, limbs);
+        let room = groups.iter().map(|group| group.auxiliary.max(group.primes.len())).max().unwrap_or(0);
+        let mut words = Scratch::take(2 * groups.len() * room * degree);
+
+        // Limbs that lay a power of two apart would all compete for the same cache sets.
+        let stride = degree + TILE;
+        let mut spread = Scratch::take(limbs * stride);
+        for auxiliary in (0..self.auxiliary.len()).take_while(|&b| groups.iter().any(|group| group.auxiliary > b)) {
+            let tasks = spread.chunks_exact_mut(stride).zip(digits.chunks_exact(degree)).enumerate();
+            cpu.workers.for_each(tasks, cpu.transform_cost(), |(limb, (target, words))| {
+                let source = Source { words, bound: cpu.chain.modulus(limb).value(), offset: 0 };
+                self.auxiliary[auxiliary].1.kernels.forward(&mut target[..degree], Some(source));
+            });
+            let takers = words.chunks_exact_mut(room * degree).enumerate();
+            let takers = takers.filter(|(number, _)| groups[number / 2].auxiliary > auxiliary);
+            let targets = takers.map(|(_, limbs)| &mut limbs[auxiliary * degree..][..degree]);
+            self.multiply(cpu, auxiliary, targets.collect(), &Vec::from_iter(spread.chunks_exact(stride)), entries);
+        }
+
+        let tasks = words.chunks_exact_mut(room * degree).enumerate();
+        cpu.workers.for_each(tasks, 2 * room * cpu.transform_cost(), |(number, words)| {
+            self.convert_back(cpu, number / 2, limbs, words);
+        });
+        Sums { words, degree, room, groups }
+    }
+
+    /// Stage 2 modulo one auxiliary prime. `targets` has the two limbs of each group that takes it.
+    fn multiply(
+        &self,
+        cpu: &CpuBackend,
+        auxiliary: usize,
+        targets: Vec<&mut [u64]>,
+        digits: &[&[u64]],
+        entries: &[&[u64]],
+    ) {
+        let (degree, (start, polys), count) = (cpu.degree(), self.part(auxiliary), targets.len());
+        let (tile, len) = (TILE.min(degree), TASK_LEN.min(degree));
+        let tasks = deal(targets.into_iter().flat_map(|limb| limb.chunks_exact_mut(len)), degree / len);
+        cpu.workers.for_each(
+            tasks.into_iter().enumerate(),
+            2 * count * entries.len() * len,
+            |(number, mut targets)| {
+                let mut terms = Vec::with_capacity(entries.len());
+                for offset in (0..len).step_by(tile) {
+                    let position = number * len + offset;
+                    for (group, [first, second]) in targets.as_chunks_mut().0.iter_mut().enumerate() {
+                        // A lower level skips the last groups of each tile.
+                        let skipped = if 2 * group + 2 == count { polys - count } else { 0 };
+                        let key = start * degree + position * polys + 2 * group * tile;
+                        terms.clear();
+                        terms.extend(
+                            digits.iter().zip(entries).map(|(digit, entry)| (&digit[position..], &entry[key..])),
+                        );
+                        let sums = [&mut first[offset..][..tile], &mut second[offset..][..tile]];
+                        self.auxiliary[auxiliary].1.kernels.paired_products(sums, &terms, (2 + skipped) * tile);
+                    }
+                }
+            },
+        );
+    }
+
+    /// Stage 3 for one polynomial of a group, in place: from limbs in NTT form modulo the auxiliary primes, to limbs in
+    /// coefficient form modulo those of its primes that the level has.
+    fn convert_back(&self, cpu: &CpuBackend, group: usize, limbs: usize, words: &mut [u64]) {
+        let (degree, special) = (cpu.degree(), cpu.chain.primes.len() - 1);
+        let (Group { primes, auxiliary: count }, rows) = (&self.groups[group], &self.rows[group]);
+        for ((u, (_, transform)), &factor) in
+            words.chunks_exact_mut(degree).zip(&self.auxiliary).zip(&rows.return_factors)
+        {
+            transform.kernels.inverse(u, None, factor);
+        }
+        let len = tile_len(count + 1, degree);
+        let mut tile = Scratch::take((count + 1) * len);
+        for start in (0..degree).step_by(len) {
+            let (u, v) = tile.split_at_mut(count * len);
+            for (u, limb) in u.chunks_exact_mut(len).zip(words.chunks_exact(degree)) {
+                u.copy_from_slice(&limb[start..][..len]);
+            }
+            count_overflows(cpu, u, v);
+            for ((&prime, row), limb) in primes.iter().zip(&rows.back).zip(words.chunks_exact_mut(degree)) {
+                if prime < limbs || prime == special {
+                    cpu.kernels(prime).dot(&mut limb[start..][..len], &tile, row);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Turns the key switches in a sum into one step, if they have the same key and nothing else needs their results.
+//!
+//! Only the CPU has such a step, so this rule comes after a flush has been routed. Like the others, it looks at no words.
+
+use foldhash::HashMap;
+
+use super::rewrite::{Id, Node, Step};
+use crate::backend::Shape;
+use crate::backend::sums::{Sum, Term};
+use crate::ops::op::Op;
+use crate::ops::work::Work;
+
+/// What a step has beside its key switch, when it is a sum of several. Its own source has no terms.
+#[derive(Debug)]
+pub struct Switches {
+    pub terms: Vec<Switch>,
+    /// Each term is rescaled before it is added.
+    pub rescales: bool,
+}
+
+#[derive(Debug)]
+pub struct Switch {
+    pub source: Sum<Id>,
+    /// The values that this stands for, which are never stored. Without a rescale they are the same.
+    pub switched: Id,
+    pub rescaled: Id,
+}
+
+/// Key switches with the same kind can be summed.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Kind {
+    pub context: usize,
+    pub shape: Shape,
+    pub rescales: bool,
+    element: Option<u32>,
+    key: Vec<Id>,
+}
+
+struct Merger<'a> {
+    nodes: &'a [Node],
+    /// The steps so far. One that has become part of another leaves a gap.
+    steps: Vec<Option<Step>>,
+    /// For each value, its place among those steps, and how often any step reads it.
+    places: HashMap<Id, usize>,
+    reads: HashMap<Id, usize>,
+    next_id: Id,
+}
+
+/// Returns the new steps, and how many values there are now. `values` is how many there were.
+///
+/// `most_terms(kind, count)` tells how many of `count` key switches should go into one sum, or less than 2 for none.
+pub fn sum_switches(
+    steps: Vec<Step>,
+    nodes: &[Node],
+    values: usize,
+    most_terms: impl Fn(&Kind, usize) -> usize,
+) -> (Vec<Step>, usize) {
+    let mut reads = HashMap::default();
+    steps.iter().flat_map(Step::reads).for_each(|id| *reads.entry(id).or_default() += 1);
+    let mut merger = Merger { nodes, steps: Vec::new(), places: HashMap::default(), reads, next_id: values };
+    for mut step in steps {
+        let mut groups = Vec::<(Kind, Vec<Term<Id>>)>::new();
+        for term in std::mem::take(&mut step.source.terms) {
+            match merger.kind(&term) {
+                None => step.source.terms.push(term),
+                Some(kind) => match groups.iter_mut().find(|group| group.0 == kind) {
+                    Some(group) => group.1.push(term),
+                    None => groups.push((kind, vec![term])),
+                },
+            }
+        }
+        for (kind, mut terms) in groups {
+            while let count @ 2.. = most_terms(&kind, terms.len()) {
+                let sum = merger.merge(&kind, terms.split_off(terms.len() - count), &mut step);
+                step.source.terms.push(sum);
+            }
+            step.source.terms.extend(terms);
+        }
+        merger.places.insert(step.result, merger.steps.len());
+        merger.steps.push(Some(step));
+    }
+    (merger.steps.into_iter().flatten().collect(), merger.next_id)
+}
+
+impl Merger<'_> {
+    /// The step that makes a value, if only the one that reads it will ever need that.
+    fn private(&self, id: Id) -> Option<&Step> {
+        let is_private = self.nodes.get(id).is_some_and(Node::is_private) && self.reads[&id] == 1;
+        self.steps[*self.places.get(&id).filter(|_| is_private)?].as_ref()
+    }
+
+    fn kind(&self, term: &Term<Id>) -> Option<Kind> {
+        let [Some(factor), None] = term.factors else { return None };
+        let last = self.private(factor.array).filter(|_| term.is_unscaled())?;
+        let rescales = matches!(last.op, Some(Op::DivideByLastPrime));
+        let switch = if rescales { self.private(last.source.as_array()?)? } else { last };
+        let element = switch.op.as_ref()?.as_key_switch()?;
+        let (context, shape, key) = (switch.context, switch.source.shape, switch.inputs.to_vec());
+        (last.context == context).then_some(Kind { context, shape, rescales, element, key })
+    }
+
+    /// Replaces the steps behind `terms` with one, and returns the term that `user` needs in their place.
+    fn merge(&mut self, kind: &Kind, terms: Vec<Term<Id>>, user: &mut Step) -> Term<Id> {
+        let mut sum = Step::new(self.next_id, kind.context, kind.shape);
+        let mut take = |id: Id| {
+            let mut step = self.steps[self.places[&id]].take().expect("a private value has one reader");
+            // The user is the one to account for them, since the sum is no call of the program's.
+            user.absorbed.extend(step.absorbed.drain(..).chain([id]));
+            user.passed.append(&mut step.passed);
+            step
+        };
+        let mut switches = Vec::new();
+        for rescaled in terms.iter().flat_map(|term| term.factors[0]).map(|factor| factor.array) {
+            let last = take(rescaled);
+            let switch = last.source.as_array().filter(|_| kind.rescales).map_or(last, &mut take);
+            (sum.op, sum.inputs) = (switch.op, switch.inputs);
+            switches.push(Switch { source: switch.source, switched: switch.result, rescaled });
+        }
+        sum.switches = Some(Box::new(Switches { terms: switches, rescales: kind.rescales }));
+        let term = Term::of(sum.result, sum.result_shape());
+        self.steps.push(Some(sum));
+        self.next_id += 1;
+        term
+    }
+}
