@@ -39,6 +39,19 @@ void touch(Inputs &inputs) {
 }
 
 /// The context, keys, operands and stock SEAL's results of one scheme and set.
+/// Returns false if so many calls have passed that preparing their key would have paid long before.
+bool repeat_until_prepared(const Call &call) {
+    constexpr int most_calls = 100;
+    sealjet::reset_statistics();
+    for (int calls = 0; calls < most_calls; calls++) {
+        call();
+        if (sealjet::statistics_json().find("decomposed_key") != std::string::npos) {
+            return true;
+        }
+    }
+    return false;
+}
+
 class EvaluatorWorkload : public Workload {
 public:
     EvaluatorWorkload(const fixtures::Parameters &parameters, const std::vector<Case> &cases, const Options &options)
@@ -66,6 +79,10 @@ public:
         // it.
         const fixtures::ScopedSetting reuse("SEALJET_REUSE", "0");
         const fixtures::ScopedSetting secrets("SEALJET_SECRETS", operation.name == "decode" ? "device" : "host");
+        // Otherwise the time of a key switch on the CPU would depend on how many earlier cases have used its key.
+        const bool is_prepared = current.mode.name == "prepared";
+        const fixtures::ScopedSetting cache("SEALJET_HOST_CACHE",
+                                            is_prepared ? sealjet::setting("SEALJET_HOST_CACHE") : "0");
         const bool is_queued = current.mode.kind == Mode::Kind::queued || current.mode.kind == Mode::Kind::threads;
         Ring ring(host_inputs, is_queued ? 32 : 1);
         Inputs &inputs = ring.first().inputs;
@@ -82,6 +99,7 @@ public:
                           touch(outputs);
                       }};
 
+        const bool has_prepared_key = is_prepared && repeat_until_prepared([&] { ring.run(operation, rig_); });
         ring.warm_up(operation, rig_);
         if (options_.check && current.backend != "off") {
             const std::string difference = first_difference(stock_results_.at(task_of(current)), snapshots(outputs));
@@ -97,6 +115,9 @@ public:
         require_calls_on(current.backend, counts);
         const bool on_device = counts.device_calls != 0;
         result.label = current.backend == "auto" ? "ended on " + counts.backend : "";
+        if (is_prepared && !has_prepared_key) {
+            result.label = "no key was prepared";
+        }
         result.counters["bytes_moved"] = static_cast<double>(counts.bytes_uploaded + counts.bytes_downloaded);
         // An earlier case's tables and keys may still be on the device.
         result.counters["table_bytes"] = on_device ? static_cast<double>(counts.table_bytes) : 0;
@@ -181,6 +202,9 @@ void add_group(seal::scheme_type scheme, const fixtures::ParameterSet &set, std:
                 cases.push_back({backend, group, operation.name, mode});
             }
             cases.push_back({"auto", group, operation.name, mode});
+        }
+        if (operation.name == "rotate" || operation.name.rfind("mul_relin", 0) == 0) {
+            cases.push_back({"cpu", group, operation.name, {"prepared", Mode::Kind::queued}});
         }
     }
 }

@@ -30,6 +30,7 @@ A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
   MODE     queued               calls back to back on resident operands, with one wait for the batch
            latency              a wait after each call
            cold                 SEAL's API from the host to the host; keys stay resident
+           prepared             key switches on the CPU, once their key has been used often enough to be prepared
            touched              SEAL's API, with the raw pointers of operands and results taken between all calls
            limbs:N              queued CKKS key switches at the level with N primes
            threads:N            SEAL's API on 1, 2, 4, 8 or 16 host threads; wall time over the calls of all

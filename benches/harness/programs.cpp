@@ -121,6 +121,16 @@ Query records(Rig &rig, std::size_t count) {
     };
 }
 
+/// The inner product of two vectors of ciphertexts, which relinearizes each product.
+Query products(Rig &rig, std::size_t count) {
+    return [&rig, count, factors = several(2 * count, [&] { return rig.ciphertext(rig.top()); })] {
+        return sum_of(rig, count, [&](std::size_t index, Ciphertext &product) {
+            rig.evaluator.multiply(factors[index], factors[count + index], product);
+            rig.evaluator.relinearize_inplace(product, rig.relin_keys());
+        });
+    };
+}
+
 /// A matrix by its diagonals, with 16 baby steps for each of `giants` giant steps, or fewer for a tiny matrix.
 template <bool EncodesAsItGoes>
 Query matvec(Rig &rig, std::size_t giants) {
@@ -176,6 +186,7 @@ std::vector<Program> programs() {
         {"database", scheme_type::bfv, fixtures::benchmark_sets().front(), 128, database},
         {"polynomials", scheme_type::ckks, n15, 16, polynomials},
         {"records", scheme_type::ckks, ckks_set("n13c", 8192, 4), 512, records},
+        {"products", scheme_type::ckks, fixtures::benchmark_sets().at(3), 32, products},
         {"matvec", scheme_type::ckks, n14, 16, matvec<false>},
         {"matvec_encoding", scheme_type::ckks, n14, 16, matvec<true>},
         {"matvec", scheme_type::ckks, n15, 8, matvec<false>},

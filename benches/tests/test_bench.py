@@ -117,7 +117,13 @@ class Cases(BenchTest):
         programs = {name.operation for name in map(lambda name: Name(*name.split("/")), listed("--selection=programs"))}
         for backend in ("cpu", "cpu_late", "emulated", "emulated_late"):
             self.assertEqual({n.operation for n in measured.cases if n.backend == backend and measured.speedup(n)}, programs)
-        self.assertEqual(len(programs), 5)
+        self.assertEqual(len(programs), 6)
+
+    def test_the_prepared_mode_says_if_no_key_was_prepared(self) -> None:
+        for primes, label in {3: "no key was prepared", 64: None}.items():
+            chain = ",".join(["60"] * primes)
+            self.measure(f"--set=1024:{chain}", "--calls=1", "--benchmark_filter=^cpu/ckks/custom/rotate/prepared")
+            self.assertEqual([run.get("label") for run in json.loads(self.json.read_text())["benchmarks"]], [label])
 
     def test_a_lower_level_takes_less_memory(self) -> None:
         measured = self.measure("--calls=1", "--benchmark_filter=^emulated/ckks/n13/rotate/(queued|limbs)")
