@@ -94,6 +94,13 @@ class Links(unittest.TestCase):
         of_rust = re.compile(r".*cxxbridge|_ZN.*17h[0-9a-f]{16}E")
         self.assertEqual({name for name in names if not allowed.match(name) or of_rust.match(name)}, set())
 
+    def test_copies_share_no_variable_of_ours(self) -> None:
+        # The loader keeps one of each unique symbol for the whole process, even under RTLD_LOCAL.
+        table = self.call("readelf", "--wide", "--demangle", "--symbols", ARCHIVE)
+        names = set(re.findall(r"(?m) UNIQUE +DEFAULT +\d+ (?:guard variable for )?(.+)$", table))
+        self.assertIn("seal::MemoryManager::GetMMProf()::mm_prof", names)
+        self.assertEqual({name for name in names if not name.startswith(("seal::", "std::"))}, set())
+
     def test_every_function_of_the_c_api_is_guarded(self) -> None:
         sources = "".join(path.read_text() for path in PREFIX.glob("checks/c_api/*.cpp"))
         headers = "".join(path.read_text() for path in HEADERS.glob("seal/c/*.h"))
