@@ -2,6 +2,7 @@
 #include "support/backends.h"
 #include "support/calls.h"
 
+#include <array>
 #include <thread>
 
 namespace tests {
@@ -15,17 +16,19 @@ BACKEND_SUITE(PreparedKeys, arithmetic_of("cpu"));
 BACKEND_SUITE(SwitchSums, arithmetic_of("cpu"));
 
 /// For tests of bookkeeping, which is the same at every level. Scalar code needs a much longer chain to prepare a key.
-const std::vector<Configuration> one_level = {{"cpu", "cpu", {{"SEALJET_SIMD", "avx2"}}}};
-BACKEND_SUITE(HostCache, one_level);
+std::vector<Configuration> one_level() {
+    return {{"cpu", "cpu", {{"SEALJET_SIMD", "avx2"}}}};
+}
+BACKEND_SUITE(HostCache, one_level());
 
-const std::vector<std::uint32_t> elements = {3, 5, 7, 9, 27, 81, 1025, 2047};
+constexpr std::array<std::uint32_t, 8> elements = {3, 5, 7, 9, 27, 81, 1025, 2047};
 
 /// A ciphertext of 3 limbs, and keys for all of `elements`.
 struct Rotations {
     explicit Rotations(scheme_type scheme) : rig({scheme, 1024, {60, 50, 55, 60}}) {}
 
     Rig rig;
-    seal::GaloisKeys keys = rig.make_galois_keys(elements, 1);
+    seal::GaloisKeys keys = rig.make_galois_keys({elements.begin(), elements.end()}, 1);
     State state = make_state(rig, rig.top());
 
     /// Sums all rotations of `source`. None is needed before the last has been made, so under `late` they all wait.
