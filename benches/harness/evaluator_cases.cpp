@@ -38,7 +38,6 @@ void touch(Inputs &inputs) {
     benchmark::DoNotOptimize(inputs.plain.data());
 }
 
-/// The context, keys, operands and stock SEAL's results of one scheme and set.
 /// Returns false if so many calls have passed that preparing their key would have paid long before.
 bool repeat_until_prepared(const Call &call) {
     constexpr int most_calls = 100;
@@ -52,6 +51,7 @@ bool repeat_until_prepared(const Call &call) {
     return false;
 }
 
+/// The context, keys, operands and stock SEAL's results of one scheme and set.
 class EvaluatorWorkload : public Workload {
 public:
     EvaluatorWorkload(const fixtures::Parameters &parameters, const std::vector<Case> &cases, const Options &options)
