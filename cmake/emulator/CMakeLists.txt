@@ -6,7 +6,8 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE -O2)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-# Each copy of the library locks its own running thread, so the loader must not give two copies the same one.
+# A process may load several copies of the library, and each guards `running_thread` with a mutex of its own.
+# If that variable were visible, the loader would make them all share it.
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 file(GLOB includes RELATIVE "${SEALJET_ROOT}/kernels" "${SEALJET_ROOT}/kernels/*.cu")

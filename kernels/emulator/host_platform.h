@@ -17,7 +17,7 @@ struct Dim3 {
     u32 z;
 };
 
-// The running thread, as the scheduler sets it. One kernel runs at a time in a process.
+// The running thread, as the scheduler sets it. Each copy of the library runs one kernel at a time.
 struct EmulatedThread {
     Dim3 thread;
     Dim3 block;
