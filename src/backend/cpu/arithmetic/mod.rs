@@ -123,6 +123,11 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     fn empty_sum(self) -> Self::Sum;
     /// Adds the product of a word of [`Self::COLUMN_BITS`] and a weight. An imported canonical word is a weight too.
     fn accumulate(self, sum: Self::Sum, word: Vector<Self>, weight: Vector<Self>) -> Self::Sum;
+    /// As [`Self::accumulate`], for a word of [`NARROW_BITS`].
+    #[inline(always)]
+    fn accumulate_narrow(self, sum: Self::Sum, word: Vector<Self>, weight: Vector<Self>) -> Self::Sum {
+        self.accumulate(sum, word, weight)
+    }
     /// Reduces a double-width sum, plus a value below Pq, to a value below Pq.
     fn reduce_sum(self, sum: Self::Sum, x: Vector<Self>) -> Vector<Self>;
 

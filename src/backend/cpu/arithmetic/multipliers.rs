@@ -143,16 +143,18 @@ pub struct WideIfma<L>(Wide<L>);
 
 impl<L: WideLanes + IfmaLanes> Multiplier for WideIfma<L> {
     type Lanes = L;
-    type Sum = <Wide<L> as Multiplier>::Sum;
+    /// Parts of the weights 1, 2^52 and 2^104.
+    type Sum = [L::Vector; 3];
 
     const BITS: u32 = Wide::<L>::BITS;
     const PRIME_BITS: u32 = Wide::<L>::PRIME_BITS;
     const SHORTFALL: u64 = Wide::<L>::SHORTFALL;
     const CHEAP_PRODUCTS: bool = false;
     const COLUMN_BITS: u32 = Wide::<L>::COLUMN_BITS;
-    const SUM_TERMS: usize = Wide::<L>::SUM_TERMS;
-    const SUM_MAGNITUDE: u128 = Wide::<L>::SUM_MAGNITUDE;
-    const SUM_RADIX_BITS: u32 = Wide::<L>::SUM_RADIX_BITS;
+    /// A part gains less than 2^54 from a term. The high part of `split` is at most the sum over the radix.
+    const SUM_TERMS: usize = 1 << 10;
+    const SUM_MAGNITUDE: u128 = (1 << 127) - 1;
+    const SUM_RADIX_BITS: u32 = 63;
     const SPLITS: bool = true;
 
     fn new(lanes: L) -> Self {
@@ -195,17 +197,29 @@ impl<L: WideLanes + IfmaLanes> Multiplier for WideIfma<L> {
 
     #[inline(always)]
     fn empty_sum(self) -> Self::Sum {
-        self.0.empty_sum()
+        [self.lanes().splat(0); 3]
     }
 
     #[inline(always)]
     fn accumulate(self, sum: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum {
-        self.0.accumulate(sum, a, b)
+        // IFMA sees the low 52 bits of `a` as if they were all of it, which leaves the products of its top 12.
+        let (l, [low, middle, high]) = (self.lanes(), self.accumulate_narrow(sum, a, b));
+        let (a_top, b_top) = (l.shift_right(a, 52), l.shift_right(b, 52));
+        [low, l.add_low_product(middle, a_top, b), l.add_low_product(l.add_high_product(high, a_top, b), a_top, b_top)]
     }
 
     #[inline(always)]
-    fn split(self, sum: Self::Sum) -> (Word<Self>, Word<Self>) {
-        self.0.split(sum)
+    fn accumulate_narrow(self, [low, middle, high]: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum {
+        let (l, b_top) = (self.lanes(), self.lanes().shift_right(b, 52));
+        let middle = l.add_low_product(l.add_high_product(middle, a, b), a, b_top);
+        [l.add_low_product(low, a, b), middle, l.add_high_product(high, a, b_top)]
+    }
+
+    #[inline(always)]
+    fn split(self, [low, middle, high]: Self::Sum) -> (Word<Self>, Word<Self>) {
+        let (l, below) = (self.lanes(), Self::SUM_RADIX_BITS - 52);
+        let above = l.add(l.shift_left(high, 52 - below), l.shift_right(middle, below));
+        (above, l.add(low, l.shift_left(l.low_bits(middle, below), 52)))
     }
 }
 

@@ -71,6 +71,11 @@ pub trait Multiplier: Copy + Send + Sync + 'static {
 
     fn empty_sum(self) -> Self::Sum;
     fn accumulate(self, sum: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum;
+    /// As [`Self::accumulate`], for an `a` of [`super::NARROW_BITS`].
+    #[inline(always)]
+    fn accumulate_narrow(self, sum: Self::Sum, a: Word<Self>, b: Word<Self>) -> Self::Sum {
+        self.accumulate(sum, a, b)
+    }
     /// The high and low parts, of B bits each.
     fn split(self, sum: Self::Sum) -> (Word<Self>, Word<Self>);
 }
@@ -87,7 +92,7 @@ pub struct Shoup<M> {
     /// `floor(2^2B / q)`, high digit first.
     ratio: [u64; 2],
     half_word: [u64; 2],
-    sum_radix: [u64; 2],
+    sum_radix: [u64; 4],
 }
 
 #[derive(Clone, Copy)]
@@ -141,10 +146,14 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
             inverse: modulus.inverse_modulo_word(),
             ratio: [(ratio >> M::BITS) as u64, ratio as u64],
             half_word: [0; 2],
-            sum_radix: [0; 2],
+            sum_radix: [0; 4],
         };
-        let power = |bits: u32| partial.encode(modulus.reduce_wide(1 << bits));
-        Self { half_word: power(32), sum_radix: power(M::SUM_RADIX_BITS), ..partial }
+        let power = |bits: u32| modulus.reduce_wide(1 << bits);
+        Self {
+            half_word: partial.encode(power(32)),
+            sum_radix: partial.encode_long(power(M::SUM_RADIX_BITS)),
+            ..partial
+        }
     }
 
     #[inline(always)]
@@ -311,9 +320,14 @@ impl<M: Multiplier> Arithmetic for Shoup<M> {
     }
 
     #[inline(always)]
+    fn accumulate_narrow(self, sum: M::Sum, word: Vector<Self>, weight: Vector<Self>) -> M::Sum {
+        self.multiplier.accumulate_narrow(sum, word, weight)
+    }
+
+    #[inline(always)]
     fn reduce_sum(self, sum: M::Sum, x: Vector<Self>) -> Vector<Self> {
         let (high, low) = self.multiplier.split(sum);
-        let total = self.add(self.mul(high, self.constant(self.sum_radix)), self.reduce(low));
+        let total = self.add(self.mul(high, self.long_constant(self.sum_radix)), self.reduce(low));
         self.reduce_once(self.add(self.reduce_once(total, Self::PRODUCT), x), Self::PRODUCT)
     }
 }

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::{vectors, vectors_mut};
-use crate::backend::cpu::arithmetic::{Arithmetic, Stored};
+use crate::backend::cpu::arithmetic::{Arithmetic, NARROW_BITS, Stored};
 use crate::backend::cpu::simd::{Lanes, enter};
 use crate::math::modulus::Modulus;
 
@@ -38,6 +38,7 @@ pub struct Row {
 #[derive(Default)]
 struct Batch {
     own: Option<u64>,
+    narrow: Vec<(usize, u64)>,
     whole: Vec<(usize, u64)>,
     halved: Vec<(usize, [u64; 2])>,
     terms: usize,
@@ -65,6 +66,7 @@ impl Row {
             (batch.terms, batch.magnitude) = (batch.terms + terms, batch.magnitude + magnitude);
             match halves {
                 Some(weights) => batch.halved.push((index, weights.map(|weight| a.weight(weight)))),
+                None if bound <= 1 << NARROW_BITS => batch.narrow.push((index, a.weight(weight))),
                 None => batch.whole.push((index, a.weight(weight))),
             }
         }
@@ -117,10 +119,18 @@ impl Batch {
                 sums[i] = a.accumulate(sums[i], l.load(&own[i]), l.splat(weight));
             }
         }
-        for &(index, weight) in &self.whole {
+        for &(index, weight) in &self.narrow {
             let column = &columns[index * stride];
             for i in 0..LEN {
-                sums[i] = a.accumulate(sums[i], l.load(&column[i]), l.splat(weight));
+                sums[i] = a.accumulate_narrow(sums[i], l.load(&column[i]), l.splat(weight));
+            }
+        }
+        if const { A::COLUMN_BITS > NARROW_BITS } {
+            for &(index, weight) in &self.whole {
+                let column = &columns[index * stride];
+                for i in 0..LEN {
+                    sums[i] = a.accumulate(sums[i], l.load(&column[i]), l.splat(weight));
+                }
             }
         }
         if const { A::COLUMN_BITS < 2 * HALF_BITS } {

@@ -44,12 +44,17 @@ fn check<A: Arithmetic>(lanes: A::Lanes, least_bits: u32) {
                 "key {y} * {x} mod {q}"
             );
             assert_eq!(word(a.export_product(a.import_any(lanes.splat(any)))), any % q);
-            let (column, weight) = (any >> (64 - A::COLUMN_BITS), lanes.splat(a.weight(w)));
-            let magnitude = u128::from(column) * u128::from(a.weight_magnitude(w));
-            let terms = (A::SUM_MAGNITUDE / magnitude.max(1)).min((A::SUM_TERMS.min(300) >> (w >> 60)) as u128) as u64;
-            let sum = (0..terms).fold(a.empty_sum(), |sum, _| a.accumulate(sum, lanes.splat(column), weight));
-            let expected = (oracle::mul(oracle::mul(column, w, q), terms, q) + y) % q;
-            assert_eq!(word(a.export_product(a.reduce_sum(sum, canonical))), expected, "{column} * {w} mod {q}");
+            for (bits, accumulate) in
+                [(A::COLUMN_BITS, A::accumulate as fn(_, _, _, _) -> _), (NARROW_BITS, A::accumulate_narrow)]
+            {
+                let (column, weight) = (any >> (64 - bits), lanes.splat(a.weight(w)));
+                let magnitude = u128::from(column) * u128::from(a.weight_magnitude(w));
+                let terms =
+                    (A::SUM_MAGNITUDE / magnitude.max(1)).min((A::SUM_TERMS.min(1024) >> (w >> 60)) as u128) as u64;
+                let sum = (0..terms).fold(a.empty_sum(), |sum, _| accumulate(a, sum, lanes.splat(column), weight));
+                let expected = (oracle::mul(oracle::mul(column, w, q), terms, q) + y) % q;
+                assert_eq!(word(a.export_product(a.reduce_sum(sum, canonical))), expected, "{column} * {w} mod {q}");
+            }
         }
     }
 }
