@@ -6,96 +6,128 @@ use super::{BLOCK, LINE_WORDS, Plan, Source, permutation, pointwise, room, vecto
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::{Lanes, enter};
-use crate::math::modulus::Modulus;
+use crate::math::{chain::Form, modulus::Modulus};
 
 pub struct Digit<'a> {
     pub source: Source<'a>,
-    pub origin: Origin<'a>,
+    /// The form of the source. That in NTT form needs no transform.
+    pub form: Form,
     /// This prime's limb of each of the two polynomials of the digit's key.
     pub keys: [&'a [u64]; 2],
 }
 
-/// How a digit's transform comes from its source.
-#[derive(Clone, Copy)]
-pub enum Origin<'a> {
-    Coefficients,
-    /// The source is the transform.
-    Transform,
-    /// Word `i` is `source[places[i]] + weight * mask[i]`, all of them canonical. The places are an automorphism's.
-    Permutation {
-        places: &'a [u32],
-        mask: &'a [u64],
-        weight: u64,
-    },
+/// A digit whose transform has `words[places[i]] + weight * mask[i]` as its word `i`. All of these are canonical.
+pub struct PermutedDigit<'a> {
+    pub words: &'a [u64],
+    pub weight: u64,
+    pub keys: [&'a [u64]; 2],
 }
 
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     pub(super) fn sum_digits(
         &self,
-        mut sums: [&mut [u64]; 2],
+        sums: [&mut [u64]; 2],
         digits: &[Digit],
         work: &mut [u64],
         mut kept: Option<&mut [u64]>,
     ) {
-        let (a, q) = (self.arithmetic, &self.prime.modulus);
-        // Each digit adds P to the bound of a sum.
-        let reduces = digits.len() as u64 * A::PRODUCT > room::<A>(q);
-        // Scalar code has a 128-bit product, so it reduces its 128-bit sums only once. These are their high words.
-        let mut highs = (A::Lanes::WIDTH == 1).then(|| Scratch::take(2 * self.degree()));
+        let mut sums = Sums::new(self.arithmetic, &self.prime.modulus, sums, digits.len());
         for (index, digit) in digits.iter().enumerate() {
             let mut finish = |start: usize, block: &mut [u64], ahead| {
-                let mut sums = sums.each_mut().map(|sum| &mut sum[start..][..block.len()]);
-                let keys = digit.keys.map(|key| &key[start..][..block.len()]);
                 if let Some(kept) = &mut kept {
                     let kept = &mut kept[index * self.degree() + start..][..block.len()];
                     kept.copy_from_slice(block);
-                    pointwise::export(a, kept);
+                    pointwise::export(self.arithmetic, kept);
                 }
-                if index == 0 {
-                    sums.iter_mut().for_each(|sum| sum.fill(0));
-                }
-                if let Some(highs) = &mut highs {
-                    let highs = highs[2 * start..][..2 * block.len()].as_chunks_mut().0;
-                    if index == 0 {
-                        highs.fill([0; 2]);
-                    }
-                    if reduces {
-                        pointwise::export(a, block);
-                    }
-                    accumulate_wide(&mut sums, highs, block, keys);
-                    if index + 1 == digits.len() {
-                        reduce_wide(q, sums, highs);
-                    }
-                    return;
-                }
-                let accumulate = if reduces { accumulate::<A, true> } else { accumulate::<A, false> };
-                accumulate(a, &mut sums, block, keys, ahead);
-                if index + 1 == digits.len() {
-                    sums.into_iter().for_each(|sum| match A::KEY_RADIX_BITS {
-                        0 => pointwise::export(a, sum),
-                        bits => pointwise::export_scaled(a, sum, a.encode(q.reduce(1 << bits))),
-                    });
-                }
+                sums.add::<3>(index, start, block, digit.keys, ahead);
             };
-            match digit.origin {
-                Origin::Coefficients => self.forward_by_blocks(work, Some(digit.source), Some(digit.keys), &mut finish),
-                Origin::Transform => self.import_by_blocks(work, digit.source, Some(digit.keys), &mut finish),
-                Origin::Permutation { places, mask, weight } => {
-                    let (block, weight) = (&mut work[..self.degree().min(BLOCK)], a.encode_long(weight));
-                    for start in (0..self.degree()).step_by(BLOCK) {
-                        let words = permutation::Block::new(digit.source.words, &places[start..], block.len());
-                        let ahead = Lookahead::new(Some(digit.keys), start, block);
-                        let ahead = permutation::add_mask(a, block, words, &mask[start..], weight, ahead);
-                        finish(start, block, ahead);
-                    }
-                }
+            match digit.form {
+                Form::Coefficient => self.forward_by_blocks(work, Some(digit.source), Some(digit.keys), &mut finish),
+                Form::Ntt => self.import_by_blocks(work, digit.source, Some(digit.keys), &mut finish),
+            }
+        }
+    }
+
+    /// With no transform to wait for, all digits take their turn at one block. Its sums and mask then stay in the cache.
+    pub(super) fn sum_permuted(&self, sums: [&mut [u64]; 2], digits: &[PermutedDigit], places: &[u32], mask: &[u64]) {
+        let (a, degree) = (self.arithmetic, self.degree());
+        let mut sums = Sums::new(a, &self.prime.modulus, sums, digits.len());
+        let mut block = Scratch::take(degree.min(BLOCK));
+        let (len, weights) = (block.len(), Vec::from_iter(digits.iter().map(|digit| a.encode_long(digit.weight))));
+        for start in (0..degree).step_by(len) {
+            for (index, digit) in digits.iter().enumerate() {
+                let (next, next_start) =
+                    digits.get(index + 1).map_or((&digits[0], (start + len) % degree), |next| (next, start));
+                let words = permutation::Block::new(digit.words, &places[start..][..len])
+                    .before(permutation::Block::new(next.words, &places[next_start..][..len]));
+                permutation::add_mask(a, &mut block, words, &mask[start..], weights[index]);
+                let ahead = Lookahead::at(next.keys.map(|key| key[next_start..].as_ptr()));
+                sums.add::<8>(index, start, &mut block, digit.keys, ahead);
             }
         }
     }
 }
 
+/// The two sums of an inner product. A block of them is canonical once it has had all its terms.
+struct Sums<'a, A> {
+    arithmetic: A,
+    q: &'a Modulus,
+    words: [&'a mut [u64]; 2],
+    /// Scalar code has a 128-bit product, so it reduces its 128-bit sums only once. These are their high words.
+    highs: Option<Scratch>,
+    terms: usize,
+    reduces: bool,
+}
+
+impl<'a, A: Arithmetic> Sums<'a, A> {
+    fn new(arithmetic: A, q: &'a Modulus, words: [&'a mut [u64]; 2], terms: usize) -> Self {
+        let highs = (A::Lanes::WIDTH == 1).then(|| Scratch::take(2 * words[0].len()));
+        // Each term adds P to the bound of a sum.
+        Self { arithmetic, q, words, highs, terms, reduces: terms as u64 * A::PRODUCT > room::<A>(q) }
+    }
+
+    /// Adds a block of any values at `start`, times the keys there, and moves the cursor `EIGHTHS` of a block on.
+    fn add<const EIGHTHS: usize>(
+        &mut self,
+        term: usize,
+        start: usize,
+        block: &mut [u64],
+        keys: [&[u64]; 2],
+        ahead: Lookahead,
+    ) {
+        let (a, is_first, is_last) = (self.arithmetic, term == 0, term + 1 == self.terms);
+        let mut sums = self.words.each_mut().map(|sum| &mut sum[start..][..block.len()]);
+        let keys = keys.map(|key| &key[start..][..block.len()]);
+        if is_first {
+            sums.iter_mut().for_each(|sum| sum.fill(0));
+        }
+        if let Some(highs) = &mut self.highs {
+            let highs = highs[2 * start..][..2 * block.len()].as_chunks_mut().0;
+            if is_first {
+                highs.fill([0; 2]);
+            }
+            if self.reduces {
+                pointwise::export(a, block);
+            }
+            accumulate_wide(&mut sums, highs, block, keys);
+            if is_last {
+                reduce_wide(self.q, sums, highs);
+            }
+            return;
+        }
+        let accumulate = if self.reduces { accumulate::<A, true, EIGHTHS> } else { accumulate::<A, false, EIGHTHS> };
+        accumulate(a, &mut sums, block, keys, ahead);
+        if is_last {
+            sums.into_iter().for_each(|sum| match A::KEY_RADIX_BITS {
+                0 => pointwise::export(a, sum),
+                bits => pointwise::export_scaled(a, sum, a.encode(self.q.reduce(1 << bits))),
+            });
+        }
+    }
+}
+
 /// Adds any values times canonical keys to the sums. With `REDUCES`, the sums stay below Pq.
-fn accumulate<A: Arithmetic, const REDUCES: bool>(
+fn accumulate<A: Arithmetic, const REDUCES: bool, const EIGHTHS: usize>(
     a: A,
     [first, second]: &mut [&mut [u64]; 2],
     values: &[u64],
@@ -112,7 +144,7 @@ fn accumulate<A: Arithmetic, const REDUCES: bool>(
         let sums = first.chunks_exact_mut(step).zip(second.chunks_exact_mut(step));
         let keys = keys[0].chunks_exact(step).zip(keys[1].chunks_exact(step));
         for (((first, second), keys), values) in sums.zip(keys).zip(values.chunks_exact(step)) {
-            ahead.advance(l, 3 * step);
+            ahead.advance(l, EIGHTHS * step);
             let mut digits = [a.prepare_digit(l.load(&values[0])); 4];
             let (mut words, mut sums) = ([l.splat(0); 4], [l.splat(0); 4]);
             for i in 0..step {
@@ -169,10 +201,15 @@ impl Lookahead {
 
     /// Without keys it prefetches the block itself, to no effect, which spares a second copy of every loop.
     pub fn new(keys: Option<[&[u64]; 2]>, start: usize, block: &[u64]) -> Self {
-        Self(match keys {
-            Some(keys) => keys.map(|key| key.as_ptr().wrapping_add(start + block.len() * 3 / 8).cast()),
-            None => [block.as_ptr().cast(); 2],
+        Self::at(match keys {
+            Some(keys) => keys.map(|key| key.as_ptr().wrapping_add(start + block.len() * 3 / 8)),
+            None => [block.as_ptr(); 2],
         })
+    }
+
+    /// For any two streams of words.
+    pub fn at(streams: [*const u64; 2]) -> Self {
+        Self(streams.map(<*const u64>::cast))
     }
 
     /// Prefetches the next `eighths / 8` vectors of each key.

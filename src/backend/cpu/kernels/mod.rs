@@ -15,7 +15,7 @@ mod twiddles;
 use std::sync::OnceLock;
 
 pub use self::dot::{Column, LinearForm, Row};
-pub use self::inner_product::{Digit, Origin};
+pub use self::inner_product::{Digit, PermutedDigit};
 use self::input::{Outside, Values};
 pub use self::products::{Multiplicand, Product};
 use self::twiddles::Twiddles;
@@ -87,6 +87,9 @@ pub trait Kernels: Send + Sync {
     /// Writes the two sums of the digits' transforms times their keys. `work` has N words.
     /// `kept` gets the transforms themselves, one after another.
     fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64], kept: Option<&mut [u64]>);
+
+    /// As [`Self::inner_product`], for digits that share the `places` of an automorphism and a `mask`.
+    fn permuted_product(&self, sums: [&mut [u64]; 2], digits: &[PermutedDigit], places: &[u32], mask: &[u64]);
 
     /// Writes `(dividend - remainder) * inverse`. The remainder is in coefficient form, and the rest in `form`.
     /// Only NTT form uses `work`, which then has N words.
@@ -258,6 +261,10 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
 
     fn inner_product(&self, sums: [&mut [u64]; 2], digits: &[Digit], work: &mut [u64], kept: Option<&mut [u64]>) {
         self.sum_digits(sums, digits, work, kept);
+    }
+
+    fn permuted_product(&self, sums: [&mut [u64]; 2], digits: &[PermutedDigit], places: &[u32], mask: &[u64]) {
+        self.sum_permuted(sums, digits, places, mask);
     }
 
     fn divide(&self, target: &mut [u64], dividend: Option<&[u64]>, by: Divisor, work: &mut [u64]) {

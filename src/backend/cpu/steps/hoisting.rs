@@ -11,8 +11,9 @@
 //! over the integers, and in NTT form s only permutes words.
 
 use super::automorphism::{Automorphism, quotient};
+use super::key_switch::key_limbs;
 use super::linear::subtract_or_wrap;
-use crate::backend::cpu::kernels::{Digit, Origin, Source};
+use crate::backend::cpu::kernels::PermutedDigit;
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, decisions};
@@ -40,7 +41,7 @@ impl<'a> Hoisted<'a> {
     }
 
     /// The transform of `H - s(H)` modulo a prime.
-    pub fn mask(&self, prime: usize) -> Scratch {
+    fn mask(&self, prime: usize) -> Scratch {
         let (cpu, q) = (self.cpu, self.cpu.chain.modulus(prime));
         let halves = cpu.tables.level(prime + 1).halves.get_or_init(|| {
             let mut halves = memory::collect(std::iter::repeat_n(q.value().div_ceil(2), cpu.degree()));
@@ -54,16 +55,17 @@ impl<'a> Hoisted<'a> {
         mask
     }
 
-    /// The digit of `limb` modulo `prime`, given that prime's mask.
-    pub fn digit<'d>(&'d self, prime: usize, limb: usize, mask: &'d [u64], keys: [&'d [u64]; 2]) -> Digit<'d> {
-        let (chain, degree) = (&self.cpu.chain, self.cpu.degree());
+    /// Writes the two sums of the digits times the key, modulo a prime.
+    pub fn sum(&self, prime: usize, sums: [&mut [u64]; 2], key: &[&[u64]]) {
+        let (cpu, chain) = (self.cpu, &self.cpu.chain);
         let (q, row) = (chain.modulus(prime), (prime + 1) % chain.primes.len());
-        let words = &self.kept[(row * self.limbs + limb) * degree..][..degree];
-        let (places, weight) = (self.automorphism.places(), q.reduce(chain.modulus(limb).value()));
-        Digit {
-            source: Source { words, bound: q.value(), offset: 0 },
-            origin: Origin::Permutation { places, mask, weight },
-            keys,
-        }
+        let kept = self.kept.chunks_exact(cpu.degree()).skip(row * self.limbs);
+        let digits = kept.zip(chain.moduli(self.limbs)).zip(key).map(|((words, own), entry)| PermutedDigit {
+            words,
+            weight: q.reduce(own.value()),
+            keys: key_limbs(cpu, entry, prime),
+        });
+        let (digits, mask) = (Vec::from_iter(digits), self.mask(prime));
+        cpu.kernels(prime).permuted_product(sums, &digits, self.automorphism.places(), &mask);
     }
 }

@@ -11,7 +11,7 @@ use super::division::Divider;
 use super::hoisting::{Hoisted, has_no_zero};
 use super::linear::{add_words, for_each_limb};
 use crate::backend::cpu::CpuBackend;
-use crate::backend::cpu::kernels::{Digit, Origin, Source};
+use crate::backend::cpu::kernels::{Digit, Source};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::{Shape, Sign};
 use crate::math::chain::Form;
@@ -192,15 +192,11 @@ impl Switch<'_> {
             Sums::Direct { digits, key } => {
                 let mut digits = direct_digits(self.cpu, prime, digits, key);
                 if let Some(transformed) = transformed {
-                    (digits[prime].source.words, digits[prime].origin) = (transformed, Origin::Transform);
+                    (digits[prime].source.words, digits[prime].form) = (transformed, Form::Ntt);
                 }
                 kernels.inner_product([sum0, sum1], &digits, work, kept);
             }
-            Sums::Hoisted { hoisted, key } => {
-                let mask = hoisted.mask(prime);
-                let digit = |limb: usize| hoisted.digit(prime, limb, &mask, key_limbs(self.cpu, key[limb], prime));
-                kernels.inner_product([sum0, sum1], &Vec::from_iter((0..self.limbs).map(digit)), work, None);
-            }
+            Sums::Hoisted { hoisted, key } => hoisted.sum(prime, [sum0, sum1], key),
             Sums::Decomposed(sums) => {
                 sum0.copy_from_slice(sums.limb(prime, 0));
                 sum1.copy_from_slice(sums.limb(prime, 1));
@@ -219,12 +215,12 @@ pub(super) fn direct_digits<'a>(
 ) -> Vec<Digit<'a>> {
     let digit = |(limb, words)| {
         let source = Source { words, bound: cpu.chain.modulus(limb).value(), offset: 0 };
-        Digit { source, origin: Origin::Coefficients, keys: key_limbs(cpu, key[limb], prime) }
+        Digit { source, form: Form::Coefficient, keys: key_limbs(cpu, key[limb], prime) }
     };
     digits.chunks_exact(cpu.degree()).enumerate().map(digit).collect()
 }
 
 /// One prime's limb of both polynomials of an entry.
-fn key_limbs<'a>(cpu: &CpuBackend, entry: &'a [u64], prime: usize) -> [&'a [u64]; 2] {
+pub(super) fn key_limbs<'a>(cpu: &CpuBackend, entry: &'a [u64], prime: usize) -> [&'a [u64]; 2] {
     [prime, cpu.chain.primes.len() + prime].map(|limb| &entry[limb * cpu.degree()..][..cpu.degree()])
 }
