@@ -4,7 +4,8 @@
 //! The primes are split into groups. For a group with the product Q:
 //!
 //! 1. Lift, once for each key. With `y_i = key * lift_factors[i] mod q_i` for the group's r primes, the integer
-//!    `k = sum(y_i * Q / q_i) - floor(r / 2) * Q` is the key's coefficient modulo Q, and `|k| <= ceil(r / 2) * Q`.
+//!    `k = sum(y_i * Q / q_i) - w * Q` is the key's coefficient modulo Q. `w` is `sum(y_i / q_i)` rounded, so `|k|` is
+//!    at most Q / 2. An estimate of that sum to within 2^-12 is good enough.
 //! 2. Multiply. The integer polynomial `z = sum(digit_j * k_j)` is SEAL's sum modulo each prime of the group. It is
 //!    computed modulo auxiliary primes, whose product B is a little over `2 |z|`. All groups take a prefix of the same
 //!    auxiliary primes, so they share the digits' transforms.
@@ -29,7 +30,7 @@ pub struct Group {
 /// Each matrix has one row for each output prime, reduced modulo that prime.
 pub struct Constants {
     pub lift_factors: Vec<u64>,
-    /// Row `j` times `(y_0, .., y_last, 1)` is `k` modulo `b_j`.
+    /// Row `j` times `(y_0, .., y_last, w)` is `k` modulo `b_j`.
     pub lift_matrix: Vec<Vec<u64>>,
     pub return_factors: Vec<u64>,
     /// Row `i` times `(u_0, .., u_last, v)` is `z` modulo the group's prime `i`.
@@ -44,8 +45,7 @@ pub fn groups(chain: &Chain, count: usize, bits: f64) -> Option<Vec<Group>> {
     let digits = chain.moduli(special).map(|q| q.value() as f64).sum::<f64>();
     let needs = |primes: &[usize]| {
         let group = primes.iter().map(|&prime| (chain.modulus(prime).value() as f64).log2()).sum::<f64>();
-        let multiples = 2.0 * chain.degree() as f64 * digits * primes.len().div_ceil(2) as f64;
-        ((group + multiples.log2() + MARGIN_BITS) / bits).ceil() as usize
+        ((group + (chain.degree() as f64 * digits).log2() + MARGIN_BITS) / bits).ceil() as usize
     };
     let order = Vec::from_iter([special].into_iter().chain(0..special));
     let (mut groups, mut rest) = (Vec::new(), &order[..]);
@@ -68,18 +68,18 @@ impl Constants {
         let base = Vec::from_iter(group.primes.iter().map(|&prime| *chain.modulus(prime)));
         let auxiliary = Vec::from_iter(auxiliary[..group.auxiliary].iter().map(|prime| prime.modulus));
         let factors = |base: &[Modulus]| base.iter().map(|q| invert(cofactor(base, q, q), q)).collect();
-        let matrix = |from: &[Modulus], to: &[Modulus], multiples: u64| {
+        let matrix = |from: &[Modulus], to: &[Modulus]| {
             let row = |target: &Modulus| {
-                let excess = target.neg(target.mul(multiples, product(from, target)));
+                let excess = target.neg(product(from, target));
                 from.iter().map(|omitted| cofactor(from, omitted, target)).chain([excess]).collect()
             };
             to.iter().map(row).collect()
         };
         Self {
             lift_factors: factors(&base),
-            lift_matrix: matrix(&base, &auxiliary, base.len() as u64 / 2),
+            lift_matrix: matrix(&base, &auxiliary),
             return_factors: factors(&auxiliary),
-            return_matrix: matrix(&auxiliary, &base, 1),
+            return_matrix: matrix(&auxiliary, &base),
         }
     }
 }

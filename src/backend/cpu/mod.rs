@@ -53,7 +53,7 @@ pub struct CpuBackend {
     workers: Workers,
     /// [`Transform::shared`], except where a test runs the kernels on model lanes.
     make_transform: fn(NttPrime, u32, Simd) -> Arc<Transform>,
-    /// The width of the auxiliary primes of BEHZ and of key decomposition.
+    /// The width of the auxiliary primes of BEHZ.
     auxiliary_bits: u32,
     transforms: Vec<OnceLock<Arc<Transform>>>,
     tables: Tables,

@@ -6,6 +6,7 @@ mod forward;
 mod inner_product;
 mod input;
 mod inverse;
+mod pairs;
 mod passes;
 mod permutation;
 mod pointwise;
@@ -17,6 +18,7 @@ use std::sync::OnceLock;
 pub use self::dot::{Column, LinearForm, Row};
 pub use self::inner_product::{Digit, PermutedDigit};
 use self::input::{Outside, Values};
+pub use self::pairs::{PACKED_BITS, paired_len};
 pub use self::products::{Multiplicand, Product};
 use self::twiddles::Twiddles;
 use super::arithmetic::{Arithmetic, Stored};
@@ -75,7 +77,10 @@ pub trait Kernels: Send + Sync {
     /// Adds the products to the target, word by word. If `is_blank`, its old words count as zeros.
     fn add_products(&self, target: &mut [u64], products: &[Product], is_blank: bool);
 
-    /// Writes two sums of products. A term is a run of words, and its factors for both sums, one run after the other.
+    /// Writes the [`paired_len`] words of a term's factors for two sums.
+    fn pair_up(&self, target: &mut [u64], factors: [&[u64]; 2]);
+
+    /// Writes two sums of products. A term is a run of words, and its factors for both sums from [`Self::pair_up`].
     /// The factors that lie `ahead` words further on are prefetched, for the next call.
     fn paired_products(&self, sums: [&mut [u64]; 2], terms: &[(&[u64], &[u64])], ahead: usize);
 
@@ -247,8 +252,12 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         products::add_products(self.arithmetic, self.prime.modulus.value(), target, products, is_blank);
     }
 
+    fn pair_up(&self, target: &mut [u64], factors: [&[u64]; 2]) {
+        pairs::pair_up(self.arithmetic, target, factors);
+    }
+
     fn paired_products(&self, sums: [&mut [u64]; 2], terms: &[(&[u64], &[u64])], ahead: usize) {
-        products::paired_products(self.arithmetic, self.prime.modulus.value(), sums, terms, ahead);
+        pairs::paired_products(self.arithmetic, self.prime.modulus.value(), sums, terms, ahead);
     }
 
     fn row(&self, form: &LinearForm) -> Row {

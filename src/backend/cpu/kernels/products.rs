@@ -1,14 +1,11 @@
 //! Sums of products of canonical words, with one reduction for as many products as a double-width sum holds.
 
-use super::{LINE_WORDS, pointwise, vectors, vectors_mut};
+use super::{LINE_WORDS, vectors, vectors_mut};
 use crate::backend::cpu::arithmetic::{Arithmetic, Stored};
 use crate::backend::cpu::simd::{Lanes, enter};
 
 /// How many vectors share the work of finding a product's operands.
 const GROUP: usize = 4;
-
-/// The terms between two reductions of paired sums. Doubles hold no more products of 49-bit words.
-const PAIRED_TERMS: usize = 4;
 
 /// Each product reads up to two streams of words, and the processor's prefetcher follows no more than about 32.
 const MOST_STREAMS: usize = 16;
@@ -80,67 +77,4 @@ fn streamed<A: Arithmetic>(a: A, words: &[u64]) -> &[Stored<A>] {
         a.lanes().prefetch(words.as_ptr().wrapping_add(AHEAD_WORDS + line * LINE_WORDS));
     }
     vectors::<A>(words)
-}
-
-/// As [`super::Kernels::paired_products`].
-pub fn paired_products<A: Arithmetic>(a: A, q: u64, sums: [&mut [u64]; 2], terms: &[(&[u64], &[u64])], ahead: usize) {
-    let [first, second] = sums;
-    assert!(batch_len::<A>(q) >= PAIRED_TERMS, "{q} is too wide for an auxiliary prime");
-    let (batches, rest) = terms.as_chunks::<PAIRED_TERMS>();
-    // Each batch prefetches the next. Further ahead, the streams would evict each other from the same cache sets.
-    let next = |term: usize| match terms.get(term) {
-        Some((_, factors)) => factors.as_ptr(),
-        None => terms[(term - terms.len()) % terms.len()].1.as_ptr().wrapping_add(ahead),
-    };
-    first.fill(0);
-    second.fill(0);
-    for (number, batch) in batches.iter().enumerate() {
-        add_pairs(a, [first, second], batch, std::array::from_fn(|term| next((number + 1) * PAIRED_TERMS + term)));
-    }
-    let next = |term| next(terms.len() - rest.len() + PAIRED_TERMS + term);
-    match *rest {
-        [x] => add_pairs(a, [first, second], &[x], std::array::from_fn(next)),
-        [x, y] => add_pairs(a, [first, second], &[x, y], std::array::from_fn(next)),
-        [x, y, z] => add_pairs(a, [first, second], &[x, y, z], std::array::from_fn(next)),
-        _ => {}
-    }
-    pointwise::export(a, first);
-    pointwise::export(a, second);
-}
-
-/// Adds a batch of terms to two runs of values below Pq, which stay below that.
-fn add_pairs<A: Arithmetic, const TERMS: usize>(
-    a: A,
-    [first, second]: [&mut [u64]; 2],
-    terms: &[(&[u64], &[u64]); TERMS],
-    next: [*const u64; TERMS],
-) {
-    const LEN: usize = 2;
-    let (l, len) = (a.lanes(), first.len());
-    enter!(l, {
-        let groups = |words| vectors::<A>(words).as_chunks::<LEN>().0;
-        let mut targets = [first, &mut second[..len]].map(|sum| vectors_mut::<A>(sum).as_chunks_mut::<LEN>().0);
-        let terms = terms.map(|(words, factors)| [&words[..len], &factors[..len], &factors[len..][..len]].map(groups));
-        for position in 0..targets[0].len() {
-            let mut sums = [[a.empty_sum(); LEN]; 2];
-            for (term, next) in terms.iter().zip(next) {
-                // The two runs of factors are one stream, which advances by twice the words of a position.
-                let words = 2 * LEN * A::Lanes::WIDTH;
-                for line in 0..words.div_ceil(LINE_WORDS) {
-                    l.prefetch(next.wrapping_add(position * words + line * LINE_WORDS));
-                }
-                for i in 0..LEN {
-                    let weight = a.import(l.load(&term[0][position][i]));
-                    for side in 0..2 {
-                        sums[side][i] = a.accumulate(sums[side][i], l.load(&term[1 + side][position][i]), weight);
-                    }
-                }
-            }
-            for (target, sums) in targets.iter_mut().zip(sums) {
-                for (stored, sum) in target[position].iter_mut().zip(sums) {
-                    l.store(stored, a.reduce_sum(sum, l.load(stored)));
-                }
-            }
-        }
-    })
 }

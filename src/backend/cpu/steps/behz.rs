@@ -108,9 +108,9 @@ pub fn tile_len(columns: usize, degree: usize) -> usize {
 
 /// Writes `v`, the rounded `sum(u_j / b_j)`, from a column of `u_j` for each auxiliary prime.
 ///
-/// Each `b_j` is a hair under a power of two, which the caller has checked, so the division is a shift.
-pub fn count_overflows(cpu: &CpuBackend, u: &[u64], v: &mut [u64]) {
-    let shift = cpu.auxiliary_bits - ESTIMATE_BITS;
+/// Each `b_j` is a hair under `2^bits`, which the caller has checked, so the division is a shift.
+pub fn count_overflows(cpu: &CpuBackend, bits: u32, u: &[u64], v: &mut [u64]) {
+    let shift = bits - ESTIMATE_BITS;
     vectorize!(cpu.simd, {
         v.fill(1 << (ESTIMATE_BITS - 1));
         for u in u.chunks_exact(v.len()) {
@@ -182,7 +182,7 @@ impl<'a> Level<'a> {
                 u.copy_from_slice(&z[index * cpu.degree() + start..][..len]);
                 self.auxiliary[index].kernels().dot(u, &y, &conversions.floor_rows[index]);
             }
-            count_overflows(cpu, u, v);
+            count_overflows(cpu, cpu.auxiliary_bits, u, v);
 
             for (limb, words) in limbs.iter_mut().enumerate() {
                 cpu.kernels(limb).dot(&mut words[start..][..len], &tile, &conversions.return_rows[limb]);

@@ -3,15 +3,17 @@
 //! A prepared entry is laid out in the order in which it is read, so that it is one stream from memory:
 //!
 //! ```text
-//! auxiliary prime | tile of words | group that takes that prime | polynomial 0, 1 | word
+//! auxiliary prime | tile of words | group that takes that prime | both polynomials, paired up
 //! ```
 
 use std::sync::Arc;
 
 use super::behz::{columns, count_overflows, tile_len};
 use super::{deal, switch_costs};
-use crate::backend::cpu::kernels::{LinearForm, Row, Source};
+use crate::backend::cpu::arithmetic::NARROW_BITS;
+use crate::backend::cpu::kernels::{GRANULE, LinearForm, PACKED_BITS, Row, Source, paired_len};
 use crate::backend::cpu::scratch::Scratch;
+use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Transform};
 use crate::math::decomposition::{Constants, Group, at_level};
 use crate::math::primes::{NttPrime, ntt_primes};
@@ -54,9 +56,15 @@ impl Sums<'_> {
 }
 
 impl CpuBackend {
+    /// The width of the auxiliary primes. Vector kernels wait for memory, so theirs are narrow enough to be packed.
+    pub(in crate::backend::cpu) fn decomposition_bits(&self) -> u32 {
+        if self.auxiliary_bits <= NARROW_BITS && self.degree() >= GRANULE { PACKED_BITS } else { 60 }
+    }
+
     /// The words of a prepared entry.
     pub fn prepared_len(&self) -> usize {
-        2 * self.degree() * switch_costs::groups(self).iter().map(|group| group.auxiliary).sum::<usize>()
+        let pairs = switch_costs::groups(self).iter().map(|group| group.auxiliary).sum::<usize>();
+        pairs * paired_len(self.decomposition_bits(), self.degree())
     }
 
     /// Fills each target with the prepared form of its entry of a key.
@@ -74,9 +82,10 @@ impl Decomposition {
 
     fn new(cpu: &CpuBackend, groups: Vec<Group>) -> Self {
         let count = groups.iter().map(|group| group.auxiliary).max().unwrap_or(0);
-        let primes = Vec::from_iter(ntt_primes(cpu.auxiliary_bits, cpu.chain.log_degree).take(count));
-        let gaps: u64 = primes.iter().map(|b| (1 << cpu.auxiliary_bits) - b.modulus.value()).sum();
-        assert!(gaps < 1 << (cpu.auxiliary_bits - 10), "the groups and the estimate of v take each for a power of two");
+        let bits = cpu.decomposition_bits();
+        let primes = Vec::from_iter(ntt_primes(bits, cpu.chain.log_degree).take(count));
+        let gaps: u64 = primes.iter().map(|b| (1 << bits) - b.modulus.value()).sum();
+        assert!(gaps < 1 << (bits - 10), "the groups and the estimate of v take each for a power of two");
         let auxiliary = Vec::from_iter(primes.iter().map(|&prime| (prime, cpu.transform_of(prime))));
 
         let rows = |group: &Group| {
@@ -84,8 +93,8 @@ impl Decomposition {
                 Constants::new(&cpu.chain, group, &primes);
             let lift_row = |((_, transform), weights): (&(_, Arc<Transform>), &Vec<u64>)| {
                 let bounds = group.primes.iter().map(|&prime| cpu.chain.modulus(prime).value());
-                let (constant, columns) = (weights[group.primes.len()], columns(bounds, weights));
-                transform.kernels.row(&LinearForm { constant, own: 0, columns })
+                let columns = columns(bounds.chain([group.primes.len() as u64 + 1]), weights);
+                transform.kernels.row(&LinearForm { columns, ..LinearForm::default() })
             };
             let return_row = |(&prime, weights): (&usize, &Vec<u64>)| {
                 let bounds = primes[..group.auxiliary].iter().map(|b| b.modulus.value());
@@ -102,30 +111,39 @@ impl Decomposition {
         Self { rows: groups.iter().map(rows).collect(), auxiliary, groups }
     }
 
-    /// Where an auxiliary prime's part of a prepared entry starts, and how many polynomials it has, both in limbs.
+    /// Where an auxiliary prime's part of a prepared entry starts, and how long it is, both in pairs of limbs.
     fn part(&self, auxiliary: usize) -> (usize, usize) {
         let start = self.groups.iter().map(|group| group.auxiliary.min(auxiliary)).sum::<usize>();
-        (2 * start, 2 * self.groups.iter().filter(|group| group.auxiliary > auxiliary).count())
+        (start, self.groups.iter().filter(|group| group.auxiliary > auxiliary).count())
     }
 
     /// Stage 1.
     fn prepare(&self, cpu: &CpuBackend, entry: &[u64], target: &mut [u64]) {
         let (degree, tile) = (cpu.degree(), TILE.min(cpu.degree()));
-        let (mut lifted, mut written) = (Scratch::take(degree), vec![0; self.auxiliary.len()]);
+        let (mut lifted, mut written) = (Scratch::take(2 * degree), vec![0; self.auxiliary.len()]);
+        let pair_len = paired_len(cpu.decomposition_bits(), tile);
         for (group, rows) in self.groups.iter().zip(&self.rows) {
-            let mut y = Scratch::take(group.primes.len() * degree);
-            for poly in entry.chunks_exact(cpu.chain.primes.len() * degree).take(2) {
+            let len = (group.primes.len() + 1) * degree;
+            let mut columns = Scratch::take(2 * len);
+            for (columns, poly) in columns.chunks_exact_mut(len).zip(entry.chunks(cpu.chain.primes.len() * degree)) {
+                let (y, w) = columns.split_at_mut(len - degree);
                 for ((y, &prime), &factor) in y.chunks_exact_mut(degree).zip(&group.primes).zip(&rows.lift_factors) {
                     cpu.kernels(prime).inverse(y, Some(&poly[prime * degree..][..degree]), factor);
                 }
-                for (auxiliary, row) in rows.lift.iter().enumerate() {
-                    let (kernels, (start, polys)) = (&self.auxiliary[auxiliary].1.kernels, self.part(auxiliary));
-                    kernels.dot(&mut lifted, &y, row);
-                    kernels.forward(&mut lifted, None);
-                    let places = target[(start * degree + written[auxiliary] * tile)..].chunks_mut(tile).step_by(polys);
-                    lifted.chunks_exact(tile).zip(places).for_each(|(words, place)| place.copy_from_slice(words));
-                    written[auxiliary] += 1;
+                round_fractions(cpu, group, y, w);
+            }
+            for (auxiliary, row) in rows.lift.iter().enumerate() {
+                let (kernels, (start, pairs)) = (&self.auxiliary[auxiliary].1.kernels, self.part(auxiliary));
+                for (lifted, columns) in lifted.chunks_exact_mut(degree).zip(columns.chunks_exact(len)) {
+                    kernels.dot(lifted, columns, row);
+                    kernels.forward(lifted, None);
                 }
+                let places = target.chunks_exact_mut(pair_len).skip(start * degree / tile + written[auxiliary]);
+                let tiles = lifted[..degree].chunks_exact(tile).zip(lifted[degree..].chunks_exact(tile));
+                for (place, (first, second)) in places.step_by(pairs).zip(tiles) {
+                    kernels.pair_up(place, [first, second]);
+                }
+                written[auxiliary] += 1;
             }
         }
     }
@@ -168,8 +186,9 @@ impl Decomposition {
         digits: &[&[u64]],
         entries: &[&[u64]],
     ) {
-        let (degree, (start, polys), count) = (cpu.degree(), self.part(auxiliary), targets.len());
+        let (degree, (start, pairs), count) = (cpu.degree(), self.part(auxiliary), targets.len());
         let (tile, len) = (TILE.min(degree), TASK_LEN.min(degree));
+        let pair_len = paired_len(cpu.decomposition_bits(), tile);
         let tasks = deal(targets.into_iter().flat_map(|limb| limb.chunks_exact_mut(len)), degree / len);
         cpu.workers.for_each(
             tasks.into_iter().enumerate(),
@@ -180,14 +199,14 @@ impl Decomposition {
                     let position = number * len + offset;
                     for (group, [first, second]) in targets.as_chunks_mut().0.iter_mut().enumerate() {
                         // A lower level skips the last groups of each tile.
-                        let skipped = if 2 * group + 2 == count { polys - count } else { 0 };
-                        let key = start * degree + position * polys + 2 * group * tile;
+                        let skipped = if 2 * group + 2 == count { pairs - count / 2 } else { 0 };
+                        let key = ((start * degree + position * pairs) / tile + group) * pair_len;
                         terms.clear();
                         terms.extend(
                             digits.iter().zip(entries).map(|(digit, entry)| (&digit[position..], &entry[key..])),
                         );
                         let sums = [&mut first[offset..][..tile], &mut second[offset..][..tile]];
-                        self.auxiliary[auxiliary].1.kernels.paired_products(sums, &terms, (2 + skipped) * tile);
+                        self.auxiliary[auxiliary].1.kernels.paired_products(sums, &terms, (1 + skipped) * pair_len);
                     }
                 }
             },
@@ -211,7 +230,7 @@ impl Decomposition {
             for (u, limb) in u.chunks_exact_mut(len).zip(words.chunks_exact(degree)) {
                 u.copy_from_slice(&limb[start..][..len]);
             }
-            count_overflows(cpu, u, v);
+            count_overflows(cpu, cpu.decomposition_bits(), u, v);
             for ((&prime, row), limb) in primes.iter().zip(&rows.back).zip(words.chunks_exact_mut(degree)) {
                 if prime < limbs || prime == special {
                     cpu.kernels(prime).dot(&mut limb[start..][..len], &tile, row);
@@ -219,4 +238,18 @@ impl Decomposition {
             }
         }
     }
+}
+
+/// Writes `w`, the rounded `sum(y_i / q_i)`, from a column of `y_i` for each prime of a group.
+fn round_fractions(cpu: &CpuBackend, group: &Group, y: &[u64], w: &mut [u64]) {
+    const FRACTION_BITS: u32 = 48;
+    w.fill(1 << (FRACTION_BITS - 1));
+    for (y, &prime) in y.chunks_exact(w.len()).zip(&group.primes) {
+        // Half of a fraction's bits come from `y_i` and half from `1 / q_i`, so it is short by less than 2^-22.
+        let (q, pairs) = (cpu.chain.modulus(prime), w.iter_mut().zip(y));
+        let shift = q.bits().saturating_sub(FRACTION_BITS / 2);
+        let reciprocal = ((1u128 << (FRACTION_BITS + shift)) / u128::from(q.value())) as u64;
+        vectorize!(cpu.simd, { pairs.for_each(|(w, &y)| *w = w.wrapping_add((y >> shift).wrapping_mul(reciprocal))) });
+    }
+    vectorize!(cpu.simd, { w.iter_mut().for_each(|w| *w >>= FRACTION_BITS) });
 }

@@ -37,24 +37,35 @@ struct Rates {
     term: f64,
 }
 
-/// AVX2 and scalar code are fitted to a Zen 3 core. IFMA is fitted to the direct method's times on a Xeon, and plain
-/// AVX-512 is a guess between the two.
+/// Picoseconds to move one word.
+struct Traffic {
+    /// Reading it from memory.
+    stream: f64,
+    /// The same for a word of a prepared key. That is packed, which saves time where unpacking is quick.
+    prepared: f64,
+    /// Writing it to pages that are new.
+    keeping: f64,
+}
+
+/// AVX2 and scalar code are fitted to a Zen 3 core, and the AVX-512 levels to an Ice Lake server's. So is [`traffic`].
 fn rates(cpu: &CpuBackend, bits: u32) -> Rates {
     let (butterfly, product, term) = match (cpu.simd, bits <= NARROW_BITS) {
         (Simd::Scalar, _) => (1250.0, 1550.0, 2000.0),
         (Simd::Avx2, true) => (400.0, 550.0, 250.0),
         (Simd::Avx2, false) => (720.0, 1300.0, 450.0),
-        (Simd::Avx512, true) => (380.0, 600.0, 250.0),
-        (Simd::Avx512, false) => (800.0, 1200.0, 450.0),
-        (Simd::Avx512Ifma, true) => (330.0, 700.0, 150.0),
-        (Simd::Avx512Ifma, false) => (620.0, 1100.0, 450.0),
+        (Simd::Avx512, true) => (320.0, 600.0, 250.0),
+        (Simd::Avx512, false) => (540.0, 1000.0, 450.0),
+        (Simd::Avx512Ifma, true) => (250.0, 600.0, 150.0),
+        (Simd::Avx512Ifma, false) => (430.0, 880.0, 200.0),
     };
     Rates { transform: butterfly * f64::from(cpu.chain.log_degree) / 2.0, product, term }
 }
 
-/// Picoseconds to stream a word from memory. A server's core, which AVX-512 suggests, gets less of the bandwidth.
-fn stream(cpu: &CpuBackend) -> f64 {
-    if matches!(cpu.simd, Simd::Scalar | Simd::Avx2) { 750.0 } else { 1000.0 }
+fn traffic(cpu: &CpuBackend) -> Traffic {
+    match cpu.simd {
+        Simd::Scalar | Simd::Avx2 => Traffic { stream: 750.0, prepared: 750.0, keeping: 1200.0 },
+        Simd::Avx512 | Simd::Avx512Ifma => Traffic { stream: 780.0, prepared: 500.0, keeping: 2000.0 },
+    }
 }
 
 fn rates_of(cpu: &CpuBackend, prime: usize) -> Rates {
@@ -69,7 +80,7 @@ fn nanoseconds(cpu: &CpuBackend, picoseconds: f64) -> u64 {
 pub(super) fn groups(cpu: &CpuBackend) -> &[Group] {
     cpu.tables.groups.get_or_init(|| {
         // `Decomposition::new` checks that the auxiliary primes together fall short of their width by less than this.
-        let (bits, top) = (f64::from(cpu.auxiliary_bits) - 0.002, cpu.chain.primes.len() - 1);
+        let (bits, top) = (f64::from(cpu.decomposition_bits()) - 0.002, cpu.chain.primes.len() - 1);
         let candidates = (1..=MOST_AUXILIARY_PRIMES).filter_map(|count| decomposition::groups(&cpu.chain, count, bits));
         candidates
             .min_by_key(|groups| decomposed_sums(cpu, groups, top) as u64)
@@ -79,10 +90,11 @@ pub(super) fn groups(cpu: &CpuBackend) -> &[Group] {
 
 /// Picoseconds for each coefficient, from the digits in coefficient form to the sums in that form.
 fn decomposed_sums(cpu: &CpuBackend, groups: &[Group], limbs: usize) -> f64 {
-    let (groups, auxiliary, stream) = (at_level(groups, limbs), rates(cpu, cpu.auxiliary_bits), stream(cpu));
+    let (groups, auxiliary) = (at_level(groups, limbs), rates(cpu, cpu.decomposition_bits()));
+    let Traffic { stream, prepared, .. } = traffic(cpu);
     let spread = limbs * groups.iter().map(|group| group.auxiliary).max().unwrap_or(0);
     let group = |group: &Group| {
-        let products = limbs as f64 * auxiliary.term.max(stream);
+        let products = limbs as f64 * auxiliary.term.max(prepared);
         let back = group.primes.iter().map(|&prime| rates_of(cpu, prime).term).sum::<f64>();
         2.0 * (group.auxiliary as f64 * (products + auxiliary.transform + stream) + (group.auxiliary + 4) as f64 * back)
     };
@@ -92,7 +104,7 @@ fn decomposed_sums(cpu: &CpuBackend, groups: &[Group], limbs: usize) -> f64 {
 impl CpuBackend {
     /// How many of `count` key switches under one key should be one [`Self::sum_switches`], or 0 if that would not pay.
     pub fn terms_to_sum(&self, limbs: usize, rescales: bool, count: usize) -> usize {
-        let (digits, stream, special) = (limbs as f64, stream(self), self.chain.primes.len() - 1);
+        let (digits, stream, special) = (limbs as f64, traffic(self).stream, self.chain.primes.len() - 1);
         let remainders = |rates: Rates| (digits + 2.0) * rates.transform + 2.0 * digits * rates.product;
         let inverses = (0..limbs).map(|limb| rates_of(self, limb).transform).sum::<f64>();
         let (mut term, mut rescale) = (inverses + remainders(rates_of(self, special)) + 14.0 * digits * stream, 0.0);
@@ -113,7 +125,8 @@ impl CpuBackend {
     }
 
     pub fn switch_costs(&self, limbs: usize) -> SwitchCosts {
-        let (special, digits, stream) = (self.chain.primes.len() - 1, limbs as f64, stream(self));
+        let (special, digits) = (self.chain.primes.len() - 1, limbs as f64);
+        let Traffic { stream, keeping, .. } = traffic(self);
         let over_level = |cost: &dyn Fn(Rates) -> f64| -> f64 {
             (0..limbs).chain([special]).map(|prime| cost(rates_of(self, prime))).sum()
         };
@@ -124,7 +137,7 @@ impl CpuBackend {
         let hoisted = ending + digits * over_level(&|rates| 3.0 * rates.product.max(stream));
         let decomposed = ending + transforms + decomposed_sums(self, groups(self), limbs);
 
-        let auxiliary = rates(self, self.auxiliary_bits);
+        let auxiliary = rates(self, self.decomposition_bits());
         let lift = |group: &Group| {
             let limb = auxiliary.transform + 2.0 * group.primes.len() as f64 * auxiliary.term + 8.0 * stream;
             group.auxiliary as f64 * limb
@@ -133,7 +146,7 @@ impl CpuBackend {
         let nanoseconds = |picoseconds| nanoseconds(self, picoseconds);
         SwitchCosts {
             direct: nanoseconds(direct),
-            keeping: nanoseconds(direct + 1.6 * digits * (digits + 1.0) * stream),
+            keeping: nanoseconds(direct + digits * (digits + 1.0) * keeping),
             hoisted: nanoseconds(hoisted),
             decomposed: nanoseconds(decomposed),
             preparing: nanoseconds(2.0 * groups(self).iter().map(lift).sum::<f64>()),

@@ -127,14 +127,15 @@ fn a_zero_coefficient_anywhere_keeps_the_digits_from_being_shared() {
     }
 }
 
-/// A key whose lifted coefficients are all as large as they can be.
+/// A key whose lifted coefficients are all as large as they can be, positive in one polynomial and negative in the other.
 fn largest_lifts(chain: &Chain, groups: &[Group]) -> Vec<u64> {
     let shape = Shape { polys: 2, limbs: chain.primes.len() };
     let coefficients = build(chain, shape, |poly, limb, _, q| {
         let group = groups.iter().find(|group| group.primes.contains(&limb)).unwrap();
-        let others = group.primes.iter().filter(|&&prime| prime != limb).map(|&prime| chain.modulus(prime).value());
-        // These make each y_i either q_i - 1 or zero.
-        if poly == 0 { residue(&-others.map(BigInt::from).product::<BigInt>(), q) } else { 0 }
+        let product: BigInt = group.primes.iter().map(|&prime| BigInt::from(chain.modulus(prime).value())).product();
+        // Any nearer to half of the product, and the estimate of `w` could choose the other sign.
+        let lift: BigInt = (&product >> 1) - (&product >> 12);
+        residue(&if poly == 0 { lift } else { -lift }, q)
     });
     oracle::transform(chain, shape.limbs, &coefficients, Form::Ntt)
 }
@@ -146,7 +147,7 @@ fn every_grouping_holds_the_largest_sums_and_has_no_prime_to_spare() {
         let input = Inputs::new(Pattern::Largest).polys(&chain, Shape { polys: 3, limbs });
         let mut backends = Backends::new(chain.clone());
         let (level, cpu) = backends.all.swap_remove(bits as usize % backends.all.len());
-        let Some(enough) = groups(&chain, count, f64::from(cpu.auxiliary_bits) - 0.002) else { continue };
+        let Some(enough) = groups(&chain, count, f64::from(cpu.decomposition_bits()) - 0.002) else { continue };
         let entry = largest_lifts(&chain, &enough);
         let key = vec![&entry[..]; limbs];
         let (input, expected) = (in_form(&chain, limbs, &input), expected(&chain, &input, None, &key));
