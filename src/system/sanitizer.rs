@@ -1,14 +1,37 @@
-//! A program's own ThreadSanitizer, which sees our calls of `memcpy` and `malloc` but not the atomics that order them.
+//! What ThreadSanitizer has to be told.
+//!
+//! A program's own sees our calls of `memcpy` and `malloc`, but not the atomics that order them. Where sealjet itself
+//! is instrumented, the sanitizer sees everything, and is meant to.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::LazyLock;
+
+fn is_instrumented() -> bool {
+    option_env!("RUSTFLAGS").is_some_and(|flags| flags.contains("sanitizer=thread"))
+}
+
+/// Takes a function that was left without a return off the sanitizer's copy of this thread's call stack.
+///
+/// That copy has a fixed size and no check, so such functions would pile up until they overwrite other memory.
+#[cfg(feature = "emulator")]
+pub fn forget_frame() {
+    static EXIT: LazyLock<Option<extern "C" fn()>> = LazyLock::new(|| {
+        // SAFETY: the name is a C string, and the function takes and returns nothing.
+        is_instrumented().then(|| unsafe {
+            let address = libc::dlsym(libc::RTLD_DEFAULT, c"__tsan_func_exit".as_ptr());
+            std::mem::transmute::<*mut c_void, Option<extern "C" fn()>>(address)
+        })?
+    });
+    if let Some(exit) = *EXIT {
+        exit();
+    }
+}
 
 type Annotation = extern "C" fn(file: *const c_char, line: c_int);
 
 /// The functions that begin and end a stretch in which the sanitizer ignores a thread's reads and writes.
 static ANNOTATIONS: LazyLock<Option<[Annotation; 2]>> = LazyLock::new(|| {
-    // Where sealjet itself is instrumented, the sanitizer sees everything, and is meant to.
-    if option_env!("RUSTFLAGS").is_some_and(|flags| flags.contains("sanitizer=thread")) {
+    if is_instrumented() {
         return None;
     }
     // SAFETY: the names are C strings, and the sanitizer's interface gives both functions this type.

@@ -51,6 +51,12 @@ void commit(const std::string &fault) {
         race(transform, [&] { operand.is_ntt_form() = false; });
     } else if (fault == "race_in_rust") {
         race([&] { words[7] = 2; }, transform);
+    } else if (fault == "race_after_kernels") {
+        sealjet::configure("SEALJET_BACKEND", "emulated");
+        transform();
+        sealjet::synchronize();
+        const auto set_form = [&] { operand.is_ntt_form() = false; };
+        race(set_form, set_form);
     } else if (fault == "overflow_in_rust") {
         __asan_poison_memory_region(words + 1024, 8192);
         transform();

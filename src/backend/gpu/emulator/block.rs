@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use crate::backend::gpu::driver::Launch;
 use crate::error::{Error, Result};
 use crate::system::rounding::ToNearest;
+use crate::system::sanitizer;
 
 /// What fresh memory holds: no canonical word, and a NaN as a double.
 pub const RUBBISH: u128 = 0xfff7_dead_fff7_beef_fff7_dead_fff7_beef;
@@ -95,6 +96,8 @@ pub fn run_grid(launch: Launch, params: &[u128], params_size: usize) -> Result<(
     for mut fiber in fibers {
         if outcome.is_ok() {
             fiber.resume(false);
+            // A fiber's outermost function ends by switching stacks.
+            sanitizer::forget_frame();
         } else {
             // SAFETY: the frames on its stack are a kernel's, which own nothing.
             unsafe { fiber.force_reset() };
