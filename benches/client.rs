@@ -2,9 +2,10 @@
 //!
 //! Targets are reused, so the times leave out the page faults of fresh memory.
 
+mod sampling;
+
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use sealjet::bench_support::client::{
@@ -84,11 +85,7 @@ fn steps(criterion: &mut Criterion) {
 
 criterion_group! {
     name = benches;
-    config = Criterion::default()
-        .sample_size(10)
-        .nresamples(5000)
-        .warm_up_time(Duration::from_millis(100))
-        .measurement_time(Duration::from_millis(400));
+    config = sampling::brief(10);
     targets = streams, steps
 }
 criterion_main!(benches);

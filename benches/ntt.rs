@@ -2,7 +2,7 @@
 //!
 //! tfhe-ntt picks its own instructions. Its inverse leaves out the division by N, which ours includes.
 
-use std::time::Duration;
+mod sampling;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -39,11 +39,7 @@ fn transforms(criterion: &mut Criterion) {
 
 criterion_group! {
     name = benches;
-    config = Criterion::default()
-        .sample_size(20)
-        .nresamples(5000)
-        .warm_up_time(Duration::from_millis(100))
-        .measurement_time(Duration::from_millis(400));
+    config = sampling::brief(20);
     targets = transforms
 }
 criterion_main!(benches);

@@ -2,9 +2,10 @@
 //!
 //! The estimates that choose between the methods are printed before the times, so that their rates can be fitted.
 
+mod sampling;
+
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -77,11 +78,7 @@ fn methods(criterion: &mut Criterion) {
 
 criterion_group! {
     name = benches;
-    config = Criterion::default()
-        .sample_size(10)
-        .nresamples(5000)
-        .warm_up_time(Duration::from_millis(100))
-        .measurement_time(Duration::from_millis(400));
+    config = sampling::brief(10);
     targets = methods
 }
 criterion_main!(benches);
