@@ -1,7 +1,7 @@
 //! What ThreadSanitizer has to be told.
 //!
-//! A program's own sees our calls of `memcpy` and `malloc`, but not the atomics that order them. Where sealjet itself
-//! is instrumented, the sanitizer sees everything, and is meant to.
+//! Where only the program is instrumented, the sanitizer sees our calls of `memcpy` and `malloc`, but not the atomics
+//! that order them. Where sealjet is instrumented too, it sees everything, and is meant to.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::LazyLock;

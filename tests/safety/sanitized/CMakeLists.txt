@@ -23,7 +23,7 @@ if(SANITIZER STREQUAL "thread")
     set(options "TSAN_OPTIONS=halt_on_error=1 allow_addr2line=1")
     add_fault(race_in_adapter "data race.*sealjet::detail::")
     add_fault(race_in_rust "data race.*src/backend/cpu")
-    # A stack this deep would be frames of the emulator's fibers, which pile up until they overwrite other memory.
+    # The reported call stack has to reach `main` within 30 frames. More would be left-overs of the emulator's fibers.
     add_fault(race_after_kernels "data race.*#[0-9]+ main .*Location")
     set_property(TEST thread.catches_race_after_kernels PROPERTY FAIL_REGULAR_EXPRESSION "#30 ")
 else()

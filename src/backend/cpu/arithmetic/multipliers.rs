@@ -143,7 +143,7 @@ pub struct WideIfma<L>(Wide<L>);
 
 impl<L: WideLanes + IfmaLanes> Multiplier for WideIfma<L> {
     type Lanes = L;
-    /// Parts of the weights 1, 2^52 and 2^104.
+    /// The sum is `low + 2^52 middle + 2^104 high`.
     type Sum = [L::Vector; 3];
 
     const BITS: u32 = Wide::<L>::BITS;
@@ -151,8 +151,9 @@ impl<L: WideLanes + IfmaLanes> Multiplier for WideIfma<L> {
     const SHORTFALL: u64 = Wide::<L>::SHORTFALL;
     const CHEAP_PRODUCTS: bool = false;
     const COLUMN_BITS: u32 = Wide::<L>::COLUMN_BITS;
-    /// A part gains less than 2^54 from a term. The high part of `split` is at most the sum over the radix.
+    /// A term adds less than 2^54 to each of the three words, so none of them overflows.
     const SUM_TERMS: usize = 1 << 10;
+    /// The high part of `split` is at most the sum divided by 2^63, and has to fit in a word.
     const SUM_MAGNITUDE: u128 = (1 << 127) - 1;
     const SUM_RADIX_BITS: u32 = 63;
     const SPLITS: bool = true;

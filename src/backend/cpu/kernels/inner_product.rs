@@ -10,7 +10,7 @@ use crate::math::{chain::Form, modulus::Modulus};
 
 pub struct Digit<'a> {
     pub source: Source<'a>,
-    /// The form of the source. That in NTT form needs no transform.
+    /// A source in NTT form needs no transform.
     pub form: Form,
     /// This prime's limb of each of the two polynomials of the digit's key.
     pub keys: [&'a [u64]; 2],
@@ -86,7 +86,9 @@ impl<'a, A: Arithmetic> Sums<'a, A> {
         Self { arithmetic, q, words, highs, terms, reduces: terms as u64 * A::PRODUCT > room::<A>(q) }
     }
 
-    /// Adds a block of any values at `start`, times the keys there, and moves the cursor `EIGHTHS` of a block on.
+    /// Adds a block of any values at `start`, times the keys there.
+    ///
+    /// It prefetches `EIGHTHS` of a block of the keys: the 3 that a transform's passes leave to it, or else all 8.
     fn add<const EIGHTHS: usize>(
         &mut self,
         term: usize,

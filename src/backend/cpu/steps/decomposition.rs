@@ -57,6 +57,7 @@ impl Sums<'_> {
 
 impl CpuBackend {
     /// The width of the auxiliary primes. Vector kernels wait for memory, so theirs are narrow enough to be packed.
+    /// A degree below [`GRANULE`] has scalar kernels at every level.
     pub(in crate::backend::cpu) fn decomposition_bits(&self) -> u32 {
         if self.auxiliary_bits <= NARROW_BITS && self.degree() >= GRANULE { PACKED_BITS } else { 60 }
     }
@@ -130,7 +131,7 @@ impl Decomposition {
                 for ((y, &prime), &factor) in y.chunks_exact_mut(degree).zip(&group.primes).zip(&rows.lift_factors) {
                     cpu.kernels(prime).inverse(y, Some(&poly[prime * degree..][..degree]), factor);
                 }
-                round_fractions(cpu, group, y, w);
+                count_lift_overflows(cpu, group, y, w);
             }
             for (auxiliary, row) in rows.lift.iter().enumerate() {
                 let (kernels, (start, pairs)) = (&self.auxiliary[auxiliary].1.kernels, self.part(auxiliary));
@@ -241,7 +242,9 @@ impl Decomposition {
 }
 
 /// Writes `w`, the rounded `sum(y_i / q_i)`, from a column of `y_i` for each prime of a group.
-fn round_fractions(cpu: &CpuBackend, group: &Group, y: &[u64], w: &mut [u64]) {
+///
+/// These primes need not be near a power of two, so the shift of [`count_overflows`] would not do.
+fn count_lift_overflows(cpu: &CpuBackend, group: &Group, y: &[u64], w: &mut [u64]) {
     const FRACTION_BITS: u32 = 48;
     w.fill(1 << (FRACTION_BITS - 1));
     for (y, &prime) in y.chunks_exact(w.len()).zip(&group.primes) {

@@ -47,7 +47,7 @@ struct Traffic {
     keeping: f64,
 }
 
-/// AVX2 and scalar code are fitted to a Zen 3 core, and the AVX-512 levels to an Ice Lake server's. So is [`traffic`].
+/// Here and in [`traffic`], AVX2 and scalar code are fitted to a Zen 3 core, and AVX-512 to an Ice Lake server's.
 fn rates(cpu: &CpuBackend, bits: u32) -> Rates {
     let (butterfly, product, term) = match (cpu.simd, bits <= NARROW_BITS) {
         (Simd::Scalar, _) => (1250.0, 1550.0, 2000.0),
