@@ -7,49 +7,14 @@
 // threads by up to MOST_WARPS warps, and keeps its strip in shared memory.
 #include "residue_matrix.cuh"
 
-constexpr u32 LANES = 32;
-constexpr int MOST_WARPS = 4;
-constexpr u32 MOST_STRIP_THREADS = LANES * MOST_WARPS;
-
 // Copies the strip's limbs modulo the base's own primes to shared memory, each times its factor. `poly` is the address
 // of the polynomial.
 DEVICE void stage_scaled(const u64 *poly, u32 log_degree, const Base &base, const Shoup *factors, Staged staged) {
     for (u32 limb = threadIdx.y * QUAD + place_in_quad(); limb < base.own_count; limb += blockDim.y * QUAD) {
-        Fragment fragment = Fragment::of_limb(poly + (u64(limb) << log_degree));
-        const Shoup factor = load_constant(factors + limb);
-        const u64 q = load_constant(&base.own[limb].modulus.value);
-        repeat<2 * PAIRS>([&](int word) { fragment.words[word] = multiply(fragment.words[word], factor, q); });
-        staged.set(limb, fragment);
+        const Fragment fragment = Fragment::of_limb(poly + (u64(limb) << log_degree));
+        staged.set(limb, fragment.times(load_constant(factors + limb), load_constant(&base.own[limb].modulus.value)));
     }
     block_barrier();
-}
-
-// Appends a limb to the `limbs` that are staged. For each coefficient it holds `finish` of the sum of `term(limb,
-// residue)` over those.
-template <class Term, class Finish>
-DEVICE void stage_correction(Staged staged, u32 limbs, Term term, Finish finish) {
-    const u32 pair = threadIdx.y * LANES + threadIdx.x;
-    if (pair < STRIP / 2) {
-        decltype(term(0, 0)) sums[2] = {};
-        for (u32 limb = 0; limb < limbs; limb++) {
-            const ulonglong2 residues = staged.get(limb, pair);
-            sums[0] += term(limb, residues.x);
-            sums[1] += term(limb, residues.y);
-        }
-        staged.set(limbs, pair, {finish(sums[0]), finish(sums[1])});
-    }
-    block_barrier();
-}
-
-// Calls `take(output, fragment)` with each output of the matrix times the staged limbs.
-template <class Take>
-DEVICE void multiply_staged(const Matrix &matrix, Staged staged, Take take) {
-    for_each_group(matrix, [&](OutputGroup &group) {
-        group.add_staged(staged, matrix.steps);
-        if (group.output() < matrix.outputs) {
-            take(group.output(), group.total());
-        }
-    });
 }
 
 struct Extend {
@@ -70,7 +35,7 @@ KERNEL(extend, Extend, MOST_STRIP_THREADS, 6) {
     stage_scaled(params.source.limb(blockIdx.y, 0), params.target.log_degree, params.base, params.factors, residues);
     // The correction is signed. Its sign goes into its fifth byte, whose weight is negative.
     stage_correction(
-        residues, limbs,
+        residues, limbs, 0,
         [&](u32 limb, u64 residue) { return u32(residue) * load_constant(params.montgomery_weights + limb); },
         [](u32 sum) { return sum | u64(sum >> 31) << 32; });
     multiply_staged(params.matrix, residues, [&](u32 output, const Fragment &fragment) {
@@ -110,15 +75,10 @@ KERNEL(scale_and_floor, Floor, MOST_STRIP_THREADS, 6) {
         floors.set(group.output(), group.total());
     });
     block_barrier();
-    stage_correction(
-        floors, auxiliary_limbs, [](u32, u64 residue) { return residue; },
-        [&](u64 sum) { return ((sum >> (params.auxiliary_bits - 1)) + 1) / 2; });
+    stage_overflows(floors, auxiliary_limbs, 0, params.auxiliary_bits);
     multiply_staged(params.return_matrix, floors, [&](u32 output, const Fragment &fragment) {
         fragment.store(params.target.limb(poly, output));
-        repeat<2>([&](int word) {
-            params.witness.report(poly, output, blockIdx.x * STRIP + 2 * Fragment::pair_index(0) + word,
-                                  fragment.words[word]);
-        });
+        params.witness.report(poly, output, Fragment::coefficient(0), fragment.words[0]);
     });
 }
 

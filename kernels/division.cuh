@@ -39,22 +39,52 @@ struct Divisor {
     }
 };
 
-// The end of a key switch or a rescale: target = dividend / P. A key switch has two polynomials for each ciphertext of
-// its batch, and adds to them the `addend_count` that come before the switched one in that ciphertext.
+// What a key switch adds to its two polynomials for each ciphertext of a batch: the `count` that come before the
+// switched one in that ciphertext.
+struct Addend {
+    Polys polys;
+    Galois galois;
+    u32 count;
+    u32 padding;
+
+    DEVICE bool has(u32 poly) const { return poly % 2 < count; }
+    DEVICE const u64 *limb(u32 poly, u32 index) const { return polys.limb(poly / 2 * (count + 1) + poly % 2, index); }
+
+    DEVICE u64 value(u32 poly, u32 of_limb, u32 index) const {
+        return galois.load_value(limb(poly, of_limb), index, polys.log_degree);
+    }
+
+    DEVICE u64 coefficient(u32 poly, u32 of_limb, u32 index, u64 q) const {
+        return galois.load_coefficient(limb(poly, of_limb), index, polys.log_degree, q);
+    }
+};
+
+// The end of a key switch or a rescale: target = dividend / P + addend.
 struct Quotient {
+    // Null if it has been subtracted from the remainder already.
     Polys dividend;
-    Polys addend;
+    Addend addend;
     Polys target;
     const Prime *primes;
     Divisor divisor;
+    // If a rescale by the prime q is merged in, 1 / q modulo each prime, which multiplies the target. Otherwise null.
+    const Shoup *rescale_inverses;
     Witness witness;
-    // Applies to the addend.
-    Galois galois;
-    u32 addend_count;
     u32 polys;
+    u32 padding;
+};
 
-    DEVICE bool has_addend(u32 poly) const { return poly % 2 < addend_count; }
-    DEVICE const u64 *addend_limb(u32 poly, u32 limb) const {
-        return addend.limb(poly / 2 * (addend_count + 1) + poly % 2, limb);
+// The divisors of a key switch and of the rescale that follows it, P and q. With their remainders d and e,
+//
+//   ((S - d) / P + addend - e) / q = ((S - (d + P * e)) / P + addend) / q,
+//
+// so one transform serves both.
+struct BothDivisors {
+    Divisor special;
+    Divisor last;
+
+    // d + P * e, for any d and an e below 2^63.
+    DEVICE u64 merge(u64 by_special, u64 by_last, const BarrettModulus &modulus) const {
+        return multiply_add(by_last, special.prime->modulus.value, by_special, modulus);
     }
 };

@@ -11,9 +11,13 @@ struct Galois {
 
     // Word i in NTT form is the value at the root to the power 2 * reverse(i) + 1. The permutation maps each aligned
     // block of words to another, so a warp still uses all of each 32-byte sector that it reads.
-    DEVICE u64 load_value(const u64 *limb, u32 index, u32 log_degree) const {
+    DEVICE u32 source_index(u32 index, u32 log_degree) const {
         const u32 exponent = (reverse_word(index) >> (31 - log_degree) | 1) * element;
-        return load(limb + reverse_word(exponent >> 1 << (32 - log_degree)));
+        return reverse_word(exponent >> 1 << (32 - log_degree));
+    }
+
+    DEVICE u64 load_value(const u64 *limb, u32 index, u32 log_degree) const {
+        return load(limb + source_index(index, log_degree));
     }
 
     DEVICE u64 load_coefficient(const u64 *limb, u32 index, u32 log_degree, u64 q) const {

@@ -23,6 +23,10 @@ DEVICE Shoup load_constant(const Shoup *address) {
     return {pair.x, pair.y};
 }
 
+DEVICE BarrettModulus load_constant(const BarrettModulus *address) {
+    return {load_constant(&address->value), {load_constant(&address->ratio.low), load_constant(&address->ratio.high)}};
+}
+
 // Operands in [0, q).
 DEVICE u64 add(u64 a, u64 b, u64 q) {
     return subtract_if_at_least(a + b, q);

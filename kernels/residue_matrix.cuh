@@ -14,6 +14,10 @@
 
 #include "tensor_core.cuh"
 
+constexpr u32 LANES = 32;
+constexpr int MOST_WARPS = 4;
+constexpr u32 MOST_STRIP_THREADS = LANES * MOST_WARPS;
+
 constexpr int PAIRS = 2;
 constexpr int STRIP = 16 * PAIRS;
 
@@ -31,6 +35,8 @@ struct Fragment {
 
     DEVICE static u32 pair_index(int pair) { return pair * 8 + quad_number(); }
 
+    DEVICE static u32 coefficient(int word) { return blockIdx.x * STRIP + 2 * pair_index(word / 2) + word % 2; }
+
     DEVICE static Fragment of_limb(const u64 *limb) {
         const auto *strip = reinterpret_cast<const ulonglong2 *>(limb + blockIdx.x * STRIP);
         Fragment fragment;
@@ -41,6 +47,12 @@ struct Fragment {
     DEVICE void store(u64 *limb) const {
         auto *strip = reinterpret_cast<ulonglong2 *>(limb + blockIdx.x * STRIP);
         repeat<PAIRS>([&](int pair) { strip[pair_index(pair)] = get(pair); });
+    }
+
+    DEVICE Fragment times(Shoup factor, u64 q) const {
+        Fragment product;
+        repeat<2 * PAIRS>([&](int word) { product.words[word] = multiply(words[word], factor, q); });
+        return product;
     }
 
     DEVICE ulonglong2 get(int pair) const { return {words[2 * pair], words[2 * pair + 1]}; }
@@ -148,4 +160,39 @@ DEVICE void for_each_group(const Matrix &matrix, Work work) {
         OutputGroup group(matrix, number);
         work(group);
     }
+}
+
+// Calls `take(output, fragment)` with each output of the matrix times the staged limbs.
+template <class Take>
+DEVICE void multiply_staged(const Matrix &matrix, Staged staged, Take take) {
+    for_each_group(matrix, [&](OutputGroup &group) {
+        group.add_staged(staged, matrix.steps);
+        if (group.output() < matrix.outputs) {
+            take(group.output(), group.total());
+        }
+    });
+}
+
+// Appends a limb to the `limbs` that are staged. For each coefficient it holds `finish` of the sum of `term(limb,
+// residue)` over those. The warp numbered `warp` does the work, and the whole block waits for it.
+template <class Term, class Finish>
+DEVICE void stage_correction(Staged staged, u32 limbs, u32 warp, Term term, Finish finish) {
+    const u32 pair = threadIdx.x;
+    if (threadIdx.y == warp && pair < STRIP / 2) {
+        decltype(term(0, 0)) sums[2] = {};
+        for (u32 limb = 0; limb < limbs; limb++) {
+            const ulonglong2 residues = staged.get(limb, pair);
+            sums[0] += term(limb, residues.x);
+            sums[1] += term(limb, residues.y);
+        }
+        staged.set(limbs, pair, {finish(sums[0]), finish(sums[1])});
+    }
+    block_barrier();
+}
+
+// The correction that counts the excess multiples of the primes' product, where each prime is just below 2^bits.
+DEVICE void stage_overflows(Staged staged, u32 limbs, u32 warp, u32 bits) {
+    stage_correction(
+        staged, limbs, warp, [](u32, u64 residue) { return residue; },
+        [&](u64 sum) { return ((sum >> (bits - 1)) + 1) / 2; });
 }

@@ -151,6 +151,10 @@ public:
         take(values, [&](int word) { return load(limb + outer_index(0) + word * 64); });
     }
 
+    DEVICE void load_outer_once(Value *values, const u64 *limb) const {
+        take(values, [&](int word) { return load_once(limb + outer_index(0) + word * 64); });
+    }
+
     DEVICE void store_outer(const Value *values, u64 *limb) const {
         put(values, [&](int word) -> u64 & { return (limb + outer_index(0))[word * 64]; });
     }

@@ -22,6 +22,8 @@ struct SpreadDigits {
     u32 needs_inverse;
     // Leaves out each digit modulo its own prime, which `key_product` takes from the ciphertext in NTT form.
     u32 skips_own_limb;
+    // The source's words are below this multiple of their prime. It is more than 1 for a sum of digits.
+    u64 terms;
 };
 
 // Starts the transform of each digit modulo each prime. The grid is tiles by the digits of all ciphertexts by groups of
@@ -52,7 +54,7 @@ DEVICE void spread_digits(const SpreadDigits &params) {
             const Prime &prime = params.base[limb];
             u64 reduced[Pass::WORDS];
             repeat<Pass::WORDS>([&](int word) { reduced[word] = words[word]; });
-            if (own.modulus.value > 4 * prime.modulus.value) {
+            if (params.terms * own.modulus.value > 4 * prime.modulus.value) {
                 repeat<Pass::WORDS>([&](int word) { reduced[word] = reduce_lazy(words[word], prime.modulus); });
             }
             pass.forward(prime, reduced, params.target.limb(blockIdx.y, limb - params.first_limb));
@@ -88,6 +90,44 @@ DEVICE void spread_remainders(const SpreadRemainders &params) {
 
 KERNEL_FAMILY(spread_remainders, SpreadRemainders, 8, column_threads, 512)
 
+struct SpreadBothRemainders {
+    // The sums of a key switch that is rescaled. Their last two limbs have been through the inverse row pass.
+    Polys source;
+    Polys target;
+    const Prime *primes;
+    BothDivisors divisors;
+};
+
+// As spread_remainders, for a key switch and its rescale at once.
+template <int LogRows>
+DEVICE void spread_both_remainders(const SpreadBothRemainders &params) {
+    using Pass = ColumnPass<LogRows>;
+    const Pass pass;
+    const Divisor &special = params.divisors.special;
+    const Divisor &last = params.divisors.last;
+    const u32 last_limb = params.source.stride - 2;
+    u64 by_special[Pass::WORDS];
+    u64 by_last[Pass::WORDS];
+    u64 words[Pass::WORDS];
+    await_operands();
+    pass.inverse(*special.prime, params.source.limb(blockIdx.y, last_limb + 1), by_special);
+    pass.inverse(*last.prime, params.source.limb(blockIdx.y, last_limb), by_last);
+    special.remainders<Pass::WORDS>(by_special, last.prime->modulus, words);
+    repeat<Pass::WORDS>([&](int word) {
+        by_last[word] = special.quotient(by_last[word], words[word], last_limb, last.prime->modulus.value);
+    });
+    for (u32 limb = blockIdx.z; limb < params.target.stride; limb += gridDim.z) {
+        const BarrettModulus &modulus = params.primes[limb].modulus;
+        u64 second[Pass::WORDS];
+        special.remainders<Pass::WORDS>(by_special, modulus, words);
+        last.remainders<Pass::WORDS>(by_last, modulus, second);
+        repeat<Pass::WORDS>([&](int word) { words[word] = params.divisors.merge(words[word], second[word], modulus); });
+        pass.forward(params.primes[limb], words, params.target.limb(blockIdx.y, limb));
+    }
+}
+
+KERNEL_FAMILY(spread_both_remainders, SpreadBothRemainders, 8, column_threads, 256)
+
 // Ends a key switch in coefficient form, from a dividend that has been through the inverse row pass. The grid is tiles
 // by polynomials by groups of limbs.
 template <int LogRows>
@@ -108,11 +148,9 @@ DEVICE void divide_columns(const Quotient &params) {
         params.divisor.remainders<Pass::WORDS>(last, modulus, remainders);
         repeat<Pass::WORDS>(
             [&](int word) { words[word] = params.divisor.quotient(words[word], remainders[word], limb, q); });
-        if (params.has_addend(poly)) {
-            const u64 *addend = params.addend_limb(poly, limb);
+        if (params.addend.has(poly)) {
             repeat<Pass::WORDS>([&](int word) {
-                const u64 term = params.galois.load_coefficient(addend, Pass::outer_index(word), LogRows + LOG_ROW, q);
-                words[word] = add(words[word], term, q);
+                words[word] = add(words[word], params.addend.coefficient(poly, limb, Pass::outer_index(word), q), q);
             });
         }
         params.witness.report(poly, limb, Pass::outer_index(0), words[0]);

@@ -14,8 +14,11 @@ struct KeyProduct {
     // For each ciphertext, two polynomials over the whole base.
     Polys target;
     Base base;
-    // Applies to the switched polynomial.
-    Galois galois;
+    // Its substitution applies to the switched polynomial too.
+    Addend addend;
+    // If a rescale is merged in, P modulo the level's last prime, and otherwise zero. That limb of the target then gets
+    // P times the addend, and goes through the inverse row pass as the special limb does.
+    u64 special_modulo_last;
     u32 first_limb;
     u32 key_limbs;
     const u64 *keys[MOST_LIMBS];
@@ -63,10 +66,12 @@ public:
     }
 
     // A limb that stays in NTT form is stored as canonical words; any other goes through the inverse row pass.
-    DEVICE void store() const {
-        if (has_own_digit_) {
+    DEVICE void store() {
+        if (params_.special_modulo_last != 0 && limb_ + 1 == params_.base.own_count) {
+            add_addend();
+        } else if (has_own_digit_) {
             for_each_sum([&](int part, int word) {
-                params_.target.limb(2 * blockIdx.z + part, limb_)[index(word)] =
+                params_.target.limb(2 * blockIdx.y + part, limb_)[index(word)] =
                     field_.canonical_total(sums_[part][word]);
             });
             return;
@@ -80,7 +85,7 @@ public:
         pass_.take_inner(values);
         pass_.inverse(values, Pass::team() < 2);
         if (Pass::team() < 2) {
-            pass_.store_outer(values, params_.target.limb(2 * blockIdx.z + Pass::team(), limb_));
+            pass_.store_outer(values, params_.target.limb(2 * blockIdx.y + Pass::team(), limb_));
         }
     }
 
@@ -98,7 +103,7 @@ private:
     // The `number`-th digit that needs a transform. The limb's own digit is skipped where it is at hand in NTT form.
     DEVICE u32 digit(u32 number) const { return has_own_digit_ && number >= limb_ ? number + 1 : number; }
     DEVICE const u64 *spread(u32 number) const {
-        return params_.digits.limb(blockIdx.z * params_.base.own_count + digit(number), limb_ - params_.first_limb);
+        return params_.digits.limb(blockIdx.y * params_.base.own_count + digit(number), limb_ - params_.first_limb);
     }
     DEVICE const u64 *key(u32 of_digit, u32 part) const {
         return params_.keys[of_digit] + key_offset_ + part * key_stride_;
@@ -112,20 +117,29 @@ private:
     DEVICE void add_own_digit() {
         u64 key_words[2][WORDS];
         load_key(limb_, key_words);
-        const u64 *source = params_.switched.limb(blockIdx.z, limb_);
+        const u64 *source = params_.switched.limb(blockIdx.y, limb_);
         repeat<WORDS>([&](int word) {
             const auto value =
-                field_.from_word(params_.galois.load_value(source, index(word), params_.target.log_degree));
+                field_.from_word(params_.addend.galois.load_value(source, index(word), params_.target.log_degree));
             repeat<2>([&](int part) {
                 field_.accumulate(sums_[part][word], value, field_.from_word(key_words[part][word]));
             });
         });
     }
 
+    DEVICE void add_addend() {
+        for_each_sum([&](int part, int word) {
+            if (params_.addend.has(part)) {
+                const u64 term = params_.addend.value(2 * blockIdx.y + part, limb_, index(word));
+                field_.accumulate(sums_[part][word], field_.from_word(term),
+                                  field_.from_word(params_.special_modulo_last));
+            }
+        });
+    }
+
     DEVICE void load_digit(u32 number, u32 count, typename Arithmetic::Value *values) const {
         if (number < count) {
-            const u64 *words = spread(number) + Pass::outer_index(0);
-            repeat<ROW_WORDS>([&](int word) { values[word] = field_.from_bits(load_once(words + word * 64)); });
+            pass_.load_outer_once(values, spread(number));
         }
     }
 
@@ -153,11 +167,11 @@ private:
     typename Arithmetic::Sum sums_[2][WORDS] = {};
 };
 
-// The grid is rows by limbs by ciphertexts. The last limb goes first: its digits are the likeliest to be in L2, and the
-// special limb has the most work.
+// The grid is rows by ciphertexts by limbs, so a batch finds in L2 the limb of the key that its first ciphertext has
+// read. The last limb goes first: its digits are the likeliest to be in L2, and the special limb has the most work.
 template <int Teams>
 DEVICE void key_product(const KeyProduct &params) {
-    const u32 limb = params.first_limb + gridDim.y - 1 - blockIdx.y;
+    const u32 limb = params.first_limb + gridDim.z - 1 - blockIdx.z;
     with_row_pass<Teams>(params.base[limb], [&](auto field, auto pass) {
         KeyProductRow<decltype(field), Teams> row(params, field, pass, limb);
         row.sum_products();
@@ -188,14 +202,13 @@ KERNEL(divide_rows, Quotient, 2 * ROW_THREADS, 6) {
         await_operands();
         if (is_active) {
             pass.load_outer(values, params.target.limb(poly, limb));
+        }
+        if (is_active && params.dividend.words != nullptr) {
             const u64 *dividend = params.dividend.limb(poly, limb) + pass.run_index(0);
             repeat<ROW_WORDS>([&](int word) { words[word] = load(dividend + word * 8); });
         }
-        if (params.has_addend(poly)) {
-            const u64 *addend = params.addend_limb(poly, limb);
-            repeat<ROW_WORDS>([&](int word) {
-                terms[word] = params.galois.load_value(addend, pass.run_index(word), params.target.log_degree);
-            });
+        if (params.addend.has(poly)) {
+            repeat<ROW_WORDS>([&](int word) { terms[word] = params.addend.value(poly, limb, pass.run_index(word)); });
         }
         block_barrier();
         pass.forward(values, is_active);
@@ -205,6 +218,10 @@ KERNEL(divide_rows, Quotient, 2 * ROW_THREADS, 6) {
                 words[word] =
                     add(params.divisor.quotient(words[word], pass.run(pass.team(), word), limb, q), terms[word], q);
             });
+            if (params.rescale_inverses != nullptr) {
+                const Shoup inverse = load_constant(params.rescale_inverses + limb);
+                repeat<ROW_WORDS>([&](int word) { words[word] = multiply(words[word], inverse, q); });
+            }
             params.witness.report(poly, limb, pass.run_index(0), words[0]);
             u64 *target = params.target.limb(poly, limb) + pass.run_index(0);
             repeat<ROW_WORDS>([&](int word) { target[word * 8] = words[word]; });

@@ -38,6 +38,16 @@ void touch(Inputs &inputs) {
     benchmark::DoNotOptimize(inputs.plain.data());
 }
 
+bool switches_keys(const Operation &operation) {
+    return operation.name == "rotate" || operation.name.rfind("mul_relin", 0) == 0;
+}
+
+bool has_used_cuda() {
+    sealjet::synchronize();
+    const sealjet::Statistics counts = sealjet::statistics();
+    return counts.device_calls != 0 && counts.backend == "cuda";
+}
+
 /// Returns false if so many calls have passed that preparing their key would have paid long before.
 bool repeat_until_prepared(const Call &call) {
     constexpr int most_calls = 100;
@@ -99,8 +109,14 @@ public:
                           touch(outputs);
                       }};
 
-        const bool has_prepared_key = is_prepared && repeat_until_prepared([&] { ring.run(operation, rig_); });
+        sealjet::reset_statistics();
         ring.warm_up(operation, rig_);
+        // A GPU prepares a large key within its first few dozen calls. That would fall among the timed ones.
+        const bool prepares = is_prepared || (switches_keys(operation) && !options_.pace.calls && has_used_cuda());
+        const bool has_prepared_key = prepares && repeat_until_prepared([&] { ring.run(operation, rig_); });
+        if (prepares) {
+            ring.warm_up(operation, rig_);
+        }
         if (options_.check && current.backend != "off") {
             const std::string difference = first_difference(stock_results_.at(task_of(current)), snapshots(outputs));
             if (!difference.empty()) {
@@ -115,8 +131,8 @@ public:
         require_calls_on(current.backend, counts);
         const bool on_device = counts.device_calls != 0;
         result.label = current.backend == "auto" ? "ended on " + counts.backend : "";
-        if (is_prepared && !has_prepared_key) {
-            result.label = "no key was prepared";
+        if (is_prepared != has_prepared_key) {
+            result.label += is_prepared ? "no key was prepared" : " with a prepared key";
         }
         result.counters["bytes_moved"] = static_cast<double>(counts.bytes_uploaded + counts.bytes_downloaded);
         // An earlier case's tables and keys may still be on the device.
@@ -203,7 +219,7 @@ void add_group(seal::scheme_type scheme, const fixtures::ParameterSet &set, std:
             }
             cases.push_back({"auto", group, operation.name, mode});
         }
-        if (operation.name == "rotate" || operation.name.rfind("mul_relin", 0) == 0) {
+        if (switches_keys(operation)) {
             cases.push_back({"cpu", group, operation.name, {"prepared", Mode::Kind::queued}});
         }
     }

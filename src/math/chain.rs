@@ -43,6 +43,11 @@ impl Chain {
         self.primes[..limbs].iter().map(|prime| &prime.modulus)
     }
 
+    /// So many of a key switch's digits add up to less than 2^64.
+    pub fn most_digit_terms(&self, limbs: usize) -> usize {
+        self.moduli(limbs).map(|q| (u64::MAX / q.value()) as usize).min().unwrap_or(0)
+    }
+
     /// t, for code that only BFV and BGV reach.
     pub fn plain(&self) -> &Modulus {
         self.plain_modulus.as_ref().expect("BFV and BGV have a plain modulus")

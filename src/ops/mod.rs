@@ -8,6 +8,7 @@ mod batching;
 mod client_op;
 mod context;
 mod decrypt;
+mod device_switching;
 mod encoding;
 mod encrypt;
 mod execute;

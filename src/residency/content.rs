@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use super::bounds::Bounds;
 use super::derived::Holder;
+use super::device_forms::DeviceHolder;
 use super::doubt::Doubt;
 use super::host_words::{Home, HostWords, Loan, OwnWords};
 use super::registry::{LastUse, Registration, Resident};
@@ -49,6 +50,7 @@ struct Forms {
     /// The content that is this one in NTT form, while something needs it.
     transform: Weak<Content>,
     derived: Option<Arc<Holder>>,
+    derived_on_device: Option<Arc<DeviceHolder>>,
     witness: Witness,
     census: Option<Census>,
     doubt: Doubt,
@@ -376,6 +378,10 @@ impl Content {
 
     pub fn derived(&self) -> Arc<Holder> {
         Arc::clone(self.forms.lock().derived.get_or_insert_default())
+    }
+
+    pub fn derived_on_device(&self) -> Arc<DeviceHolder> {
+        Arc::clone(self.forms.lock().derived_on_device.get_or_insert_default())
     }
 
     pub fn doubt(&self) -> Doubt {

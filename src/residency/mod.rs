@@ -7,6 +7,7 @@
 mod bounds;
 mod content;
 pub mod derived;
+pub mod device_forms;
 mod doubt;
 mod host_words;
 mod mirror;

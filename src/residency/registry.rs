@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use slab::Slab;
 
+use super::device_forms;
 use super::sync::{Mutex, global};
 use crate::backend::gpu::Device;
 use crate::error::Result;
@@ -88,9 +89,10 @@ fn coldest_first() -> impl Iterator<Item = Arc<dyn Resident>> {
     contents.into_iter().filter_map(|content| content.upgrade())
 }
 
-/// Takes the contents that will be missed least off `device`, until `wanted` bytes are free. Returns the bytes freed.
+/// Takes the derived forms off `device`, and then the contents that will be missed least, until `wanted` bytes are free.
+/// Returns the bytes freed.
 pub fn evict(device: &Device, wanted: usize) -> Result<usize> {
-    let (mut contents, mut freed) = (coldest_first(), 0);
+    let (mut contents, mut freed) = (coldest_first(), if wanted > 0 { device_forms::drop_all(device) } else { 0 });
     while freed < wanted
         && let Some(content) = contents.next()
     {

@@ -33,10 +33,12 @@ pub enum Shortcut {
     DecomposedKey,
     /// A key switch was a term of a sum that multiplied by its key only once.
     SummedSwitch,
+    /// A key switch and its rescale were one division.
+    MergedDivision,
 }
 
 /// In the order of [`Shortcut`].
-pub const SHORTCUTS: [&str; 16] = [
+pub const SHORTCUTS: [&str; 17] = [
     "fused_call",
     "fused_source",
     "scalar",
@@ -53,4 +55,5 @@ pub const SHORTCUTS: [&str; 16] = [
     "hoisted_rotation",
     "decomposed_key",
     "summed_switch",
+    "merged_division",
 ];

@@ -1,4 +1,4 @@
-// Key switches on the CPU that share work give SEAL's words, really share it, and keep no more memory than they may.
+// Key switches that share work give SEAL's words, really share it, and keep no more memory than they may.
 #include "support/backends.h"
 #include "support/calls.h"
 
@@ -11,21 +11,33 @@ namespace {
 using fixtures::schemes;
 using fixtures::ScopedSetting;
 
-BACKEND_SUITE(Hoisting, arithmetic_of("cpu"));
+BACKEND_SUITE(Hoisting, every_arithmetic());
 BACKEND_SUITE(PreparedKeys, arithmetic_of("cpu"));
-BACKEND_SUITE(SwitchSums, arithmetic_of("cpu"));
+BACKEND_SUITE(SwitchSums, every_arithmetic());
 
 /// For tests of bookkeeping, which is the same at every level. Scalar code needs a much longer chain to prepare a key.
 std::vector<Configuration> one_level() {
     return {{"cpu", "cpu", {{"SEALJET_SIMD", "avx2"}}}};
 }
 BACKEND_SUITE(HostCache, one_level());
+BACKEND_SUITE(DeviceCache, device_backends());
+BACKEND_SUITE(MergedDivision, device_backends());
+
+bool is_on(const char *backend) {
+    return sealjet::setting("SEALJET_BACKEND") == backend;
+}
+
+/// On a real GPU, sharing work pays only from some size on, which is `cuda_degree` with seven limbs.
+Parameters short_chain(scheme_type scheme, std::size_t cuda_degree) {
+    return is_on("cuda") ? Parameters{scheme, cuda_degree, {60, 50, 55, 45, 60, 50, 55, 60}}
+                         : Parameters{scheme, 1024, {60, 50, 55, 60}};
+}
 
 constexpr std::array<std::uint32_t, 8> elements = {3, 5, 7, 9, 27, 81, 1025, 2047};
 
-/// A ciphertext of 3 limbs, and keys for all of `elements`.
+/// A ciphertext, and keys for all of `elements`.
 struct Rotations {
-    explicit Rotations(scheme_type scheme) : rig({scheme, 1024, {60, 50, 55, 60}}) {}
+    explicit Rotations(scheme_type scheme) : rig(short_chain(scheme, 65536)) {}
 
     Rig rig;
     seal::GaloisKeys keys = rig.make_galois_keys({elements.begin(), elements.end()}, 1);
@@ -65,12 +77,14 @@ TEST_P(Hoisting, RotationsOfOneCiphertextShareItsDigits) {
         {
             const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
             all.state = make_state(all.rig, all.rig.levels()[1]);
-            EXPECT_EQ(all.hoisted_in(sum), elements.size() - 1);
+            // On the CPU, the digits are those of the first rotation.
+            EXPECT_EQ(all.hoisted_in(sum), elements.size() - (is_on("cpu") ? 1 : 0));
         }
-        for (const auto &[name, value] : {std::pair{"SEALJET_REUSE", "0"}, {"SEALJET_HOST_CACHE", "0"}}) {
-            const ScopedSetting setting(name, value);
-            EXPECT_EQ(all.hoisted_in(sum), 0U) << name;
-        }
+        const ScopedSetting cache("SEALJET_HOST_CACHE", "0");
+        EXPECT_EQ(all.hoisted_in(sum) == 0, is_on("cpu"));
+        const ScopedSetting reuse("SEALJET_REUSE", "0");
+        const ScopedSetting any_cache("SEALJET_HOST_CACHE", "auto");
+        EXPECT_EQ(all.hoisted_in(sum), 0U);
     }
 }
 
@@ -78,7 +92,9 @@ TEST_P(Hoisting, AZeroCoefficientTakesTheOrdinaryWay) {
     for (const auto scheme : schemes) {
         Rotations all(scheme);
         const Call sum = CALL(all.add_up(s.a, s.out));
-        for (const std::size_t place : {0, 1023, 1024 + 700, 3 * 1024 - 1}) {
+        const std::size_t degree = all.rig.parameters.degree;
+        const std::size_t words = all.state.a.coeff_modulus_size() * degree;
+        for (const std::size_t place : {std::size_t{0}, degree - 1, degree + 700, words - 1}) {
             const ScopedSetting transparency("SEALJET_TRANSPARENCY", place % 2 == 0 ? "immediate" : "late");
             all.state = make_state(all.rig, all.rig.top());
             plant_zero(all.rig, all.state.a, place);
@@ -125,8 +141,25 @@ TEST_P(HostCache, DigitsGoWithTheirSourceOrOnceOthersAreSwitched) {
     EXPECT_EQ(count_of("host_cache_bytes"), 0U);
 }
 
-/// A small chain for which key decomposition is worthwhile at the configured level.
+TEST_P(DeviceCache, DigitsGoOnceOthersAreSwitched) {
+    Rotations all(scheme_type::ckks);
+    State &s = all.state;
+    for (const int others : {4, 5}) {
+        all.add_up(s.a, s.out);
+        for (int step = 0; step < others; step++) {
+            all.rig.evaluator.apply_galois_inplace(s.out, 3, all.keys);
+        }
+        sealjet::reset_statistics();
+        all.rig.evaluator.apply_galois(s.a, 3, all.keys, s.out);
+        EXPECT_EQ(count_of("hoisted_rotation"), others == 4 ? 1U : 0U);
+    }
+}
+
+/// A small chain for which key decomposition is worthwhile on the configured backend.
 Parameters long_chain(scheme_type scheme) {
+    if (!is_on("cpu")) {
+        return {scheme, is_on("cuda") ? 32768U : 1024U, std::vector<int>(24, 60)};
+    }
     const std::string level = sealjet::setting("SEALJET_SIMD");
     if (level == "avx2") {
         return {scheme, 128, std::vector<int>(32, 60)};
@@ -177,6 +210,25 @@ TEST_P(PreparedKeys, AreMadeOnceTheyPayAndServeLowerLevelsToo) {
         EXPECT_GT(count_of("host_cache_bytes"), 0U);
     }
     EXPECT_EQ(count_of("host_cache_bytes"), 0U);
+}
+
+TEST_P(DeviceCache, KeysArePreparedOnceTheyPayAndMakeWayForOperands) {
+    Rig rig(long_chain(scheme_type::ckks));
+    const State state = make_state(rig, rig.top());
+    const seal::RelinKeys &keys = rig.relin_keys();
+    const Call relinearize = CALL(rig.evaluator.relinearize(s.product, keys, s.out));
+    EXPECT_GT(calls_until_prepared(rig, state, keys), 5);
+    for (const State &operands : {state, make_state(rig, rig.levels()[1])}) {
+        expect_same_as_stock(rig, operands, {relinearize}, Start::on_host);
+        EXPECT_EQ(count_of("decomposed_key"), 1U);
+    }
+
+    // Under this cap the key fits, but not beside its prepared form.
+    const std::size_t key_bytes = 8 * keys.data()[0].size() * keys.data()[0][0].data().dyn_array().size();
+    const ScopedSetting cap("SEALJET_DEVICE_MEMORY", std::to_string(2 * key_bytes));
+    expect_same_as_stock(rig, state, {relinearize}, Start::on_host);
+    EXPECT_EQ(count_of("decomposed_key"), 0U);
+    EXPECT_GT(count_of("device_calls"), 0U);
 }
 
 TEST_P(HostCache, KeysStayWithinTheCapAndMakeWayForOnesInUse) {
@@ -236,9 +288,9 @@ TEST_P(HostCache, IsSharedByThreads) {
     EXPECT_GT(count_of("hoisted_rotation"), 0U);
 }
 
-/// The sums are cut to 16 terms, since no more digits of 60 bits fit in a word.
+/// Each sum has to be cut, since no more than 16 digits of 60 bits fit in a word.
 struct Sums {
-    explicit Sums(scheme_type scheme) : rig({scheme, 1024, {60, 50, 55, 60}}) {
+    explicit Sums(scheme_type scheme) : rig(short_chain(scheme, 16384)) {
         for (Ciphertext &factor : factors) {
             factor = rig.ciphertext(rig.top());
         }
@@ -260,6 +312,20 @@ struct Sums {
     }
 };
 
+void rescale(const Rig &rig, Ciphertext &operand) {
+    const auto &ev = rig.evaluator;
+    rig.is(scheme_type::ckks) ? ev.rescale_to_next_inplace(operand) : ev.mod_switch_to_next_inplace(operand);
+}
+
+/// A ciphertext that is not transparent, though its relinearization is.
+Ciphertext cancelling(const Rig &rig, const Ciphertext &product) {
+    Ciphertext result;
+    rig.evaluator.relinearize(product, rig.relin_keys(), result);
+    rig.evaluator.sub(product, result, result);
+    sealjet::synchronize();
+    return result;
+}
+
 TEST_P(SwitchSums, MultiplyByTheirKeyOnce) {
     for (const auto scheme : schemes) {
         const Sums all(scheme);
@@ -268,7 +334,7 @@ TEST_P(SwitchSums, MultiplyByTheirKeyOnce) {
         for (const bool rescales : {false, true}) {
             const auto finish = [&](Ciphertext &term) {
                 if (rescales) {
-                    rig.is(scheme_type::ckks) ? ev.rescale_to_next_inplace(term) : ev.mod_switch_to_next_inplace(term);
+                    rescale(rig, term);
                 }
             };
             const Calls calls = {
@@ -295,10 +361,7 @@ TEST_P(SwitchSums, StillReportATransparentTerm) {
     Sums all(scheme_type::ckks);
     const auto &ev = all.rig.evaluator;
     const seal::RelinKeys &keys = all.rig.relin_keys();
-    Ciphertext cancels;
-    ev.relinearize(all.state.product, keys, cancels);
-    ev.sub(all.state.product, cancels, cancels);
-    sealjet::synchronize();
+    const Ciphertext cancels = cancelling(all.rig, all.state.product);
 
     for (const bool has_transparent_term : {false, true}) {
         sealjet::reset_statistics();
@@ -311,6 +374,33 @@ TEST_P(SwitchSums, StillReportATransparentTerm) {
         EXPECT_EQ(exception.find("transparent") != std::string::npos, has_transparent_term) << exception;
         EXPECT_EQ(count_of("summed_switch"), all.factors.size());
     }
+}
+
+TEST_P(MergedDivision, ServesAKeySwitchAndItsRescale) {
+    const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
+    for (const auto scheme : schemes) {
+        Rig rig(short_chain(scheme, 16384));
+        const auto &ev = rig.evaluator;
+        const Calls calls = {
+            CALL(ev.multiply(s.a, s.b, s.out), ev.relinearize_inplace(s.out, rig.relin_keys()), rescale(rig, s.out)),
+            CALL(rig.rotate(s.a, 1, rig.rotation_key(), s.out), rescale(rig, s.out)),
+        };
+        for (const Call &call : calls) {
+            expect_same_as_stock(rig, make_state(rig, rig.top()), {call}, Start::on_host);
+            EXPECT_EQ(count_of("merged_division"), rig.is_ntt_form() ? 1U : 0U) << call.name;
+            EXPECT_EQ(count_of("flushes"), 1U) << "the check has needed the key switch by itself";
+        }
+    }
+}
+
+TEST_P(MergedDivision, StillReportsATransparentKeySwitch) {
+    const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
+    Rig rig(short_chain(scheme_type::ckks, 16384));
+    Ciphertext result = cancelling(rig, make_state(rig, rig.top()).product);
+    rig.evaluator.relinearize_inplace(result, rig.relin_keys());
+    rescale(rig, result);
+    EXPECT_NE(exception_from([&] { saved(result); }).find("transparent"), std::string::npos);
+    EXPECT_EQ(count_of("merged_division"), 1U);
 }
 
 } // namespace

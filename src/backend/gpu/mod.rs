@@ -19,6 +19,7 @@ mod reductions;
 mod secrets;
 mod session;
 mod steps;
+mod switch_costs;
 mod tables;
 #[cfg(all(test, any(feature = "cuda", feature = "emulator")))]
 mod tests;
@@ -27,6 +28,8 @@ pub use device::{Device, DeviceArray, LeadingWords};
 pub use driver::Inventory;
 pub use questions::Census;
 pub use session::Session;
+pub use steps::{Shared, Switch};
+pub use switch_costs::Offer;
 pub use tables::{ConversionTable, TableOptions, Tables};
 
 use crate::error::Result;

@@ -1,9 +1,9 @@
 //! Answers about arrays on the device, with no download: SEAL's transparency check, and its counts of coefficients.
 
-use super::device::{Device, DeviceArray, REPORT_SLOTS};
+use super::device::{Device, DeviceArray, REPORT_SLOTS, ThreadStreams};
 use super::kernels::{COUNT_WORDS, REPORT_WORDS, SCAN};
 use super::launcher::Launcher;
-use super::params::{CountWords, LOG_ROW, MOST_REPORTED, PAIR_THREADS, ROW, ReportWords, Scan};
+use super::params::{Address, CountWords, LOG_ROW, MOST_REPORTED, PAIR_THREADS, ROW, ReportWords, Scan};
 use crate::error::Result;
 use crate::stats::STATS;
 use crate::system::memory;
@@ -54,17 +54,8 @@ impl DeviceArray {
     }
 
     pub fn census(&self) -> Result<Census> {
-        let (streams, blocks) = (self.device().thread_streams()?, self.len().div_ceil(32 * ROW).min(64));
-        let mut summary = vec![0; blocks * PAIR_THREADS as usize];
-        let buffer = streams.allocate(summary.len())?;
-        let (words, len) = (streams.address(self.buffer())?, self.len() as u64);
-        let params = CountWords { words, summary: streams.address(&buffer)?, len };
-        Launcher { streams: &streams, log_degree: LOG_ROW }.launch(COUNT_WORDS, [blocks as u32, 1, 1], params)?;
-        streams.download(&buffer, &mut summary)?;
-        Ok(Census {
-            nonzero: summary.iter().map(|&word| word as u32).sum(),
-            significant: summary.iter().fold(0, |most, &word| most.max(word >> 32)) as u32,
-        })
+        let streams = self.device().thread_streams()?;
+        census(&streams, streams.address(self.buffer())?, self.len())
     }
 
     fn scan(&self, poly_len: usize) -> Result<bool> {
@@ -80,4 +71,18 @@ impl DeviceArray {
         streams.download(&buffer, &mut summary)?;
         Ok(summary.iter().all(|&word| word == 0))
     }
+}
+
+/// The census of `len` words that these streams may read.
+pub(super) fn census(streams: &ThreadStreams, words: Address, len: usize) -> Result<Census> {
+    let blocks = len.div_ceil(32 * ROW).min(64);
+    let mut summary = vec![0; blocks * PAIR_THREADS as usize];
+    let buffer = streams.allocate(summary.len())?;
+    let params = CountWords { words, summary: streams.address(&buffer)?, len: len as u64 };
+    Launcher { streams, log_degree: LOG_ROW }.launch(COUNT_WORDS, [blocks as u32, 1, 1], params)?;
+    streams.download(&buffer, &mut summary)?;
+    Ok(Census {
+        nonzero: summary.iter().map(|&word| word as u32).sum(),
+        significant: summary.iter().fold(0, |most, &word| most.max(word >> 32)) as u32,
+    })
 }

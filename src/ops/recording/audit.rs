@@ -12,6 +12,7 @@ use super::follow::follow;
 use super::graph::Graph;
 use super::recipe::Recipe;
 use crate::error::Result;
+use crate::ops::op::Op;
 use crate::ops::work::Work;
 use crate::residency::{self, Audit, Doubt, Value, Witness};
 
@@ -45,6 +46,12 @@ impl Audit for PutOffChecks {
         let values =
             entries.iter().flat_map(|(value, recipe)| recipe.operands[..operands(recipe)].iter().chain([value]));
         residency::learn_leading_words(values.map(|value| &**value))?;
+        // A transparent value stays so when it is divided. That settles a key switch that was merged with its rescale.
+        for (value, recipe) in entries.iter().filter(|(_, recipe)| matches!(recipe.op, Op::DivideByLastPrime)) {
+            if value.witness().is_opaque {
+                recipe.operands[0].learn(|known| Witness { is_opaque: true, ..known });
+            }
+        }
         for (value, recipe) in entries.iter() {
             value.replace_open_doubt(verdict(value, recipe)?);
         }

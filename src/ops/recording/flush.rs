@@ -6,13 +6,15 @@ use std::sync::{Arc, Weak};
 use super::audit::PutOffChecks;
 use super::backlog::Backlog;
 use super::graph::{Graph, Held};
+use super::on_device::Run;
 use super::recipe::Recipe;
 use super::rewrite::{Id, Step, rewrite};
 use super::schedule::{Wave, waves};
-use super::switch_sums::sum_switches;
+use super::switch_sums::{merge_divisions, sum_switches};
 use super::{on_cpu, on_device};
 use crate::backend::gpu::{self, Device};
 use crate::error::{Error, Result};
+use crate::math::chain::Form;
 use crate::ops::op::Op;
 use crate::ops::placement::{outcome_on, surviving};
 use crate::ops::route::{self, Estimate};
@@ -114,9 +116,7 @@ impl<'a> Flush<'a> {
         STATS.count_flush();
         let mut device = route::choose(&self.setup, || self.estimate());
         self.backlog.note_route(device.is_some());
-        if device.is_none() {
-            self.sum_switches();
-        }
+        self.share_switches(device);
         let mut outcome = Outcome::Cpu;
         for wave in std::mem::take(&mut self.waves) {
             outcome = self.run_wave(&wave.steps, &mut device)?;
@@ -135,16 +135,24 @@ impl<'a> Flush<'a> {
         Ok(outcome)
     }
 
-    /// A sum can have key switches among its terms only if some come before the last wave.
-    fn sum_switches(&mut self) {
-        let switches = |step: &&Step| step.op.as_ref().is_some_and(Op::switches_keys);
-        if self.waves.iter().rev().skip(1).flat_map(|wave| &wave.steps).filter(switches).nth(1).is_none() {
+    /// Key switches can become part of later steps only if some come before the last wave.
+    fn share_switches(&mut self, device: Option<&'static Device>) {
+        let switches = |step: &Step| step.op.as_ref().is_some_and(Op::switches_keys);
+        if !self.waves.iter().rev().skip(1).flat_map(|wave| &wave.steps).any(switches) {
             return;
         }
-        let (graph, steps) = (&self.graph, self.waves.drain(..).flat_map(|wave| wave.steps).collect());
-        let (steps, values) = sum_switches(steps, &graph.nodes, graph.held.len(), |kind, count| {
-            graph.contexts[kind.context].cpu(self.setup.policy).terms_to_sum(kind.shape.limbs, kind.rescales, count)
+        let (graph, policy) = (&self.graph, self.setup.policy);
+        let steps = self.waves.drain(..).flat_map(|wave| wave.steps).collect();
+        let (mut steps, values) = sum_switches(steps, &graph.nodes, graph.held.len(), |kind, count| {
+            let (context, limbs) = (&graph.contexts[kind.context], kind.shape.limbs);
+            match device.filter(|_| gpu::supports(&context.chain, limbs)) {
+                Some(device) => context.tables(device, policy).terms_to_sum(limbs, kind.rescales, count),
+                None => context.cpu(policy).terms_to_sum(limbs, kind.rescales, count),
+            }
         });
+        if device.is_some() {
+            steps = merge_divisions(steps, &graph.nodes, |context| graph.contexts[context].chain.form == Form::Ntt);
+        }
         self.graph.add_temporaries(&steps, values);
         self.waves = waves(steps, values);
     }
@@ -157,7 +165,8 @@ impl<'a> Flush<'a> {
             Some(chosen) => {
                 let mut batches = VecDeque::from(on_device::batches_for_device(steps, graph, chosen.room()));
                 while let Some(batch) = batches.pop_front() {
-                    if device.is_none() || !self.run_on_device(&batch, chosen, device)? {
+                    let followers = on_device::followers(&batch, &batches);
+                    if device.is_none() || !self.run_on_device(&batch, followers, chosen, device)? {
                         // The attempt may have shown that the card has less room than was thought.
                         let smaller = on_device::batches_for_device(batch.iter().copied(), graph, chosen.room());
                         if smaller.len() > 1 { batches.extend(smaller) } else { for_cpu.extend(batch) }
@@ -180,12 +189,14 @@ impl<'a> Flush<'a> {
     fn run_on_device(
         &self,
         batch: &[&Step],
+        followers: usize,
         device: &'static Device,
         route: &mut Option<&'static Device>,
     ) -> Result<bool> {
         let wants_report =
             matches!((self.purpose, batch), (Purpose::Check { .. }, [step]) if Some(step.result) == self.root);
-        let results = match on_device::run(batch, &self.graph, device, self.setup.policy, wants_report) {
+        let run = Run { batch, graph: &self.graph, device, policy: self.setup.policy, followers, wants_report };
+        let results = match run.with_room() {
             // A read may have no way to throw, so it tries the CPU even where the settings name the device.
             Err(error @ Error::Device(_)) => {
                 *route = None;

@@ -1,6 +1,8 @@
-//! Turns the key switches in a sum into one step, if they have the same key and nothing else needs their results.
+//! Turns the key switches in a sum into one step, if they have the same key and nothing else needs their results. A lone
+//! key switch and its rescale can become such a step too, with one term.
 //!
-//! Only the CPU has such a step, so this rule comes after a flush has been routed. Like the others, it looks at no words.
+//! What pays depends on the backend, so these rules come after a flush has been routed. Like the others, they look at no
+//! words.
 
 use foldhash::HashMap;
 
@@ -10,7 +12,7 @@ use crate::backend::sums::{Sum, Term};
 use crate::ops::op::Op;
 use crate::ops::work::Work;
 
-/// What a step has beside its key switch, when it is a sum of several. Its own source has no terms.
+/// What a step has beside its key switch, when it is a sum of them. Its own source has no terms.
 #[derive(Debug)]
 pub struct Switches {
     pub terms: Vec<Switch>,
@@ -21,7 +23,8 @@ pub struct Switches {
 #[derive(Debug)]
 pub struct Switch {
     pub source: Sum<Id>,
-    /// The values that this stands for, which are never stored. Without a rescale they are the same.
+    /// The values that this stands for, which are never stored unless as the step's result. Without a rescale they are
+    /// the same.
     pub switched: Id,
     pub rescaled: Id,
 }
@@ -55,9 +58,7 @@ pub fn sum_switches(
     values: usize,
     most_terms: impl Fn(&Kind, usize) -> usize,
 ) -> (Vec<Step>, usize) {
-    let mut reads = HashMap::default();
-    steps.iter().flat_map(Step::reads).for_each(|id| *reads.entry(id).or_default() += 1);
-    let mut merger = Merger { nodes, steps: Vec::new(), places: HashMap::default(), reads, next_id: values };
+    let mut merger = Merger::new(&steps, nodes, values);
     for mut step in steps {
         let mut groups = Vec::<(Kind, Vec<Term<Id>>)>::new();
         for term in std::mem::take(&mut step.source.terms) {
@@ -76,13 +77,55 @@ pub fn sum_switches(
             }
             step.source.terms.extend(terms);
         }
-        merger.places.insert(step.result, merger.steps.len());
-        merger.steps.push(Some(step));
+        merger.push(step);
     }
     (merger.steps.into_iter().flatten().collect(), merger.next_id)
 }
 
-impl Merger<'_> {
+/// Makes one step of each rescale and the key switch that only it reads, in the contexts for which `merges` holds.
+pub fn merge_divisions(steps: Vec<Step>, nodes: &[Node], merges: impl Fn(usize) -> bool) -> Vec<Step> {
+    let mut merger = Merger::new(&steps, nodes, 0);
+    for mut step in steps {
+        if matches!(step.op, Some(Op::DivideByLastPrime))
+            && merges(step.context)
+            && let Some(switched) = step.source.as_array()
+            && merger.private(switched).is_some_and(|switch| is_lone_switch(switch) && switch.context == step.context)
+        {
+            let switch = merger.take(switched, &mut step);
+            let term = Switch { source: switch.source, switched, rescaled: step.result };
+            step.source = Sum { shape: term.source.shape, terms: Vec::new() };
+            (step.op, step.inputs) = (switch.op, switch.inputs);
+            step.switches = Some(Box::new(Switches { terms: vec![term], rescales: true }));
+        }
+        merger.push(step);
+    }
+    merger.steps.into_iter().flatten().collect()
+}
+
+fn is_lone_switch(step: &Step) -> bool {
+    step.switches.is_none() && step.op.as_ref().is_some_and(Op::switches_keys)
+}
+
+impl<'a> Merger<'a> {
+    fn new(steps: &[Step], nodes: &'a [Node], values: usize) -> Self {
+        let mut reads = HashMap::default();
+        steps.iter().flat_map(Step::reads).for_each(|id| *reads.entry(id).or_default() += 1);
+        Self { nodes, steps: Vec::new(), places: HashMap::default(), reads, next_id: values }
+    }
+
+    fn push(&mut self, step: Step) {
+        self.places.insert(step.result, self.steps.len());
+        self.steps.push(Some(step));
+    }
+
+    /// Removes the step of a private value. `user` then accounts for its calls.
+    fn take(&mut self, id: Id, user: &mut Step) -> Step {
+        let mut step = self.steps[self.places[&id]].take().expect("a private value has one reader");
+        user.absorbed.extend(step.absorbed.drain(..).chain([id]));
+        user.passed.append(&mut step.passed);
+        step
+    }
+
     /// The step that makes a value, if only the one that reads it will ever need that.
     fn private(&self, id: Id) -> Option<&Step> {
         let is_private = self.nodes.get(id).is_some_and(Node::is_private) && self.reads[&id] == 1;
@@ -102,13 +145,8 @@ impl Merger<'_> {
     /// Replaces the steps behind `terms` with one, and returns the term that `user` needs in their place.
     fn merge(&mut self, kind: &Kind, terms: Vec<Term<Id>>, user: &mut Step) -> Term<Id> {
         let mut sum = Step::new(self.next_id, kind.context, kind.shape);
-        let mut take = |id: Id| {
-            let mut step = self.steps[self.places[&id]].take().expect("a private value has one reader");
-            // The user is the one to account for them, since the sum is no call of the program's.
-            user.absorbed.extend(step.absorbed.drain(..).chain([id]));
-            user.passed.append(&mut step.passed);
-            step
-        };
+        // The user is the one to account for the terms, since the sum is no call of the program's.
+        let mut take = |id: Id| self.take(id, user);
         let mut switches = Vec::new();
         for rescaled in terms.iter().flat_map(|term| term.factors[0]).map(|factor| factor.array) {
             let last = take(rescaled);

@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 
 use super::rewrite::{Call, Id, Node, Step, rewrite};
 use super::schedule::waves;
-use super::switch_sums::sum_switches;
+use super::switch_sums::{merge_divisions, sum_switches};
 use crate::backend::sums::Sum;
 use crate::backend::{Combination, Shape, Sign};
 use crate::math::chain::{Chain, Form, Scheme};
@@ -212,8 +212,15 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
             Vec::from_iter(nodes.iter().zip(&words).map(|(node, words)| node.call.is_none().then(|| words.clone())));
         let most_terms = |_: &_, count: usize| count.min(seed as usize % 4);
         let (steps, count) = sum_switches(rewritten.steps, &nodes, nodes.len() + rewritten.temporaries, most_terms);
-        let sums = steps.iter().filter_map(|step| step.switches.as_ref());
-        fired.extend(sums.map(|switches| if switches.rescales { "SummedRescale" } else { "SummedSwitch" }.into()));
+        let steps = merge_divisions(steps, &nodes, |_| seed % 3 > 0);
+        fired.extend(steps.iter().filter_map(|step| step.switches.as_ref()).map(|switches| {
+            match (switches.terms.len(), switches.rescales) {
+                (1, _) => "MergedDivision",
+                (_, true) => "SummedRescale",
+                (_, false) => "SummedSwitch",
+            }
+            .into()
+        }));
         values.resize(count, None);
         let mut missing =
             BTreeSet::from_iter((0..nodes.len()).filter(|&id| nodes[id].is_wanted && values[id].is_none()));
@@ -236,6 +243,7 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
             "FusedSource",
             "FusedTransforms",
             "LimbView",
+            "MergedDivision",
             "Scalar",
             "SharedInverse",
             "SummedRescale",

@@ -29,7 +29,7 @@ use self::doubt::Doubt;
 use self::host_words::OwnWords;
 use self::mirror::{Host, Storing};
 use self::witness::Witness;
-use super::{bounds, derived, doubt, host_words, witness};
+use super::{bounds, derived, device_forms, doubt, host_words, witness};
 use crate::backend::gpu::emulator::Emulator;
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::error::Result;

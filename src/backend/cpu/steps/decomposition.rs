@@ -15,8 +15,8 @@ use crate::backend::cpu::kernels::{GRANULE, LinearForm, PACKED_BITS, Row, Source
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Transform};
-use crate::math::decomposition::{Constants, Group, at_level};
-use crate::math::primes::{NttPrime, ntt_primes};
+use crate::math::decomposition::{Constants, Group, at_level, auxiliary_primes};
+use crate::math::primes::NttPrime;
 
 /// The digits' tiles stay in the first-level cache while all groups take their turn.
 const TILE: usize = 128;
@@ -83,10 +83,7 @@ impl Decomposition {
 
     fn new(cpu: &CpuBackend, groups: Vec<Group>) -> Self {
         let count = groups.iter().map(|group| group.auxiliary).max().unwrap_or(0);
-        let bits = cpu.decomposition_bits();
-        let primes = Vec::from_iter(ntt_primes(bits, cpu.chain.log_degree).take(count));
-        let gaps: u64 = primes.iter().map(|b| (1 << bits) - b.modulus.value()).sum();
-        assert!(gaps < 1 << (bits - 10), "the groups and the estimate of v take each for a power of two");
+        let primes = auxiliary_primes(cpu.decomposition_bits(), cpu.chain.log_degree, count);
         let auxiliary = Vec::from_iter(primes.iter().map(|&prime| (prime, cpu.transform_of(prime))));
 
         let rows = |group: &Group| {

@@ -1,6 +1,5 @@
 //! What each method of key switching takes on one core, and the groups that make key decomposition quickest.
 
-use super::switch_sum::most_switch_terms;
 use crate::backend::cpu::arithmetic::NARROW_BITS;
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::math::chain::Form;
@@ -112,7 +111,7 @@ impl CpuBackend {
             term += remainders(rates_of(self, limbs - 1)) + 4.0 * digits * stream;
             rescale = 2.0 * inverses + 4.0 * digits * stream;
         }
-        let (costs, terms) = (self.switch_costs(limbs), count.min(most_switch_terms(&self.chain, limbs)));
+        let (costs, terms) = (self.switch_costs(limbs), count.min(self.chain.most_digit_terms(limbs)));
         let alone =
             if costs.favours_decomposition() { costs.decomposed } else { costs.direct } + nanoseconds(self, rescale);
 

@@ -17,10 +17,10 @@ use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::{Divisor, GRANULE, Source};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
-use crate::math::chain::{Chain, Form};
+use crate::math::chain::Form;
 use crate::math::primes::NttPrime;
 
-/// For a chain in NTT form, and no more than [`most_switch_terms`].
+/// For a chain in NTT form, and no more than [`crate::math::chain::Chain::most_digit_terms`].
 pub struct SwitchSum<'a> {
     pub limbs: usize,
     pub terms: usize,
@@ -56,11 +56,6 @@ struct Summer<'a> {
     rescaler: Option<Divider<'a>>,
 }
 
-/// So many digits add up to less than 2^64.
-pub fn most_switch_terms(chain: &Chain, limbs: usize) -> usize {
-    chain.moduli(limbs).map(|q| (u64::MAX / q.value()) as usize).min().unwrap_or(0)
-}
-
 impl CpuBackend {
     /// Writes the sum to the start of `target`. `source(term, words)` writes the polynomials that a term switches.
     pub fn sum_switches(
@@ -70,7 +65,7 @@ impl CpuBackend {
         target: &mut [u64],
     ) -> Vec<TermWords> {
         let (degree, limbs, special) = (self.degree(), sum.limbs, self.chain.primes.len() - 1);
-        assert!(self.chain.form == Form::Ntt && sum.terms <= most_switch_terms(&self.chain, limbs));
+        assert!(self.chain.form == Form::Ntt && sum.terms <= self.chain.most_digit_terms(limbs));
         let (kept, mut words) = (limbs - usize::from(sum.rescales), vec![TermWords::default(); sum.terms]);
         let automorphism = sum.element.map(|element| Automorphism::new(self, element));
         let divider = Divider::new(self, special).in_form(Form::Coefficient);

@@ -6,7 +6,7 @@ use super::oracle::{self, build, convert, reader, residue};
 use super::steps::{every_scheme_and_form, for_each_case, large};
 use super::{Backends, Inputs, Pattern, ckks};
 use crate::backend::cpu::steps::Tables;
-use crate::backend::cpu::steps::switch_sum::{TermWords, most_switch_terms};
+use crate::backend::cpu::steps::switch_sum::TermWords;
 use crate::backend::cpu::{CpuBackend, Simd, SwitchMethod, SwitchSum};
 use crate::backend::{Backend, Shape};
 use crate::math::chain::{Chain, Form, Scheme};
@@ -172,7 +172,7 @@ fn sums_of_key_switches_round_each_term_and_know_its_first_words() {
         let key = slices(&key);
         // The largest digits go up to what a word holds.
         let is_full = matches!(inputs.pattern, Pattern::Largest) && degree <= 64;
-        let terms = most_switch_terms(chain, limbs).min(if is_full { 17 } else { 2 });
+        let terms = chain.most_digit_terms(limbs).min(if is_full { 17 } else { 2 });
         for (element, rescales) in [(None, !is_full), (Some(3), is_full)] {
             let shape = Shape { polys: if element.is_some() { 2 } else { 3 }, limbs };
             let sources = Vec::from_iter((0..terms).map(|_| inputs.polys(chain, shape)));

@@ -191,6 +191,11 @@ impl Device {
         }
     }
 
+    /// The memory held, less the blocks that wait for reuse.
+    pub fn bytes_in_use(&self) -> usize {
+        self.pool.held_bytes().saturating_sub(self.pool.idle.bytes())
+    }
+
     /// The bytes by which the memory held exceeds the cap, which can be lowered at any time.
     pub fn bytes_over_cap(&self) -> usize {
         self.pool.held_bytes().saturating_sub(self.memory_cap())

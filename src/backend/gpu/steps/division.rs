@@ -6,7 +6,7 @@ use crate::backend::Shape;
 use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{DIVIDE_ROWS, DIVIDE_WORDS, SPREAD_REMAINDERS};
-use crate::backend::gpu::params::{DivideWords, Galois, Polys, Quotient, SpreadRemainders};
+use crate::backend::gpu::params::{Addend, DivideWords, Galois, Polys, Quotient, SpreadRemainders};
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
 use crate::math::chain::Form;
@@ -31,14 +31,14 @@ impl Session<'_> {
     pub(super) fn quotient(&self, dividend: Polys, divisor: usize, result: &Fresh, polys: usize) -> Result<Quotient> {
         Ok(Quotient {
             dividend,
-            addend: Polys::zeroed(),
+            addend: Addend::zeroed(),
             target: result.polys,
             primes: self.base(1)?.own,
             divisor: self.tables.divisor(&self.streams, divisor)?,
+            rescale_inverses: 0,
             witness: result.witness,
-            galois: Galois::IDENTITY,
-            addend_count: 0,
             polys: polys as u32,
+            padding: 0,
         })
     }
 
@@ -47,6 +47,12 @@ impl Session<'_> {
         let Quotient { target, primes, divisor, polys, .. } = quotient;
         let remainders = SpreadRemainders { source: last, target, primes, divisor };
         self.launch_spread(SPREAD_REMAINDERS, polys as usize, target.stride as usize, remainders)?;
-        self.launcher().launch(DIVIDE_ROWS, [self.launcher().rows(), target.stride, polys.div_ceil(2)], quotient)
+        self.divide_rows(quotient)
+    }
+
+    /// The target holds the remainders, after their forward column pass.
+    pub(super) fn divide_rows(&self, quotient: Quotient) -> Result<()> {
+        let grid = [self.launcher().rows(), quotient.target.stride, quotient.polys.div_ceil(2)];
+        self.launcher().launch(DIVIDE_ROWS, grid, quotient)
     }
 }

@@ -1,11 +1,18 @@
 //! Key switching. docs/kernels.md has a table of its kernels.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 
 use crate::backend::Shape;
+use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
-use crate::backend::gpu::kernels::{DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, SPREAD_DIGITS};
-use crate::backend::gpu::params::{Galois, KeyProduct, MOST_LIMBS, Polys, Quotient, SpreadDigits};
+use crate::backend::gpu::kernels::{
+    DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, SPREAD_BOTH_REMAINDERS, SPREAD_DIGITS,
+};
+use crate::backend::gpu::params::{
+    Addend, Address, BothDivisors, Galois, KeyProduct, MOST_LIMBS, Polys, Quotient, SpreadBothRemainders, SpreadDigits,
+};
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
 use crate::math::chain::Form;
@@ -14,112 +21,201 @@ use crate::math::chain::Form;
 /// Groups small enough to fit L2 are slower, since they leave most of the device idle in the inner product.
 const MOST_DIGIT_BYTES: usize = 300 << 20;
 
+/// A relinearization, or the rotation by `element`.
+#[derive(Clone, Copy)]
+pub struct Switch<'a> {
+    pub limbs: usize,
+    pub element: Option<u32>,
+    pub key: &'a [&'a DeviceArray],
+    /// The result is divided by its last prime too. That is for chains in NTT form.
+    pub rescales: bool,
+}
+
+/// What has been set up to make a key switch quicker.
+pub enum Shared {
+    Nothing,
+    /// From [`Session::transform_digits`], for a rotation of that one ciphertext.
+    Digits(DeviceArray),
+    /// From [`Session::prepare_entries`].
+    PreparedKey(Vec<DeviceArray>),
+}
+
+/// The ciphertexts that a key switch takes, as its kernels see them.
+#[derive(Clone, Copy)]
+pub(super) struct Batch {
+    pub count: usize,
+    pub limbs: usize,
+    pub addend: Addend,
+}
+
+/// A batch's digits, as `spread_digits` reads them. `_memory` has them, unless the ciphertexts themselves do.
+pub(super) struct Digits {
+    pub spread: SpreadDigits,
+    pub _memory: Option<Fresh>,
+}
+
+impl Switch<'_> {
+    /// Of one ciphertext before the switch.
+    pub fn shape(self) -> Shape {
+        Shape { polys: if self.element.is_some() { 2 } else { 3 }, limbs: self.limbs }
+    }
+}
+
+impl Batch {
+    /// The last polynomial of each ciphertext.
+    pub fn switched(self) -> Polys {
+        let Addend { polys, count, .. } = self.addend;
+        Polys { stride: (count + 1) * polys.stride, ..polys.starting_at(count as usize, 0) }
+    }
+
+    /// Two polynomials for each ciphertext.
+    pub fn pairs(self, limbs: usize) -> Shape {
+        Shape { polys: 2 * self.count, limbs }
+    }
+}
+
 impl Session<'_> {
-    pub(super) fn substitute(
-        &self,
-        limbs: usize,
-        source: &DeviceArray,
-        galois: Galois,
-        key: &[&DeviceArray],
-    ) -> Result<DeviceArray> {
-        let shape = Shape { polys: 2, limbs };
-        let batch = Shape { polys: 2 * self.ciphertexts_in(source, shape), limbs };
+    /// Switches each ciphertext of `source`.
+    pub fn switch_key(&self, switch: Switch, source: &DeviceArray, shared: &Shared) -> Result<DeviceArray> {
+        let batch = self.batch(switch, source)?;
+        let switched = match shared {
+            Shared::Nothing => return self.switch_directly(switch, source, batch),
+            Shared::Digits(digits) => self.rotate_hoisted(batch, digits, switch.key)?,
+            Shared::PreparedKey(entries) => self.switch_decomposed(batch, entries)?,
+        };
+        if switch.rescales { self.divide(batch.pairs(batch.limbs), &switched) } else { Ok(switched) }
+    }
+
+    pub(super) fn batch(&self, switch: Switch, source: &DeviceArray) -> Result<Batch> {
+        let shape = switch.shape();
+        let galois = switch.element.map_or(Galois::IDENTITY, |element| Galois::new(element, self.chain.log_degree));
+        let polys = self.arrays().polys(source, shape)?;
+        let addend = Addend { polys, galois, count: shape.polys as u32 - 1, padding: 0 };
+        Ok(Batch { count: source.len() / shape.words(self.chain.degree()), limbs: shape.limbs, addend })
+    }
+
+    fn switch_directly(&self, switch: Switch, source: &DeviceArray, mut batch: Batch) -> Result<DeviceArray> {
+        let (limbs, is_launch_bound) = (batch.limbs, self.launcher().is_launch_bound(batch.count * batch.limbs));
         // In coefficient form a substitution scatters its reads, so one kernel does it for all that follow.
-        if self.chain.form == Form::Coefficient && !self.launcher().is_launch_bound(batch.polys / 2 * limbs) {
-            let permuted = self.permute(batch, source, self.arrays().scratch(batch)?, 1, galois.inverse, 0)?;
-            return self.switch_last_poly(shape, &permuted, Galois::IDENTITY, key);
+        let permuted;
+        if self.chain.form == Form::Coefficient && switch.element.is_some() && !is_launch_bound {
+            let shape = batch.pairs(limbs);
+            permuted = self.permute(shape, source, self.arrays().scratch(shape)?, 1, batch.addend.galois.inverse, 0)?;
+            batch.addend =
+                Addend { polys: self.arrays().polys(&permuted, shape)?, galois: Galois::IDENTITY, ..batch.addend };
         }
-        self.switch_last_poly(shape, source, galois, key)
-    }
-
-    fn ciphertexts_in(&self, batch: &DeviceArray, shape: Shape) -> usize {
-        batch.len() / shape.words(self.chain.degree())
-    }
-
-    /// For each ciphertext of `source`, key-switches the last polynomial and adds the others to the outcome, all read through `galois`.
-    pub(super) fn switch_last_poly(
-        &self,
-        shape: Shape,
-        source: &DeviceArray,
-        galois: Galois,
-        key: &[&DeviceArray],
-    ) -> Result<DeviceArray> {
-        let (addend, limbs) = (self.arrays().polys(source, shape)?, shape.limbs);
-        let count = self.ciphertexts_in(source, shape);
-        let sums = self.arrays().scratch(Shape { polys: 2 * count, limbs: limbs + 1 })?;
-        let switched = Polys { stride: (shape.polys * limbs) as u32, ..addend.starting_at(shape.polys - 1, 0) };
-        self.multiply_by_key(Shape { polys: count, limbs }, switched, galois, key, sums.polys)?;
-
-        let result = self.result(Shape { polys: 2 * count, limbs })?;
-        let quotient = self.quotient(sums.polys, self.chain.primes.len() - 1, &result, 2 * count)?;
-        let quotient = Quotient { addend, galois, addend_count: shape.polys as u32 - 1, ..quotient };
-        match self.chain.form {
-            Form::Ntt => self.divide_in_ntt_form(sums.polys.starting_at(0, limbs), quotient)?,
-            Form::Coefficient => self.launch_spread(DIVIDE_COLUMNS, 2 * count, limbs, quotient)?,
-        }
+        let sums = self.arrays().scratch(batch.pairs(limbs + 1))?;
+        self.multiply_by_key(switch, batch, self.digits(batch, is_launch_bound)?.spread, 0..limbs + 1, sums.polys)?;
+        let result = self.result(batch.pairs(limbs - usize::from(switch.rescales)))?;
+        self.divide_sums(batch, sums.polys, switch.rescales, &result)?;
         Ok(result.array)
     }
 
-    fn multiply_by_key(
+    /// With `leaves_columns`, `spread_digits` does the inverse column pass itself, which saves a launch.
+    pub(super) fn digits(&self, batch: Batch, leaves_columns: bool) -> Result<Digits> {
+        let (source, galois, base) = (batch.switched(), batch.addend.galois, self.base(batch.limbs)?);
+        let spread = SpreadDigits { source, galois, terms: 1, ..SpreadDigits::zeroed() };
+        if self.chain.form == Form::Coefficient {
+            return Ok(Digits { spread, _memory: None });
+        }
+        let memory = self.arrays().scratch(Shape { polys: batch.count, limbs: batch.limbs })?;
+        self.inverse_rows(source, memory.polys, base, batch.count, galois)?;
+        if !leaves_columns {
+            self.inverse_columns(memory.polys, base, batch.count, 0)?;
+        }
+        let (source, galois, needs_inverse) = (memory.polys, Galois::IDENTITY, leaves_columns.into());
+        Ok(Digits { spread: SpreadDigits { source, galois, needs_inverse, ..spread }, _memory: Some(memory) })
+    }
+
+    /// The addresses of a key's entries, or of their prepared forms. Each has at least so many limbs in all.
+    pub(super) fn entries<'a>(
         &self,
-        shape: Shape,
-        switched: Polys,
-        galois: Galois,
-        key: &[&DeviceArray],
+        entries: impl IntoIterator<Item = &'a DeviceArray>,
+        [count, limbs]: [usize; 2],
+    ) -> Result<[Address; MOST_LIMBS]> {
+        let (mut addresses, mut entries) = ([0; MOST_LIMBS], entries.into_iter());
+        for address in &mut addresses[..count] {
+            let entry = entries.next().expect("a key has an entry for each limb");
+            *address = self.arrays().polys(entry, Shape { polys: 1, limbs })?.words;
+        }
+        Ok(addresses)
+    }
+
+    /// Writes the `outputs` limbs of `sums`, where the special one comes after the level's.
+    pub(super) fn multiply_by_key(
+        &self,
+        switch: Switch,
+        batch: Batch,
+        digits: SpreadDigits,
+        outputs: Range<usize>,
         sums: Polys,
     ) -> Result<()> {
-        let (Shape { polys, limbs }, is_launch_bound) =
-            (shape, self.launcher().is_launch_bound(shape.polys * shape.limbs));
-        let base = self.tables.base_with_special(&self.streams, limbs)?;
-        let mut spread = SpreadDigits { source: switched, base, galois, ..SpreadDigits::zeroed() };
-        let mut product = KeyProduct {
+        let (Batch { count, limbs, addend }, primes) = (batch, self.chain.primes.len());
+        let (base, is_ntt_form) = (self.tables.base_with_special(&self.streams, limbs)?, self.chain.form == Form::Ntt);
+        let group = self.limbs_per_group(count * limbs, outputs.len());
+        let spread_digits = self.arrays().scratch(Shape { polys: count * limbs, limbs: group })?;
+        let spread = SpreadDigits { target: spread_digits.polys, base, skips_own_limb: is_ntt_form.into(), ..digits };
+        let special_modulo_last = || self.chain.modulus(limbs - 1).reduce(self.chain.modulus(primes - 1).value());
+        let product = KeyProduct {
+            digits: spread_digits.polys,
+            switched: if is_ntt_form { batch.switched() } else { Polys::zeroed() },
             target: sums,
             base,
-            galois,
-            key_limbs: self.chain.primes.len() as u32,
-            ..KeyProduct::zeroed()
+            addend,
+            special_modulo_last: if switch.rescales { special_modulo_last() } else { 0 },
+            first_limb: 0,
+            key_limbs: primes as u32,
+            keys: self.entries(switch.key.iter().copied(), [limbs, 2 * primes])?,
         };
-
-        let coefficients = (self.chain.form == Form::Ntt).then(|| self.arrays().scratch(shape)).transpose()?;
-        if let Some(coefficients) = &coefficients {
-            self.inverse_rows(switched, coefficients.polys, self.base(limbs)?, polys, galois)?;
-            if !is_launch_bound {
-                self.inverse_columns(coefficients.polys, self.base(limbs)?, polys, 0)?;
-            }
-            spread = SpreadDigits {
-                source: coefficients.polys,
-                galois: Galois::IDENTITY,
-                needs_inverse: is_launch_bound.into(),
-                skips_own_limb: 1,
-                ..spread
-            };
-            product.switched = switched;
-        }
-
-        assert!(key.len() == limbs && limbs <= MOST_LIMBS, "a key has an entry for each limb");
-        for (address, entry) in product.keys.iter_mut().zip(key) {
-            *address = self.arrays().polys(entry, Shape { polys: 2, limbs: self.chain.primes.len() })?.words;
-        }
-
-        let group = self.limbs_per_group(shape);
-        let digits = self.arrays().scratch(Shape { polys: polys * limbs, limbs: group })?;
-        for first in (0..=limbs).step_by(group) {
-            let (first_limb, count) = (first as u32, group.min(limbs + 1 - first));
-            let spread =
-                SpreadDigits { target: digits.polys, first_limb, end_limb: first_limb + count as u32, ..spread };
-            self.launch_spread(SPREAD_DIGITS, polys * limbs, count, spread)?;
-            // More teams shorten each block, which matters while there are too few to fill the device.
-            let kernel = if is_launch_bound && limbs > 4 { KEY_PRODUCT_X4 } else { KEY_PRODUCT_X2 };
-            let product = KeyProduct { digits: digits.polys, first_limb, ..product };
-            self.launcher().launch(kernel, [self.launcher().rows(), count as u32, polys as u32], product)?;
+        // More teams shorten each block, which matters while there are too few to fill the device.
+        let is_launch_bound = self.launcher().is_launch_bound(count * limbs.min(outputs.len()));
+        let kernel = if is_launch_bound && limbs > 4 { KEY_PRODUCT_X4 } else { KEY_PRODUCT_X2 };
+        for first in outputs.clone().step_by(group) {
+            let (first_limb, len) = (first as u32, group.min(outputs.end - first));
+            let spread = SpreadDigits { first_limb, end_limb: first_limb + len as u32, ..spread };
+            self.launch_spread(SPREAD_DIGITS, count * limbs, len, spread)?;
+            let grid = [self.launcher().rows(), count as u32, len as u32];
+            self.launcher().launch(kernel, grid, KeyProduct { first_limb, ..product })?;
         }
         Ok(())
     }
 
-    /// How many output limbs have their digits spread at a time, which bounds the scratch memory.
-    fn limbs_per_group(&self, Shape { polys, limbs }: Shape) -> usize {
+    /// Ends a key switch from the sums that `key_product` leaves. `result` may have just its first few limbs.
+    pub(super) fn divide_sums(&self, batch: Batch, sums: Polys, rescales: bool, result: &Fresh) -> Result<()> {
+        let (quotient, limbs) = (self.switch_quotient(batch, sums, rescales, result)?, result.polys.stride as usize);
+        if self.chain.form == Form::Coefficient {
+            return self.launch_spread(DIVIDE_COLUMNS, 2 * batch.count, limbs, quotient);
+        }
+        if !rescales {
+            return self.divide_in_ntt_form(sums.starting_at(0, batch.limbs), quotient);
+        }
+        let (target, primes, divisors) = (result.polys, quotient.primes, self.both_divisors(batch.limbs)?);
+        let remainders = SpreadBothRemainders { source: sums, target, primes, divisors };
+        self.launch_spread(SPREAD_BOTH_REMAINDERS, 2 * batch.count, limbs, remainders)?;
+        self.divide_rows(quotient)
+    }
+
+    pub(super) fn switch_quotient(
+        &self,
+        batch: Batch,
+        sums: Polys,
+        rescales: bool,
+        result: &Fresh,
+    ) -> Result<Quotient> {
+        let quotient = self.quotient(sums, self.chain.primes.len() - 1, result, 2 * batch.count)?;
+        let rescale_inverses = if rescales { self.both_divisors(batch.limbs)?.last.inverses } else { 0 };
+        Ok(Quotient { addend: batch.addend, rescale_inverses, ..quotient })
+    }
+
+    pub(super) fn both_divisors(&self, limbs: usize) -> Result<BothDivisors> {
+        let divisor = |prime| self.tables.divisor(&self.streams, prime);
+        Ok(BothDivisors { special: divisor(self.chain.primes.len() - 1)?, last: divisor(limbs - 1)? })
+    }
+
+    /// How many of the `outputs` limbs have so many `digits` spread at a time, which bounds the scratch memory.
+    fn limbs_per_group(&self, digits: usize, outputs: usize) -> usize {
         let budget = MOST_DIGIT_BYTES.min(self.tables.device.room() / 8);
-        let most = (budget / (8 * polys * limbs * self.chain.degree())).max(1);
-        (limbs + 1).div_ceil((limbs + 1).div_ceil(most))
+        let most = (budget / (8 * digits * self.chain.degree())).max(1);
+        outputs.div_ceil(outputs.div_ceil(most))
     }
 }

@@ -2,22 +2,27 @@
 
 mod batches;
 mod client;
+mod decomposition;
 mod decrypt;
 mod division;
 mod encrypt;
+mod hoisting;
 mod key_switch;
 mod pointwise;
 mod products;
 mod random;
 mod slots;
 mod sums;
+mod switch_sum;
 mod transform;
 
 use bytemuck::Zeroable;
 
+pub(super) use self::hoisting::digits_shape;
+pub use self::key_switch::{Shared, Switch};
 use super::device::DeviceArray;
 use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT};
-use super::params::{AddScaledPlain, Combine, Fill, Galois, LiftPlain, MOST_LIMBS, Operands, Output, Plain};
+use super::params::{AddScaledPlain, Combine, Fill, LiftPlain, MOST_LIMBS, Operands, Output, Plain};
 use super::session::Session;
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
@@ -157,12 +162,13 @@ impl Backend for Session<'_> {
     }
 
     fn relinearize(&self, limbs: usize, target: &mut DeviceArray, key: &[&DeviceArray]) -> Result<()> {
-        *target = self.switch_last_poly(Shape { polys: 3, limbs }, target, Galois::IDENTITY, key)?;
+        *target = self.switch_key(Switch { limbs, element: None, key, rescales: false }, target, &Shared::Nothing)?;
         Ok(())
     }
 
     fn apply_galois(&self, limbs: usize, target: &mut DeviceArray, element: u32, key: &[&DeviceArray]) -> Result<()> {
-        *target = self.substitute(limbs, target, Galois::new(element, self.chain.log_degree), key)?;
+        *target =
+            self.switch_key(Switch { limbs, element: Some(element), key, rescales: false }, target, &Shared::Nothing)?;
         Ok(())
     }
 

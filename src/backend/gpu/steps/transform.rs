@@ -73,7 +73,11 @@ impl Session<'_> {
 
     pub(super) fn forward(&self, source: Operands, target: Polys, base: Base, witness: Address) -> Result<()> {
         self.forward_columns(source, target, base)?;
-        let (galois, polys) = (Galois::IDENTITY, source.count());
+        self.forward_rows(target, base, source.count() as usize, witness)
+    }
+
+    pub(super) fn forward_rows(&self, target: Polys, base: Base, polys: usize, witness: Address) -> Result<()> {
+        let (galois, polys) = (Galois::IDENTITY, polys as u32);
         self.launch_rows(
             [FORWARD_ROWS_X1, FORWARD_ROWS_X2],
             TransformRows { source: target, target, base, witness, galois, polys, padding: 0 },

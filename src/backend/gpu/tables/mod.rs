@@ -2,6 +2,7 @@
 
 mod behz;
 mod conversion;
+mod decomposition;
 mod matrix;
 mod primes;
 mod table;
@@ -14,6 +15,7 @@ use once_cell::sync::OnceCell;
 use self::behz::AuxiliaryBase;
 pub use self::behz::BehzTable;
 pub use self::conversion::ConversionTable;
+use self::decomposition::{DecompositionTable, Layout};
 use self::primes::PrimeTable;
 pub use self::primes::TableOptions;
 use self::table::{Table, packed_halves, shoup_pairs};
@@ -31,6 +33,8 @@ pub struct Tables {
     pub options: TableOptions,
     primes: OnceCell<PrimeTable>,
     auxiliary: OnceCell<AuxiliaryBase>,
+    layout: OnceCell<Option<Layout>>,
+    decomposition: OnceCell<DecompositionTable>,
     /// By prime.
     divisors: Vec<OnceCell<(Table, Divisor)>>,
     /// By level.
@@ -58,6 +62,8 @@ impl Tables {
             compositions: cells(&chain),
             primes: OnceCell::new(),
             auxiliary: OnceCell::new(),
+            layout: OnceCell::new(),
+            decomposition: OnceCell::new(),
             slots: OnceCell::new(),
             chain,
             device,
@@ -116,6 +122,17 @@ impl Tables {
                 self.auxiliary.get_or_try_init(|| AuxiliaryBase::new(streams, &self.chain, self.options))?;
             BehzTable::new(streams, &self.chain, self.base(streams, limbs)?, auxiliary)
         })
+    }
+
+    /// `None` where keys cannot be prepared.
+    pub(super) fn layout(&self) -> Option<&Layout> {
+        self.layout.get_or_init(|| Layout::new(&self.chain, self.options)).as_ref()
+    }
+
+    pub(super) fn decomposition(&self, streams: &ThreadStreams) -> Result<(&DecompositionTable, &Layout)> {
+        let layout = self.layout().expect("a key is prepared only where the costs offer that");
+        let build = || DecompositionTable::new(streams, &self.chain, layout, self.options);
+        Ok((self.decomposition.get_or_try_init(build)?, layout))
     }
 
     /// The address of the quotients, and the remainder.

@@ -1,6 +1,7 @@
-//! The steps on keys against the CPU backend, on the emulator and on a CUDA device where there is one.
+//! The steps on keys and of key switching against the CPU backend, on the emulator and on a CUDA device where there is one.
 
 mod client;
+mod switching;
 mod timing;
 #[cfg(feature = "emulator")]
 mod wiping;

@@ -1,0 +1,87 @@
+//! A sum of key switches under one key, with one product by the key. The CPU's `steps/switch_sum.rs` has the derivation.
+//!
+//! Each term gets only the limbs of an ordinary key switch that its remainders and its transparency check need.
+
+use bytemuck::Zeroable;
+
+use super::key_switch::{Batch, Switch};
+use crate::backend::Shape;
+use crate::backend::gpu::arrays::Fresh;
+use crate::backend::gpu::device::DeviceArray;
+use crate::backend::gpu::kernels::{ADD_UP, ADD_UP_REMAINDERS, DIVIDE_WORDS};
+use crate::backend::gpu::params::{
+    AddUp, AddUpRemainders, Base, BothDivisors, DivideWords, Divisor, Operands, Output, Polys, Shoup, SpreadDigits,
+};
+use crate::backend::gpu::session::Session;
+use crate::error::Result;
+use crate::math::chain::Form;
+
+impl Session<'_> {
+    /// The sum of the switches of all ciphertexts in `stack`, whose digits have to add up within a word. If asked, it also
+    /// gives the first limb of both polynomials of each term.
+    pub fn sum_switches(
+        &self,
+        switch: Switch,
+        stack: &DeviceArray,
+        wants_first_limbs: bool,
+    ) -> Result<(DeviceArray, Option<DeviceArray>)> {
+        let (terms, Switch { limbs, rescales, .. }) = (self.batch(switch, stack)?, switch);
+        assert!(self.chain.form == Form::Ntt && terms.count <= self.chain.most_digit_terms(limbs));
+        let (kept, digits) = (limbs - usize::from(rescales), self.digits(terms, false)?);
+        let result = self.result(Shape { polys: 2, limbs: kept })?;
+
+        let term_sums = self.arrays().scratch(terms.pairs(limbs + 1))?;
+        self.multiply_by_key(switch, terms, digits.spread, kept..limbs + 1, term_sums.polys)?;
+        let first_limbs = wants_first_limbs.then(|| self.arrays().scratch(terms.pairs(1))).transpose()?;
+        if let Some(first_limbs) = &first_limbs {
+            self.multiply_by_key(switch, terms, digits.spread, 0..1, term_sums.polys)?;
+            self.divide_sums(terms, term_sums.polys, rescales, first_limbs)?;
+        }
+        self.add_up_remainders(terms, term_sums.polys, result.polys)?;
+
+        let total = self.add_up(terms.addend.polys, terms.count, switch.shape(), true)?;
+        let total_digits = self.add_up(digits.spread.source, terms.count, Shape { polys: 1, limbs }, false)?;
+        let spread = SpreadDigits { source: total_digits.polys, terms: terms.count as u64, ..digits.spread };
+        let batch = self.batch(switch, &total.array)?;
+        let sums = self.arrays().scratch(batch.pairs(limbs + 1))?;
+        self.multiply_by_key(switch, batch, spread, 0..kept, sums.polys)?;
+        self.divide_rows(self.switch_quotient(batch, sums.polys, rescales, &result)?)?;
+        Ok((result.array, first_limbs.map(|fresh| fresh.array)))
+    }
+
+    fn add_up(&self, source: Polys, terms: usize, shape: Shape, reduces: bool) -> Result<Fresh> {
+        let sum = self.arrays().scratch(shape)?;
+        let output = Output { target: sum.polys, base: self.base(shape.limbs)?, witness: 0 };
+        self.launch_pointwise(ADD_UP, shape, AddUp { output, source, terms: terms as u32, reduces: reduces.into() })?;
+        Ok(sum)
+    }
+
+    /// Leaves the sum of all remainders in `target` for `divide_rows`. They come from the limbs of `sums` that it lacks.
+    fn add_up_remainders(&self, terms: Batch, sums: Polys, target: Polys) -> Result<()> {
+        let (kept, limbs) = (target.stride as usize, terms.limbs);
+        let special = self.tables.base_with_special(&self.streams, limbs)?.extra;
+        let last = self.tables.base_from(&self.streams, kept, limbs - kept)?;
+        let dropped = sums.starting_at(0, kept);
+        self.inverse_columns(dropped, Base { extra: special, count: last.count + 1, ..last }, 2 * terms.count, 0)?;
+
+        let mut divisors = BothDivisors::zeroed();
+        divisors.special = self.tables.divisor(&self.streams, self.chain.primes.len() - 1)?;
+        if kept < limbs {
+            divisors = self.both_divisors(limbs)?;
+            let inverses = divisors.special.inverses + (kept * size_of::<Shoup>()) as u64;
+            let output = Output { target: dropped, base: last, witness: 0 };
+            let params = DivideWords { output, dividend: dropped, divisor: Divisor { inverses, ..divisors.special } };
+            self.launch_pointwise(DIVIDE_WORDS, terms.pairs(1), params)?;
+        }
+        let base = self.base(kept)?;
+        let params = AddUpRemainders {
+            output: Output { target, base, witness: 0 },
+            by_special: sums.starting_at(0, limbs),
+            by_last: if kept < limbs { dropped } else { Polys::zeroed() },
+            divisors,
+            terms: terms.count as u64,
+        };
+        self.launch_pointwise(ADD_UP_REMAINDERS, Shape { polys: 2, limbs: kept }, params)?;
+        self.forward_columns(Operands::one(target, 2), target, base)
+    }
+}

@@ -1,0 +1,89 @@
+//! Estimates of the time that each method of key switching takes on a device, in nanoseconds.
+//!
+//! The rates are fitted to an H100. Only their ratios matter, and those are taken to hold on other GPUs.
+
+use super::params::MOST_LIMBS;
+use super::steps::digits_shape;
+use super::tables::Tables;
+use crate::math::chain::Form;
+
+/// Picoseconds for each word of a limb: to transform a digit modulo one prime and multiply it by the key.
+const DIRECT: f64 = 15.5;
+/// The same, from a digit that is transformed already.
+const HOISTED: f64 = 8.6;
+/// To transform a limb through device memory.
+const TRANSFORM: f64 = 12.0;
+/// To transform a digit modulo an auxiliary prime, and to multiply it by one group's key.
+const AUXILIARY_DIGIT: f64 = 6.6;
+const GROUP_PRODUCT: f64 = 4.4;
+/// To read or write a limb.
+const STREAM: f64 = 2.8;
+
+/// Nanoseconds: a launch between dependent kernels, and a wait for the device.
+const LAUNCH: f64 = 3000.0;
+const WAIT: f64 = 25000.0;
+
+/// A sum's terms take at most so much memory.
+const MOST_SUM_BYTES: usize = 1 << 30;
+
+/// Something that can be set up for later key switches.
+#[derive(Clone, Copy)]
+pub struct Offer {
+    /// The time of a key switch with it, and of making it.
+    pub time: u64,
+    pub price: u64,
+    pub bytes: usize,
+}
+
+pub struct SwitchCosts {
+    pub direct: u64,
+    pub digits: Option<Offer>,
+    /// Its price and bytes are for one entry. There is none unless it saves a tenth of the time.
+    pub prepared_key: Option<Offer>,
+}
+
+impl Tables {
+    /// For a batch of `count` ciphertexts. The division at the end is left out, since all methods have it.
+    pub fn switch_costs(&self, limbs: usize, count: usize) -> SwitchCosts {
+        let (l, batch, degree) = (limbs as f64, count as f64, self.chain.degree());
+        let direct = self.time(batch * l * (TRANSFORM + (l + 1.0) * DIRECT), 0.0);
+        let digits = (count == 1 && limbs < MOST_LIMBS).then(|| Offer {
+            time: self.time(l * (l + 1.0) * HOISTED, 0.0),
+            price: self.time(l * (l + 2.0) * TRANSFORM, 7.0 * LAUNCH + WAIT),
+            bytes: 8 * digits_shape(limbs).words(degree),
+        });
+        let prepared_key = self.layout().map(|layout| {
+            let (auxiliary, groups) = (layout.auxiliary as f64, layout.groups_at(limbs) as f64);
+            let product = l * auxiliary * (AUXILIARY_DIGIT + groups * GROUP_PRODUCT);
+            let (back, division) = (2.0 * groups * auxiliary * 3.0 * STREAM, 2.0 * l * 2.0 * STREAM);
+            let transforms = 2 * (self.chain.primes.len() + 2 * layout.groups.len() * layout.auxiliary);
+            Offer {
+                time: self.time(batch * (l * TRANSFORM + product + back + division), 2.0 * LAUNCH),
+                price: self.time(transforms as f64 * TRANSFORM, 6.0 * LAUNCH),
+                bytes: 8 * layout.entry_limbs() * degree,
+            }
+        });
+        SwitchCosts { direct, digits, prepared_key: prepared_key.filter(|offer| 10 * offer.time < 9 * direct) }
+    }
+
+    /// How many of `count` key switches under one key should be one sum, or 0 if that would not pay.
+    pub fn terms_to_sum(&self, limbs: usize, rescales: bool, count: usize) -> usize {
+        // A term has its three polynomials, its digits before and after they are spread, and its two sums.
+        let room = MOST_SUM_BYTES.min(self.device.room() / 8) / (8 * 8 * limbs * self.chain.degree());
+        let most = room.min(self.chain.most_digit_terms(limbs));
+        if most < 2 || count < 2 || self.chain.form != Form::Ntt {
+            return 0;
+        }
+        let (l, terms) = (limbs as f64, count.div_ceil(count.div_ceil(most)));
+        let term = l * (TRANSFORM + if rescales { 3.0 } else { 2.0 } * DIRECT + 6.0 * STREAM);
+        let alone = l * (TRANSFORM + (l + 1.0) * DIRECT + 2.0 * TRANSFORM + 6.0 * STREAM);
+        let together = self.time(terms as f64 * term + alone, 10.0 * LAUNCH + WAIT);
+        if together < self.time(terms as f64 * alone, 0.0) { terms } else { 0 }
+    }
+
+    /// The emulator has no `latency`, so small sizes take every method there.
+    fn time(&self, picoseconds_per_word: f64, latency: f64) -> u64 {
+        let latency = if self.device.properties().is_emulated { 0.0 } else { latency };
+        (picoseconds_per_word * self.chain.degree() as f64 / 1000.0 + latency) as u64
+    }
+}
