@@ -53,17 +53,22 @@ KERNEL(lift_key, LiftKey, MOST_STRIP_THREADS, 6) {
 struct ReturnSums {
     // For each polynomial of the target, one for each group, in coefficient form.
     Polys source;
-    Quotient quotient;
+    Polys target;
+    // In coefficient form.
+    Addend addend;
+    const Prime *primes;
+    Divisor divisor;
+    Witness witness;
     // Four times the special prime's row, so that every lane gets that limb of its own coefficients.
     Matrix special;
+    // Their last step takes the remainder by the special prime: the word modulo P, and its multiple of P.
     PrimeGroup groups[MOST_GROUPS];
-    u64 is_ntt_form;
 };
 
-// Ends a key switch in coefficient form. For one in NTT form it leaves the remainder less the sum, which divide_rows
-// takes once it has been through the column pass. A block has a warp for each group.
-KERNEL(return_sums, ReturnSums, LANES *MOST_GROUPS, 6) {
-    const Quotient &quotient = params.quotient;
+// Converts the sums back and removes their remainders. The matrices say what else happens: in coefficient form they
+// divide by P, which ends the key switch, and in NTT form they negate, for divide_rows. A block has a warp for each
+// group.
+KERNEL(return_sums, ReturnSums, LANES *MOST_GROUPS, 8) {
     const PrimeGroup &group = params.groups[threadIdx.y];
     const u32 poly = blockIdx.y;
     const u32 steps = params.special.steps;
@@ -78,31 +83,28 @@ KERNEL(return_sums, ReturnSums, LANES *MOST_GROUPS, 6) {
 
     OutputGroup special(params.special, 0);
     special.add_staged(Staged(), steps);
-    const Fragment last = special.total();
+    Fragment remainders = special.total();
+    repeat<2 * PAIRS>([&](int word) {
+        u64 &last = remainders.words[word];
+        last = select_if_at_least(place_in_quad(), 1, params.divisor.multiple(last), last);
+    });
     for (u32 number = 0; number * QUAD < group.primes; number++) {
         OutputGroup outputs(group.matrix, number);
         outputs.add_staged(residues, steps);
+        outputs.add(remainders);
         // The special prime's place wraps around, and so is skipped like the primes that the level lacks.
         const u32 limb = group.first_place + outputs.output() - 1;
-        if (outputs.output() >= group.primes || limb >= quotient.target.stride) {
-            continue;
-        }
-        const BarrettModulus modulus = load_constant(&quotient.primes[limb].modulus);
-        const u64 q = modulus.value;
-        Fragment sums = outputs.total();
-        u64 remainders[2 * PAIRS];
-        quotient.divisor.remainders<2 * PAIRS>(last.words, modulus, remainders);
-        repeat<2 * PAIRS>([&](int word) {
-            u64 &sum = sums.words[word];
-            if (params.is_ntt_form != 0) {
-                sum = subtract(remainders[word], sum, q);
-            } else {
-                const u32 index = Fragment::coefficient(word);
-                const u64 term = quotient.addend.has(poly) ? quotient.addend.coefficient(poly, limb, index, q) : 0;
-                sum = add(quotient.divisor.quotient(sum, remainders[word], limb, q), term, q);
+        if (outputs.output() < group.primes && limb < params.target.stride) {
+            Fragment sums = outputs.total();
+            if (params.addend.has(poly)) {
+                const u64 q = load_constant(&params.primes[limb].modulus.value);
+                repeat<2 * PAIRS>([&](int word) {
+                    const u64 term = params.addend.coefficient(poly, limb, Fragment::coefficient(word), q);
+                    sums.words[word] = add(sums.words[word], term, q);
+                });
             }
-        });
-        sums.store(quotient.target.limb(poly, limb));
-        quotient.witness.report(poly, limb, Fragment::coefficient(0), sums.words[0]);
+            sums.store(params.target.limb(poly, limb));
+            params.witness.report(poly, limb, Fragment::coefficient(0), sums.words[0]);
+        }
     }
 }

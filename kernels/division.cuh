@@ -15,6 +15,12 @@ struct Divisor {
     BarrettModulus plain;
     u64 plain_factor;
 
+    // The remainder of a word modulo P is that word less this multiple of P, or for BGV plus it.
+    DEVICE u64 multiple(u64 last) const {
+        return plain.value == 0 ? select_if_at_least(last, (prime->modulus.value + 1) / 2, 1, 0)
+                                : multiply_add(last, plain_factor, 0, plain);
+    }
+
     // From a word modulo P, the remainder that the division removes, modulo another prime.
     template <int Count>
     DEVICE void remainders(const u64 *last, const BarrettModulus &modulus, u64 *result) const {
@@ -27,8 +33,7 @@ struct Divisor {
         } else {
             UNROLL
             for (int word = 0; word < Count; word++) {
-                result[word] =
-                    multiply_add(multiply_add(last[word], plain_factor, 0, plain), value, last[word], modulus);
+                result[word] = multiply_add(multiple(last[word]), value, last[word], modulus);
             }
         }
     }

@@ -4,6 +4,7 @@
 // A block takes one row of one limb, laid out as in row_pass.cuh. The key stays in SEAL's layout: for each digit, two
 // polynomials over all the primes.
 #include "division.cuh"
+#include "rotations.cuh"
 #include "row_pass.cuh"
 
 struct KeyProduct {
@@ -24,17 +25,31 @@ struct KeyProduct {
     const u64 *keys[MOST_LIMBS];
 };
 
+// For ciphertexts that each have a key of their own, and have been substituted already.
+struct KeysProduct {
+    KeyProduct product;
+    Keys keys;
+};
+
+DEVICE const u64 *key_entry(const KeyProduct &params, u32 digit) {
+    return params.keys[digit];
+}
+
+DEVICE const u64 *key_entry(const KeysProduct &params, u32 digit) {
+    return params.keys.entries[blockIdx.y * params.product.base.own_count + digit];
+}
+
 // One row of one limb of the inner product of the digits with the key.
 //
 // Each team ends the transform of one digit, and then all threads share out the products of those digits, so that the
 // sums take few registers and the key is read once, in runs.
-template <class Arithmetic, int Teams>
+template <class Arithmetic, int Teams, class KeySource>
 class KeyProductRow {
 public:
     using Pass = RowPass<Arithmetic, Teams>;
 
-    DEVICE KeyProductRow(const KeyProduct &params, const Arithmetic &field, Pass &pass, u32 limb)
-        : params_(params), field_(field), pass_(pass), limb_(limb),
+    DEVICE KeyProductRow(const KeyProduct &params, const KeySource &keys, const Arithmetic &field, Pass &pass, u32 limb)
+        : params_(params), keys_(keys), field_(field), pass_(pass), limb_(limb),
           has_own_digit_(params.switched.words != nullptr && limb < params.base.own_count),
           key_offset_(u64(limb < params.base.own_count ? limb : params.key_limbs - 1) << params.target.log_degree),
           key_stride_(u64(params.key_limbs) << params.target.log_degree) {}
@@ -106,7 +121,7 @@ private:
         return params_.digits.limb(blockIdx.y * params_.base.own_count + digit(number), limb_ - params_.first_limb);
     }
     DEVICE const u64 *key(u32 of_digit, u32 part) const {
-        return params_.keys[of_digit] + key_offset_ + part * key_stride_;
+        return key_entry(keys_, of_digit) + key_offset_ + part * key_stride_;
     }
 
     DEVICE void load_key(u32 of_digit, u64 (&words)[2][WORDS]) const {
@@ -158,6 +173,7 @@ private:
     }
 
     const KeyProduct &params_;
+    const KeySource &keys_;
     const Arithmetic &field_;
     Pass &pass_;
     u32 limb_;
@@ -169,22 +185,26 @@ private:
 
 // The grid is rows by ciphertexts by limbs, so a batch finds in L2 the limb of the key that its first ciphertext has
 // read. The last limb goes first: its digits are the likeliest to be in L2, and the special limb has the most work.
-template <int Teams>
-DEVICE void key_product(const KeyProduct &params) {
+template <int Teams, class KeySource>
+DEVICE void key_product(const KeyProduct &params, const KeySource &keys) {
     const u32 limb = params.first_limb + gridDim.z - 1 - blockIdx.z;
     with_row_pass<Teams>(params.base[limb], [&](auto field, auto pass) {
-        KeyProductRow<decltype(field), Teams> row(params, field, pass, limb);
+        KeyProductRow<decltype(field), Teams, KeySource> row(params, keys, field, pass, limb);
         row.sum_products();
         row.store();
     });
 }
 
 KERNEL(key_product_x2, KeyProduct, 2 * ROW_THREADS, 4) {
-    key_product<2>(params);
+    key_product<2>(params, params);
 }
 
 KERNEL(key_product_x4, KeyProduct, 4 * ROW_THREADS, 3) {
-    key_product<4>(params);
+    key_product<4>(params, params);
+}
+
+KERNEL(keys_product, KeysProduct, 2 * ROW_THREADS, 4) {
+    key_product<2>(params.product, params);
 }
 
 // Ends a division in NTT form. The target holds what spread_remainders left. The grid is rows by limbs by pairs of

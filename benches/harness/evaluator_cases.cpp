@@ -132,7 +132,8 @@ public:
         const bool on_device = counts.device_calls != 0;
         result.label = current.backend == "auto" ? "ended on " + counts.backend : "";
         if (is_prepared != has_prepared_key) {
-            result.label += is_prepared ? "no key was prepared" : " with a prepared key";
+            result.label += result.label.empty() ? "" : ", ";
+            result.label += is_prepared ? "no key was prepared" : "with a prepared key";
         }
         result.counters["bytes_moved"] = static_cast<double>(counts.bytes_uploaded + counts.bytes_downloaded);
         // An earlier case's tables and keys may still be on the device.

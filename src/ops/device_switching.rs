@@ -25,9 +25,9 @@ pub struct DeviceSwitch<'a> {
     pub tables: &'a Tables,
     pub chain: &'a Arc<Chain>,
     pub switch: Switch<'a>,
-    /// The ciphertexts of the batch.
+    /// The key switches of the batch.
     pub count: usize,
-    /// The one ciphertext of a rotation that may be hoisted.
+    /// The ciphertext that all of them rotate, if they may be hoisted.
     pub source: Option<(&'a Content, &'a DeviceArray)>,
     /// The rotations of that source that are sure to follow.
     pub followers: usize,
@@ -43,7 +43,8 @@ impl DeviceSwitch<'_> {
     }
 
     fn choose_with_room<'c>(&self, entries: impl Iterator<Item = &'c Arc<Content>>) -> Result<Shared> {
-        let costs = self.tables.switch_costs(self.switch.limbs, self.count);
+        let mut costs = self.tables.switch_costs(self.switch.limbs, self.count);
+        costs.prepared_key.take_if(|_| self.switch.has_several_keys());
         let useful = if costs.prepared_key.is_some() { self.switch.limbs } else { 0 };
         let holders = Vec::from_iter(entries.take(useful).map(|entry| entry.derived_on_device()));
         let mut prepared = Vec::from_iter(holders.iter().map(|holder| holder.form(self.chain, self.tables.device)));
@@ -70,7 +71,8 @@ impl DeviceSwitch<'_> {
         offer: Offer,
         saving: u64,
     ) -> Result<Option<DeviceArray>> {
-        let (kept, sure_saving) = (holder.form(self.chain, self.tables.device), saving * (1 + self.followers as u64));
+        let (kept, sure_saving) =
+            (holder.form(self.chain, self.tables.device), saving + saving * self.followers as u64 / self.count as u64);
         if kept.is_some()
             || !holder.is_due(offer.price.saturating_sub(sure_saving), saving)
             || !has_room(self.tables.device, offer.bytes)

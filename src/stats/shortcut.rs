@@ -35,10 +35,12 @@ pub enum Shortcut {
     SummedSwitch,
     /// A key switch and its rescale were one division.
     MergedDivision,
+    /// A rotation was a term of a sum that transformed the remainders of all its terms once.
+    SummedRemainder,
 }
 
 /// In the order of [`Shortcut`].
-pub const SHORTCUTS: [&str; 17] = [
+pub const SHORTCUTS: [&str; 18] = [
     "fused_call",
     "fused_source",
     "scalar",
@@ -56,4 +58,5 @@ pub const SHORTCUTS: [&str; 17] = [
     "decomposed_key",
     "summed_switch",
     "merged_division",
+    "summed_remainder",
 ];

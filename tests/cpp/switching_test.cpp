@@ -2,6 +2,7 @@
 #include "support/backends.h"
 #include "support/calls.h"
 
+#include <algorithm>
 #include <array>
 #include <thread>
 
@@ -21,6 +22,7 @@ std::vector<Configuration> one_level() {
 }
 BACKEND_SUITE(HostCache, one_level());
 BACKEND_SUITE(DeviceCache, device_backends());
+BACKEND_SUITE(SeveralKeys, device_backends());
 BACKEND_SUITE(MergedDivision, device_backends());
 
 bool is_on(const char *backend) {
@@ -37,7 +39,7 @@ constexpr std::array<std::uint32_t, 8> elements = {3, 5, 7, 9, 27, 81, 1025, 204
 
 /// A ciphertext, and keys for all of `elements`.
 struct Rotations {
-    explicit Rotations(scheme_type scheme) : rig(short_chain(scheme, 65536)) {}
+    explicit Rotations(scheme_type scheme, std::size_t cuda_degree = 65536) : rig(short_chain(scheme, cuda_degree)) {}
 
     Rig rig;
     seal::GaloisKeys keys = rig.make_galois_keys({elements.begin(), elements.end()}, 1);
@@ -373,6 +375,27 @@ TEST_P(SwitchSums, StillReportATransparentTerm) {
         const std::string exception = exception_from([&] { saved(sum); });
         EXPECT_EQ(exception.find("transparent") != std::string::npos, has_transparent_term) << exception;
         EXPECT_EQ(count_of("summed_switch"), all.factors.size());
+    }
+}
+
+/// Rotates each of several ciphertexts by an element of its own.
+std::vector<Ciphertext> rotate_each(const Rotations &all, const std::vector<Ciphertext> &sources) {
+    std::vector<Ciphertext> rotated(elements.size());
+    for (std::size_t i = 0; i < elements.size(); i++) {
+        all.rig.evaluator.apply_galois(sources[i], elements[i], all.keys, rotated[i]);
+    }
+    return rotated;
+}
+
+TEST_P(SeveralKeys, RotationsShareTheirLaunchesAndInASumTheirRemainders) {
+    const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
+    for (const auto scheme : schemes) {
+        Rotations all(scheme, 32768);
+        std::vector<Ciphertext> sources(elements.size());
+        std::generate(sources.begin(), sources.end(), [&] { return all.rig.ciphertext(all.rig.top()); });
+        const Call sum = CALL(all.rig.evaluator.add_many(rotate_each(all, sources), s.out));
+        expect_same_as_stock(all.rig, all.state, {sum}, Start::on_host);
+        EXPECT_EQ(count_of(all.rig.is_ntt_form() ? "summed_remainder" : "batched_step"), elements.size());
     }
 }
 

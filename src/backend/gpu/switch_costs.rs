@@ -3,14 +3,14 @@
 //! The rates are fitted to an H100. Only their ratios matter, and those are taken to hold on other GPUs.
 
 use super::params::MOST_LIMBS;
-use super::steps::digits_shape;
+use super::steps::{digits_shape, most_rotations};
 use super::tables::Tables;
 use crate::math::chain::Form;
 
 /// Picoseconds for each word of a limb: to transform a digit modulo one prime and multiply it by the key.
-const DIRECT: f64 = 15.5;
-/// The same, from a digit that is transformed already.
-const HOISTED: f64 = 8.6;
+const DIRECT: f64 = 14.4;
+/// To multiply a digit that is transformed already by the key.
+const KEY: f64 = 6.0;
 /// To transform a limb through device memory.
 const TRANSFORM: f64 = 12.0;
 /// To transform a digit modulo an auxiliary prime, and to multiply it by one group's key.
@@ -43,12 +43,12 @@ pub struct SwitchCosts {
 }
 
 impl Tables {
-    /// For a batch of `count` ciphertexts. The division at the end is left out, since all methods have it.
+    /// For a batch of `count` key switches. The division at the end is left out, since all methods have it.
     pub fn switch_costs(&self, limbs: usize, count: usize) -> SwitchCosts {
         let (l, batch, degree) = (limbs as f64, count as f64, self.chain.degree());
         let direct = self.time(batch * l * (TRANSFORM + (l + 1.0) * DIRECT), 0.0);
-        let digits = (count == 1 && limbs < MOST_LIMBS).then(|| Offer {
-            time: self.time(l * (l + 1.0) * HOISTED, 0.0),
+        let digits = (limbs < MOST_LIMBS).then(|| Offer {
+            time: self.time(l * (l + 1.0) * (STREAM + batch * KEY), 0.0),
             price: self.time(l * (l + 2.0) * TRANSFORM, 7.0 * LAUNCH + WAIT),
             bytes: 8 * digits_shape(limbs).words(degree),
         });
@@ -66,19 +66,22 @@ impl Tables {
         SwitchCosts { direct, digits, prepared_key: prepared_key.filter(|offer| 10 * offer.time < 9 * direct) }
     }
 
-    /// How many of `count` key switches under one key should be one sum, or 0 if that would not pay.
-    pub fn terms_to_sum(&self, limbs: usize, rescales: bool, count: usize) -> usize {
+    /// How many of `count` key switches should be one sum, or 0 if that would not pay.
+    pub fn terms_to_sum(&self, limbs: usize, rescales: bool, has_one_key: bool, count: usize) -> usize {
         // A term has its three polynomials, its digits before and after they are spread, and its two sums.
         let room = MOST_SUM_BYTES.min(self.device.room() / 8) / (8 * 8 * limbs * self.chain.degree());
         let most = room.min(self.chain.most_digit_terms(limbs));
+        let most = if has_one_key { most } else { most.min(most_rotations(limbs)) };
         if most < 2 || count < 2 || self.chain.form != Form::Ntt {
             return 0;
         }
-        let (l, terms) = (limbs as f64, count.div_ceil(count.div_ceil(most)));
-        let term = l * (TRANSFORM + if rescales { 3.0 } else { 2.0 } * DIRECT + 6.0 * STREAM);
-        let alone = l * (TRANSFORM + (l + 1.0) * DIRECT + 2.0 * TRANSFORM + 6.0 * STREAM);
-        let together = self.time(terms as f64 * term + alone, 10.0 * LAUNCH + WAIT);
-        if together < self.time(terms as f64 * alone, 0.0) { terms } else { 0 }
+        let (l, terms, costs) = (limbs as f64, count.div_ceil(count.div_ceil(most)), self.switch_costs(limbs, 1));
+        let outputs = if has_one_key { 2.0 + f64::from(rescales) } else { l + 1.0 };
+        let term = self.time(l * (TRANSFORM + outputs * DIRECT + 6.0 * STREAM), 0.0);
+        let division = self.time(l * 2.0 * (TRANSFORM + 3.0 * STREAM), 0.0);
+        let once = self.time(0.0, 10.0 * LAUNCH + WAIT) + division + if has_one_key { costs.direct } else { 0 };
+        let alone = costs.prepared_key.map_or(costs.direct, |offer| offer.time) + division;
+        if terms as u64 * term + once < terms as u64 * alone { terms } else { 0 }
     }
 
     /// The emulator has no `latency`, so small sizes take every method there.

@@ -146,8 +146,11 @@ impl<'a> Flush<'a> {
         let (mut steps, values) = sum_switches(steps, &graph.nodes, graph.held.len(), |kind, count| {
             let (context, limbs) = (&graph.contexts[kind.context], kind.shape.limbs);
             match device.filter(|_| gpu::supports(&context.chain, limbs)) {
-                Some(device) => context.tables(device, policy).terms_to_sum(limbs, kind.rescales, count),
-                None => context.cpu(policy).terms_to_sum(limbs, kind.rescales, count),
+                Some(device) => {
+                    context.tables(device, policy).terms_to_sum(limbs, kind.rescales, kind.has_one_key(), count)
+                }
+                None if kind.has_one_key() => context.cpu(policy).terms_to_sum(limbs, kind.rescales, count),
+                None => 0,
             }
         });
         if device.is_some() {

@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 use super::graph::Graph;
 use super::rewrite::{Id, Step};
 use super::schedule::batches;
-use super::switch_sums::Switches;
+use super::switch_sums::{Switch, Switches};
 use crate::backend::cpu::{SwitchSum, Workers};
+use crate::backend::{Backend, Combination, Operand, Sign};
 use crate::error::Result;
 use crate::ops::context::Context;
 use crate::ops::op::Op;
@@ -111,24 +112,37 @@ fn apply<'a>(
 }
 
 /// The terms are never stored, so their values get only the leading words, for the transparency check.
+///
+/// A sum with several keys was meant for a device that has turned out not to take it. Its terms run one by one.
 fn sum_switches<'a>(
     step: &Step,
-    Switches { terms, rescales }: &Switches,
+    Switches { terms, rescales, elements }: &Switches,
     graph: &Graph,
     policy: Policy,
     words: &(impl Fn(Id) -> &'a [u64] + Sync),
 ) -> Result<OwnWords> {
-    let context = &graph.contexts[step.context];
-    let (cpu, key) = (context.cpu(policy), Vec::from_iter(step.inputs.iter().map(|&id| words(id))));
-    let (limbs, element) = (step.source.shape.limbs, step.op.as_ref().and_then(Op::as_key_switch).flatten());
-    let mut result = OwnWords::take(step.result_shape().words(context.chain.degree()))?;
-    let sum = SwitchSum { limbs, terms: terms.len(), element, key: &key, rescales: *rescales };
-    let source = |term: usize, polys: &mut [u64]| cpu.sums(&[&terms[term].source], words, &mut [polys]);
-    for (term, leading) in terms.iter().zip(cpu.sum_switches(sum, source, &mut result)) {
-        for (id, leading) in [(term.switched, leading.switched), (term.rescaled, leading.rescaled)] {
-            graph.content(id).learn(|known| known.with_words(Leading::of(leading)));
+    let (context, shape, limbs) = (&graph.contexts[step.context], step.result_shape(), step.source.shape.limbs);
+    let (cpu, keys) = (context.cpu(policy), Vec::from_iter(step.inputs.iter().map(|&id| words(id))));
+    let under_one_key = |terms: &[Switch], element, key| {
+        let mut result = OwnWords::take(shape.words(context.chain.degree()))?;
+        let sum = SwitchSum { limbs, terms: terms.len(), element, key, rescales: *rescales };
+        let source = |term: usize, polys: &mut [u64]| cpu.sums(&[&terms[term].source], words, &mut [polys]);
+        for (term, leading) in terms.iter().zip(cpu.sum_switches(sum, source, &mut result)) {
+            for (id, leading) in [(term.switched, leading.switched), (term.rescaled, leading.rescaled)] {
+                graph.content(id).learn(|known| known.with_words(Leading::of(leading)));
+            }
         }
+        Ok(result)
+    };
+    if elements.is_empty() {
+        STATS.count_shortcut(Shortcut::SummedSwitch, if terms.len() > 1 { terms.len() } else { 0 });
+        return under_one_key(terms, step.op.as_ref().and_then(Op::as_key_switch).flatten(), &keys);
     }
-    STATS.count_shortcut(Shortcut::SummedSwitch, terms.len());
-    Ok(result)
+    let term =
+        |index: usize| under_one_key(&terms[index..=index], Some(elements[index]), &keys[index * limbs..][..limbs]);
+    let (mut total, how) = (term(0)?, Combination { sign: Sign::Plus, factors: [1, 1] });
+    for index in 1..terms.len() {
+        cpu.combine(shape, &mut total, Operand { words: Some(&term(index)?[..]), polys: 2 }, how)?;
+    }
+    Ok(total)
 }

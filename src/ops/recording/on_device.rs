@@ -25,8 +25,6 @@ use crate::stats::{STATS, Shortcut};
 
 /// A batch does about as many transforms as fit in this much memory. That fills a device, and bounds its scratch.
 const MOST_BATCH_BYTES: usize = 128 << 20;
-/// Key switches take so many times as much, since a batch reads their key once.
-const KEY_SWITCH_FACTOR: usize = 4;
 /// The grids of the kernels have room for so many ciphertexts.
 const MOST_BATCH_STEPS: usize = 256;
 
@@ -61,35 +59,57 @@ fn source(step: &Step) -> &Sum<Id> {
     step.switches.as_ref().map_or(&step.source, |switches| &switches.terms[0].source)
 }
 
-/// The stored value that a batch rotates, if it is just that one rotation.
+/// The stored value that all steps of a batch rotate, if there is one.
 fn rotated(batch: &[&Step]) -> Option<Id> {
-    let [step @ Step { op: Some(Op::ApplyGalois { .. }), .. }] = batch else { return None };
-    source(step).as_array().filter(|_| summed(step).is_none())
+    let rotates = |step: &Step| source(step).as_array().filter(|_| element(step).is_some() && summed(step).is_none());
+    rotates(batch[0]).filter(|&id| batch[1..].iter().all(|step| rotates(step) == Some(id)))
 }
 
-/// How many of the `later` batches go on to rotate the same value as this one.
+fn element(step: &Step) -> Option<u32> {
+    step.op.as_ref()?.as_key_switch()?
+}
+
+/// How many rotations of the same value as this batch's the `later` ones go on with.
 pub fn followers(batch: &[&Step], later: &VecDeque<Vec<&Step>>) -> usize {
-    rotated(batch).map_or(0, |id| later.iter().take_while(|other| rotated(other) == Some(id)).count())
+    rotated(batch).map_or(0, |id| later.iter().take_while(|other| rotated(other) == Some(id)).map(Vec::len).sum())
 }
 
-/// The rotations of one value are put next to each other. The results of a batch share a block of memory, so with
-/// little `room` batches are small.
+/// The results of a batch share a block of memory, so with little `room` batches are small.
+///
+/// Rotations that no other shares a key with are batched last: those of one value, which can be hoisted, and then the rest.
 pub fn batches_for_device<'a>(
     steps: impl IntoIterator<Item = &'a Step>,
     graph: &Graph,
     room: usize,
 ) -> Vec<Vec<&'a Step>> {
-    let mut all = Vec::new();
+    let most_steps = |step: &Step, is_hoisted: bool| {
+        let (chain, shape) = (&graph.contexts[step.context].chain, step.source.shape);
+        let transforms = step.op.as_ref().filter(|_| !is_hoisted).map_or(0, |op| op.transforms(chain, shape));
+        let bytes = 8 * transforms.max(shape.polys * shape.limbs) * chain.degree();
+        (MOST_BATCH_BYTES.min(room / 64) / bytes).clamp(1, MOST_BATCH_STEPS)
+    };
+    let (mut all, mut lone) = (Vec::new(), Vec::new());
     for alike in batches(steps, |step| Some((step.context, kind(step)?))) {
-        let (chain, shape) = (&graph.contexts[alike[0].context].chain, alike[0].source.shape);
-        let limbs = alike[0].op.as_ref().map_or(0, |op| op.transforms(chain, shape)).max(shape.polys * shape.limbs);
-        let factor = if alike[0].op.as_ref().is_some_and(Op::switches_keys) { KEY_SWITCH_FACTOR } else { 1 };
-        let most =
-            ((factor * MOST_BATCH_BYTES).min(room / 64) / (8 * limbs * chain.degree())).clamp(1, MOST_BATCH_STEPS);
-        all.extend(alike.chunks(alike.len().div_ceil(alike.len().div_ceil(most))).map(Vec::from));
+        for batch in cut(&alike, most_steps(alike[0], false)) {
+            match batch[..] {
+                [step] if element(step).is_some() && step.switches.is_none() => lone.push(step),
+                _ => all.push(batch),
+            }
+        }
     }
-    all.sort_by_key(|batch| rotated(batch));
+    let by_source = batches(lone, |step| Some((step.context, step.source.as_array()?)));
+    let (hoisted, others): (Vec<_>, Vec<_>) = by_source.into_iter().partition(|alike| alike.len() > 1);
+    let others = batches(others.into_iter().flatten(), |step| Some((step.context, step.source.shape)));
+    for alike in hoisted.into_iter().chain(others) {
+        let most = most_steps(alike[0], rotated(&alike).is_some());
+        all.extend(cut(&alike, most.min(gpu::most_rotations(alike[0].source.shape.limbs))));
+    }
     all
+}
+
+/// Into as few batches of up to `most` steps as can be, of about one size.
+fn cut<'a>(steps: &[&'a Step], most: usize) -> impl Iterator<Item = Vec<&'a Step>> {
+    steps.chunks(steps.len().div_ceil(steps.len().div_ceil(most.max(1)))).map(Vec::from)
 }
 
 pub struct Results {
@@ -112,16 +132,19 @@ impl Run<'_> {
     /// `None` if the device cannot take the batch.
     pub fn with_room(&self) -> Result<Option<Results>> {
         let (&Self { batch, graph, device, .. }, context) = (self, self.context());
-        if !gpu::supports(&context.chain, batch[0].source.shape.limbs) {
+        let (limbs, is_key_switch) = (batch[0].source.shape.limbs, batch[0].op.as_ref().is_some_and(Op::switches_keys));
+        if !gpu::supports(&context.chain, limbs) {
             return Ok(None);
         }
+        let (elements, inputs) = self.elements_and_inputs();
         // The operands that are on the device are kept across attempts, so that eviction cannot take them.
         let mut operands = vec![None; graph.held.len()];
         let results = with_room(context, device, || {
             let tables = context.tables(device, self.policy);
-            let element = batch[0].op.as_ref().and_then(Op::as_key_switch);
-            if element.is_some() {
-                upload_key(context, device, &tables, batch[0].inputs.iter().map(|&id| graph.content(id)))?;
+            if is_key_switch {
+                for key in inputs.chunks(limbs) {
+                    upload_key(context, device, &tables, key.iter().map(|&id| graph.content(id)))?;
+                }
             }
             for id in batch.iter().flat_map(|step| step.reads()) {
                 if operands[id].is_none() {
@@ -129,10 +152,12 @@ impl Run<'_> {
                 }
             }
             let array = |id: Id| operands[id].as_ref().expect("every operand has been brought to the device");
-            let inputs: SmallVec<[_; 32]> = batch[0].inputs.iter().map(|&id| array(id)).collect();
-            let Some(element) = element else { return self.apply(&tables, &inputs, array) };
+            let inputs: SmallVec<[_; 32]> = inputs.iter().map(|&id| array(id)).collect();
+            if !is_key_switch {
+                return self.apply(&tables, &inputs, array);
+            }
             let rescales = batch[0].switches.as_ref().is_some_and(|switches| switches.rescales);
-            let switch = Switch { limbs: batch[0].source.shape.limbs, element, key: &inputs, rescales };
+            let switch = Switch { limbs, elements: &elements, key: &inputs, rescales };
             match summed(batch[0]) {
                 Some(switches) => self.sum_switches(&tables, switch, switches, array),
                 None => self.switch_keys(&tables, switch, array),
@@ -140,6 +165,18 @@ impl Run<'_> {
         })?;
         STATS.count_shortcut(Shortcut::BatchedStep, if results.is_some() && batch.len() > 1 { batch.len() } else { 0 });
         Ok(results)
+    }
+
+    /// Those of the first step, or of each if they have several keys.
+    fn elements_and_inputs(&self) -> (SmallVec<[u32; 4]>, SmallVec<[Id; 32]>) {
+        let first = self.batch[0];
+        let are_alike = |step: &&Step| step.inputs == first.inputs && element(step) == element(first);
+        let steps = if self.batch[1..].iter().all(are_alike) { &self.batch[..1] } else { self.batch };
+        let elements = match summed(first) {
+            Some(Switches { elements, .. }) if !elements.is_empty() => elements[..].into(),
+            _ => steps.iter().filter_map(|step| element(step)).collect(),
+        };
+        (elements, steps.iter().flat_map(|step| step.inputs.iter().copied()).collect())
     }
 
     fn context(&self) -> &Context {
@@ -177,13 +214,16 @@ impl Run<'_> {
         array: impl Fn(Id) -> &'d DeviceArray,
     ) -> Result<Results> {
         let (graph, count, followers) = (self.graph, self.batch.len(), self.followers);
-        let source = rotated(self.batch).filter(|_| !self.policy.never_reuses);
+        let source = rotated(self.batch).filter(|_| switch.elements.len() == count && !self.policy.never_reuses);
         let source = source.map(|id| (&**graph.content(id), array(id)));
         let choice = DeviceSwitch { tables, chain: &self.context().chain, switch, count, source, followers };
         let shared = choice.choose(self.batch[0].inputs.iter().map(|&id| graph.content(id)))?;
 
         let session = Session::new(tables)?;
-        let stack = self.stack(&session, array)?;
+        let stack = match (&shared, source) {
+            (Shared::Digits(_), Some((_, source))) => source.clone(),
+            _ => self.stack(&session, array)?,
+        };
         session.ask_for_report(self.wants_report);
         let switched = session.switch_key(switch, &stack, &shared)?;
         let shortcut = match shared {
@@ -213,7 +253,8 @@ impl Run<'_> {
                 self.graph.content(term.rescaled).learn(|known| known.with_words(Leading::of(words.iter().copied())));
             }
         }
-        STATS.count_shortcut(Shortcut::SummedSwitch, terms.len());
+        let shortcut = if switch.has_several_keys() { Shortcut::SummedRemainder } else { Shortcut::SummedSwitch };
+        STATS.count_shortcut(shortcut, terms.len());
         Ok(Results { arrays: vec![sum], report: None })
     }
 

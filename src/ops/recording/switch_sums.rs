@@ -1,5 +1,5 @@
-//! Turns the key switches in a sum into one step, if they have the same key and nothing else needs their results. A lone
-//! key switch and its rescale can become such a step too, with one term.
+//! Turns the key switches in a sum into one step, if nothing else needs their results: those under one key, and then the
+//! remaining rotations. A lone key switch and its rescale can become such a step too, with one term.
 //!
 //! What pays depends on the backend, so these rules come after a flush has been routed. Like the others, they look at no
 //! words.
@@ -18,6 +18,8 @@ pub struct Switches {
     pub terms: Vec<Switch>,
     /// Each term is rescaled before it is added.
     pub rescales: bool,
+    /// Empty, unless the terms are rotations by these. The step's inputs are then their keys, one after another.
+    pub elements: Vec<u32>,
 }
 
 #[derive(Debug)]
@@ -35,8 +37,14 @@ pub struct Kind {
     pub context: usize,
     pub shape: Shape,
     pub rescales: bool,
-    element: Option<u32>,
-    key: Vec<Id>,
+    /// The element and the entries of their one key, or `None` for rotations with any keys.
+    key: Option<(Option<u32>, Vec<Id>)>,
+}
+
+impl Kind {
+    pub fn has_one_key(&self) -> bool {
+        self.key.is_some()
+    }
 }
 
 struct Merger<'a> {
@@ -60,22 +68,24 @@ pub fn sum_switches(
 ) -> (Vec<Step>, usize) {
     let mut merger = Merger::new(&steps, nodes, values);
     for mut step in steps {
-        let mut groups = Vec::<(Kind, Vec<Term<Id>>)>::new();
-        for term in std::mem::take(&mut step.source.terms) {
-            match merger.kind(&term) {
-                None => step.source.terms.push(term),
-                Some(kind) => match groups.iter_mut().find(|group| group.0 == kind) {
-                    Some(group) => group.1.push(term),
-                    None => groups.push((kind, vec![term])),
-                },
+        for has_one_key in [true, false] {
+            let mut groups = Vec::<(Kind, Vec<Term<Id>>)>::new();
+            for term in std::mem::take(&mut step.source.terms) {
+                match merger.kind(&term, has_one_key) {
+                    None => step.source.terms.push(term),
+                    Some(kind) => match groups.iter_mut().find(|group| group.0 == kind) {
+                        Some(group) => group.1.push(term),
+                        None => groups.push((kind, vec![term])),
+                    },
+                }
             }
-        }
-        for (kind, mut terms) in groups {
-            while let count @ 2.. = most_terms(&kind, terms.len()) {
-                let sum = merger.merge(&kind, terms.split_off(terms.len() - count), &mut step);
-                step.source.terms.push(sum);
+            for (kind, mut terms) in groups {
+                while let count @ 2.. = most_terms(&kind, terms.len()) {
+                    let sum = merger.merge(&kind, terms.split_off(terms.len() - count), &mut step);
+                    step.source.terms.push(sum);
+                }
+                step.source.terms.extend(terms);
             }
-            step.source.terms.extend(terms);
         }
         merger.push(step);
     }
@@ -95,7 +105,7 @@ pub fn merge_divisions(steps: Vec<Step>, nodes: &[Node], merges: impl Fn(usize) 
             let term = Switch { source: switch.source, switched, rescaled: step.result };
             step.source = Sum { shape: term.source.shape, terms: Vec::new() };
             (step.op, step.inputs) = (switch.op, switch.inputs);
-            step.switches = Some(Box::new(Switches { terms: vec![term], rescales: true }));
+            step.switches = Some(Box::new(Switches { terms: vec![term], rescales: true, elements: Vec::new() }));
         }
         merger.push(step);
     }
@@ -132,14 +142,22 @@ impl<'a> Merger<'a> {
         self.steps[*self.places.get(&id).filter(|_| is_private)?].as_ref()
     }
 
-    fn kind(&self, term: &Term<Id>) -> Option<Kind> {
+    fn kind(&self, term: &Term<Id>, has_one_key: bool) -> Option<Kind> {
         let [Some(factor), None] = term.factors else { return None };
         let last = self.private(factor.array).filter(|_| term.is_unscaled())?;
         let rescales = matches!(last.op, Some(Op::DivideByLastPrime));
         let switch = if rescales { self.private(last.source.as_array()?)? } else { last };
         let element = switch.op.as_ref()?.as_key_switch()?;
-        let (context, shape, key) = (switch.context, switch.source.shape, switch.inputs.to_vec());
-        (last.context == context).then_some(Kind { context, shape, rescales, element, key })
+        // A source that others read too may be hoisted, which saves more.
+        let is_lone_rotation = || element.is_some() && switch.source.as_array().is_none_or(|id| self.reads[&id] == 1);
+        let (context, shape) = (switch.context, switch.source.shape);
+        let key = has_one_key.then(|| (element, switch.inputs.to_vec()));
+        (last.context == context && (has_one_key || is_lone_rotation())).then_some(Kind {
+            context,
+            shape,
+            rescales,
+            key,
+        })
     }
 
     /// Replaces the steps behind `terms` with one, and returns the term that `user` needs in their place.
@@ -147,14 +165,20 @@ impl<'a> Merger<'a> {
         let mut sum = Step::new(self.next_id, kind.context, kind.shape);
         // The user is the one to account for the terms, since the sum is no call of the program's.
         let mut take = |id: Id| self.take(id, user);
-        let mut switches = Vec::new();
+        let (mut switches, mut elements) = (Vec::new(), Vec::new());
         for rescaled in terms.iter().flat_map(|term| term.factors[0]).map(|factor| factor.array) {
             let last = take(rescaled);
             let switch = last.source.as_array().filter(|_| kind.rescales).map_or(last, &mut take);
-            (sum.op, sum.inputs) = (switch.op, switch.inputs);
+            if kind.has_one_key() {
+                sum.inputs = switch.inputs;
+            } else {
+                elements.extend(switch.op.as_ref().and_then(Op::as_key_switch).flatten());
+                sum.inputs.extend(switch.inputs);
+            }
+            sum.op = switch.op;
             switches.push(Switch { source: switch.source, switched: switch.result, rescaled });
         }
-        sum.switches = Some(Box::new(Switches { terms: switches, rescales: kind.rescales }));
+        sum.switches = Some(Box::new(Switches { terms: switches, rescales: kind.rescales, elements }));
         let term = Term::of(sum.result, sum.result_shape());
         self.steps.push(Some(sum));
         self.next_id += 1;

@@ -77,15 +77,17 @@ fn run_sum(chain: &Chain, source: &Sum<Id>, values: &[Option<Words>]) -> Words {
 }
 
 fn run_step(chain: &Chain, step: &Step, values: &[Option<Words>]) -> Words {
-    let apply = |source: &Sum<Id>| {
-        let words = run_sum(chain, source, values);
-        let Some(op) = &step.op else { return words };
+    let apply = |source: &Sum<Id>, element: Option<&u32>| {
+        let (words, rotation) = (run_sum(chain, source, values), element.map(|&element| Op::ApplyGalois { element }));
+        let Some(op) = rotation.as_ref().or(step.op.as_ref()) else { return words };
         let second = step.inputs.first().map_or(&words, |&id| values[id].as_ref().expect("an input is stored"));
         interpret(chain, op, source.shape, &[&words, second])
     };
-    let Some(switches) = &step.switches else { return apply(&step.source) };
+    let Some(switches) = &step.switches else { return apply(&step.source, None) };
     let (switched, add) = (Shape { polys: 2, ..step.source.shape }, Combination { sign: Sign::Plus, factors: [1, 1] });
-    let terms = switches.terms.iter().map(|term| match (apply(&term.source), switches.rescales) {
+    let terms =
+        switches.terms.iter().enumerate().map(|(number, term)| apply(&term.source, switches.elements.get(number)));
+    let terms = terms.map(|words| match (words, switches.rescales) {
         (words, true) => interpret(chain, &Op::DivideByLastPrime, switched, &[&words]),
         (words, false) => words,
     });
@@ -216,6 +218,7 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
         fired.extend(steps.iter().filter_map(|step| step.switches.as_ref()).map(|switches| {
             match (switches.terms.len(), switches.rescales) {
                 (1, _) => "MergedDivision",
+                _ if !switches.elements.is_empty() => "SummedRemainder",
                 (_, true) => "SummedRescale",
                 (_, false) => "SummedSwitch",
             }
@@ -246,6 +249,7 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
             "MergedDivision",
             "Scalar",
             "SharedInverse",
+            "SummedRemainder",
             "SummedRescale",
             "SummedSwitch"
         ]

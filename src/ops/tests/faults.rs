@@ -1,13 +1,14 @@
 //! A failure at each call of the driver in turn ends in the right words or in an error, never in wrong words.
 
 use super::*;
-use crate::backend::SlotValues;
 use crate::backend::client::Noise;
 use crate::backend::gpu::emulator::{Emulator, Fault};
+use crate::backend::{Combination, Sign, SlotValues};
 use crate::error::Error;
 use crate::math::slots::SlotTables;
 use crate::ops::client_op::ClientOp;
 use crate::ops::reuse::Message;
+use crate::stats::STATS;
 
 const LIMBS: usize = 2;
 
@@ -216,4 +217,45 @@ fn a_fault_during_an_eviction_loses_no_words() {
             break;
         }
     }
+}
+
+/// A sum of rotations with several keys, and a key switch with its rescale.
+fn shared_switches(rig: &Rig) -> Result<Vec<u64>> {
+    let (chain, shape) = (&rig.context.chain, Shape { polys: 2, limbs: LIMBS });
+    let keys = [1, 2, 3].map(|seed| random_key(chain, seed));
+    let rotate = |target: &mut Array, number: usize| {
+        rig.run(Op::ApplyGalois { element: 2 * number as u32 + 3 }, shape, target, &keys[number])
+    };
+    let add = Op::Add { addend_polys: 2, how: Combination { sign: Sign::Plus, factors: [1, 1] } };
+    let source = [Array::new(random_words(chain, shape, 0))];
+    let mut sum = Array::new(random_words(chain, shape, 1));
+    for number in 0..keys.len() {
+        let mut term = Array::new(random_words(chain, shape, 2 + number as u64));
+        rotate(&mut term, number)?;
+        rig.run(add.clone(), shape, &mut sum, &[term])?;
+    }
+    rig.run(Op::MultiplyPointwise { factor_polys: 2 }, shape, &mut sum, &source)?;
+    rig.run(Op::Relinearize, Shape { polys: 3, ..shape }, &mut sum, &keys[0])?;
+    rig.run(Op::DivideByLastPrime, shape, &mut sum, &[])?;
+    // A download that meets the fault has to be repeated.
+    sum.read().or_else(|_| sum.read())
+}
+
+#[test]
+fn the_cpu_takes_over_key_switches_that_were_merged_for_a_device() {
+    crate::ops::route::IGNORES_COSTS.set(true);
+    let chain = chain(Scheme::Ckks, Form::Ntt, 10, &[40, 55, 50]);
+    let expected = shared_switches(&Rig::on_cpu(&chain));
+    for after in 0.. {
+        let (device, fault) = Emulator::with_faults();
+        let mut rig = Rig::on(device, &chain);
+        (rig.setup.policy.backend, rig.setup.policy.checks_late) = (BackendChoice::Auto, true);
+        *fault.lock() = Some(Fault { after, loses_device: false });
+        assert!(shared_switches(&rig) == expected, "after {after} calls of the driver");
+        if fault.lock().is_some_and(|fault| fault.after > 0) {
+            break;
+        }
+    }
+    let shortcuts = STATS.read(Policy::default()).shortcuts;
+    assert!(["summed_remainder", "merged_division"].iter().all(|name| shortcuts.contains_key(*name)));
 }

@@ -7,7 +7,8 @@ use crate::backend::Shape;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{LIFT_KEY, PACK_KEY, PREPARED_PRODUCT, RETURN_SUMS, SPREAD_DIGITS};
 use crate::backend::gpu::params::{
-    Base, LANES, LiftKey, Operands, PackKey, Polys, PreparedProduct, ReturnSums, STRIP, SpreadDigits, staged_bytes,
+    Addend, Base, LANES, LiftKey, Operands, PackKey, Polys, PreparedProduct, Quotient, ReturnSums, STRIP, SpreadDigits,
+    staged_bytes,
 };
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
@@ -61,21 +62,17 @@ impl Session<'_> {
             auxiliary: auxiliary.own,
             digit_count: limbs as u32,
             groups: groups as u32,
-            entries: self.entries(entries, [limbs, layout.entry_limbs()])?,
+            entries: self.entries(&entries[..limbs], layout.entry_limbs())?,
         };
         self.launcher().launch(PREPARED_PRODUCT, [self.launcher().rows(), count as u32, auxiliary.count], product)?;
         self.inverse_columns(sums.polys, auxiliary, 2 * count * groups, 0)?;
 
         let (result, is_ntt_form) = (self.result(batch.pairs(limbs))?, self.chain.form == Form::Ntt);
         let quotient = self.switch_quotient(batch, Polys::zeroed(), false, &result)?;
-        let mut params = ReturnSums {
-            source: sums.polys,
-            quotient,
-            special: table.special,
-            groups: table.back,
-            is_ntt_form: is_ntt_form.into(),
-        };
-        params.quotient.witness = if is_ntt_form { 0 } else { result.witness };
+        let Quotient { target, primes, divisor, addend, witness, .. } = quotient;
+        let (addend, witness) = if is_ntt_form { (Addend::zeroed(), 0) } else { (addend, witness) };
+        let (source, special) = (sums.polys, table.special);
+        let params = ReturnSums { source, target, addend, primes, divisor, witness, special, groups: table.back };
         let (grid, block) = ([self.chain.degree() as u32 / STRIP, quotient.polys, 1], [LANES, groups as u32]);
         let shared_bytes = staged_bytes(groups as u32 * table.special.steps);
         self.launcher().launch_shaped(RETURN_SUMS, grid, block, shared_bytes, params)?;

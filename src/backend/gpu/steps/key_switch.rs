@@ -1,5 +1,6 @@
 //! Key switching. docs/kernels.md has a table of its kernels.
 
+use std::borrow::Borrow;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
@@ -8,10 +9,11 @@ use crate::backend::Shape;
 use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{
-    DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, SPREAD_BOTH_REMAINDERS, SPREAD_DIGITS,
+    DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, KEYS_PRODUCT, SPREAD_BOTH_REMAINDERS, SPREAD_DIGITS,
 };
 use crate::backend::gpu::params::{
-    Addend, Address, BothDivisors, Galois, KeyProduct, MOST_LIMBS, Polys, Quotient, SpreadBothRemainders, SpreadDigits,
+    Addend, Address, BothDivisors, Galois, KeyProduct, KeysProduct, MOST_KEY_ENTRIES, MOST_ROTATIONS, Polys, Quotient,
+    SpreadBothRemainders, SpreadDigits,
 };
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
@@ -21,11 +23,13 @@ use crate::math::chain::Form;
 /// Groups small enough to fit L2 are slower, since they leave most of the device idle in the inner product.
 const MOST_DIGIT_BYTES: usize = 300 << 20;
 
-/// A relinearization, or the rotation by `element`.
+/// The key switches of a batch of ciphertexts.
 #[derive(Clone, Copy)]
 pub struct Switch<'a> {
     pub limbs: usize,
-    pub element: Option<u32>,
+    /// None for relinearizations. Rotations have one for all, or up to [`most_rotations`] with one each.
+    pub elements: &'a [u32],
+    /// An entry for each limb, and with several elements that many for each.
     pub key: &'a [&'a DeviceArray],
     /// The result is divided by its last prime too. That is for chains in NTT form.
     pub rescales: bool,
@@ -34,7 +38,7 @@ pub struct Switch<'a> {
 /// What has been set up to make a key switch quicker.
 pub enum Shared {
     Nothing,
-    /// From [`Session::transform_digits`], for a rotation of that one ciphertext.
+    /// From [`Session::transform_digits`], for rotations that are all of that one ciphertext.
     Digits(DeviceArray),
     /// From [`Session::prepare_entries`].
     PreparedKey(Vec<DeviceArray>),
@@ -57,8 +61,17 @@ pub(super) struct Digits {
 impl Switch<'_> {
     /// Of one ciphertext before the switch.
     pub fn shape(self) -> Shape {
-        Shape { polys: if self.element.is_some() { 2 } else { 3 }, limbs: self.limbs }
+        Shape { polys: if self.elements.is_empty() { 3 } else { 2 }, limbs: self.limbs }
     }
+
+    pub fn has_several_keys(self) -> bool {
+        self.elements.len() > 1
+    }
+}
+
+/// How many rotations with keys of their own one batch can have.
+pub fn most_rotations(limbs: usize) -> usize {
+    (MOST_KEY_ENTRIES as usize / limbs).min(MOST_ROTATIONS as usize)
 }
 
 impl Batch {
@@ -77,30 +90,37 @@ impl Batch {
 impl Session<'_> {
     /// Switches each ciphertext of `source`.
     pub fn switch_key(&self, switch: Switch, source: &DeviceArray, shared: &Shared) -> Result<DeviceArray> {
-        let batch = self.batch(switch, source)?;
         let switched = match shared {
-            Shared::Nothing => return self.switch_directly(switch, source, batch),
-            Shared::Digits(digits) => self.rotate_hoisted(batch, digits, switch.key)?,
-            Shared::PreparedKey(entries) => self.switch_decomposed(batch, entries)?,
+            Shared::Nothing => return self.switch_directly(switch, source),
+            Shared::Digits(digits) => self.rotate_hoisted(switch, source, digits)?,
+            Shared::PreparedKey(entries) => self.switch_decomposed(self.batch(switch, source)?, entries)?,
         };
-        if switch.rescales { self.divide(batch.pairs(batch.limbs), &switched) } else { Ok(switched) }
+        let shape = Shape { polys: switched.len() / (switch.limbs * self.chain.degree()), limbs: switch.limbs };
+        if switch.rescales { self.divide(shape, &switched) } else { Ok(switched) }
     }
 
+    /// With several keys, `source` has been substituted already.
     pub(super) fn batch(&self, switch: Switch, source: &DeviceArray) -> Result<Batch> {
         let shape = switch.shape();
-        let galois = switch.element.map_or(Galois::IDENTITY, |element| Galois::new(element, self.chain.log_degree));
+        let galois = match *switch.elements {
+            [element] => Galois::new(element, self.chain.log_degree),
+            _ => Galois::IDENTITY,
+        };
         let polys = self.arrays().polys(source, shape)?;
         let addend = Addend { polys, galois, count: shape.polys as u32 - 1, padding: 0 };
         Ok(Batch { count: source.len() / shape.words(self.chain.degree()), limbs: shape.limbs, addend })
     }
 
-    fn switch_directly(&self, switch: Switch, source: &DeviceArray, mut batch: Batch) -> Result<DeviceArray> {
+    fn switch_directly(&self, switch: Switch, source: &DeviceArray) -> Result<DeviceArray> {
+        let source = self.substituted(switch, source, false)?;
+        let mut batch = self.batch(switch, &source)?;
         let (limbs, is_launch_bound) = (batch.limbs, self.launcher().is_launch_bound(batch.count * batch.limbs));
         // In coefficient form a substitution scatters its reads, so one kernel does it for all that follow.
         let permuted;
-        if self.chain.form == Form::Coefficient && switch.element.is_some() && !is_launch_bound {
+        if self.chain.form == Form::Coefficient && switch.elements.len() == 1 && !is_launch_bound {
             let shape = batch.pairs(limbs);
-            permuted = self.permute(shape, source, self.arrays().scratch(shape)?, 1, batch.addend.galois.inverse, 0)?;
+            permuted =
+                self.permute(shape, &source, self.arrays().scratch(shape)?, 1, batch.addend.galois.inverse, 0)?;
             batch.addend =
                 Addend { polys: self.arrays().polys(&permuted, shape)?, galois: Galois::IDENTITY, ..batch.addend };
         }
@@ -127,16 +147,15 @@ impl Session<'_> {
         Ok(Digits { spread: SpreadDigits { source, galois, needs_inverse, ..spread }, _memory: Some(memory) })
     }
 
-    /// The addresses of a key's entries, or of their prepared forms. Each has at least so many limbs in all.
-    pub(super) fn entries<'a>(
+    /// The addresses of a key's entries, or of their prepared forms. Each has at least so many `limbs` in all.
+    pub(super) fn entries<const ROOM: usize>(
         &self,
-        entries: impl IntoIterator<Item = &'a DeviceArray>,
-        [count, limbs]: [usize; 2],
-    ) -> Result<[Address; MOST_LIMBS]> {
-        let (mut addresses, mut entries) = ([0; MOST_LIMBS], entries.into_iter());
-        for address in &mut addresses[..count] {
-            let entry = entries.next().expect("a key has an entry for each limb");
-            *address = self.arrays().polys(entry, Shape { polys: 1, limbs })?.words;
+        entries: &[impl Borrow<DeviceArray>],
+        limbs: usize,
+    ) -> Result<[Address; ROOM]> {
+        let mut addresses = [0; ROOM];
+        for (address, entry) in addresses[..entries.len()].iter_mut().zip(entries) {
+            *address = self.arrays().polys(entry.borrow(), Shape { polys: 1, limbs })?.words;
         }
         Ok(addresses)
     }
@@ -165,7 +184,7 @@ impl Session<'_> {
             special_modulo_last: if switch.rescales { special_modulo_last() } else { 0 },
             first_limb: 0,
             key_limbs: primes as u32,
-            keys: self.entries(switch.key.iter().copied(), [limbs, 2 * primes])?,
+            keys: self.entries(&switch.key[..limbs], 2 * primes)?,
         };
         // More teams shorten each block, which matters while there are too few to fill the device.
         let is_launch_bound = self.launcher().is_launch_bound(count * limbs.min(outputs.len()));
@@ -175,7 +194,12 @@ impl Session<'_> {
             let spread = SpreadDigits { first_limb, end_limb: first_limb + len as u32, ..spread };
             self.launch_spread(SPREAD_DIGITS, count * limbs, len, spread)?;
             let grid = [self.launcher().rows(), count as u32, len as u32];
-            self.launcher().launch(kernel, grid, KeyProduct { first_limb, ..product })?;
+            let product = KeyProduct { first_limb, ..product };
+            if switch.has_several_keys() {
+                self.launcher().launch(KEYS_PRODUCT, grid, KeysProduct { product, keys: self.keys(switch)? })?;
+            } else {
+                self.launcher().launch(kernel, grid, product)?;
+            }
         }
         Ok(())
     }

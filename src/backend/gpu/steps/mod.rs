@@ -6,11 +6,11 @@ mod decomposition;
 mod decrypt;
 mod division;
 mod encrypt;
-mod hoisting;
 mod key_switch;
 mod pointwise;
 mod products;
 mod random;
+mod rotations;
 mod slots;
 mod sums;
 mod switch_sum;
@@ -18,8 +18,8 @@ mod transform;
 
 use bytemuck::Zeroable;
 
-pub(super) use self::hoisting::digits_shape;
-pub use self::key_switch::{Shared, Switch};
+pub use self::key_switch::{Shared, Switch, most_rotations};
+pub(super) use self::rotations::digits_shape;
 use super::device::DeviceArray;
 use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT};
 use super::params::{AddScaledPlain, Combine, Fill, LiftPlain, MOST_LIMBS, Operands, Output, Plain};
@@ -162,13 +162,13 @@ impl Backend for Session<'_> {
     }
 
     fn relinearize(&self, limbs: usize, target: &mut DeviceArray, key: &[&DeviceArray]) -> Result<()> {
-        *target = self.switch_key(Switch { limbs, element: None, key, rescales: false }, target, &Shared::Nothing)?;
+        *target = self.switch_key(Switch { limbs, elements: &[], key, rescales: false }, target, &Shared::Nothing)?;
         Ok(())
     }
 
     fn apply_galois(&self, limbs: usize, target: &mut DeviceArray, element: u32, key: &[&DeviceArray]) -> Result<()> {
         *target =
-            self.switch_key(Switch { limbs, element: Some(element), key, rescales: false }, target, &Shared::Nothing)?;
+            self.switch_key(Switch { limbs, elements: &[element], key, rescales: false }, target, &Shared::Nothing)?;
         Ok(())
     }
 

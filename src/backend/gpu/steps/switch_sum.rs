@@ -1,6 +1,7 @@
-//! A sum of key switches under one key, with one product by the key. The CPU's `steps/switch_sum.rs` has the derivation.
+//! A sum of key switches, with one transform of their remainders. The CPU's `steps/switch_sum.rs` has the derivation.
 //!
-//! Each term gets only the limbs of an ordinary key switch that its remainders and its transparency check need.
+//! Under one key there is also just one product by the key. Each term then gets only those limbs of an ordinary key switch
+//! that its remainders and its transparency check need.
 
 use bytemuck::Zeroable;
 
@@ -25,26 +26,33 @@ impl Session<'_> {
         stack: &DeviceArray,
         wants_first_limbs: bool,
     ) -> Result<(DeviceArray, Option<DeviceArray>)> {
-        let (terms, Switch { limbs, rescales, .. }) = (self.batch(switch, stack)?, switch);
+        let (stack, Switch { limbs, rescales, .. }) = (self.substituted(switch, stack, false)?, switch);
+        let (terms, kept) = (self.batch(switch, &stack)?, limbs - usize::from(rescales));
         assert!(self.chain.form == Form::Ntt && terms.count <= self.chain.most_digit_terms(limbs));
-        let (kept, digits) = (limbs - usize::from(rescales), self.digits(terms, false)?);
-        let result = self.result(Shape { polys: 2, limbs: kept })?;
+        let (digits, result) = (self.digits(terms, false)?, self.result(Shape { polys: 2, limbs: kept })?);
 
         let term_sums = self.arrays().scratch(terms.pairs(limbs + 1))?;
-        self.multiply_by_key(switch, terms, digits.spread, kept..limbs + 1, term_sums.polys)?;
+        let first_output = if switch.has_several_keys() { 0 } else { kept };
+        self.multiply_by_key(switch, terms, digits.spread, first_output..limbs + 1, term_sums.polys)?;
         let first_limbs = wants_first_limbs.then(|| self.arrays().scratch(terms.pairs(1))).transpose()?;
         if let Some(first_limbs) = &first_limbs {
-            self.multiply_by_key(switch, terms, digits.spread, 0..1, term_sums.polys)?;
+            if first_output > 0 {
+                self.multiply_by_key(switch, terms, digits.spread, 0..1, term_sums.polys)?;
+            }
             self.divide_sums(terms, term_sums.polys, rescales, first_limbs)?;
         }
         self.add_up_remainders(terms, term_sums.polys, result.polys)?;
 
         let total = self.add_up(terms.addend.polys, terms.count, switch.shape(), true)?;
-        let total_digits = self.add_up(digits.spread.source, terms.count, Shape { polys: 1, limbs }, false)?;
-        let spread = SpreadDigits { source: total_digits.polys, terms: terms.count as u64, ..digits.spread };
         let batch = self.batch(switch, &total.array)?;
-        let sums = self.arrays().scratch(batch.pairs(limbs + 1))?;
-        self.multiply_by_key(switch, batch, spread, 0..kept, sums.polys)?;
+        let sums = if switch.has_several_keys() {
+            self.add_up(term_sums.polys, terms.count, batch.pairs(kept), true)?
+        } else {
+            let total_digits = self.add_up(digits.spread.source, terms.count, Shape { polys: 1, limbs }, false)?;
+            let spread = SpreadDigits { source: total_digits.polys, terms: terms.count as u64, ..digits.spread };
+            let sums = self.arrays().scratch(batch.pairs(kept))?;
+            self.multiply_by_key(switch, batch, spread, 0..kept, sums.polys).map(|()| sums)?
+        };
         self.divide_rows(self.switch_quotient(batch, sums.polys, rescales, &result)?)?;
         Ok((result.array, first_limbs.map(|fresh| fresh.array)))
     }

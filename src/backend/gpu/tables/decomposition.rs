@@ -9,8 +9,12 @@ use crate::backend::gpu::device::ThreadStreams;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::params::{Base, MOST_GROUPS, MOST_LIMBS, Matrix, PACKED_BITS, PrimeGroup, QUAD};
 use crate::error::Result;
-use crate::math::chain::Chain;
+use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::decomposition::{Constants, Group, at_level, auxiliary_primes, groups};
+use crate::math::modulus::Modulus;
+
+/// The limbs of all groups have to fit in a block's shared memory.
+const MOST_AUXILIARY: usize = 40;
 
 type PrimeGroups = [PrimeGroup; MOST_GROUPS as usize];
 
@@ -32,15 +36,17 @@ pub struct DecompositionTable {
 }
 
 impl Layout {
-    /// With as few auxiliary primes as the kernels' groups allow. Those kernels have only FP64 arithmetic.
+    /// The quickest split that the kernels allow. They have only FP64 arithmetic.
     pub fn new(chain: &Chain, options: TableOptions) -> Option<Self> {
         let with = |auxiliary| {
             let mut groups = groups(chain, auxiliary, PACKED_BITS.into())?;
             groups.iter_mut().for_each(|group| group.auxiliary = auxiliary);
             (groups.len() <= MOST_GROUPS as usize).then_some(Self { groups, auxiliary })
         };
+        // A digit's transform takes half as long again as its product with one group's key.
+        let time = |layout: &Self| layout.auxiliary * (3 + 2 * layout.groups.len());
         let fits_kernels = options.floating && (2..=MOST_LIMBS).contains(&chain.primes.len());
-        fits_kernels.then(|| (1..MOST_LIMBS).find_map(with))?
+        fits_kernels.then(|| (1..=MOST_AUXILIARY).filter_map(with).min_by_key(time))?
     }
 
     pub fn groups_at(&self, limbs: usize) -> usize {
@@ -80,7 +86,8 @@ impl DecompositionTable {
             factors.extend(shoup_pairs(&constants.lift_factors, moduli.iter().copied()));
             let with = |matrix| PrimeGroup { matrix, first_place, primes: group.primes.len() as u32 };
             lift[number] = with(upload(&constants.lift_matrix, primes.iter().map(|prime| &prime.modulus).collect())?);
-            back[number] = with(upload(&constants.return_matrix, moduli)?);
+            let rows = constants.return_matrix.iter().zip(&moduli).map(|(row, q)| with_division(chain, row, q));
+            back[number] = with(upload(&Vec::from_iter(rows), moduli)?);
         }
         let (factors, count) = (Table::upload(streams, &factors)?, primes.len() as u32);
         let prime_table = PrimeTable::new(streams, &primes, chain.log_degree, options)?;
@@ -89,4 +96,15 @@ impl DecompositionTable {
         tables.push(factors);
         Ok(Self { _primes: prime_table, _tables: tables, auxiliary, lift_factors, lift, back, special })
     }
+}
+
+/// A `row` of the return modulo `q`, as `return_sums` in `kernels/decomposition_bases.cu` wants it.
+fn with_division(chain: &Chain, row: &[u64], q: &Modulus) -> Vec<u64> {
+    let special = q.reduce(chain.modulus(chain.primes.len() - 1).value());
+    let mut row = row.to_vec();
+    row.resize(row.len().next_multiple_of(QUAD as usize), 0);
+    row.extend([q.neg(1), if chain.scheme == Scheme::Bgv { q.neg(special) } else { special }]);
+    // P has no inverse in its own row, which is not used.
+    let factor = if chain.form == Form::Ntt { q.neg(1) } else { q.inverse(special).unwrap_or(0) };
+    row.into_iter().map(|entry| q.mul(entry, factor)).collect()
 }

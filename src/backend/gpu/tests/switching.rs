@@ -45,6 +45,11 @@ impl Case {
         CpuBackend::new(Arc::clone(&self.chain), Simd::best(), None)
     }
 
+    /// So many keys, one after another. Each starts one entry later than the one before.
+    fn keys(&self, count: usize, limbs: usize) -> Vec<&DeviceArray> {
+        (0..count.max(1)).flat_map(|number| self.resident_key.iter().cycle().skip(number).take(limbs)).collect()
+    }
+
     fn stack(&self, switch: Switch, count: usize) -> Vec<u64> {
         random_words(&self.chain, Shape { polys: count * switch.shape().polys, ..switch.shape() }, 99)
     }
@@ -52,11 +57,11 @@ impl Case {
     /// The result for each ciphertext of `stack`.
     fn expected(&self, switch: Switch, stack: &[u64]) -> Vec<Vec<u64>> {
         let (cpu, degree, limbs) = (self.cpu(), self.chain.degree(), switch.limbs);
-        let key = Vec::from_iter(self.key[..limbs].iter().map(Vec::as_slice));
-        let switched = |source: &[u64]| {
-            let mut words = source.to_vec();
-            match switch.element {
-                Some(element) => cpu.apply_galois(limbs, &mut words, element, &key).unwrap(),
+        let switched = |(number, source): (usize, &[u64])| {
+            let (mut words, number) = (source.to_vec(), if switch.has_several_keys() { number } else { 0 });
+            let key = Vec::from_iter(self.key.iter().cycle().skip(number).take(limbs).map(Vec::as_slice));
+            match switch.elements.get(number) {
+                Some(&element) => cpu.apply_galois(limbs, &mut words, element, &key).unwrap(),
                 None => cpu.relinearize(limbs, &mut words, &key).unwrap(),
             }
             if switch.rescales {
@@ -65,39 +70,46 @@ impl Case {
             words.truncate(2 * (limbs - usize::from(switch.rescales)) * degree);
             words
         };
-        stack.chunks(switch.shape().words(degree)).map(switched).collect()
+        stack.chunks(switch.shape().words(degree)).enumerate().map(switched).collect()
     }
 
     fn check(&self, switch: Switch, stack: &[u64], shared: &Shared) {
         let source = upload(&self.tables, stack);
         let session = self.session();
         let actual = read(&session, &mut session.switch_key(switch, &source, shared).unwrap());
-        let Switch { limbs, element, rescales, .. } = switch;
-        let name = format!("{:?}, {limbs} limbs, element {element:?}, rescales: {rescales}", self.chain.scheme);
-        assert!(actual == self.expected(switch, stack).concat(), "{name}");
+        let Switch { limbs, elements, rescales, .. } = switch;
+        let copies = if matches!(shared, Shared::Digits(_)) { elements.len() } else { 1 };
+        let name = format!("{:?}, {limbs} limbs, elements {elements:?}, rescales: {rescales}", self.chain.scheme);
+        assert!(actual == self.expected(switch, &stack.repeat(copies)).concat(), "{name}");
     }
 }
 
 #[test]
 fn hoisted_rotations_equal_direct_ones_and_a_zero_coefficient_is_refused() {
     for case in cases(10, &[60, 36, 50, 60]) {
-        let (key, degree) = (Vec::from_iter(&case.resident_key), case.chain.degree());
-        for limbs in [1, 3] {
-            let switch = |element| Switch { limbs, element: Some(element), key: &key, rescales: false };
-            let mut source = case.stack(switch(1), 1);
+        for (limbs, elements) in [(1, &[3][..]), (3, &[2047]), (3, &[3, 5, 1025, 2047])] {
+            let switch = Switch { limbs, elements, key: &case.keys(elements.len(), limbs), rescales: false };
+            let mut source = case.stack(switch, 1);
             let digits = |source: &[u64]| {
                 let source = upload(&case.tables, source);
                 case.session().transform_digits(limbs, &source).unwrap()
             };
-            let shared = Shared::Digits(digits(&source).unwrap());
-            [3, 5, 1025, 2047].into_iter().for_each(|element| case.check(switch(element), &source, &shared));
+            case.check(switch, &source, &Shared::Digits(digits(&source).unwrap()));
 
-            source[2 * limbs * degree - 1] = 0;
+            source[2 * limbs * case.chain.degree() - 1] = 0;
             if case.chain.form == Form::Ntt {
-                case.cpu().transform(switch(1).shape(), &mut source, Form::Ntt).unwrap();
+                case.cpu().transform(switch.shape(), &mut source, Form::Ntt).unwrap();
             }
             assert!(digits(&source).is_none());
         }
+    }
+}
+
+#[test]
+fn a_batch_may_have_a_key_for_each_rotation() {
+    for case in cases(10, &[60, 36, 50, 60]) {
+        let switch = Switch { limbs: 3, elements: &[3, 2047, 5], key: &case.keys(3, 3), rescales: false };
+        case.check(switch, &case.stack(switch, 3), &Shared::Nothing);
     }
 }
 
@@ -107,8 +119,8 @@ fn prepared_keys_serve_every_level_and_batches() {
         for case in cases(10, widths) {
             let key = Vec::from_iter(&case.resident_key);
             let shared = Shared::PreparedKey(case.session().prepare_entries(&key).unwrap());
-            for (limbs, element, count) in [(key.len(), None, 1), (key.len() / 2 + 1, Some(3), 2), (1, None, 1)] {
-                let switch = Switch { limbs, element, key: &key, rescales: false };
+            for (limbs, elements, count) in [(key.len(), &[][..], 1), (key.len() / 2 + 1, &[3], 2), (1, &[], 1)] {
+                let switch = Switch { limbs, elements, key: &key, rescales: false };
                 case.check(switch, &case.stack(switch, count), &shared);
             }
         }
@@ -120,8 +132,8 @@ fn a_merged_division_equals_two() {
     for (log_degree, widths) in [(10, [60, 50, 40, 60]), (11, [30, 60, 55, 36])] {
         for case in cases(log_degree, &widths).filter(|case| case.chain.form == Form::Ntt) {
             let key = Vec::from_iter(&case.resident_key);
-            for (limbs, element, count) in [(3, None, 2), (3, Some(5), 1), (2, None, 1)] {
-                let switch = Switch { limbs, element, key: &key, rescales: true };
+            for (limbs, elements, count) in [(3, &[][..], 2), (3, &[5], 1), (2, &[], 1)] {
+                let switch = Switch { limbs, elements, key: &key, rescales: true };
                 case.check(switch, &case.stack(switch, count), &Shared::Nothing);
             }
         }
@@ -131,11 +143,16 @@ fn a_merged_division_equals_two() {
 #[test]
 fn a_sum_of_switches_equals_its_terms_added_up() {
     for case in cases(10, &[60, 40, 50, 60]).filter(|case| case.chain.form == Form::Ntt) {
-        let (key, degree) = (Vec::from_iter(&case.resident_key), case.chain.degree());
-        for (limbs, element, rescales, terms) in
-            [(3, None, false, 16), (3, Some(3), true, 3), (2, None, true, 2), (1, Some(5), false, 2)]
-        {
-            let switch = Switch { limbs, element, key: &key, rescales };
+        let degree = case.chain.degree();
+        for (limbs, elements, rescales, terms) in [
+            (3, &[][..], false, 16),
+            (3, &[3], true, 3),
+            (2, &[], true, 2),
+            (1, &[5], false, 2),
+            (3, &[3, 5, 2047], false, 3),
+            (3, &[5, 3], true, 2),
+        ] {
+            let switch = Switch { limbs, elements, key: &case.keys(elements.len(), limbs), rescales };
             let stack = case.stack(switch, terms);
             let (source, expected) = (upload(&case.tables, &stack), case.expected(switch, &stack));
             let session = case.session();

@@ -1,0 +1,105 @@
+//! Several rotations at once, and rotations of one ciphertext that share its transformed digits. The CPU's
+//! `steps/hoisting.rs` derives those.
+
+use super::key_switch::Switch;
+use crate::backend::Shape;
+use crate::backend::gpu::device::DeviceArray;
+use crate::backend::gpu::kernels::{FILL, HOISTED_PRODUCT, SPREAD_DIGITS, SUBSTITUTE_EACH};
+use crate::backend::gpu::params::{
+    Fill, Galois, HoistedProduct, Keys, MOST_LIMBS, MOST_ROTATIONS, Operands, Output, SpreadDigits, SubstituteEach,
+};
+use crate::backend::gpu::questions::census;
+use crate::backend::gpu::session::Session;
+use crate::error::Result;
+use crate::math::chain::Form;
+
+/// The digits, and then the polynomial H of the mask, each modulo the level's primes and the special one.
+pub(in crate::backend::gpu) fn digits_shape(limbs: usize) -> Shape {
+    Shape { polys: limbs + 1, limbs: limbs + 1 }
+}
+
+impl Session<'_> {
+    /// What all rotations of a ciphertext can share, or `None` if a digit has a zero coefficient. It waits to learn that.
+    pub fn transform_digits(self, limbs: usize, source: &DeviceArray) -> Result<Option<DeviceArray>> {
+        assert!(limbs < MOST_LIMBS, "the kernels have room for the special prime");
+        let batch = self.batch(Switch { limbs, elements: &[1], key: &[], rescales: false }, source)?;
+        let digits = self.digits(batch, false)?;
+        let len = limbs * self.chain.degree();
+        if (census(&self.streams, digits.spread.source.words, len)?.nonzero as usize) < len {
+            return Ok(None);
+        }
+
+        let (mut kept, base) =
+            (self.arrays().scratch(digits_shape(limbs))?, self.tables.base_with_special(&self.streams, limbs)?);
+        let spread = SpreadDigits { target: kept.polys, base, end_limb: base.count, ..digits.spread };
+        self.launch_spread(SPREAD_DIGITS, limbs, limbs + 1, spread)?;
+
+        let (target, mut residues) = (kept.polys.starting_at(limbs, 0), [0; MOST_LIMBS]);
+        let primes = self.chain.primes[..limbs].iter().chain(self.chain.primes.last());
+        residues.iter_mut().zip(primes).for_each(|(half, prime)| *half = prime.modulus.value().div_ceil(2));
+        let halves = Fill { output: Output { target, base, witness: 0 }, residues };
+        self.launch_pointwise(FILL, Shape { polys: 1, limbs: limbs + 1 }, halves)?;
+        self.forward_columns(Operands::one(target, 1), target, base)?;
+        self.forward_rows(kept.polys, base, limbs + 1, 0)?;
+        self.finish([&mut kept.array])?;
+        Ok(Some(kept.array))
+    }
+
+    pub(super) fn rotate_hoisted(
+        &self,
+        switch: Switch,
+        source: &DeviceArray,
+        digits: &DeviceArray,
+    ) -> Result<DeviceArray> {
+        let source = self.substituted(switch, source, true)?;
+        let (batch, limbs, primes) = (self.batch(switch, &source)?, switch.limbs, self.chain.primes.len());
+        assert!(batch.count == switch.elements.len(), "digits are those of one ciphertext");
+        let sums = self.arrays().scratch(batch.pairs(limbs + 1))?;
+        let base = self.tables.base_with_special(&self.streams, limbs)?;
+        let product = HoistedProduct {
+            digits: self.arrays().polys(digits, digits_shape(limbs))?,
+            target: sums.polys,
+            base,
+            galois: self.substitutions(switch),
+            key_limbs: primes as u64,
+            keys: self.keys(switch)?,
+        };
+        self.launcher().launch(HOISTED_PRODUCT, [self.launcher().rows(), batch.count as u32, base.count], product)?;
+
+        let (inverted, base) = match self.chain.form {
+            Form::Ntt => (sums.polys.starting_at(0, limbs), self.tables.base_from(&self.streams, primes - 1, 1)?),
+            Form::Coefficient => (sums.polys, base),
+        };
+        self.inverse_rows(inverted, inverted, base, 2 * batch.count, Galois::IDENTITY)?;
+        let result = self.result(batch.pairs(limbs))?;
+        self.divide_sums(batch, sums.polys, false, &result)?;
+        Ok(result.array)
+    }
+
+    /// The other kernels can apply only one substitution, so with several keys this applies each to its ciphertext.
+    /// Hoisted rotations have one source, and get only their first polynomials.
+    pub(super) fn substituted(&self, switch: Switch, source: &DeviceArray, is_hoisted: bool) -> Result<DeviceArray> {
+        if !switch.has_several_keys() {
+            return Ok(source.clone());
+        }
+        let shape = Shape { polys: 2 * switch.elements.len(), limbs: switch.limbs };
+        let source = self.arrays().polys(source, if is_hoisted { switch.shape() } else { shape })?;
+        let (galois, is_ntt_form) = (self.substitutions(switch), (self.chain.form == Form::Ntt).into());
+        let params = |output| SubstituteEach { output, source, galois, is_hoisted: is_hoisted.into(), is_ntt_form };
+        let grid = Shape { polys: shape.polys >> u32::from(is_hoisted), ..shape };
+        self.pointwise(SUBSTITUTE_EACH, grid, self.arrays().scratch(shape)?, params)
+    }
+
+    pub(super) fn keys(&self, switch: Switch) -> Result<Keys> {
+        let entries = &switch.key[..switch.elements.len() * switch.limbs];
+        Ok(Keys { entries: self.entries(entries, 2 * self.chain.primes.len())? })
+    }
+
+    fn substitutions(&self, switch: Switch) -> [Galois; MOST_ROTATIONS as usize] {
+        let mut all = [Galois::IDENTITY; _];
+        for (galois, &element) in all[..switch.elements.len()].iter_mut().zip(switch.elements) {
+            *galois = Galois::new(element, self.chain.log_degree);
+        }
+        all
+    }
+}
