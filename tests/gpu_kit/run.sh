@@ -12,7 +12,8 @@ usage: $0 RESULTS_DIR STAGE...
   avx512        the same on the host's AVX-512, with and without IFMA
   full          the same at the benchmark's sets
   safety        memory pressure, threads, lifetimes, bad input and the soak
-  guest         a full card, signals and exit
+  guest         a full card, signals, exit, and modules that each link the library
+  fork          the generated fork of SEAL against its own code
   upstream      SEAL's own unit tests and examples
   sanitizer     compute-sanitizer's memcheck and racecheck
   summary       the GPU figures of the README and docs/performance.md
@@ -93,9 +94,15 @@ stage_safety() {
     job wiping tests safety_tests 'Wiping.*/cuda'
 }
 
-# These fill the card, so they run alone.
+# Some of these fill the card, so they run one after another.
+guests() { tests safety_tests 'Guest*/cuda' && SEALJET_BACKEND=cuda sh "$kit/guest/run.sh"; }
+
 stage_guest() {
-    job guest tests safety_tests 'Guest*/cuda'
+    job guest guests
+}
+
+stage_fork() {
+    job fork tests fork_tests '*/cuda'
 }
 
 stage_upstream() {
@@ -106,6 +113,8 @@ stage_sanitizer() {
     for tool in memcheck racecheck; do
         job "$tool-plans" sanitized_plans $tool
         job "$tool-recording" sanitized $tool "$kit/sealjet_tests" --gtest_filter='Fusion.*/cuda:LongSums.*/cuda_performance'
+        job "$tool-switching" sanitized $tool "$kit/sealjet_tests" --gtest_filter='DeviceCache.*/cuda:SeveralKeys.*/cuda'
+        job "$tool-sums" sanitized $tool "$kit/sealjet_tests" --gtest_filter='MergedDivision.*/cuda:SwitchSums.Still*/cuda_memory'
         for variant in performance memory integer; do
             job "$tool-$variant" sanitized $tool "$kit/sealjet_tests" --gtest_filter="Sanitizer.*/cuda_$variant"
         done
