@@ -21,6 +21,9 @@ struct KeyProduct {
     // P times the addend, and goes through the inverse row pass as the special limb does.
     u64 special_modulo_last;
     u32 first_limb;
+    // Only so many rows of each limb are computed.
+    u32 rows;
+    u32 padding;
     u32 key_limbs;
     const u64 *keys[MOST_LIMBS];
 };
@@ -187,6 +190,9 @@ private:
 // read. The last limb goes first: its digits are the likeliest to be in L2, and the special limb has the most work.
 template <int Teams, class KeySource>
 DEVICE void key_product(const KeyProduct &params, const KeySource &keys) {
+    if (blockIdx.x >= params.rows) {
+        return;
+    }
     const u32 limb = params.first_limb + gridDim.z - 1 - blockIdx.z;
     with_row_pass<Teams>(params.base[limb], [&](auto field, auto pass) {
         KeyProductRow<decltype(field), Teams, KeySource> row(params, keys, field, pass, limb);

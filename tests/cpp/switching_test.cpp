@@ -390,7 +390,8 @@ std::vector<Ciphertext> rotate_each(const Rotations &all, const std::vector<Ciph
 TEST_P(SeveralKeys, RotationsShareTheirLaunchesAndInASumTheirRemainders) {
     const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
     for (const auto scheme : schemes) {
-        Rotations all(scheme, 32768);
+        // BFV has no such sum, and its batches are for smaller sizes.
+        Rotations all(scheme, scheme == scheme_type::bfv ? 16384 : 131072);
         std::vector<Ciphertext> sources(elements.size());
         std::generate(sources.begin(), sources.end(), [&] { return all.rig.ciphertext(all.rig.top()); });
         const Call sum = CALL(all.rig.evaluator.add_many(rotate_each(all, sources), s.out));

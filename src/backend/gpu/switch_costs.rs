@@ -3,12 +3,14 @@
 //! The rates are fitted to an H100. Only their ratios matter, and those are taken to hold on other GPUs.
 
 use super::params::MOST_LIMBS;
+use super::reductions::MOST_FLOATING_BITS;
 use super::steps::{digits_shape, most_rotations};
 use super::tables::Tables;
 use crate::math::chain::Form;
 
-/// Picoseconds for each word of a limb: to transform a digit modulo one prime and multiply it by the key.
-const DIRECT: f64 = 14.4;
+/// Picoseconds for each word of a limb: to transform a digit modulo one prime and multiply it by the key, with integers
+/// and with FP64.
+const DIRECT: [f64; 2] = [14.4, 13.2];
 /// To multiply a digit that is transformed already by the key.
 const KEY: f64 = 6.0;
 /// To transform a limb through device memory.
@@ -46,7 +48,7 @@ impl Tables {
     /// For a batch of `count` key switches. The division at the end is left out, since all methods have it.
     pub fn switch_costs(&self, limbs: usize, count: usize) -> SwitchCosts {
         let (l, batch, degree) = (limbs as f64, count as f64, self.chain.degree());
-        let direct = self.time(batch * l * (TRANSFORM + (l + 1.0) * DIRECT), 0.0);
+        let direct = self.time(batch * l * (TRANSFORM + (l + 1.0) * self.direct_rate(limbs)), 0.0);
         let digits = (limbs < MOST_LIMBS).then(|| Offer {
             time: self.time(l * (l + 1.0) * (STREAM + batch * KEY), 0.0),
             price: self.time(l * (l + 2.0) * TRANSFORM, 7.0 * LAUNCH + WAIT),
@@ -55,10 +57,13 @@ impl Tables {
         let prepared_key = self.layout().map(|layout| {
             let (auxiliary, groups) = (layout.auxiliary as f64, layout.groups_at(limbs) as f64);
             let product = l * auxiliary * (AUXILIARY_DIGIT + groups * GROUP_PRODUCT);
-            let (back, division) = (2.0 * groups * auxiliary * 3.0 * STREAM, 2.0 * l * 2.0 * STREAM);
+            let back = 2.0 * groups * auxiliary * 3.0 * STREAM;
+            // In NTT form the sums need a forward transform too, and the short kernels around it are bound by latency.
+            let (forward, latency) =
+                if self.chain.form == Form::Ntt { (4.0 * l * STREAM, 8.0 * LAUNCH) } else { (0.0, 0.0) };
             let transforms = 2 * (self.chain.primes.len() + 2 * layout.groups.len() * layout.auxiliary);
             Offer {
-                time: self.time(batch * (l * TRANSFORM + product + back + division), 2.0 * LAUNCH),
+                time: self.time(batch * (l * TRANSFORM + product + back + forward), latency),
                 price: self.time(transforms as f64 * TRANSFORM, 6.0 * LAUNCH),
                 bytes: 8 * layout.entry_limbs() * degree,
             }
@@ -77,11 +82,16 @@ impl Tables {
         }
         let (l, terms, costs) = (limbs as f64, count.div_ceil(count.div_ceil(most)), self.switch_costs(limbs, 1));
         let outputs = if has_one_key { 2.0 + f64::from(rescales) } else { l + 1.0 };
-        let term = self.time(l * (TRANSFORM + outputs * DIRECT + 6.0 * STREAM), 0.0);
+        let term = self.time(l * (TRANSFORM + outputs * self.direct_rate(limbs) + 8.0 * STREAM), 0.0);
         let division = self.time(l * 2.0 * (TRANSFORM + 3.0 * STREAM), 0.0);
         let once = self.time(0.0, 10.0 * LAUNCH + WAIT) + division + if has_one_key { costs.direct } else { 0 };
         let alone = costs.prepared_key.map_or(costs.direct, |offer| offer.time) + division;
         if terms as u64 * term + once < terms as u64 * alone { terms } else { 0 }
+    }
+
+    /// Nearly all primes of a chain are of one kind, so one in the middle stands for them.
+    fn direct_rate(&self, limbs: usize) -> f64 {
+        DIRECT[usize::from(self.options.floating && self.chain.modulus(limbs / 2).bits() <= MOST_FLOATING_BITS)]
     }
 
     /// The emulator has no `latency`, so small sizes take every method there.

@@ -5,7 +5,7 @@ use bytemuck::Zeroable;
 use super::key_switch::Batch;
 use crate::backend::Shape;
 use crate::backend::gpu::device::DeviceArray;
-use crate::backend::gpu::kernels::{LIFT_KEY, PACK_KEY, PREPARED_PRODUCT, RETURN_SUMS, SPREAD_DIGITS};
+use crate::backend::gpu::kernels::{LIFT_KEY, PACK_KEY, PREPARED_PRODUCT, RETURN_SUMS};
 use crate::backend::gpu::params::{
     Addend, Base, LANES, LiftKey, Operands, PackKey, Polys, PreparedProduct, Quotient, ReturnSums, STRIP, SpreadDigits,
     staged_bytes,
@@ -53,7 +53,7 @@ impl Session<'_> {
         let base = Base { extra: auxiliary.own, count: limbs as u32 + auxiliary.count, ..self.base(limbs)? };
         let (first_limb, end_limb) = (base.own_count, base.count);
         let spread = SpreadDigits { target: spread_digits.polys, base, first_limb, end_limb, ..digits.spread };
-        self.launch_spread(SPREAD_DIGITS, count * limbs, layout.auxiliary, spread)?;
+        self.spread_digits(count * limbs, spread)?;
 
         let sums = self.arrays().scratch(Shape { polys: 2 * count * groups, limbs: layout.auxiliary })?;
         let product = PreparedProduct {

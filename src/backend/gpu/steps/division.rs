@@ -46,7 +46,11 @@ impl Session<'_> {
     pub(super) fn divide_in_ntt_form(&self, last: Polys, quotient: Quotient) -> Result<()> {
         let Quotient { target, primes, divisor, polys, .. } = quotient;
         let remainders = SpreadRemainders { source: last, target, primes, divisor };
-        self.launch_spread(SPREAD_REMAINDERS, polys as usize, target.stride as usize, remainders)?;
+        self.spread_divisor(
+            SPREAD_REMAINDERS,
+            Shape { polys: polys as usize, limbs: target.stride as usize },
+            remainders,
+        )?;
         self.divide_rows(quotient)
     }
 

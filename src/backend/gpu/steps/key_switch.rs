@@ -9,7 +9,7 @@ use crate::backend::Shape;
 use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{
-    DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, KEYS_PRODUCT, SPREAD_BOTH_REMAINDERS, SPREAD_DIGITS,
+    DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, KEYS_PRODUCT, SPREAD_BOTH_REMAINDERS,
 };
 use crate::backend::gpu::params::{
     Addend, Address, BothDivisors, Galois, KeyProduct, KeysProduct, MOST_KEY_ENTRIES, MOST_ROTATIONS, Polys, Quotient,
@@ -56,6 +56,14 @@ pub(super) struct Batch {
 pub(super) struct Digits {
     pub spread: SpreadDigits,
     pub _memory: Option<Fresh>,
+}
+
+/// The part of the sums that a product by the key writes.
+pub(super) enum Outputs {
+    /// The special limb comes after the level's.
+    Limbs(Range<usize>),
+    /// That of the first limb, which is enough for the leading words.
+    FirstRow,
 }
 
 impl Switch<'_> {
@@ -125,7 +133,13 @@ impl Session<'_> {
                 Addend { polys: self.arrays().polys(&permuted, shape)?, galois: Galois::IDENTITY, ..batch.addend };
         }
         let sums = self.arrays().scratch(batch.pairs(limbs + 1))?;
-        self.multiply_by_key(switch, batch, self.digits(batch, is_launch_bound)?.spread, 0..limbs + 1, sums.polys)?;
+        self.multiply_by_key(
+            switch,
+            batch,
+            self.digits(batch, is_launch_bound)?.spread,
+            Outputs::Limbs(0..limbs + 1),
+            sums.polys,
+        )?;
         let result = self.result(batch.pairs(limbs - usize::from(switch.rescales)))?;
         self.divide_sums(batch, sums.polys, switch.rescales, &result)?;
         Ok(result.array)
@@ -160,15 +174,18 @@ impl Session<'_> {
         Ok(addresses)
     }
 
-    /// Writes the `outputs` limbs of `sums`, where the special one comes after the level's.
     pub(super) fn multiply_by_key(
         &self,
         switch: Switch,
         batch: Batch,
         digits: SpreadDigits,
-        outputs: Range<usize>,
+        outputs: Outputs,
         sums: Polys,
     ) -> Result<()> {
+        let (outputs, rows) = match outputs {
+            Outputs::Limbs(limbs) => (limbs, self.launcher().rows()),
+            Outputs::FirstRow => (0..1, 1),
+        };
         let (Batch { count, limbs, addend }, primes) = (batch, self.chain.primes.len());
         let (base, is_ntt_form) = (self.tables.base_with_special(&self.streams, limbs)?, self.chain.form == Form::Ntt);
         let group = self.limbs_per_group(count * limbs, outputs.len());
@@ -183,6 +200,8 @@ impl Session<'_> {
             addend,
             special_modulo_last: if switch.rescales { special_modulo_last() } else { 0 },
             first_limb: 0,
+            rows,
+            padding: 0,
             key_limbs: primes as u32,
             keys: self.entries(&switch.key[..limbs], 2 * primes)?,
         };
@@ -192,7 +211,7 @@ impl Session<'_> {
         for first in outputs.clone().step_by(group) {
             let (first_limb, len) = (first as u32, group.min(outputs.end - first));
             let spread = SpreadDigits { first_limb, end_limb: first_limb + len as u32, ..spread };
-            self.launch_spread(SPREAD_DIGITS, count * limbs, len, spread)?;
+            self.spread_digits(count * limbs, spread)?;
             let grid = [self.launcher().rows(), count as u32, len as u32];
             let product = KeyProduct { first_limb, ..product };
             if switch.has_several_keys() {
@@ -208,14 +227,14 @@ impl Session<'_> {
     pub(super) fn divide_sums(&self, batch: Batch, sums: Polys, rescales: bool, result: &Fresh) -> Result<()> {
         let (quotient, limbs) = (self.switch_quotient(batch, sums, rescales, result)?, result.polys.stride as usize);
         if self.chain.form == Form::Coefficient {
-            return self.launch_spread(DIVIDE_COLUMNS, 2 * batch.count, limbs, quotient);
+            return self.spread_divisor(DIVIDE_COLUMNS, batch.pairs(limbs), quotient);
         }
         if !rescales {
             return self.divide_in_ntt_form(sums.starting_at(0, batch.limbs), quotient);
         }
         let (target, primes, divisors) = (result.polys, quotient.primes, self.both_divisors(batch.limbs)?);
         let remainders = SpreadBothRemainders { source: sums, target, primes, divisors };
-        self.launch_spread(SPREAD_BOTH_REMAINDERS, 2 * batch.count, limbs, remainders)?;
+        self.spread_divisor(SPREAD_BOTH_REMAINDERS, batch.pairs(limbs), remainders)?;
         self.divide_rows(quotient)
     }
 

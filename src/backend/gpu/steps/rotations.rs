@@ -4,7 +4,7 @@
 use super::key_switch::Switch;
 use crate::backend::Shape;
 use crate::backend::gpu::device::DeviceArray;
-use crate::backend::gpu::kernels::{FILL, HOISTED_PRODUCT, SPREAD_DIGITS, SUBSTITUTE_EACH};
+use crate::backend::gpu::kernels::{FILL, HOISTED_PRODUCT, SUBSTITUTE_EACH};
 use crate::backend::gpu::params::{
     Fill, Galois, HoistedProduct, Keys, MOST_LIMBS, MOST_ROTATIONS, Operands, Output, SpreadDigits, SubstituteEach,
 };
@@ -32,7 +32,7 @@ impl Session<'_> {
         let (mut kept, base) =
             (self.arrays().scratch(digits_shape(limbs))?, self.tables.base_with_special(&self.streams, limbs)?);
         let spread = SpreadDigits { target: kept.polys, base, end_limb: base.count, ..digits.spread };
-        self.launch_spread(SPREAD_DIGITS, limbs, limbs + 1, spread)?;
+        self.spread_digits(limbs, spread)?;
 
         let (target, mut residues) = (kept.polys.starting_at(limbs, 0), [0; MOST_LIMBS]);
         let primes = self.chain.primes[..limbs].iter().chain(self.chain.primes.last());

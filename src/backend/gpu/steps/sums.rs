@@ -1,11 +1,13 @@
 //! Launching the kernels of `sums.cu`, which describes their list of work.
 
+use smallvec::SmallVec;
+
 use super::combination;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{COMBINE, LONG_SUMS, SHORT_SUMS};
 use crate::backend::gpu::params::{
-    LongSums, NEGATIVE_TERM, Operands, SHORT_LIST, SUM_WORDS, ShortSums, SumBase, TERM_WORDS,
+    LongSums, NEGATIVE_TERM, Operands, Output, SHORT_LIST, SUM_WORDS, ShortSums, SumBase, TERM_WORDS,
 };
 use crate::backend::gpu::session::Session;
 use crate::backend::sums::{Factor, Sum, Term};
@@ -75,16 +77,23 @@ impl Session<'_> {
             let [first_count, second_count] = factors.map(|factor| factor.shape.polys as u32);
             first.and_then(|first| Ok(Operands { first, second: second?, first_count, second_count }))
         };
-        match Simple::of(sums[0]).filter(|_| sums.len() == 1) {
-            Some(Simple::Product(factors)) => return self.tensor_product(shape.limbs, operands(factors)?),
-            Some(Simple::Combination(addends, sign)) => {
-                let (operands, how) = (operands(addends)?, Combination { sign, factors: [1, 1] });
-                return self
-                    .pointwise(COMBINE, shape, self.result(shape)?, |output| combination(output, operands, how));
-            }
-            None => {}
-        }
         let result = self.result(Shape { polys: sums.len() * shape.polys, ..shape })?;
+        let is_lone = sums.len() == 1 || shape.words(self.chain.degree()) >= LEAST_LONE_WORDS;
+        if is_lone && let Some(simple) = sums.iter().map(|sum| Simple::of(sum)).collect::<Option<SmallVec<[_; 1]>>>() {
+            assert!(sums.len() == 1 || result.witness == 0, "a batch makes no report");
+            for (number, simple) in simple.into_iter().enumerate() {
+                let target = result.polys.starting_at(number * shape.polys, 0);
+                let output = Output { target, base: self.base(shape.limbs)?, witness: result.witness };
+                match simple {
+                    Simple::Product(factors) => self.tensor(operands(factors)?, output)?,
+                    Simple::Combination(addends, sign) => {
+                        let how = Combination { sign, factors: [1, 1] };
+                        self.launch_pointwise(COMBINE, shape, combination(output, operands(addends)?, how))?;
+                    }
+                }
+            }
+            return Ok(result.array);
+        }
         let targets = (0..sums.len()).map(|number| result.polys.starting_at(number * shape.polys, 0).words);
         self.launch_sums(sums, targets, result.witness, array)?;
         Ok(result.array)

@@ -5,7 +5,7 @@
 
 use bytemuck::Zeroable;
 
-use super::key_switch::{Batch, Switch};
+use super::key_switch::{Batch, Outputs, Switch};
 use crate::backend::Shape;
 use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
@@ -19,12 +19,12 @@ use crate::math::chain::Form;
 
 impl Session<'_> {
     /// The sum of the switches of all ciphertexts in `stack`, whose digits have to add up within a word. If asked, it also
-    /// gives the first limb of both polynomials of each term.
+    /// gives a limb for both polynomials of each term, which starts with that polynomial's leading word.
     pub fn sum_switches(
         &self,
         switch: Switch,
         stack: &DeviceArray,
-        wants_first_limbs: bool,
+        wants_leading_words: bool,
     ) -> Result<(DeviceArray, Option<DeviceArray>)> {
         let (stack, Switch { limbs, rescales, .. }) = (self.substituted(switch, stack, false)?, switch);
         let (terms, kept) = (self.batch(switch, &stack)?, limbs - usize::from(rescales));
@@ -33,11 +33,11 @@ impl Session<'_> {
 
         let term_sums = self.arrays().scratch(terms.pairs(limbs + 1))?;
         let first_output = if switch.has_several_keys() { 0 } else { kept };
-        self.multiply_by_key(switch, terms, digits.spread, first_output..limbs + 1, term_sums.polys)?;
-        let first_limbs = wants_first_limbs.then(|| self.arrays().scratch(terms.pairs(1))).transpose()?;
+        self.multiply_by_key(switch, terms, digits.spread, Outputs::Limbs(first_output..limbs + 1), term_sums.polys)?;
+        let first_limbs = wants_leading_words.then(|| self.arrays().scratch(terms.pairs(1))).transpose()?;
         if let Some(first_limbs) = &first_limbs {
             if first_output > 0 {
-                self.multiply_by_key(switch, terms, digits.spread, 0..1, term_sums.polys)?;
+                self.multiply_by_key(switch, terms, digits.spread, Outputs::FirstRow, term_sums.polys)?;
             }
             self.divide_sums(terms, term_sums.polys, rescales, first_limbs)?;
         }
@@ -51,7 +51,7 @@ impl Session<'_> {
             let total_digits = self.add_up(digits.spread.source, terms.count, Shape { polys: 1, limbs }, false)?;
             let spread = SpreadDigits { source: total_digits.polys, terms: terms.count as u64, ..digits.spread };
             let sums = self.arrays().scratch(batch.pairs(kept))?;
-            self.multiply_by_key(switch, batch, spread, 0..kept, sums.polys).map(|()| sums)?
+            self.multiply_by_key(switch, batch, spread, Outputs::Limbs(0..kept), sums.polys).map(|()| sums)?
         };
         self.divide_rows(self.switch_quotient(batch, sums.polys, rescales, &result)?)?;
         Ok((result.array, first_limbs.map(|fresh| fresh.array)))

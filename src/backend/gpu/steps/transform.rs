@@ -2,14 +2,15 @@
 
 use bytemuck::Pod;
 
+use crate::backend::Shape;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{
     FORWARD_COLUMNS, FORWARD_LIMBS, FORWARD_ROWS_X1, FORWARD_ROWS_X2, INVERSE_COLUMNS, INVERSE_LIMBS, INVERSE_ROWS_X1,
-    INVERSE_ROWS_X2, Typed,
+    INVERSE_ROWS_X2, SPREAD_DIGITS, Typed,
 };
 use crate::backend::gpu::params::{
-    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows,
-    WholeLimbs, column_log_width, column_threads,
+    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, SpreadDigits,
+    TransformRows, WholeLimbs, column_log_width, column_threads,
 };
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
@@ -32,16 +33,32 @@ impl Session<'_> {
         self.launcher().launch(kernel, [tiles, y, z], params)
     }
 
+    pub(super) fn spread_digits(&self, digits: usize, params: SpreadDigits) -> Result<()> {
+        self.launch_spread(SPREAD_DIGITS, digits, (params.end_limb - params.first_limb) as usize, 2048, params)
+    }
+
+    /// Each block of such a kernel repeats the inverse pass of the divisor's limb, so fewer blocks are quicker.
+    pub(super) fn spread_divisor<Params: Pod>(
+        &self,
+        kernel: Typed<Params>,
+        result: Shape,
+        params: Params,
+    ) -> Result<()> {
+        self.launch_spread(kernel, result.polys, result.limbs, 512, params)
+    }
+
     /// For a kernel whose blocks each read a tile of one of `sources`, and then loop over a share of `limbs`.
-    pub(super) fn launch_spread<Params: Pod>(
+    fn launch_spread<Params: Pod>(
         &self,
         kernel: Typed<Params>,
         sources: usize,
         limbs: usize,
+        threads_per_multiprocessor: usize,
         params: Params,
     ) -> Result<()> {
         let (tiles, threads) = column_tiling(self.chain.log_degree);
-        let parts = self.launcher().parts_to_fill(sources * (tiles * threads) as usize, 2048, limbs);
+        let parts =
+            self.launcher().parts_to_fill(sources * (tiles * threads) as usize, threads_per_multiprocessor, limbs);
         self.launch_columns(kernel, [sources as u32, parts], params)
     }
 

@@ -164,8 +164,8 @@ fn a_sum_of_switches_equals_its_terms_added_up() {
                 case.cpu().combine(shape, &mut total, Operand { words: Some(&term[..]), polys: 2 }, how).unwrap();
             }
             assert!(read(&session, &mut sum) == total, "{:?}, {terms} terms", case.chain.scheme);
-            let firsts = expected.iter().flat_map(|term| term.chunks(shape.limbs * degree)).map(|poly| &poly[..degree]);
-            assert!(read(&session, &mut first_limbs.unwrap()) == Vec::from_iter(firsts).concat());
+            let leading = expected.iter().flat_map(|term| term.iter().step_by(shape.limbs * degree));
+            assert!(read(&session, &mut first_limbs.unwrap()).iter().step_by(degree).eq(leading));
         }
     }
 }
