@@ -14,8 +14,6 @@ use crate::runtime::{DeviceState, Setup};
 use crate::settings::BackendChoice;
 use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 
-/// The most memory that pending values keep alive, or will need at once when they are computed.
-const MOST_BYTES: usize = 256 << 20;
 /// Values that have gone are looked for among so many of the latest, whose memory is then quick to reuse.
 const LATEST: usize = 8;
 
@@ -23,17 +21,16 @@ const LATEST: usize = 8;
 #[derive(Clone, Copy)]
 pub struct Limits {
     values: usize,
+    /// The memory that pending values keep alive, or will need at once when they are computed.
     bytes: usize,
 }
 
 impl Limits {
     /// A device idles while the host records, and the host is quickest while the graph stays in its cache. The CPU gains
-    /// more from long batches, whose sums share operands.
+    /// more from long batches, whose sums share operands. A device has memory for the many terms of a sum of key switches.
     pub fn of(is_for_device: bool, device_cap: Option<usize>) -> Self {
-        Self {
-            values: if is_for_device { 1024 } else { 4096 },
-            bytes: device_cap.map_or(MOST_BYTES, |cap| MOST_BYTES.min(cap / 8)),
-        }
+        let (values, bytes) = if is_for_device { (1024, 512 << 20) } else { (4096, 256 << 20) };
+        Self { values, bytes: device_cap.map_or(bytes, |cap| bytes.min(cap / 8)) }
     }
 }
 

@@ -24,7 +24,7 @@ use crate::settings::Policy;
 use crate::stats::{STATS, Shortcut};
 
 /// A batch does about as many transforms as fit in this much memory. That fills a device, and bounds its scratch.
-const MOST_BATCH_BYTES: usize = 128 << 20;
+const MOST_BATCH_BYTES: usize = 256 << 20;
 /// The grids of the kernels have room for so many ciphertexts.
 const MOST_BATCH_STEPS: usize = 256;
 
@@ -82,6 +82,11 @@ pub fn batches_for_device<'a>(
     graph: &Graph,
     room: usize,
 ) -> Vec<Vec<&'a Step>> {
+    let steps = Vec::from_iter(steps);
+    // A call that waits for its result is a flush of one step, and all that the host does here would delay it.
+    if steps.len() == 1 {
+        return vec![steps];
+    }
     let most_steps = |step: &Step, is_hoisted: bool| {
         let (chain, shape) = (&graph.contexts[step.context].chain, step.source.shape);
         let transforms = step.op.as_ref().filter(|_| !is_hoisted).map_or(0, |op| op.transforms(chain, shape));

@@ -189,11 +189,14 @@ impl Session<'_> {
         let (Batch { count, limbs, addend }, primes) = (batch, self.chain.primes.len());
         let (base, is_ntt_form) = (self.tables.base_with_special(&self.streams, limbs)?, self.chain.form == Form::Ntt);
         let group = self.limbs_per_group(count * limbs, outputs.len());
-        let spread_digits = self.arrays().scratch(Shape { polys: count * limbs, limbs: group })?;
-        let spread = SpreadDigits { target: spread_digits.polys, base, skips_own_limb: is_ntt_form.into(), ..digits };
+        // Batches come in many sizes. With a block for each, the pool would keep giving memory back to the driver.
+        let room = if count > 1 { (count * limbs * group).next_power_of_two() } else { limbs * group };
+        let memory = self.arrays().scratch(Shape { polys: 1, limbs: room })?;
+        let spread_digits = Polys { stride: group as u32, ..memory.polys };
+        let spread = SpreadDigits { target: spread_digits, base, skips_own_limb: is_ntt_form.into(), ..digits };
         let special_modulo_last = || self.chain.modulus(limbs - 1).reduce(self.chain.modulus(primes - 1).value());
         let product = KeyProduct {
-            digits: spread_digits.polys,
+            digits: spread_digits,
             switched: if is_ntt_form { batch.switched() } else { Polys::zeroed() },
             target: sums,
             base,
