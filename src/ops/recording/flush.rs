@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use super::audit::PutOffChecks;
 use super::backlog::Backlog;
+use super::device_batches::{batches_for_device, followers};
 use super::graph::{Graph, Held};
 use super::on_device::Run;
 use super::recipe::Recipe;
@@ -14,7 +15,7 @@ use super::switch_sums::{merge_divisions, sum_switches};
 use super::{on_cpu, on_device};
 use crate::backend::gpu::{self, Device};
 use crate::error::{Error, Result};
-use crate::math::chain::Form;
+use crate::math::chain::{Chain, Form};
 use crate::ops::op::Op;
 use crate::ops::placement::{outcome_on, surviving};
 use crate::ops::route::{self, Estimate};
@@ -154,7 +155,8 @@ impl<'a> Flush<'a> {
             }
         });
         if device.is_some() {
-            steps = merge_divisions(steps, &graph.nodes, |context| graph.contexts[context].chain.form == Form::Ntt);
+            let merges = |chain: &Chain| chain.form == Form::Ntt && gpu::supports(chain, 1);
+            steps = merge_divisions(steps, &graph.nodes, |context| merges(&graph.contexts[context].chain));
         }
         self.graph.add_temporaries(&steps, values);
         self.waves = waves(steps, values);
@@ -166,12 +168,12 @@ impl<'a> Flush<'a> {
         match *device {
             None => for_cpu.extend(steps),
             Some(chosen) => {
-                let mut batches = VecDeque::from(on_device::batches_for_device(steps, graph, chosen.room()));
+                let mut batches = VecDeque::from(batches_for_device(steps, graph, chosen.room()));
                 while let Some(batch) = batches.pop_front() {
-                    let followers = on_device::followers(&batch, &batches);
+                    let followers = followers(&batch, &batches);
                     if device.is_none() || !self.run_on_device(&batch, followers, chosen, device)? {
                         // The attempt may have shown that the card has less room than was thought.
-                        let smaller = on_device::batches_for_device(batch.iter().copied(), graph, chosen.room());
+                        let smaller = batches_for_device(batch.iter().copied(), graph, chosen.room());
                         if smaller.len() > 1 { batches.extend(smaller) } else { for_cpu.extend(batch) }
                     }
                 }
@@ -230,7 +232,7 @@ impl<'a> Flush<'a> {
         let (graph, mut estimate) = (&self.graph, Estimate::default());
         let mut is_key = vec![false; graph.held.len()];
         for wave in &self.waves {
-            estimate.batches += on_device::batches_for_device(&wave.steps, graph, usize::MAX).len();
+            estimate.batches += batches_for_device(&wave.steps, graph, usize::MAX).len();
             for step in &wave.steps {
                 let chain = &graph.contexts[step.context].chain;
                 if gpu::supports(chain, step.source.shape.limbs) {

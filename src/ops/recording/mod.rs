@@ -6,6 +6,7 @@
 
 mod audit;
 mod backlog;
+mod device_batches;
 mod flush;
 mod follow;
 mod graph;

@@ -19,7 +19,7 @@ use crate::backend::gpu::session::Session;
 use crate::error::Result;
 use crate::math::chain::Form;
 
-/// The most scratch memory for the spread digits of one group of output limbs.
+/// The most scratch memory for the spread digits of one group of output limbs, before a batch rounds it up.
 /// Groups small enough to fit L2 are slower, since they leave most of the device idle in the inner product.
 const MOST_DIGIT_BYTES: usize = 300 << 20;
 
