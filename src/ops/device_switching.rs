@@ -53,7 +53,7 @@ impl DeviceSwitch<'_> {
 
         let hoisting = self.source.zip(costs.digits.filter(|offer| offer.time < unshared));
         let holder = hoisting.map(|((content, _), _)| content.derived_on_device());
-        note_source(holder.as_ref());
+        note_switches(holder.as_ref(), self.count);
         if let Some((((_, source), offer), holder)) = hoisting.zip(holder)
             && let Some(digits) = self.digits(&holder, source, offer, unshared - offer.time)?
         {
@@ -71,8 +71,8 @@ impl DeviceSwitch<'_> {
         offer: Offer,
         saving: u64,
     ) -> Result<Option<DeviceArray>> {
-        let (kept, sure_saving) =
-            (holder.form(self.chain, self.tables.device), saving + saving * self.followers as u64 / self.count as u64);
+        let kept = holder.form(self.chain, self.tables.device);
+        let sure_saving = saving * (self.count + self.followers) as u64 / self.count as u64;
         if kept.is_some()
             || !holder.is_due(offer.price.saturating_sub(sure_saving), saving)
             || !has_room(self.tables.device, offer.bytes)
@@ -105,13 +105,12 @@ impl DeviceSwitch<'_> {
     }
 }
 
-/// Notes a key switch of this thread, and drops the digits and the account of a source that has gone out of use.
-fn note_source(source: Option<&Arc<DeviceHolder>>) {
+/// Notes `count` key switches of this thread, and drops the digits and the account of a source that has gone out of use.
+pub fn note_switches(source: Option<&Arc<DeviceHolder>>, count: usize) {
     let mut recent = RECENT[slot_of_this_thread()].0.lock();
-    recent.push_back(source.map_or_else(Weak::new, Arc::downgrade));
-    if recent.len() > DIGITS_PATIENCE
-        && let Some(oldest) = recent.pop_front().filter(|oldest| !recent.iter().any(|other| other.ptr_eq(oldest)))
-    {
-        oldest.upgrade().inspect(|holder| holder.clear());
+    recent.extend(std::iter::repeat_n(source.map_or_else(Weak::new, Arc::downgrade), count.min(DIGITS_PATIENCE)));
+    while recent.len() > DIGITS_PATIENCE {
+        let oldest = recent.pop_front().filter(|oldest| !recent.iter().any(|other| other.ptr_eq(oldest)));
+        oldest.and_then(|holder| holder.upgrade()).inspect(|holder| holder.clear());
     }
 }

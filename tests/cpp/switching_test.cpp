@@ -143,17 +143,21 @@ TEST_P(HostCache, DigitsGoWithTheirSourceOrOnceOthersAreSwitched) {
     EXPECT_EQ(count_of("host_cache_bytes"), 0U);
 }
 
-TEST_P(DeviceCache, DigitsGoOnceOthersAreSwitched) {
+TEST_P(DeviceCache, DigitsGoOnceOthersAreSwitchedAloneOrInABatch) {
     Rotations all(scheme_type::ckks);
     State &s = all.state;
-    for (const int others : {4, 5}) {
-        all.add_up(s.a, s.out);
-        for (int step = 0; step < others; step++) {
-            all.rig.evaluator.apply_galois_inplace(s.out, 3, all.keys);
+    for (const char *transparency : {"immediate", "late"}) {
+        const ScopedSetting setting("SEALJET_TRANSPARENCY", transparency);
+        for (const std::size_t count : {4, 5}) {
+            all.add_up(s.a, s.out);
+            std::vector<Ciphertext> others(count);
+            for (Ciphertext &other : others) {
+                all.rig.evaluator.relinearize(s.product, all.rig.relin_keys(), other);
+            }
+            sealjet::reset_statistics();
+            all.rig.evaluator.apply_galois(s.a, 3, all.keys, s.out);
+            EXPECT_EQ(count_of("hoisted_rotation"), count == 4 ? 1U : 0U) << transparency;
         }
-        sealjet::reset_statistics();
-        all.rig.evaluator.apply_galois(s.a, 3, all.keys, s.out);
-        EXPECT_EQ(count_of("hoisted_rotation"), others == 4 ? 1U : 0U);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::backend::Shape;
 use crate::backend::gpu::{self, Device, DeviceArray, LeadingWords, Session, Shared, Switch, Tables};
 use crate::error::Result;
 use crate::ops::context::Context;
-use crate::ops::device_switching::DeviceSwitch;
+use crate::ops::device_switching::{DeviceSwitch, note_switches};
 use crate::ops::key_upload::upload_key;
 use crate::ops::op::Op;
 use crate::ops::placement::with_room;
@@ -145,6 +145,7 @@ impl Run<'_> {
         Switches { terms, .. }: &Switches,
         array: impl Fn(Id) -> &'d DeviceArray,
     ) -> Result<Results> {
+        note_switches(None, terms.len());
         let (session, context) = (Session::new(tables)?, self.context());
         let stack = session.stacked_sums(&Vec::from_iter(terms.iter().map(|term| &term.source)), array)?;
         let (mut sum, mut first_limbs) = session.sum_switches(switch, &stack, context.checks_transparency)?;
