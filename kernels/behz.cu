@@ -28,7 +28,7 @@ struct Extend {
 };
 
 // Converts from the primes of Q to the auxiliary ones, with the Montgomery step that removes excess multiples of Q.
-KERNEL(extend, Extend, MOST_STRIP_THREADS, 8) {
+KERNEL(extend, Extend, MOST_STRIP_THREADS, 6) {
     const u32 limbs = params.base.own_count;
     const Staged residues;
     await_operands();

@@ -113,14 +113,18 @@ impl Modulus {
 
     /// `1 / q` modulo 2^64, for an odd modulus.
     pub fn inverse_modulo_word(&self) -> u64 {
-        // Newton's iteration doubles the correct low bits, from three.
-        (0..5).fold(self.value, |x, _| x.wrapping_mul(2u64.wrapping_sub(self.value.wrapping_mul(x))))
+        inverse_modulo_word(self.value)
     }
 
     /// `floor(w * 2^64 / q)` for `w` in `[0, q)`: the companion of `w` in Shoup's multiplication.
     pub fn shoup(&self, w: u64) -> u64 {
         ((u128::from(w) << 64) / u128::from(self.value)) as u64
     }
+}
+
+/// `1 / odd` modulo 2^64. Newton's iteration doubles the correct low bits, from three.
+pub fn inverse_modulo_word(odd: u64) -> u64 {
+    (0..5).fold(odd, |x, _| x.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(x))))
 }
 
 #[inline]

@@ -5,7 +5,7 @@
 use bytemuck::Zeroable;
 
 pub use self::generated::*;
-use crate::math::modulus::Modulus;
+use crate::math::modulus::{Modulus, inverse_modulo_word};
 
 // The host has no use for some of the constants.
 #[allow(dead_code, unused_parens, clippy::all)]
@@ -55,7 +55,7 @@ impl Galois {
     pub const IDENTITY: Self = Self { element: 1, inverse: 1 };
 
     pub fn new(element: u32, log_degree: u32) -> Self {
-        let inverse = Modulus::new(2 << log_degree).inverse(element.into()).expect("a Galois element is odd");
-        Self { element, inverse: inverse as u32 }
+        assert!(element % 2 == 1, "a Galois element is odd");
+        Self { element, inverse: inverse_modulo_word(element.into()) as u32 % (2 << log_degree) }
     }
 }

@@ -14,7 +14,6 @@ use crate::ops::device_switching::{DeviceSwitch, note_switches};
 use crate::ops::key_upload::upload_key;
 use crate::ops::op::Op;
 use crate::ops::placement::with_room;
-use crate::ops::work::Work;
 use crate::residency::Leading;
 use crate::settings::Policy;
 use crate::stats::{STATS, Shortcut};

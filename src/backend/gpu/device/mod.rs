@@ -4,6 +4,7 @@
 //! buffer remembers which one wrote it and which have used it, and a stream waits for others only where that demands
 //! it.
 
+mod allowance;
 mod idle;
 mod pool;
 mod report;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
+use super::allowance::Allowance;
 use super::idle::{IdleBlock, IdleBlocks};
 use super::stream::Stream;
 use super::{Device, STREAM_PAIRS};
@@ -13,8 +14,6 @@ use crate::backend::gpu::driver::Address;
 use crate::error::{Error, Result};
 use crate::stats::STATS;
 
-/// Idle blocks go back to the driver once they exceed both this and the memory in use.
-const IDLE_ALLOWANCE: usize = 1 << 30;
 /// Reusing another pair's block makes this pair wait for that one, so that threads which pass blocks around run one
 /// after another. The pool grows instead, up to this many idle bytes of a size. Larger steps fill the device by
 /// themselves.
@@ -42,6 +41,8 @@ pub struct Buffer {
 #[derive(Default)]
 pub struct Pool {
     idle: IdleBlocks,
+    /// Idle blocks go back to the driver once they exceed both this and the memory in use.
+    allowance: Allowance,
     /// The blocks of secret buffers that the driver failed to wipe, each with its words. Nothing reuses or frees them.
     unwiped: Mutex<Vec<(usize, IdleBlock)>>,
     /// A dropped buffer cannot return the driver's error, so it waits here for the end of a step on secrets.
@@ -151,6 +152,7 @@ impl Device {
         let outcome = self.driver.allocate(bytes);
         if outcome.is_ok() {
             STATS.hold_device_bytes(bytes);
+            self.pool.allowance.note_allocated(bytes);
             let (now, full_at) = (self.pool.held_bytes(), self.pool.full_at.load(Ordering::Relaxed));
             if full_at != 0 && now >= full_at {
                 self.pool.full_at.store(if now > 2 * full_at { 0 } else { now + 1 }, Ordering::Relaxed);
@@ -219,9 +221,10 @@ impl Drop for Buffer {
             pool.idle.put(block_bytes(self.words), block);
         }
         let idle_bytes = pool.idle.bytes();
-        let allowance = IDLE_ALLOWANCE.max(pool.held_bytes().saturating_sub(idle_bytes));
+        let allowance = pool.allowance.bytes().max(pool.held_bytes().saturating_sub(idle_bytes));
         if idle_bytes > allowance {
             self.device.trim(allowance / 2);
+            pool.allowance.note_trimmed(idle_bytes - allowance / 2);
         }
     }
 }
