@@ -13,7 +13,9 @@ use crate::ops::op::Op;
 use crate::ops::work::Work;
 
 /// A batch does about as many transforms as fit in this much memory. That fills a device, and bounds its scratch.
-const MOST_BATCH_BYTES: usize = 256 << 20;
+const MOST_BATCH_BYTES: usize = 128 << 20;
+/// Key switches get more, since a batch reads its key once.
+const MOST_SWITCH_BYTES: usize = 256 << 20;
 /// The grids of the kernels have room for so many ciphertexts.
 const MOST_BATCH_STEPS: usize = 256;
 
@@ -80,7 +82,8 @@ pub fn batches_for_device<'a>(
         let (chain, shape) = (&graph.contexts[step.context].chain, step.source.shape);
         let transforms = step.op.as_ref().filter(|_| !is_hoisted).map_or(0, |op| op.transforms(chain, shape));
         let bytes = 8 * transforms.max(shape.polys * shape.limbs) * chain.degree();
-        (MOST_BATCH_BYTES.min(room / 64) / bytes).clamp(1, MOST_BATCH_STEPS)
+        let budget = if step.op.as_ref().is_some_and(Op::switches_keys) { MOST_SWITCH_BYTES } else { MOST_BATCH_BYTES };
+        (budget.min(room / 64) / bytes).clamp(1, MOST_BATCH_STEPS)
     };
     let (mut all, mut lone) = (Vec::new(), Vec::new());
     for alike in batches(steps, |step| Some((step.context, kind(step)?))) {
