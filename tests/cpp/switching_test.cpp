@@ -164,7 +164,7 @@ TEST_P(DeviceCache, DigitsGoOnceOthersAreSwitchedAloneOrInABatch) {
 /// A small chain for which key decomposition is worthwhile on the configured backend.
 Parameters long_chain(scheme_type scheme) {
     if (!is_on("cpu")) {
-        return {scheme, is_on("cuda") ? 32768U : 1024U, std::vector<int>(24, 60)};
+        return {scheme, is_on("cuda") ? 32768U : 1024U, std::vector<int>(is_on("cuda") ? 32 : 24, 60)};
     }
     const std::string level = sealjet::setting("SEALJET_SIMD");
     if (level == "avx2") {

@@ -61,6 +61,13 @@ sanitized_plans() {
     done
 }
 
+# These tests are large, so racecheck takes only the kernels with shared memory that no smaller test launches.
+sanitized_switching() {
+    local only=()
+    [[ $1 == racecheck ]] && only=(--kernel-name=kne={keys_product,lift_key,prepared_product,return_sums})
+    sanitized "$1" "${only[@]}" "$kit/sealjet_tests" --gtest_filter='DeviceCache.*/cuda:SeveralKeys.*/cuda'
+}
+
 stage_smoke() {
     job doctor env SEALJET_BACKEND=cuda "$kit/sealjet" doctor
     job plans "$kit/plan_test" cuda
@@ -113,7 +120,7 @@ stage_sanitizer() {
     for tool in memcheck racecheck; do
         job "$tool-plans" sanitized_plans $tool
         job "$tool-recording" sanitized $tool "$kit/sealjet_tests" --gtest_filter='Fusion.*/cuda:LongSums.*/cuda_performance'
-        job "$tool-switching" sanitized $tool "$kit/sealjet_tests" --gtest_filter='DeviceCache.*/cuda:SeveralKeys.*/cuda'
+        job "$tool-switching" sanitized_switching $tool
         job "$tool-sums" sanitized $tool "$kit/sealjet_tests" --gtest_filter='MergedDivision.*/cuda:SwitchSums.Still*/cuda_memory'
         for variant in performance memory integer; do
             job "$tool-$variant" sanitized $tool "$kit/sealjet_tests" --gtest_filter="Sanitizer.*/cuda_$variant"
