@@ -157,5 +157,5 @@ test-embedding: setup
 	$(PYTHON) tests/package/test_package.py --verbose Fetched
 
 include benches/targets.mk tests/gpu_kit/targets.mk tests/safety.mk tests/versions.mk tests/fork/targets.mk
-include tests/guest/targets.mk tests/arm.mk python/targets.mk
+include tests/cpp/short_programs/targets.mk tests/guest/targets.mk tests/arm.mk python/targets.mk
 include tests/steps.mk

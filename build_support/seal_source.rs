@@ -14,25 +14,21 @@ use super::patch::{Costs, Patch, SOURCES, Version};
 use super::workspace::watch;
 
 const SUPPORTED: Range<Version> = Version([3, 6, 0])..Version([4, 5, 0]);
-const SECURITY_UPDATE: Version = Version([4, 4, 0]);
 
 /// The tree at `directory` with the hooks of `patch`, and with a list of what it has changed from the `releases`.
 pub fn patched(directory: &Path, patch: Patch, releases: &Path) -> Result<Tree> {
     let version = || Version::of_project(&fs::read_to_string(directory.join("CMakeLists.txt"))?);
     let version = version().with_context(|| format!("{} is not SEAL's source tree", directory.display()))?;
     ensure!(SUPPORTED.contains(&version), "SEAL {version} is not supported: sealjet needs 3.6 to 4.4");
-    if version < SECURITY_UPDATE {
-        println!(
-            "cargo::warning=building SEAL {version}, which lacks the security fixes of {SECURITY_UPDATE}; \
-             set SEAL_DIR to a newer tree before loading untrusted data"
-        );
-    }
 
     let (original, patch) = (read(directory)?, patch.for_version(version));
     let releases: Releases = fs::read_to_string(releases)?.parse().context("reading the releases' hashes")?;
     let sources =
         original.iter().filter_map(|(path, text)| Some((path.strip_prefix(SOURCES).ok()?.to_str()?, &**text)));
     let fork = Fork::new(Definitions::new(sources), &releases.series(version), &patch.rules);
+    for name in patch.obstacles(&fork) {
+        println!("cargo::warning=this tree changes {name}, so sealjet's guard there is left out");
+    }
 
     let mut tree = original.clone();
     let mut costs: Costs = fork.changed.iter().map(|name| (name.clone(), BTreeMap::new())).collect();

@@ -89,8 +89,8 @@ pub struct Policy {
     pub pointers: Pointers,
     /// A transparent result that the host cannot see is reported when something that depends on it is read.
     pub checks_late: bool,
-    /// No result is reused for an input that repeats, so that the time of a call does not show the repetition.
-    pub never_reuses: bool,
+    /// Compressed bytes that are loaded again give a copy of the earlier result. The load's time then shows that.
+    pub reuses: bool,
     /// The secret key, and what gives it away, may go to the device.
     pub secrets_on_device: bool,
     /// CKKS encoding and decoding give the bits of a default x86-64 build, whatever the program's compiler flags.
@@ -244,7 +244,7 @@ impl Settings {
             }
             "SEALJET_POINTERS" => policy.pointers = text.one_of(POINTERS)?,
             "SEALJET_TRANSPARENCY" => policy.checks_late = text.one_of(TRANSPARENCIES)?,
-            "SEALJET_REUSE" => policy.never_reuses = !text.value.is_empty() && !text.one_of(SWITCH)?,
+            "SEALJET_REUSE" => policy.reuses = text.one_of(SWITCH)?,
             "SEALJET_SECRETS" => policy.secrets_on_device = text.one_of(SECRETS)?,
             "SEALJET_ENCODING" => policy.encodes_portably = text.one_of(ENCODINGS)?,
             "SEALJET_VERIFY" => policy.verifies = text.one_of(SWITCH)?,
@@ -269,7 +269,7 @@ impl Settings {
             "SEALJET_HOST_CACHE" => or_auto(self.host_cache),
             "SEALJET_POINTERS" => spell(POINTERS, policy.pointers).into(),
             "SEALJET_TRANSPARENCY" => spell(TRANSPARENCIES, policy.checks_late).into(),
-            "SEALJET_REUSE" => spell(SWITCH, !policy.never_reuses).into(),
+            "SEALJET_REUSE" => spell(SWITCH, policy.reuses).into(),
             "SEALJET_SECRETS" => spell(SECRETS, policy.secrets_on_device).into(),
             "SEALJET_ENCODING" => spell(ENCODINGS, policy.encodes_portably).into(),
             "SEALJET_VERIFY" => spell(SWITCH, policy.verifies).into(),

@@ -4,11 +4,15 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
 use super::Version;
-use super::fork::Schemes;
+use super::fork::{Fork, Schemes};
 use super::lexer;
 
 /// What a function that depends on changed code gets in place of its hook: it then runs as SEAL's code, and unaided.
 const CHANGED_SCOPE: &str = "const sealjet::detail::ChangedScope sealjet_scope;";
+/// The same, where the changed code may store a pointer for later.
+const KEEPING_SCOPE: &str = "const sealjet::detail::ChangedScope sealjet_scope(sealjet::detail::Caller::keeping);";
+/// As `Call::KEEPS_POINTERS`.
+const KEEPS_POINTERS: u8 = 1 << 7;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +27,9 @@ pub struct Hook {
     /// The text is right whatever the function does.
     #[serde(default)]
     always: bool,
+    /// The hook is left out of a tree that has changed any of these definitions.
+    #[serde(default)]
+    unless_changed: Vec<String>,
     pub since: Option<Version>,
     pub before: Option<Version>,
     /// The name and the context of an [`Operation`].
@@ -72,13 +79,20 @@ impl Hook {
         self.at == Place::Body && !self.always
     }
 
+    /// The changed definition for whose sake the hook is left out, if there is one.
+    pub fn obstacle(&self, fork: &Fork) -> Option<&str> {
+        self.unless_changed.iter().find(|name| fork.changed.contains(*name)).map(String::as_str)
+    }
+
     /// The text for a function that depends on changed code in the schemes `changed`.
-    pub fn text(&self, changed: Schemes) -> String {
+    pub fn text(&self, changed: Schemes, keeps_pointers: bool) -> String {
+        let changed = if keeps_pointers { changed | KEEPS_POINTERS } else { changed };
         match &self.operation {
             Some((name, context)) => format!(
                 "sealjet::detail::Call sealjet_call({context}, sealjet::detail::Operation::{name}, {changed});\n{}",
                 self.text
             ),
+            None if keeps_pointers => KEEPING_SCOPE.into(),
             None if changed != 0 => CHANGED_SCOPE.into(),
             None => self.text.trim_end().into(),
         }
@@ -120,6 +134,7 @@ impl TryFrom<Operation> for Hook {
              [&](auto &sealjet_copy) {{ {again}; }})) return{returned};"
         );
         let (at, anchors, operation) = (Place::Body, vec![anchor], Some((name, context.unwrap_or("context_".into()))));
-        Ok(Self { file, at, text, anchors, every: false, always: false, since, before, operation })
+        let (every, always, unless_changed) = (false, false, Vec::new());
+        Ok(Self { file, at, text, anchors, every, always, unless_changed, since, before, operation })
     }
 }

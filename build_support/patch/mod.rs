@@ -76,21 +76,27 @@ impl Patch {
         self.hooks.iter().map(|hook| hook.file.as_str()).collect()
     }
 
+    /// The changed definitions for whose sake a hook is left out.
+    pub fn obstacles(&self, fork: &Fork) -> BTreeSet<&str> {
+        self.hooks.iter().filter_map(|hook| hook.obstacle(fork)).collect()
+    }
+
     /// `source` with the hooks of `file` inserted. Anchors see the original only, never another hook's text.
     pub fn apply(&self, file: &str, source: &[u8], fork: &Fork, costs: &mut Costs) -> Result<Vec<u8>> {
         let outline = Outline::new(source);
         let mut insertions = Vec::new();
-        for hook in self.hooks.iter().filter(|hook| hook.file == file) {
+        for hook in self.hooks.iter().filter(|hook| hook.file == file && hook.obstacle(fork).is_none()) {
             for offset in offsets(hook, &outline)? {
                 let mut changed = 0;
                 let causes = if hook.needs_official_code() { fork.causes(file, offset) } else { BTreeMap::new() };
+                let keeps_pointers = causes.keys().any(|cause| fork.may_keep_pointers(cause));
                 for (cause, schemes) in causes {
                     changed |= schemes;
                     if let Some(operation) = hook.operation() {
                         *costs.entry(cause).or_default().entry(operation.into()).or_default() |= schemes;
                     }
                 }
-                insertions.push((offset, hook.text(changed)));
+                insertions.push((offset, hook.text(changed, keeps_pointers)));
             }
         }
         // The sort is stable, so hooks at one place keep the patch's order.

@@ -19,10 +19,15 @@ namespace sealjet::detail {
 struct Growth;
 SEALJET_OWN extern __thread Growth *unsettled_growth;
 
+// Whether the pool is of one of SEAL's two classes, as this copy of the library has them, and not of a derived one.
+SEALJET_OWN bool is_seals_own(const seal::util::MemoryPool &pool);
+// Whether it is of those classes or derives from one, and was made with `clear_on_destruction`.
+SEALJET_OWN bool wipes_its_memory(const seal::util::MemoryPool &pool);
+
 struct ArrayAccess {
     // For an operand that is only read, perhaps by other threads too. Rust refuses to write through this view.
     SEALJET_OWN static bridge::Array view(const Words &array) {
-        return through(array, array.sealjet_.owner_ == &this_library ? array.sealjet_.storage_ : visit(array));
+        return operand(array, array.sealjet_.owner_ == &this_library ? array.sealjet_.storage_ : visit(array));
     }
 
     // For a target, which is the calling thread's alone.
@@ -31,13 +36,13 @@ struct ArrayAccess {
             adopt(array);
         }
         dismiss_guests(array.sealjet_);
-        bridge::Array target = through(array, array.sealjet_.storage_);
+        bridge::Array target = operand(array, array.sealjet_.storage_);
         target.owner = reinterpret_cast<std::uint8_t *>(&array);
         return target;
     }
 
     static bridge::Array through(const Words &array, std::uint8_t *mirror) noexcept {
-        return {nullptr, mirror, array.data_.get(), array.size_, array.capacity_};
+        return {nullptr, mirror, array.data_.get(), array.size_, array.capacity_, false};
     }
 
     // A moved-from array keeps its size, but has neither words nor a pool.
@@ -55,10 +60,17 @@ struct ArrayAccess {
     static void forget_pointers(Words &array) noexcept;
     static Transparency transparency(const Words &array, std::size_t poly_len);
     static Census census(const Words &array);
+    static void mark_secret(const Words &array) noexcept;
 
     static void dismiss_guests(Mirror<std::uint64_t> &mirror) noexcept;
 
 private:
+    SEALJET_OWN static bridge::Array operand(const Words &array, std::uint8_t *mirror) {
+        bridge::Array result = through(array, mirror);
+        result.is_wiped = is_intact(array) && wipes_its_memory(array.pool_);
+        return result;
+    }
+
     // Returns this copy's mirror for an array that another owns.
     SEALJET_OWN static std::uint8_t *visit(const Words &array);
     SEALJET_OWN static void adopt(Words &array);

@@ -5,6 +5,13 @@
 namespace sealjet::detail {
 
 Call::Route Call::choose_route() {
+    const auto is_changed = [&] {
+        return changed_schemes_ != 0 &&
+               (changed_schemes_ >> static_cast<unsigned>(context_.key_context_data()->parms().scheme()) & 1U) != 0;
+    };
+    if ((changed_schemes_ & KEEPS_POINTERS) != 0 && is_changed()) {
+        current_caller = at_least(Caller::keeping);
+    }
     // A seed is only ever expanded from inside SEAL's loading, which holds no pointer to the words meanwhile.
     const bool can_take = is_outermost() || (operation_ == Operation::expand_seed && caller_ == Caller::seal);
     if (is_outermost()) {
@@ -14,10 +21,7 @@ Call::Route Call::choose_route() {
     if (mode.is_off) {
         return Route::seal;
     }
-    const auto is_changed = [&] {
-        return (changed_schemes_ >> static_cast<unsigned>(context_.key_context_data()->parms().scheme()) & 1U) != 0;
-    };
-    if (changed_schemes_ != 0 && is_changed()) {
+    if (is_changed()) {
         decline(*this, bridge::Decline::ChangedCode);
         is_declined_ = true;
         return Route::seal;
@@ -32,7 +36,7 @@ bool may_assist() {
 
 void Call::leave_to_seal(Plaintext &result) const {
     if (operation_ == Operation::decrypt && context_.key_context_data()->parms().scheme() == seal::scheme_type::ckks) {
-        bridge::array_mark_secret(view(result));
+        ArrayAccess::mark_secret(result.dyn_array());
     }
 }
 

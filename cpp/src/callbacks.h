@@ -14,6 +14,8 @@ rust::Str changed_code();
 // What a callback threw, kept until the call that led to it is back in C++.
 void keep_exception() noexcept;
 
+void leave_scopes() noexcept;
+
 std::uint64_t *resize_array(std::uint8_t *owner, std::size_t len, bool keeps_words);
 
 } // namespace sealjet::bridge

@@ -24,16 +24,6 @@ struct Growth {
 
 __thread Growth *unsettled_growth = nullptr;
 
-namespace {
-
-bool is_seals_own(const seal::util::MemoryPool &pool) {
-    static const void *const shared = virtual_table(seal::util::MemoryPoolMT());
-    static const void *const unshared = virtual_table(seal::util::MemoryPoolST());
-    return virtual_table(pool) == shared || virtual_table(pool) == unshared;
-}
-
-} // namespace
-
 std::uint64_t *ArrayAccess::resize(Words &array, std::size_t len, bool keeps_words) {
     if (len > array.capacity_) {
         auto growth = is_seals_own(array.pool_) ? nullptr : std::make_unique<Growth>(array);

@@ -52,7 +52,8 @@ __attribute__((constructor)) void stay_loaded() {
 } // namespace
 
 const Library this_library = {bridge::mirror_destroy,         access_array,    lend_array,
-                              bridge::mirror_forget_pointers, transparency_of, census_of};
+                              bridge::mirror_forget_pointers, transparency_of, census_of,
+                              bridge::mirror_mark_secret};
 
 const Library *const nearest_library = &this_library;
 

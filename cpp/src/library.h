@@ -17,6 +17,7 @@ struct Library {
     void (*forget_pointers)(const std::uint8_t *mirror) noexcept;
     Transparency (*transparency)(const std::uint8_t *mirror, std::size_t poly_len);
     Census (*census)(const std::uint8_t *mirror);
+    void (*mark_secret)(const std::uint8_t *mirror) noexcept;
 };
 
 __attribute__((visibility("hidden"))) extern const Library this_library;

@@ -37,11 +37,11 @@ void Mirror<std::uint64_t>::access(const Words &array, bool writes) noexcept {
         return;
     }
     try {
-        ArrayAccess::access(array, writes, current_caller == Caller::program);
+        ArrayAccess::access(array, writes, may_keep_pointers(current_caller));
     } catch (const std::exception &error) {
         // The array stays stale, so nothing takes the host's words for right once that call has returned its error.
         if (!tell_c_api(error.what(), false)) {
-            (void)std::fprintf(stderr, "%s\nsealjet: the only copy of these coefficients was on the device\n",
+            (void)std::fprintf(stderr, "%s\nsealjet: a result could not be read, in a function that cannot throw\n",
                                error.what());
             std::abort();
         }
@@ -66,6 +66,12 @@ Transparency ArrayAccess::transparency(const Words &array, std::size_t poly_len)
 
 Census ArrayAccess::census(const Words &array) {
     return array.sealjet_.owner_->census(array.sealjet_.storage_);
+}
+
+void ArrayAccess::mark_secret(const Words &array) noexcept {
+    if ((array.sealjet_.flags() & Mirror<std::uint64_t>::SECRET) == 0) {
+        array.sealjet_.owner_->mark_secret(array.sealjet_.storage_);
+    }
 }
 
 void ArrayAccess::dismiss_guests(Mirror<std::uint64_t> &mirror) noexcept {
@@ -95,6 +101,9 @@ std::uint8_t *ArrayAccess::visit(const Words &array) {
     if ((mirror.flags() & ~guests_flags & Mirror<std::uint64_t>::EXPOSED) != 0) {
         this_library.access(array, guest->mirror, false, true);
     }
+    if ((mirror.flags() & ~guests_flags & Mirror<std::uint64_t>::SECRET) != 0) {
+        this_library.mark_secret(guest->mirror);
+    }
     return guest->mirror;
 }
 
@@ -102,12 +111,15 @@ void ArrayAccess::adopt(Words &array) {
     start_library();
     Mirror<std::uint64_t> &mirror = array.sealjet_;
     access(array, true, false);
-    const bool is_exposed = (mirror.flags() & Mirror<std::uint64_t>::EXPOSED) != 0;
+    const unsigned flags = mirror.flags();
     dismiss_guests(mirror);
     std::exchange(mirror.owner_, &this_library)->destroy(mirror.storage_);
     std::memset(mirror.storage_, 0, sizeof mirror.storage_);
-    if (is_exposed) {
+    if ((flags & Mirror<std::uint64_t>::EXPOSED) != 0) {
         access(array, false, true);
+    }
+    if ((flags & Mirror<std::uint64_t>::SECRET) != 0) {
+        mark_secret(array);
     }
 }
 

@@ -1,6 +1,7 @@
-// Loading the same bytes again. The result of a load depends on the bytes and the context alone, so the target can be a
-// copy of a kept object. It then shares that object's value, and whatever a device has of it.
+// Loading the same compressed bytes again. The result of a load depends on the bytes and the context alone, so the
+// target can be a copy of a kept object. It then shares that object's value, and whatever a device has of it.
 #include "adapter.h"
+#include "load_access.h"
 #include "load_history.h"
 #include "saved_bytes.h"
 
@@ -17,19 +18,6 @@
 namespace sealjet::detail {
 
 using seal::MemoryPoolHandle;
-
-struct LoadAccess {
-    template <typename Object>
-    static Object make(const MemoryPoolHandle &pool) {
-        if constexpr (std::is_same_v<Object, seal::KSwitchKeys>) {
-            Object keys;
-            keys.pool_ = pool;
-            return keys;
-        } else {
-            return Object(pool);
-        }
-    }
-};
 
 namespace {
 
@@ -61,10 +49,10 @@ std::size_t bytes_of(const seal::KSwitchKeys &keys) {
 
 // Calls `use(offset, bytes, count)` on each piece of `size` bytes. Returns false if the source has fewer.
 template <typename Source, typename Use>
-bool for_each_piece(Source &source, std::size_t start, std::size_t size, const Use &use) {
+bool for_each_piece(Source &source, std::size_t size, const Use &use) {
     for (std::size_t offset = 0; offset < size; offset += MOST_VIEWED_BYTES) {
         const std::size_t count = std::min(MOST_VIEWED_BYTES, size - offset);
-        const char *const bytes = source.view(start + offset, count);
+        const char *const bytes = source.view(offset, count);
         if (bytes == nullptr) {
             return false;
         }
@@ -75,7 +63,7 @@ bool for_each_piece(Source &source, std::size_t start, std::size_t size, const U
 
 // The time does not show where the bytes differ.
 template <typename Source>
-bool continues_with(Source &source, std::size_t start, std::string_view expected) {
+bool continues_with(Source &source, std::string_view expected) {
     unsigned char differences = 0;
     const auto compare = [&](std::size_t offset, const char *bytes, std::size_t count) {
         unsigned char found = 0;
@@ -84,7 +72,7 @@ bool continues_with(Source &source, std::size_t start, std::string_view expected
         }
         differences |= found;
     };
-    return for_each_piece(source, start, expected.size(), compare) && differences == 0;
+    return for_each_piece(source, expected.size(), compare) && differences == 0;
 }
 
 // All of its memory is in pools of its own, which wipe and free it when it goes.
@@ -100,8 +88,7 @@ public:
 
     template <typename Source>
     bool is_result_of(Source &source, std::size_t size) const {
-        return size == bytes_.size() + words_.size() && continues_with(source, 0, bytes()) &&
-               continues_with(source, bytes_.size(), words_);
+        return size == bytes_.size() && continues_with(source, {bytes_.cbegin(), bytes_.size()});
     }
 
     // SEAL too loads into a new object from the target's pool, which leaves the same capacity and no old pointer.
@@ -112,14 +99,12 @@ public:
     }
 
 private:
-    std::string_view bytes() const { return {bytes_.cbegin(), bytes_.size()}; }
-
     template <typename Source>
     bool take_bytes(Source &source, std::size_t size) {
         seal::DynArray<char> taken(MemoryPoolHandle::New(true));
         taken.resize(size, false);
         const bool is_whole =
-            for_each_piece(source, 0, size, [&](std::size_t offset, const char *bytes, std::size_t count) {
+            for_each_piece(source, size, [&](std::size_t offset, const char *bytes, std::size_t count) {
                 std::copy_n(bytes, count, taken.begin() + offset);
             });
         bytes_ = std::move(taken);
@@ -140,26 +125,10 @@ private:
         if (stream.tellg() != static_cast<std::streamoff>(bytes_.size())) {
             return false;
         }
-        if constexpr (std::is_same_v<Object, seal::Plaintext>) {
-            drop_bytes_of(object_.dyn_array());
-        }
         return take_room(bytes_.size() + bytes_of(object_));
     }
 
-    // With no compression, the saved bytes end with the words, which need not be held twice.
-    void drop_bytes_of(const Words &array) {
-        const std::string_view words(reinterpret_cast<const char *>(ArrayAccess::through(array, nullptr).words),
-                                     array.size() * sizeof(std::uint64_t));
-        BytesInMemory whole(bytes_.cbegin(), bytes_.size());
-        if (words.size() < bytes_.size() && continues_with(whole, bytes_.size() - words.size(), words)) {
-            take_bytes(whole, bytes_.size() - words.size());
-            words_ = words;
-        }
-    }
-
-    // The saved bytes are these two in a row. The object is only ever copied, so its words stay in place.
     seal::DynArray<char> bytes_{MemoryPoolHandle::New(true)};
-    std::string_view words_;
     Object object_ = LoadAccess::make<Object>(MemoryPoolHandle::New(true));
 };
 
@@ -183,7 +152,9 @@ Sample sample(Source &source) {
         return {};
     }
     std::memcpy(static_cast<void *>(&header), start, sizeof header);
-    if (!seal::Serialization::IsValidHeader(header) || header.size < SAMPLE_BYTES || header.size >> 32 != 0) {
+    // Comparing bytes that are not compressed takes as long as loading them.
+    if (!seal::Serialization::IsValidHeader(header) || header.compr_mode == seal::compr_mode_type::none ||
+        header.size < SAMPLE_BYTES || header.size >> 32 != 0) {
         return {};
     }
     const Sample first = {static_cast<std::size_t>(header.size), hash(start)};

@@ -1,4 +1,6 @@
 // The thread's state, which scopes set.
+#include "callbacks.h"
+
 #include <sealjet/detail/scope.h>
 #include <sealjet/detail/tape.h>
 
@@ -20,3 +22,7 @@ __attribute__((noinline)) ThreadState exchange_state(ThreadState state) noexcept
 }
 
 } // namespace sealjet::detail
+
+void sealjet::bridge::leave_scopes() noexcept {
+    detail::exchange_state({});
+}

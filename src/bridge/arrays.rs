@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::residency::{self, Home, Host, HostMut, Loan, Mirror};
 use crate::runtime::{self, gate};
 use crate::settings::BackendChoice;
+use crate::system::{memory, wiping};
 
 // `cpp/include/sealjet/detail/mirror.h` reserves this much, and fills it with zeros.
 const _: () = assert!(size_of::<Mirror>() == 40 && align_of::<Mirror>() == 8);
@@ -46,6 +47,10 @@ impl Host for Array {
 
     fn len(&self) -> usize {
         self.len
+    }
+
+    fn is_wiped(&self) -> bool {
+        self.is_wiped
     }
 
     fn words(&self) -> &[u64] {
@@ -120,7 +125,7 @@ pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Resul
     if mirror.take_voucher() {
         return Ok(Transparency::Opaque);
     }
-    Ok(match catching_panics(|| mirror.is_transparent(poly_len))? {
+    Ok(match catching_panics(|| memory::rescuing(|| mirror.is_transparent(poly_len)))? {
         Some(true) => Transparency::Transparent,
         Some(false) => Transparency::Opaque,
         None => Transparency::AskTheHost,
@@ -131,7 +136,8 @@ pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Resul
 /// `mirror` points to a mirror.
 pub unsafe fn mirror_count_words(mirror: *const u8, counts: &mut [usize; 2]) -> Result<bool> {
     // SAFETY: by the contract above.
-    let census = catching_panics(|| unsafe { &*mirror.cast::<Mirror>() }.census())?;
+    let mirror = unsafe { &*mirror.cast::<Mirror>() };
+    let census = catching_panics(|| memory::rescuing(|| mirror.census()))?;
     Ok(census.inspect(|census| *counts = [census.nonzero, census.significant].map(|count| count as usize)).is_some())
 }
 
@@ -139,22 +145,15 @@ pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
     if gate::is_abandoned() && !array.mirror().is_stale() {
         return Ok(());
     }
-    catching_panics(|| residency::access(&array, writes, exposes, runtime::current().policy.pointers))
+    let access = || residency::access(&array, writes, exposes, runtime::current().policy.pointers);
+    catching_panics(|| memory::rescuing(access))
 }
 
 pub fn array_lend(array: Array) -> Result<()> {
     if gate::is_abandoned() && !array.mirror().is_stale() {
         return Ok(());
     }
-    catching_panics(|| residency::lend(&array))
-}
-
-/// For a CKKS decryption that SEAL's own code is about to write.
-pub fn array_mark_secret(array: Array) {
-    if !gate::is_abandoned() {
-        let _gate = gate::enter();
-        array.mirror().set_secret(true);
-    }
+    catching_panics(|| memory::rescuing(|| residency::lend(&array)))
 }
 
 /// With the backend off, the copy is left to SEAL.
@@ -167,7 +166,12 @@ pub fn array_copy(source: Array, mut target: Array) -> Result<bool> {
         if policy.backend == BackendChoice::Off {
             return Ok(false);
         }
-        residency::copy(&source, &mut target, policy.pointers).map(|()| true)
+        residency::copy(&source, &mut target, policy.pointers)?;
+        // A copy that is made at once, as a secret key's is, has passed through no memory of sealjet's.
+        if target.is_wiped && target.mirror().is_stale() {
+            wiping::turn_on();
+        }
+        Ok(true)
     })
 }
 

@@ -62,6 +62,8 @@ pub fn make_keys(site: Site, secret: &[u64], entries: &[KeyEntry], draws: &[ffi:
 }
 
 pub fn expand_seed(site: Site, target: Array, stream: &Stream) -> Result<bool> {
+    // This leaves only what the public seed gives. Kept loads are in wiping pools, and must not turn wiping on.
+    let target = Array { is_wiped: false, ..target };
     site.run(Some(target), &[], |request| request.expand_seed(&stream.seed()))
 }
 

@@ -38,8 +38,8 @@ pub fn setting(name: &[u8]) -> Reply {
 }
 
 pub fn mode() -> Mode {
-    let Policy { backend, verifies, encodes_portably, never_reuses, .. } = runtime::current().policy;
-    Mode { is_off: backend == BackendChoice::Off, verifies, encodes_portably, reuses: !never_reuses }
+    let Policy { backend, verifies, encodes_portably, reuses, .. } = runtime::current().policy;
+    Mode { is_off: backend == BackendChoice::Off, verifies, encodes_portably, reuses }
 }
 
 pub fn count_reused_load() {

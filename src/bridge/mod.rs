@@ -10,6 +10,7 @@ mod polynomials;
 mod process;
 mod profiler;
 mod sampling;
+mod secrets;
 mod transforms;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,6 +22,7 @@ use self::operations::*;
 use self::plans::*;
 use self::polynomials::*;
 use self::sampling::*;
+use self::secrets::*;
 use self::transforms::*;
 use crate::error::{Error, Result};
 use crate::ops::Context;
@@ -39,6 +41,8 @@ mod ffi {
         words: *mut u64,
         len: usize,
         capacity: usize,
+        /// Its pool wipes its memory. Only operands and targets tell.
+        is_wiped: bool,
     }
 
     /// Where a call computes: its context, its operation's number, and the shape of its main operand.
@@ -236,7 +240,9 @@ mod ffi {
         unsafe fn mirror_count_words(mirror: *const u8, counts: &mut [usize; 2]) -> Result<bool>;
         fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()>;
         fn array_lend(array: Array) -> Result<()>;
-        fn array_mark_secret(array: Array);
+        unsafe fn mirror_mark_secret(mirror: *const u8);
+        fn note_decryption(plain: Array);
+        fn note_decoding(plain: Array, parts: &[f64], is_complex: bool);
         fn take_owed_exception() -> bool;
         fn array_copy(source: Array, target: Array) -> Result<bool>;
     }
@@ -334,6 +340,9 @@ mod ffi {
 
         /// The build's list of what the tree has changed, as JSON.
         fn changed_code() -> &'static str;
+
+        /// Makes the thread the program's again, whatever SEAL's code was doing on it.
+        fn leave_scopes();
 
         /// # Safety
         /// `owner` is a target's.

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use super::catching_panics;
 use super::ffi::{Array, Decline, Details, Parameters, Site};
 use super::profiler::Range;
-use crate::backend::{Shape, SlotValues};
+use super::secrets::slot_values;
+use crate::backend::Shape;
 use crate::error::{Error, Result};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::modulus::Modulus;
@@ -19,6 +20,7 @@ use crate::ops::{self, Context, Request, Values};
 use crate::residency::{Host, HostMut};
 use crate::runtime::{self, Setup, gate};
 use crate::stats::{Outcome, STATS};
+use crate::system::wiping;
 
 pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
     catching_panics(|| {
@@ -44,15 +46,7 @@ pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
 /// `context` came from [`new_context`] and is not used again.
 pub unsafe fn destroy_context(context: *mut Context) {
     // SAFETY: by the contract above.
-    gate::destroy(Retiring(unsafe { Arc::from_raw(context) }));
-}
-
-struct Retiring(Arc<Context>);
-
-impl Drop for Retiring {
-    fn drop(&mut self) {
-        self.0.retire();
-    }
+    gate::destroy(unsafe { Arc::from_raw(context) });
 }
 
 pub fn operation_name(operation: u8) -> &'static str {
@@ -74,7 +68,14 @@ pub fn end_declined_call() {
     STATS.end_declined_call();
 }
 
+fn note_wiping_pools<'a>(arrays: impl IntoIterator<Item = &'a Array>) {
+    if arrays.into_iter().any(Array::is_wiped) {
+        wiping::turn_on();
+    }
+}
+
 pub fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()> {
+    note_wiping_pools(arrays);
     catching_panics(|| {
         let _range = Range::open(runtime::current().policy, "prefetch");
         ops::prefetch(
@@ -109,13 +110,16 @@ impl Site {
         inputs: &[Array],
         serve: impl FnOnce(Request) -> Result<Outcome>,
     ) -> Result<bool> {
+        note_wiping_pools(target.iter().chain(inputs));
         self.counted(|setup, operation| {
             let inputs: SmallVec<[&dyn Host; 32]> = inputs.iter().map(|input| input as &dyn Host).collect();
             let target = target.as_mut().map(|target| target as &mut dyn HostMut);
             let shape = Shape { polys: self.polys, limbs: self.limbs };
             // SAFETY: it came from `new_context`, and this handle does not give up the SEAL context's share of it.
             let context = ManuallyDrop::new(unsafe { Arc::from_raw(self.context) });
-            serve(Request { context: &context, setup: &setup, operation, shape, target, inputs: &inputs })
+            let request = Request { context: &context, setup: &setup, operation, shape, target, inputs: &inputs };
+            request.recognise_decryptions();
+            serve(request)
         })
     }
 }
@@ -144,7 +148,7 @@ pub fn adopt_slot_tables(site: Site, forward: &[f64], inverse: &[f64], index_map
 }
 
 pub fn encode(site: Site, target: Array, parts: &[f64], is_complex: bool, scale: f64, bits: u32) -> Result<bool> {
-    let slots = if is_complex { SlotValues::Complex(parts.as_chunks().0) } else { SlotValues::Real(parts) };
+    let slots = slot_values(parts, is_complex);
     site.run(Some(target), &[], |request| request.encode(Values::Vector { slots, scale }, bits))
 }
 

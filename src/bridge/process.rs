@@ -15,7 +15,7 @@ unsafe extern "C" {
     safe fn pthread_atfork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) -> c_int;
 }
 
-/// `exit` waits this long for other threads to finish their calls.
+/// `exit` waits this long for other threads to finish their calls, and then saves what they do not hold.
 const MOST_EXIT_WAIT: Duration = Duration::from_secs(5);
 
 // It has no destructor, so that a static object's destructor may fork too.
@@ -28,6 +28,7 @@ pub fn install_hooks() {
         let _blocked = BlockedSignals::new();
         atexit(report);
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+        let _ = gate::ON_THREAD_EXIT.set(super::ffi::leave_scopes);
         // Handlers run in reverse order, so this one precedes the driver's own.
         let _ = runtime::ON_DEVICE_OPENED.set(|| _ = atexit(leave_devices));
     });

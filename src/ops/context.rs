@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
 
-use super::reuse::Encodings;
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::gpu::{Device, TableOptions, Tables};
 use crate::error::Result;
@@ -34,7 +33,6 @@ pub struct Context {
     cpu: Cache<(Simd, Option<NonZeroUsize>), CpuBackend>,
     tables: Cache<(usize, TableOptions), Tables>,
     slot_tables: OnceCell<SlotTables>,
-    pub(super) encodings: Encodings,
     has_met_full_device: AtomicBool,
 }
 
@@ -67,14 +65,8 @@ impl Context {
             cpu: Cache(RwLock::new(None)),
             tables: Cache(RwLock::new(None)),
             slot_tables: OnceCell::new(),
-            encodings: Encodings::default(),
             has_met_full_device: AtomicBool::new(false),
         }
-    }
-
-    /// SEAL's context has gone. Pending values keep this one alive, so those that it keeps itself have to go now.
-    pub fn retire(&self) {
-        self.encodings.clear();
     }
 
     pub(super) fn bounds(&self, moduli: Moduli) -> &Arc<Bounds> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::context::Context;
+use super::message::Message;
 use super::op::Op;
-use super::reuse::Message;
 use crate::backend::SlotValues;
 use crate::backend::cpu::is_zero;
 use crate::math::chain::Chain;
@@ -66,7 +66,7 @@ fn vector(context: &Context, modulus_bits: u32, values: SlotValues, scale: f64) 
     let is_in_range =
         (2.0 * sum).is_finite() && (fits(sum * (scale / context.chain.degree() as f64)) || fits(largest()));
     let message = || Arc::new(Message::new(values, scale, is_zero(sum.to_bits() << 1)));
-    is_in_range.then(|| Op::Encode { message: message(), is_kept: false })
+    is_in_range.then(|| Op::Encode { message: message() })
 }
 
 fn real(chain: &Chain, limbs: usize, modulus_bits: u32, value: f64, scale: f64) -> Option<Op> {

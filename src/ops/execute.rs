@@ -15,7 +15,7 @@ use crate::residency::{self, Host, HostMut};
 use crate::runtime::{Setup, gate};
 use crate::settings::Pointers;
 use crate::stats::{Outcome, STATS};
-use crate::system::memory;
+use crate::system::{memory, wiping};
 
 /// Lists of operands stay on the stack up to this length.
 const FEW: usize = 8;
@@ -49,14 +49,15 @@ impl<W: Work> Call<'_, W> {
         let chain = &self.context.chain;
         let on_device_alone = self.operands().map(|(array, _)| array.mirror().finish()).sum::<Result<_>>()?;
         let fits_kernels = gpu::supports(chain, self.shape.limbs);
-        let reads_secret = self.operands().any(|(array, _)| array.mirror().is_secret());
+        let reads_secret = self.op.holds_secret() || self.operands().any(|(array, _)| array.mirror().is_secret());
         // Encryption hides a secret operand. Any other result of one gives as much away as the operand does.
         let is_result_secret = reads_secret && !self.op.draws_noise();
         let has_key = self.op.secret_len() > 0;
         // A call that has drawn its noise can no longer be left to SEAL.
         let must_stay =
             (has_key && !self.setup.policy.secrets_on_device) || (!fits_kernels && (has_key || self.op.draws_noise()));
-        let outcome = if reads_secret || must_stay {
+        let would_escape_wiping = wiping::is_on() && self.op.has_plaintext_in_parameters();
+        let outcome = if reads_secret || must_stay || would_escape_wiping {
             self.on_cpu().map(Outcome::on_host)
         } else if fits_kernels {
             self.on_backend(on_device_alone)

@@ -4,8 +4,8 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use super::context::{Context, Moduli};
+use super::message::Message;
 use super::plain::{add_plain, lifted, plain_lift};
-use super::reuse::Message;
 use super::secrets::Secrets;
 use super::work::Work;
 use crate::backend::{Backend, Combination, Operand, Shape, Sign};
@@ -75,10 +75,8 @@ pub enum Op {
         coefficient: i64,
         exponent: usize,
     },
-    /// `is_kept` says that later encodings may reuse the result, and so need all its limbs.
     Encode {
         message: Arc<Message>,
-        is_kept: bool,
     },
     /// Encodes a constant, which in NTT form is the same word throughout each limb.
     Fill {
@@ -199,7 +197,7 @@ impl Op {
             Self::MultiplyMonomial { coefficient, exponent } => {
                 backend.multiply_monomial(shape, target, coefficient, exponent)
             }
-            Self::Encode { ref message, .. } => {
+            Self::Encode { ref message } => {
                 backend.encode(limbs, message.values(), message.scale, context.slot_tables(), target)
             }
             Self::Fill { ref residues } => backend.fill(&residues[..limbs], target),
@@ -254,6 +252,14 @@ impl Work for Op {
             Self::ApplyGalois { element } => Some(Some(element)),
             _ => None,
         }
+    }
+
+    fn holds_secret(&self) -> bool {
+        matches!(self, Self::Encode { message } if message.is_secret)
+    }
+
+    fn has_plaintext_in_parameters(&self) -> bool {
+        matches!(self, Self::Fill { .. } | Self::MultiplyMonomial { .. })
     }
 
     fn takes_any_words(&self, inputs: usize) -> bool {

@@ -3,7 +3,7 @@
 use super::context::Context;
 use crate::backend::gpu::Device;
 use crate::error::{Error, Result};
-use crate::residency;
+use crate::residency::Evictions;
 use crate::runtime::{self, Setup};
 use crate::settings::BackendChoice;
 use crate::stats::Outcome;
@@ -33,16 +33,14 @@ pub fn surviving<T>(setup: &Setup, device: &Device, outcome: Result<Option<T>>) 
 pub fn with_room<T>(context: &Context, device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<Option<T>> {
     // Evicting in batches spares most calls a failed attempt.
     let batch = || (device.room() / 16).clamp(1, 256 << 20);
-    let mut has_helped_driver = false;
+    let (mut evictions, mut has_helped_driver) = (Evictions::new(device), false);
     loop {
         let may_fit = match work() {
             Err(Error::OutOfDeviceMemory { .. }) if context.note_full_device() => Ok(true),
-            Err(Error::OutOfDeviceMemory { bytes }) => {
-                residency::evict(device, bytes.max(batch())).map(|freed| freed > 0)
-            }
+            Err(Error::OutOfDeviceMemory { bytes }) => evictions.make_room(bytes.max(batch())),
             // The driver does not say how much it lacks, or even where. If one batch is not enough, more is unlikely to be.
             Err(Error::OutOfDriverMemory { .. }) if !std::mem::replace(&mut has_helped_driver, true) => {
-                residency::evict(device, batch()).map(|_| device.trim(0)).map(|()| true)
+                evictions.make_room(batch()).map(|_| device.trim(0)).map(|()| true)
             }
             Err(error) => Err(error),
             Ok(value) => return Ok(Some(value)),

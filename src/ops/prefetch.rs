@@ -1,6 +1,7 @@
 //! Uploads operands ahead of the calls that need them.
 
 use super::context::{Context, Moduli};
+use super::decryptions;
 use crate::backend::gpu;
 use crate::error::{Error, Result};
 use crate::residency::{self, Host};
@@ -25,7 +26,7 @@ pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterat
     };
     let DeviceState::Ready(device) = state else { return Ok(()) };
     let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
-    let mut lasting = arrays.filter(|array| {
+    let mut lasting = arrays.inspect(|&array| decryptions::recognise(array)).filter(|array| {
         device.is_usable() && !array.mirror().is_held(setup.policy.pointers) && !array.mirror().is_secret()
     });
     match lasting.try_for_each(|array| residency::on_device(array, bounds, device, setup.policy.pointers).map(drop)) {

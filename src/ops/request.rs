@@ -2,26 +2,24 @@
 
 use std::sync::Arc;
 
-use zeroize::Zeroizing;
+use zeroize::{Zeroize, Zeroizing};
 
 use super::client_op::ClientOp;
 use super::context::{Context, Moduli};
 use super::encoding::{self, Values};
 use super::execute::Call;
 use super::op::{Details, Op};
-use super::placement::outcome_on;
 use super::plain::as_monomial;
-use super::recording::{Recorder, expected_device};
-use super::reuse::Lookup;
-use super::route;
+use super::recording::Recorder;
 use super::work::Work;
+use super::{decryptions, route};
 use crate::backend::{MOST_KEY_DIGITS, Shape, gpu};
 use crate::error::Result;
 use crate::math::rounds_to_nearest;
 use crate::operation::Operation;
-use crate::residency::{self, Host, HostMut, Storing, Value};
+use crate::residency::{self, Host, HostMut};
 use crate::runtime::Setup;
-use crate::stats::{Outcome, STATS, Shortcut};
+use crate::stats::Outcome;
 
 /// The hook has checked that SEAL would accept the operands' metadata. No input is the target.
 pub struct Request<'a> {
@@ -44,18 +42,13 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn run(self, op: Op) -> Result<Outcome> {
-        self.run_noting(op, |_| ())
-    }
-
-    /// If the call is recorded, `note` sees its result.
-    fn run_noting(self, op: Op, note: impl FnOnce(&Value)) -> Result<Outcome> {
         if op.switches_keys() && self.shape.limbs > MOST_KEY_DIGITS {
             return Ok(Outcome::UnsupportedSize);
         }
         match self.recorder(&op) {
             Some(recorder) => {
                 let target = self.target.expect("a recorded call has a target");
-                recorder.record(self.operation, op, self.shape, target, self.inputs, note)
+                recorder.record(self.operation, op, self.shape, target, self.inputs)
             }
             None => self.run_now(op),
         }
@@ -64,13 +57,28 @@ impl<'a> Request<'a> {
     /// `None` for a call that cannot wait, or that may have to be declined for another reason than its operands.
     fn recorder(&self, op: &Op) -> Option<Recorder<'a>> {
         let (chain, pointers, target) = (&self.context.chain, self.setup.policy.pointers, self.target.as_deref()?);
+        // A program may zero a plaintext in a wiping pool at any time, and no pending value may then have its words.
+        let is_wiped_plain = |array: &dyn Host| array.is_wiped() && self.has_length_of_plaintext(array);
         let is_bound = |array: &dyn Host| array.mirror().is_secret() || array.mirror().is_held(pointers);
-        let cannot_wait = self.inputs.iter().any(|&input| is_bound(input))
+        let cannot_wait = op.holds_secret()
+            || self.inputs.iter().any(|&input| is_bound(input) || is_wiped_plain(input))
             || (is_bound(target) && op.target_moduli(self.shape, self.inputs.len()).is_some())
+            || (target.is_wiped() && (self.shape.polys == 1 || op.has_plaintext_in_parameters()))
             || residency::stays_held(target, op.result_shape(self.shape).words(chain.degree()), pointers);
         let fits_backend = gpu::supports(chain, self.shape.limbs) || route::named_device(self.setup).is_none();
         (!cannot_wait && fits_backend && rounds_to_nearest())
             .then(|| Recorder::new(self.context, self.setup, op, self.shape, target))?
+    }
+
+    fn has_length_of_plaintext(&self, array: &dyn Host) -> bool {
+        array.len() <= self.shape.limbs * self.context.chain.degree()
+    }
+
+    /// Marks the plaintexts that are CKKS decryptions, which they may be by way of their bytes or a copy of their words.
+    pub fn recognise_decryptions(&self) {
+        let target = self.target.as_deref().filter(|_| self.operation == Operation::ModDropPlain);
+        let arrays = self.inputs.iter().copied().chain(target.map(|target| target as &dyn Host));
+        arrays.filter(|&array| self.has_length_of_plaintext(array)).for_each(decryptions::recognise);
     }
 
     /// Any operation of the Evaluator.
@@ -92,42 +100,24 @@ impl<'a> Request<'a> {
         }
         match as_monomial(&self.context.chain, self.shape.limbs, plain.words()) {
             Some((coefficient, exponent)) => {
-                Self { inputs: &[], ..self }.run(Op::MultiplyMonomial { coefficient, exponent })
+                let (request, op) = (Self { inputs: &[], ..self }, Op::MultiplyMonomial { coefficient, exponent });
+                if plain.is_wiped() { request.run_now(op) } else { request.run(op) }
             }
             None => self.run(general),
         }
     }
 
     /// The level's modulus has `modulus_bits` bits.
-    pub fn encode(mut self, values: Values, modulus_bits: u32) -> Result<Outcome> {
-        let (context, limbs) = (self.context, self.shape.limbs);
-        let (len, mut fingerprint_to_keep) = (limbs * context.chain.degree(), None);
-        if let Values::Vector { slots, scale } = values
-            && !self.setup.policy.never_reuses
-            && let Some(device) = expected_device(self.setup)
-            && let Some(target) = self.target.as_deref_mut()
-            && !residency::stays_held(target, len, self.setup.policy.pointers)
-            && rounds_to_nearest()
-        {
-            let fingerprint = context.encodings.fingerprint(slots, scale, limbs);
-            let lookup = context.encodings.look_up(fingerprint, slots, scale);
-            if let Lookup::Kept(content) = &lookup
-                && let Some(kept) = content.revive(context.bounds(Moduli::Level(limbs)))
-            {
-                STATS.count_shortcut(Shortcut::ReusedEncoding, 1);
-                return residency::store(target, kept.value, len, Storing::default())
-                    .map(|()| outcome_on(Some(device)));
-            }
-            fingerprint_to_keep = (!matches!(lookup, Lookup::Unknown)).then_some(fingerprint);
+    pub fn encode(self, values: Values, modulus_bits: u32) -> Result<Outcome> {
+        let Some(mut op) = values.op(self.context, self.shape.limbs, modulus_bits) else {
+            return Ok(Outcome::ValuesOutOfRange);
+        };
+        let outcome = self.run(op.clone());
+        // A call that has run at once has left this the only handle.
+        if let Op::Fill { residues } = &mut op {
+            Arc::get_mut(residues).into_iter().for_each(Zeroize::zeroize);
         }
-        match (values.op(context, limbs, modulus_bits), fingerprint_to_keep) {
-            (Some(Op::Encode { message, .. }), Some(fingerprint)) => {
-                let op = Op::Encode { message: Arc::clone(&message), is_kept: true };
-                self.run_noting(op, |value| context.encodings.keep(fingerprint, message, Arc::clone(value), len))
-            }
-            (Some(op), _) => self.run(op),
-            (None, _) => Ok(Outcome::ValuesOutOfRange),
-        }
+        outcome
     }
 
     /// `parts` has room for one double for each slot, or for two if the program wants complex values.

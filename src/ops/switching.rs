@@ -78,7 +78,6 @@ impl KeySwitch {
         let (costs, mut prepared) = (situation.costs, self.prepared_entries(&situation));
         let unshared = if is_complete(&prepared) { costs.decomposed } else { costs.direct };
         if let (Some(element), Some(source)) = (self.element, &self.source)
-            && !policy.never_reuses
             && costs.hoisted < unshared
         {
             if let Some(digits) = source.form(&situation.maker, now)

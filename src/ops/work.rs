@@ -39,6 +39,16 @@ pub trait Work {
         0
     }
 
+    /// Whether it carries something that gives the secret key away, as a marked operand does.
+    fn holds_secret(&self) -> bool {
+        false
+    }
+
+    /// Whether a kernel would get a plaintext among its parameters, of which the driver keeps copies.
+    fn has_plaintext_in_parameters(&self) -> bool {
+        false
+    }
+
     /// For a key switch, its Galois element or `None` for a relinearization.
     fn as_key_switch(&self) -> Option<Option<u32>> {
         None

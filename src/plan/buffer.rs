@@ -42,7 +42,7 @@ impl Buffer {
         Ok(())
     }
 
-    /// The buffer's address in the GPU's primary context, which never changes. `None` for a plan on the CPU.
+    /// The buffer's address on the GPU, which never changes. `None` for a plan on the CPU.
     ///
     /// Your own kernels may read it after [`crate::synchronize`], and write reduced words to it if they finish before
     /// the plan's next call.

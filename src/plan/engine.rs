@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::math::chain::{Chain, Form};
 use crate::math::conversion::Conversion;
 use crate::math::rounds_to_nearest;
-use crate::residency::{self, Bounds};
+use crate::residency::{Bounds, Evictions};
 use crate::settings::simd_name;
 use crate::system::memory;
 
@@ -174,9 +174,10 @@ impl GpuEngine {
 /// Evicts SEAL's objects for as long as `work` finds the device full. It must allocate before it changes anything.
 /// A launch for which the driver has no room is not retried, since the launches before it have changed the operand.
 fn with_room<T>(device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut evictions = Evictions::new(device);
     loop {
         match work() {
-            Err(Error::OutOfDeviceMemory { bytes }) if residency::evict(device, bytes)? > 0 => {}
+            Err(Error::OutOfDeviceMemory { bytes }) if evictions.make_room(bytes)? => {}
             outcome => return outcome,
         }
     }

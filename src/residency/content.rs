@@ -17,6 +17,7 @@ use crate::backend::cpu::bulk;
 use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::{Error, Result};
 use crate::stats::STATS;
+use crate::system::memory;
 
 /// Keeps borrowed words from being taken back, so it is held only while a step reads them.
 type SharedWords = Shared<HostWords>;
@@ -56,6 +57,8 @@ struct Forms {
     doubt: Doubt,
     dependents: u32,
     was_operand: bool,
+    /// The size of the allocation that was refused when borrowed words had to be copied, which has lost them.
+    refused_bytes: Option<usize>,
     /// The program has written the words through a pointer, so their first upload counts as coherence traffic.
     is_from_pointer: bool,
     /// How often a flush has used the words on the CPU for no other reason than that they were there.
@@ -130,8 +133,14 @@ impl Forms {
         if let (None, Some((array, _))) = (&self.host, &self.resident) {
             self.host = Some(Shared::new(self.home.download(array)?));
         }
-        // Only a failure to copy borrowed words, when their array took them back, leaves a dependent with none.
-        self.host.as_ref().ok_or(Error::OutOfHostMemory { bytes: 0 })
+        self.host.as_ref().ok_or_else(|| match self.refused_bytes {
+            Some(bytes) => Error::OutOfHostMemory { bytes },
+            None => Error::Internal("a value has lost its words".into()),
+        })
+    }
+
+    fn can_supply_words(&self) -> bool {
+        self.pending.is_some() || self.host.is_some() || self.usable().is_some()
     }
 
     fn spill(&mut self) -> Result<()> {
@@ -285,11 +294,11 @@ impl Content {
     pub(super) fn return_loan(&self) {
         let mut forms = self.forms.lock();
         let Some(mut borrowed) = forms.host.take() else { return };
-        if forms.dependents > 0
-            && forms.usable().is_none()
-            && let Ok(own) = OwnWords::copy_of(&borrowed)
-        {
-            forms.host = Some(Shared::new(HostWords::Own(own)));
+        if forms.dependents > 0 && forms.usable().is_none() {
+            match memory::rescuing(|| OwnWords::copy_of(&borrowed)) {
+                Ok(own) => forms.host = Some(Shared::new(HostWords::Own(own))),
+                Err(_) => forms.refused_bytes = Some(8 * borrowed.len()),
+            }
         }
         drop(forms);
         // A step on another thread may still be reading them.
@@ -330,11 +339,16 @@ impl Content {
         Value(Arc::clone(self))
     }
 
-    /// For a caller that is no dependent. `None` if the words are gone, or are not within `bounds`.
+    /// For a caller that is no dependent. `None` if the words are gone.
+    pub fn hold_if_kept(self: &Arc<Self>) -> Option<Value> {
+        let mut forms = self.forms.lock();
+        forms.can_supply_words().then(|| forms.operand(self, false).value)
+    }
+
+    /// As [`Self::hold_if_kept`], for an operand. `None` also if the words are not within `bounds`.
     pub fn revive(self: &Arc<Self>, bounds: &Arc<Bounds>) -> Option<Operand> {
         let mut forms = self.forms.lock();
-        let is_kept = forms.pending.is_some() || forms.host.is_some() || forms.usable().is_some();
-        (is_kept && forms.bounds.as_ref() == Some(bounds)).then(|| forms.operand(self, true))
+        (forms.can_supply_words() && forms.bounds.as_ref() == Some(bounds)).then(|| forms.operand(self, true))
     }
 
     pub fn recipe(&self) -> Option<Arc<dyn Recipe>> {
@@ -472,8 +486,8 @@ impl Resident for Content {
         &self.last_use
     }
 
-    fn spill(&self) -> Result<()> {
-        self.forms.lock().spill()
+    fn try_spill(&self) -> bool {
+        self.forms.try_lock().is_some_and(|mut forms| forms.spill().is_ok())
     }
 
     fn evict_from(&self, device: &Device) -> Result<usize> {

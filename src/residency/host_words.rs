@@ -6,9 +6,10 @@ use std::ops::{Deref, DerefMut};
 
 use parking_lot::Mutex;
 
-use crate::backend::cpu::bulk;
+use crate::backend::cpu::{bulk, wipe};
 use crate::error::Result;
 use crate::system::memory::{self, Aligned};
+use crate::system::wiping;
 
 /// Fresh pages cost more than most steps, so idle memory is kept up to this size.
 const MOST_IDLE_BYTES: usize = 512 << 20;
@@ -77,6 +78,9 @@ impl OwnWords {
 
 impl Drop for OwnWords {
     fn drop(&mut self) {
+        if wiping::is_on() {
+            wipe(&mut self.memory);
+        }
         let (mut idle, mut surplus) = (IDLE.lock(), Vec::new());
         idle.1 += 8 * self.memory.len();
         idle.0.push_back(take(&mut self.memory));

@@ -23,7 +23,7 @@ const STALE: u8 = 1;
 const TRACKED: u8 = 2;
 /// The program has been given a pointer into the present allocation.
 const EXPOSED: u8 = 4;
-/// The words give the secret key away, as a CKKS decryption does, so they are never left on a device.
+/// The words give the secret key away, as its own or a CKKS decryption do, so they are never left on a device.
 const SECRET: u8 = 8;
 /// The array is stale, and has offered its memory to its content as a home.
 const HOME: u8 = 16;
@@ -41,6 +41,10 @@ const MOST_COPIED_WORDS: usize = 1 << 17;
 pub trait Host {
     fn mirror(&self) -> &Mirror;
     fn len(&self) -> usize;
+    /// Whether its pool wipes its memory.
+    fn is_wiped(&self) -> bool {
+        false
+    }
     /// May be called only while the array is not stale.
     fn words(&self) -> &[u64];
     /// As `words`, for as long as the mirror leaves them with a content.
@@ -496,6 +500,9 @@ pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> 
         locked.track();
         // Under a limit on memory, there might be no room for the words when the source wants them back.
         let may_borrow = len >= LEAST_SHARED_WORDS && !source.mirror().is_secret() && !memory::was_limited();
+        if may_borrow {
+            memory::prepare_rescue(0, 8 * len);
+        }
         let (content, borrow) = locked.links.content(source);
         let value = match source.mirror().is_stale() {
             true => Some(content.hold()),

@@ -24,5 +24,5 @@ pub use self::doubt::{Audit, Doubt, report_any_finding, take_owed_exception};
 pub use self::host_words::{Home, Loan, OwnWords};
 pub use self::mirror::*;
 pub use self::questions::learn_leading_words;
-pub use self::registry::{evict, spills};
+pub use self::registry::{Evictions, evict, spills};
 pub use self::witness::{Leading, Witness, Word};

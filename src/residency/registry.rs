@@ -14,8 +14,8 @@ use crate::stats::STATS;
 /// What the registry needs of a content.
 pub trait Resident: Send + Sync {
     fn last_use(&self) -> &LastUse;
-    /// Saves the words on the host, if no array there has them.
-    fn spill(&self) -> Result<()>;
+    /// Saves the words on the host, if no array there has them. Returns false if that fails, or would have to wait.
+    fn try_spill(&self) -> bool;
     /// Takes the words off `device`, unless an operation is using them. Returns the bytes that this frees.
     fn evict_from(&self, device: &Device) -> Result<usize>;
 }
@@ -102,8 +102,28 @@ pub fn evict(device: &Device, wanted: usize) -> Result<usize> {
     Ok(freed)
 }
 
-/// Saves on the host all words that only a device has. Any that cannot be saved fail when they are next read.
-/// Each item saves one content, so that the caller can spread them over threads.
-pub fn spills() -> impl Iterator<Item = impl FnOnce() + Send> {
-    coldest_first().map(|content| move || drop(content.spill()))
+/// The evictions between one call's attempts. They are bounded, and so the attempts are too.
+pub struct Evictions<'a> {
+    device: &'a Device,
+    freed: usize,
+}
+
+impl<'a> Evictions<'a> {
+    pub fn new(device: &'a Device) -> Self {
+        Self { device, freed: 0 }
+    }
+
+    /// Returns whether another attempt may fit. A call that has emptied the device twice over is only making room for
+    /// other threads.
+    pub fn make_room(&mut self, wanted: usize) -> Result<bool> {
+        let freed = if self.freed / 2 < self.device.room() { evict(self.device, wanted)? } else { 0 };
+        self.freed += freed;
+        Ok(freed > 0)
+    }
+}
+
+/// Saves on the host all words that only a device has.
+/// Each item tries to save one content and returns whether it has, so that the caller can spread them over threads.
+pub fn spills() -> impl Iterator<Item = impl FnOnce() -> bool + Send> {
+    coldest_first().map(|content| move || content.try_spill())
 }

@@ -1,7 +1,7 @@
 //! Keeps `fork` and `exit` from striking while another thread is inside sealjet, where it may hold locks.
 //!
-//! A signal handler can also call `exit` on a thread that is inside. That thread has then abandoned its call: the locks
-//! that it held stay locked, so whatever its exit handlers ask of sealjet has to do without any.
+//! A signal handler may call `exit`, so signals wait while a thread is inside. If one comes through all the same, that
+//! thread has abandoned its call: the locks that it held stay locked, and its exit handlers have to do without any.
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -9,7 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
+use once_cell::sync::OnceCell;
+
 use crate::backend::cpu;
+use crate::system::handlers;
 use crate::system::sanitizer::Unwatched;
 use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 use crate::system::threads::BlockedSignals;
@@ -21,6 +24,9 @@ const POLL_INTERVAL: Duration = Duration::from_micros(100);
 static GATE: [OwnLine<RwLock<()>>; SLOTS] = [const { OwnLine(RwLock::new(())) }; _];
 /// Holds new calls back for `enter_alone_within`, which does not queue at the lock.
 static IS_WANTED: AtomicBool = AtomicBool::new(false);
+
+/// Runs on a thread that ends or calls `exit`, for the bridge to close the scopes that a signal has interrupted.
+pub static ON_THREAD_EXIT: OnceCell<fn()> = OnceCell::new();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
@@ -41,6 +47,7 @@ thread_local! {
 
 impl Drop for ExitWatch {
     fn drop(&mut self) {
+        ON_THREAD_EXIT.get().inspect(|hook| hook());
         if PLACE.get() == Place::Inside {
             PLACE.set(Place::Abandoned);
             cpu::helpers::dismiss_and_wait();
@@ -54,10 +61,15 @@ struct Visit;
 impl Visit {
     /// `None` if the thread is inside already.
     fn begin() -> Option<Self> {
-        match PLACE.get() {
-            Place::Inside | Place::Abandoned => return None,
-            Place::NeverInside => _ = EXIT_WATCH.try_with(|_| ()),
-            Place::Outside => {}
+        let place = PLACE.get();
+        if matches!(place, Place::Inside | Place::Abandoned) {
+            return None;
+        }
+        if handlers::has_any() {
+            block_signals();
+        }
+        if place == Place::NeverInside {
+            _ = EXIT_WATCH.try_with(|_| ());
         }
         PLACE.set(Place::Inside);
         compiler_fence(Ordering::SeqCst);
@@ -78,11 +90,12 @@ impl Drop for Visit {
 /// Holds its lock, unless the thread was inside already.
 pub struct Pass<Guard>(Option<(Guard, Unwatched, Visit)>);
 
-pub type Exclusive = Pass<[Option<RwLockWriteGuard<'static, ()>>; SLOTS]>;
+type Shares = [Option<RwLockWriteGuard<'static, ()>>; SLOTS];
+pub type Exclusive = Pass<Shares>;
 
 impl<Guard> Pass<Guard> {
-    fn with(lock: impl FnOnce() -> Option<Guard>) -> Self {
-        Self(Visit::begin().and_then(|visit| Some((lock()?, Unwatched::begin(), visit))))
+    fn with(lock: impl FnOnce() -> Guard) -> Self {
+        Self(Visit::begin().map(|visit| (lock(), Unwatched::begin(), visit)))
     }
 }
 
@@ -92,22 +105,31 @@ pub fn enter() -> Pass<RwLockReadGuard<'static, ()>> {
         while IS_WANTED.load(Ordering::Relaxed) {
             std::thread::sleep(POLL_INTERVAL);
         }
-        Some(GATE[slot_of_this_thread()].0.read().unwrap_or_else(PoisonError::into_inner))
+        GATE[slot_of_this_thread()].0.read().unwrap_or_else(PoisonError::into_inner)
     })
 }
 
 /// Waits for all other threads to leave, and keeps them out.
 pub fn enter_alone() -> Exclusive {
-    Pass::with(|| Some(GATE.each_ref().map(|share| Some(share.0.write().unwrap_or_else(PoisonError::into_inner)))))
+    Pass::with(|| GATE.each_ref().map(|share| Some(share.0.write().unwrap_or_else(PoisonError::into_inner))))
 }
 
-/// As [`enter_alone`], but `None` if this thread is inside or another stays there. That one may be waiting for a lock of
-/// SEAL's, which this thread held when a signal interrupted it.
-pub fn enter_alone_within(timeout: Duration) -> Option<Exclusive> {
+/// Keeps new calls waiting until it is dropped, even those of a thread whose share of the gate could not be had.
+pub struct Wanted(());
+
+impl Drop for Wanted {
+    fn drop(&mut self) {
+        IS_WANTED.store(false, Ordering::Relaxed);
+    }
+}
+
+/// As [`enter_alone`], but `None` if this thread is inside, and after `timeout` another may still be in its call. That
+/// one may be waiting for a lock of SEAL's, which this thread held when a signal interrupted it.
+pub fn enter_alone_within(timeout: Duration) -> Option<Pass<(Shares, Wanted)>> {
     let pass = Pass::with(|| {
         let start = Instant::now();
         IS_WANTED.store(true, Ordering::Relaxed);
-        let guards = GATE.each_ref().map(|share| {
+        let shares = GATE.each_ref().map(|share| {
             let mut guard = share.0.try_write().ok();
             while guard.is_none() && start.elapsed() < timeout {
                 std::thread::sleep(POLL_INTERVAL);
@@ -115,16 +137,21 @@ pub fn enter_alone_within(timeout: Duration) -> Option<Exclusive> {
             }
             guard
         });
-        IS_WANTED.store(false, Ordering::Relaxed);
-        guards.iter().all(Option::is_some).then_some(guards)
+        (shares, Wanted(()))
     });
     pass.0.is_some().then_some(pass)
 }
 
 /// Holds this thread's signals back until it leaves, so that a handler finds nothing locked, not even `malloc`. That
-/// takes two system calls, which only a long call can afford.
+/// takes two system calls, so a short call does it only in a program that is known to have a handler.
 pub fn defer_signals() {
-    if PLACE.get() == Place::Inside && DEFERRED.with_borrow(Option::is_none) {
+    if PLACE.get() == Place::Inside {
+        block_signals();
+    }
+}
+
+fn block_signals() {
+    if DEFERRED.with_borrow(Option::is_none) {
         DEFERRED.set(Some(ManuallyDrop::new(BlockedSignals::except_profiling())));
     }
 }

@@ -6,7 +6,7 @@ mod report;
 
 use std::cell::Cell;
 use std::io::Write;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use once_cell::sync::Lazy;
@@ -23,6 +23,10 @@ use crate::system::threads::{self, BlockedSignals};
 
 /// A GPU that was too full to start is tried again after a pause, which doubles from the first to the second of these.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(64)];
+
+/// The pause before each attempt at saving the device's words. A failure may pass, and a lock may be let go of.
+const SPILL_PAUSES: [Duration; 4] =
+    [Duration::ZERO, Duration::from_millis(1), Duration::from_millis(10), Duration::from_millis(100)];
 
 /// The settings that a call runs under, with the state of the device that they name.
 #[derive(Clone, Copy, Default)]
@@ -233,16 +237,29 @@ pub fn abandon_gpu(cause: &Error) {
     }
 }
 
-/// Saves on the host all words that only a device has.
+/// Saves on the host all words that only a device has. Any that cannot be saved in the end fail when they are next read.
 pub fn spill_all() {
-    spread_transfers(residency::spills().collect());
+    if open_devices().into_iter().all(Device::is_closed) {
+        return;
+    }
+    for pause in SPILL_PAUSES {
+        std::thread::sleep(pause);
+        if spread_transfers(residency::spills().collect()) {
+            return;
+        }
+    }
 }
 
-/// One thread spends most of a download on faulting pages in and copying, so several fill the bus better.
-fn spread_transfers(transfers: Vec<impl FnOnce() + Send>) {
+/// One thread spends most of a download on faulting pages in and copying, so several fill the bus better. Returns
+/// whether all have succeeded.
+fn spread_transfers(transfers: Vec<impl FnOnce() -> bool + Send>) -> bool {
     // In the workers' unit. It asks for a thread for every 32 MiB, which repays that thread's page-locked memory.
     let cost = STATS.device_bytes() as usize / 128 / transfers.len().max(1);
-    Workers::new(current().policy.threads).for_each(transfers, cost, |transfer| transfer());
+    let have_succeeded = AtomicBool::new(true);
+    Workers::new(current().policy.threads).for_each(transfers, cost, |transfer| {
+        have_succeeded.fetch_and(transfer(), Ordering::Relaxed);
+    });
+    have_succeeded.into_inner()
 }
 
 /// Stops all use of the devices, whose only copies must have been saved with [`spill_all`].

@@ -18,7 +18,6 @@ pub enum Shortcut {
     FusedTransforms,
     /// Primes were dropped from an encoding before it was computed.
     ShortEncoding,
-    ReusedEncoding,
     /// A step ran in one batch with others.
     BatchedStep,
     /// A copy shares the value of its source.
@@ -40,7 +39,7 @@ pub enum Shortcut {
 }
 
 /// In the order of [`Shortcut`].
-pub const SHORTCUTS: [&str; 18] = [
+pub const SHORTCUTS: [&str; 17] = [
     "fused_call",
     "fused_source",
     "scalar",
@@ -49,7 +48,6 @@ pub const SHORTCUTS: [&str; 18] = [
     "shared_transform",
     "fused_transforms",
     "short_encoding",
-    "reused_encoding",
     "batched_step",
     "shared_copy",
     "expanded_seed",

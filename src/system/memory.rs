@@ -8,10 +8,11 @@ use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
+use super::reserve;
 use crate::error::{Error, Result};
 
 /// An allocation counts as refused unless it leaves this much for the small ones around it, which cannot fail cleanly.
@@ -24,6 +25,8 @@ const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 static WAS_LIMITED: AtomicBool = AtomicBool::new(false);
+/// How many threads are in the second attempt of [`rescuing`]. Their helpers allocate for them, so all threads share it.
+static RESCUES: AtomicUsize = AtomicUsize::new(0);
 
 struct Refused {
     bytes: usize,
@@ -40,6 +43,36 @@ pub fn catching<T, E: From<Error>>(work: impl FnOnce() -> std::result::Result<T,
         Ok(refused) => Err(Error::OutOfHostMemory { bytes: refused.bytes }.into()),
         Err(panic) => resume_unwind(panic),
     })
+}
+
+/// For work whose failure would lose a result: if it is refused memory, it runs again and may draw on the reserve.
+pub fn rescuing<T>(work: impl Fn() -> Result<T>) -> Result<T> {
+    struct Rescue;
+    impl Drop for Rescue {
+        fn drop(&mut self) {
+            RESCUES.fetch_sub(1, Relaxed);
+        }
+    }
+    match catching(&work) {
+        Err(Error::OutOfHostMemory { .. }) => {
+            // From here on, calls are not recorded and no idle memory is kept.
+            is_limited();
+            reserve::make_room_for_malloc();
+            RESCUES.fetch_add(1, Relaxed);
+            let _rescue = Rescue;
+            catching(work)
+        }
+        outcome => outcome,
+    }
+}
+
+pub fn is_rescuing() -> bool {
+    RESCUES.load(Relaxed) > 0
+}
+
+/// Sets aside what [`rescuing`] needs to store `pending_bytes`, and for the steps that make a result of `result_bytes`.
+pub fn prepare_rescue(pending_bytes: usize, result_bytes: usize) {
+    reserve::cover(pending_bytes + 16 * result_bytes + (4 << 20));
 }
 
 /// Whether `bytes` more could be allocated now, and still leave the headroom.
@@ -82,7 +115,7 @@ pub fn available() -> usize {
 }
 
 fn granted<T>(allocation: Option<T>, bytes: usize) -> T {
-    allocation.filter(|_| has_room(0)).unwrap_or_else(|| refuse(bytes))
+    allocation.filter(|_| is_rescuing() || has_room(0)).unwrap_or_else(|| refuse(bytes))
 }
 
 /// Comes before many small allocations, such as the rows of a matrix, which together fit in the headroom.
@@ -120,6 +153,7 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
 pub struct Aligned {
     start: NonNull<u64>,
     len: usize,
+    is_reserved: bool,
 }
 
 // SAFETY: it owns its words, as a `Box` does.
@@ -130,6 +164,12 @@ unsafe impl Sync for Aligned {}
 impl Aligned {
     pub fn zeroed(len: usize) -> Self {
         let layout = Self::layout(len);
+        if is_rescuing()
+            && len > 0
+            && let Some(start) = reserve::take(layout.size())
+        {
+            return Self { start, len, is_reserved: true };
+        }
         // SAFETY: the size is not zero, and a new anonymous mapping overlaps nothing.
         let start = unsafe {
             match layout.size() {
@@ -142,7 +182,7 @@ impl Aligned {
                 }
             }
         };
-        granted(NonNull::new(start).map(|start| Self { start, len }), layout.size())
+        granted(NonNull::new(start).map(|start| Self { start, len, is_reserved: false }), layout.size())
     }
 
     /// For words that are streamed again and again. Small pages would take a fault each, and then miss the TLB.
@@ -162,17 +202,18 @@ impl Aligned {
 
 impl Default for Aligned {
     fn default() -> Self {
-        Self { start: NonNull::dangling(), len: 0 }
+        Self { start: NonNull::dangling(), len: 0, is_reserved: false }
     }
 }
 
 impl Drop for Aligned {
     fn drop(&mut self) {
         let layout = Self::layout(self.len);
-        // SAFETY: `zeroed` allocated the words in the way that this size selects.
+        // SAFETY: `zeroed` allocated the words in the way that this selects.
         unsafe {
             match layout.size() {
                 0 => {}
+                bytes if self.is_reserved => reserve::give_back(self.start, bytes),
                 1..LEAST_MAPPED_BYTES => dealloc(self.start.as_ptr().cast(), layout),
                 bytes => _ = libc::munmap(self.start.as_ptr().cast(), bytes),
             }

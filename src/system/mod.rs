@@ -2,8 +2,11 @@
 #![allow(unsafe_code)]
 
 pub mod flag;
+pub mod handlers;
 pub mod memory;
+mod reserve;
 pub mod rounding;
 pub mod sanitizer;
 pub mod tenancy;
 pub mod threads;
+pub mod wiping;

@@ -52,7 +52,7 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
         work();
     };
     let builder = std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
-    memory::has_room(STACK_BYTES) && builder.spawn(unwatched).is_ok()
+    !memory::is_rescuing() && memory::has_room(STACK_BYTES) && builder.spawn(unwatched).is_ok()
 }
 
 /// A process ends with its last thread, but the CUDA driver's threads never end. So once `main` has called

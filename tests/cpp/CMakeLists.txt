@@ -13,6 +13,9 @@ if(ONLY)
 endif()
 add_program(sealjet_tests ${sources})
 
+add_subdirectory(short_programs)
+target_compile_options(short_programs PRIVATE -O1)
+
 option(SEALY_FORK "The package was built from the fork in the crate sealy, whose own methods are tested too" OFF)
 if(SEALY_FORK)
     target_compile_definitions(sealjet_tests PRIVATE SEALY_FORK)

@@ -137,29 +137,21 @@ TEST_P(Fusion, DroppedPrimesAreNeitherMovedNorEncoded) {
                ev.multiply_plain_inplace(s.a, s.plain)));
     EXPECT_EQ(count_of("limb_view"), 2U);
 
-    const ScopedSetting reuse("SEALJET_REUSE", "0");
     check(rig, state,
           CALL(rig.encoder().encode(s.values, Rig::scale, s.plain_out), ev.mod_switch_to_inplace(s.plain_out, last)));
     EXPECT_EQ(count_of("short_encoding"), 2U);
 }
 
-TEST_P(Fusion, ADeviceReusesAnEncodingFromItsThirdTimeOn) {
-    for (const bool reuses : {true, false}) {
-        const ScopedSetting reuse("SEALJET_REUSE", reuses ? "1" : "0");
-        Rig rig(parameters(scheme_type::ckks));
-        const Call repeated = CALL({
-            for (int round = 0; round < 5; round++) {
-                rig.encoder().encode(s.values, Rig::scale, s.plain_out);
-                s.see(saved(s.plain_out));
-            }
-            s.values.back() += 0.25;
-            rig.encoder().encode(s.values, Rig::scale, s.plain_out);
-            rig.encoder().encode(s.values, 2 * Rig::scale, s.plain);
-        });
-        check(rig, make_state(rig, rig.top()), repeated);
-        if (GetParam().name != "auto") {
-            EXPECT_EQ(count_of("reused_encoding"), reuses && GetParam().on_device() ? 3U : 0U);
-        }
+TEST_P(Fusion, AnEncodingCostsTheSameWhetherOrNotItsValuesHaveComeBefore) {
+    const ScopedSetting reuse("SEALJET_REUSE", "1");
+    Rig rig(parameters(scheme_type::ckks));
+    const auto values = rig.slot_values();
+    for (int round = 0; round < 4; round++) {
+        Plaintext plain;
+        sealjet::reset_statistics();
+        rig.encoder().encode(values, Rig::scale, plain);
+        saved(plain);
+        EXPECT_EQ(count_of("flushes"), 1U) << round;
     }
 }
 

@@ -3,6 +3,7 @@
 #include "support/differential.h"
 
 #include <algorithm>
+#include <set>
 
 namespace tests {
 namespace {
@@ -84,8 +85,8 @@ TEST_P(Memory, AScanThatDoesNotFitUploadsLittleMoreThanTheExcess) {
     EXPECT_LE(sealjet::statistics().bytes_uploaded, excess + room / 8);
 }
 
-TEST_P(Memory, ACallThatCannotFitRunsOnTheCpu) {
-    Rig rig(parameters());
+/// Afterwards the statistics are those of the rotation under the cap.
+void expect_stocks_rotation_under(const std::string &cap, Rig &rig) {
     const Ciphertext operand = rig.ciphertext(rig.top());
     const auto rotated = [&] {
         Ciphertext result;
@@ -94,11 +95,26 @@ TEST_P(Memory, ACallThatCannotFitRunsOnTheCpu) {
     };
     const std::string expected = (fixtures::stock_seal(), rotated());
 
-    const fixtures::ScopedSetting capped("SEALJET_DEVICE_MEMORY", "256K");
+    const fixtures::ScopedSetting capped("SEALJET_DEVICE_MEMORY", cap);
     sealjet::reset_statistics();
-    EXPECT_TRUE(rotated() == expected);
+    EXPECT_TRUE(rotated() == expected) << cap;
+}
+
+TEST_P(Memory, ACallThatCannotFitRunsOnTheCpu) {
+    Rig rig(parameters());
+    expect_stocks_rotation_under("256K", rig);
     EXPECT_EQ(sealjet::statistics().backend, "cpu");
     EXPECT_EQ(sealjet::statistics().declined_calls, 0U);
+}
+
+TEST_P(Memory, ARotationEndsUnderEveryCap) {
+    std::set<std::uint64_t> device_calls;
+    for (std::size_t kib = 32; kib <= 512; kib += 16) {
+        Rig rig({scheme_type::ckks, 1024, {50, 40, 50}});
+        expect_stocks_rotation_under(std::to_string(kib) + "K", rig);
+        device_calls.insert(sealjet::statistics().device_calls);
+    }
+    EXPECT_EQ(device_calls, (std::set<std::uint64_t>{0, 1})) << "the caps have to range from too small to enough";
 }
 
 TEST_P(Memory, ContextsThatComeAndGoLeaveNothingBehind) {

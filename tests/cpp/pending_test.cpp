@@ -81,6 +81,34 @@ TEST_P(Pending, TheContextAndTheKeysMayDie) {
     expect_same_as_stock(rig, make_state(rig, rig.top()), {call});
 }
 
+TEST_P(Pending, AnEncodingMayLosePrimesInAContextWithNoEncoder) {
+    Rig client({scheme_type::ckks, 1024, {50, 40, 40, 50}});
+    const Rig server(client.parameters);
+    const Call lowered = CALL(client.encoder().encode(s.values, Rig::scale, s.plain_out),
+                              server.evaluator.mod_switch_to_next_inplace(s.plain_out));
+    expect_same_as_stock(client, make_state(client, client.top()), {lowered}, Start::on_host);
+    EXPECT_EQ(count_of("short_encoding"), 1U);
+}
+
+TEST_P(Pending, AProductThatIsBothStoredAndLookedThroughKeepsItsOperands) {
+    Rig rig({scheme_type::ckks, 1024, {50, 40, 40, 50}});
+    const auto &ev = rig.evaluator;
+    const Call call = CALL({
+        // The source has no array left, so only the product's recipe keeps its words.
+        Ciphertext source;
+        load(source, rig, saved(s.a));
+        ev.multiply_plain(source, s.plain, s.out);
+        source.release();
+        ev.mod_switch_to_next_inplace(s.out);
+        Ciphertext square;
+        ev.square(s.out, square);
+        square.scale() = s.out.scale();
+        ev.add_inplace(s.out, square);
+    });
+    expect_same_as_stock(rig, make_state(rig, rig.top()), {call}, Start::on_host);
+    EXPECT_GT(count_of("limb_view"), 0U);
+}
+
 TEST_P(Pending, TheRoundingModeMayChange) {
     Rig rig(parameters());
     const Call call = CALL({

@@ -1,4 +1,4 @@
-// Loading the same bytes again gives SEAL's object, and moves nothing.
+// Under SEALJET_REUSE=1, loading the same compressed bytes again gives SEAL's object, and moves nothing.
 #include "support/backends.h"
 #include "support/differential.h"
 
@@ -13,9 +13,14 @@ namespace {
 using fixtures::ScopedSetting;
 using seal::compr_mode_type;
 
-BACKEND_SUITE(Reloading, every_backend());
+class Reloading : public BackendTest {
+    const ScopedSetting reuse_{"SEALJET_REUSE", "1"};
+};
 
-constexpr std::array modes{compr_mode_type::none, compr_mode_type::zlib, compr_mode_type::zstd};
+INSTANTIATE_TEST_SUITE_P(, Reloading, testing::ValuesIn(every_backend()), testing::PrintToStringParamName());
+
+constexpr auto zstd = compr_mode_type::zstd;
+constexpr std::array modes{compr_mode_type::zlib, zstd};
 
 Parameters parameters() {
     return {scheme_type::ckks, 1024, {50, 40, 55}};
@@ -57,17 +62,18 @@ TEST_P(Reloading, PlaintextsAndKeysAreReusedFromTheThirdLoadOn) {
     }
 }
 
-TEST_P(Reloading, CiphertextsAndSecretKeysAreNeverKept) {
+TEST_P(Reloading, CiphertextsSecretKeysAndUncompressedBytesAreNeverKept) {
     Rig rig(parameters());
     const auto generator = construct<seal::KeyGenerator>(rig.context);
-    EXPECT_EQ(expect_stocks_loads<Ciphertext>(rig, saved(rig.ciphertext(rig.top())), 4), 0U);
-    EXPECT_EQ(expect_stocks_loads<seal::SecretKey>(rig, saved(generator.secret_key()), 4), 0U);
+    EXPECT_EQ(expect_stocks_loads<Ciphertext>(rig, saved(rig.ciphertext(rig.top()), zstd), 4), 0U);
+    EXPECT_EQ(expect_stocks_loads<seal::SecretKey>(rig, saved(generator.secret_key(), zstd), 4), 0U);
+    EXPECT_EQ(expect_stocks_loads<Plaintext>(rig, saved(rig.plaintext(rig.top())), 4), 0U);
 }
 
-TEST_P(Reloading, TheSettingTurnsItOff) {
-    const ScopedSetting reuse("SEALJET_REUSE", "0");
+TEST_P(Reloading, ByDefaultNoLoadShowsThatAnotherHadTheSameBytes) {
+    const ScopedSetting reuse("SEALJET_REUSE", "");
     Rig rig(parameters());
-    EXPECT_EQ(expect_stocks_loads<Plaintext>(rig, saved(rig.plaintext(rig.top())), 4), 0U);
+    EXPECT_EQ(expect_stocks_loads<Plaintext>(rig, saved(rig.plaintext(rig.top()), zstd), 4), 0U);
 }
 
 TEST_P(Reloading, BytesThatShareOnlyTheFingerprintAreNotTakenForTheKeptOnes) {
@@ -90,23 +96,23 @@ TEST_P(Reloading, RefusalsAreSealsEveryTime) {
     Rig other({scheme_type::ckks, 1024, {51, 40, 55}});
     Plaintext unreduced = rig.plaintext(rig.top());
     unreduced[700] = ~std::uint64_t{0};
-    const std::string foreign = saved(other.plaintext(other.top()));
+    const std::string foreign = saved(other.plaintext(other.top()), zstd);
     ASSERT_EQ(expect_stocks_loads<Plaintext>(other, foreign, 3), 1U);
-    for (const std::string &bytes : {saved(unreduced), foreign}) {
+    for (const std::string &bytes : {saved(unreduced, zstd), foreign}) {
         EXPECT_NE(outcome_of_load<Plaintext>(rig, bytes).find("invalid"), std::string::npos);
         expect_stocks_loads<Plaintext>(rig, bytes, 4);
     }
-    expect_stocks_loads<seal::PublicKey>(rig, saved(rig.ciphertext(rig.top())), 4);
+    expect_stocks_loads<seal::PublicKey>(rig, saved(rig.ciphertext(rig.top()), zstd), 4);
 }
 
 TEST_P(Reloading, AReusedObjectIsTheProgramsOwn) {
     Rig rig(parameters());
-    const std::string bytes = saved(rig.plaintext(rig.top()));
+    const std::string bytes = saved(rig.plaintext(rig.top()), zstd);
     const auto pool = seal::MemoryPoolHandle::New();
     Plaintext plain(1 << 14, pool);
     for (int round = 0; round < 4; round++) {
         load_bytes(plain, rig, bytes);
-        EXPECT_TRUE(saved(plain) == bytes);
+        EXPECT_TRUE(saved(plain, zstd) == bytes);
         EXPECT_TRUE(plain.pool() == pool);
         EXPECT_EQ(plain.capacity(), plain.coeff_count());
         plain[5] ^= 1;
@@ -124,7 +130,7 @@ void expect_reuse_from(std::istream &stream, const Rig &rig, const std::string &
         stream >> word;
         stream.ignore();
         EXPECT_EQ(word, "word");
-        EXPECT_TRUE(saved(plain, compr_mode_type::zstd) == bytes);
+        EXPECT_TRUE(saved(plain, zstd) == bytes);
     }
     EXPECT_EQ(count_of("reused_load"), reused);
 }
@@ -134,7 +140,7 @@ TEST_P(Reloading, AStreamIsLeftJustAfterTheObject) {
         using std::stringbuf::stringbuf;
     };
     Rig rig(parameters());
-    const std::string bytes = saved(rig.plaintext(rig.top()), compr_mode_type::zstd);
+    const std::string bytes = saved(rig.plaintext(rig.top()), zstd);
     const std::string thrice = bytes + "word " + bytes + "word " + bytes + "word ";
 
     std::istringstream in_memory(thrice);
@@ -154,7 +160,7 @@ TEST_P(Reloading, AStreamIsLeftJustAfterTheObject) {
 TEST_P(Reloading, ADatabaseAndItsKeysGoUpOnlyUntilTheyAreKept) {
     Rig rig(parameters());
     const Ciphertext query = rig.ciphertext(rig.top());
-    const std::string key_bytes = saved(rig.rotation_key());
+    const std::string key_bytes = saved(rig.rotation_key(), zstd);
     std::vector<std::string> database(12);
     for (std::size_t entry = 0; entry < database.size(); entry++) {
         database[entry] = saved(rig.plaintext(rig.top()), modes.at(entry % modes.size()));

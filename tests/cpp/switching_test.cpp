@@ -84,9 +84,6 @@ TEST_P(Hoisting, RotationsOfOneCiphertextShareItsDigits) {
         }
         const ScopedSetting cache("SEALJET_HOST_CACHE", "0");
         EXPECT_EQ(all.hoisted_in(sum) == 0, is_on("cpu"));
-        const ScopedSetting reuse("SEALJET_REUSE", "0");
-        const ScopedSetting any_cache("SEALJET_HOST_CACHE", "auto");
-        EXPECT_EQ(all.hoisted_in(sum), 0U);
     }
 }
 
@@ -361,6 +358,29 @@ TEST_P(SwitchSums, MultiplyByTheirKeyOnce) {
             }
         }
     }
+}
+
+TEST_P(SwitchSums, MayBeRotatedAndAddedToAnotherSum) {
+    const Sums all(scheme_type::ckks);
+    const Rig &rig = all.rig;
+    const auto square = [&](const Ciphertext &factor, Ciphertext &term) {
+        rig.evaluator.square(factor, term);
+        rig.evaluator.relinearize_inplace(term, rig.relin_keys());
+    };
+    const Call nested = CALL({
+        Ciphertext inner;
+        // With no more terms than one sum takes, that sum is all that the rotation reads.
+        square(all.factors[0], inner);
+        for (std::size_t i = 1; i < 12; i++) {
+            square(all.factors[i], s.out);
+            rig.evaluator.add_inplace(inner, s.out);
+        }
+        rig.rotate(inner, 1, rig.rotation_key(), inner);
+        square(s.a, s.out);
+        rig.evaluator.add_inplace(s.out, inner);
+    });
+    expect_same_as_stock(rig, all.state, {nested}, Start::on_host);
+    EXPECT_EQ(count_of("summed_switch"), 12U);
 }
 
 TEST_P(SwitchSums, StillReportATransparentTerm) {

@@ -303,7 +303,6 @@ TEST_P(Transfers, HalfOfASeededKeyGoesUpUnlessTheProgramHasChangedIt) {
     const Ciphertext product = rig.ciphertext(rig.top(), 3);
     sealjet::prefetch(rig.context, product);
     for (const bool changes_an_entry : {false, true}) {
-        const ScopedSetting reuse("SEALJET_REUSE", "0");
         seal::RelinKeys keys;
         sealjet::reset_statistics();
         load(keys, rig, seeded);

@@ -25,7 +25,7 @@ TEST_P(ChangedTree, OnlyWhatDependsOnAChangeRunsTheForksCode) {
         for (const Call &call : computations(rig, rig.top())) {
             const auto names = [&](const char *part) { return call.name.find(part) != std::string::npos; };
             const bool scales_twice = rig.is(scheme_type::bfv) && names("add_plain");
-            const bool is_changed = names("encrypt(") || names("rescale") || names("decode");
+            const bool is_changed = names("encrypt(") || names("rescale") || names("decode") || names("negate");
             expect_cost(rig, state, call, scales_twice ? 2 : static_cast<std::uint64_t>(is_changed));
         }
     }
@@ -63,6 +63,13 @@ TEST_P(ChangedTree, TheCallsOfAnAddedMethodAreAccelerated) {
     const seal::Evaluator evaluator(rig.context, rig.encoder());
     expect_cost(rig, make_state(rig, rig.top()), CALL(evaluator.multiply_const(s.a, 1.5)), 0);
     EXPECT_EQ(sealjet::statistics().accelerated_calls, 2U);
+}
+
+TEST_P(ChangedTree, APointerThatChangedCodeHasStoredSeesLaterResults) {
+    Rig rig({scheme_type::ckks, 1024, {50, 40, 50}});
+    const auto &ev = rig.evaluator;
+    const Call call = CALL(ev.negate_inplace(s.a), ev.add_inplace(s.a, s.b), s.seen.push_back(*ev.negated_words_));
+    expect_cost(rig, make_state(rig, rig.top()), call, 1);
 }
 
 TEST_P(ChangedTree, TransparentResultsAreAllowed) {

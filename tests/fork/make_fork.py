@@ -46,6 +46,9 @@ CHANGES = [
     (SOURCES + "util/rns.cpp", r"(?s)(RNSTool::divide_and_round_q_last_ntt_inplace.*?\bhalf =)[^;]*", r"\1 0", 1),
     (SOURCES + "util/scalingvariant.cpp", r"context_data\.plain_upper_half_threshold\(\)", "0", 2),
     (SOURCES + "util/rlwe.cpp", r"&= 0x1F", "&= 0x03", 2),
+    # Negation keeps a pointer to its operand's words.
+    (SOURCES + "evaluator.h", r"CKKSEncoder \*constants_;", r"\g<0> mutable const std::uint64_t *negated_words_ = nullptr;", 1),
+    (SOURCES + "evaluator.cpp", r"Evaluator::negate_inplace\([^{]*\{", r"\g<0> negated_words_ = encrypted.data();", 1),
     # HEXL is on by default, and the transparent check off.
     ("CMakeLists.txt", r"(option\(SEAL_USE_INTEL_HEXL .*)OFF", r"\1ON", 1),
     ("CMakeLists.txt", r"(option\(SEAL_THROW_ON_TRANSPARENT_CIPHERTEXT .*)ON", r"\1OFF", 1),

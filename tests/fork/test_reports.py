@@ -14,6 +14,7 @@ COSTS: dict[str, list[str]] = {
     "CKKSEncoder::decode": [],
     "CKKSEncoder::decode_internal": ["decode"],
     "Evaluator::Evaluator": [],
+    "Evaluator::negate_inplace": ["negate"],
     "GaloisTool::generator_": [],
     "KeyGenerator::generate_sk": [],
     "RNSTool::divide_and_round_q_last_ntt_inplace": ["encrypt (ckks)", "mod_switch (ckks)"],

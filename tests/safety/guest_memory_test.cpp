@@ -1,8 +1,9 @@
 // A host or a card that has little memory left.
+#include "real_driver.h"
 #include "support/backends.h"
 #include "support/differential.h"
+#include "support/process.h"
 
-#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -19,48 +20,6 @@ namespace tests {
 namespace {
 
 using seal::MemoryPoolHandle;
-
-constexpr std::size_t mebibyte = 1 << 20;
-
-/// Ends the process of a death test with the verdict of its checks.
-[[noreturn]] void exit_with_verdict() {
-    const auto &result = *testing::UnitTest::GetInstance()->current_test_info()->result();
-    for (int part = 0; part < result.total_part_count(); ++part) {
-        std::cerr << result.GetTestPartResult(part) << '\n';
-    }
-    std::exit(result.Failed() ? EXIT_FAILURE : EXIT_SUCCESS);
-}
-
-#define EXPECT_PASSES_IN_A_FRESH_PROCESS(checks)                                                                       \
-    testing::GTEST_FLAG(death_test_style) = "threadsafe";                                                              \
-    EXPECT_EXIT(((checks), exit_with_verdict()), testing::ExitedWithCode(EXIT_SUCCESS), "")
-
-struct Usage {
-    std::size_t mapped = 0;
-    std::size_t resident = 0;
-
-    Usage() {
-        std::ifstream("/proc/self/statm") >> mapped >> resident;
-        mapped *= static_cast<std::size_t>(getpagesize());
-        resident *= static_cast<std::size_t>(getpagesize());
-    }
-};
-
-/// Lets the process map only so many more bytes.
-class Limit {
-public:
-    explicit Limit(std::size_t margin) {
-        getrlimit(RLIMIT_AS, &before_);
-        const rlimit limit{Usage().mapped + margin, before_.rlim_max};
-        setrlimit(RLIMIT_AS, &limit);
-    }
-    Limit(const Limit &) = delete;
-    Limit &operator=(const Limit &) = delete;
-    ~Limit() { setrlimit(RLIMIT_AS, &before_); }
-
-private:
-    rlimit before_{};
-};
 
 BACKEND_SUITE(GuestMemory, std::vector{every_backend().front()});
 
@@ -109,6 +68,61 @@ TEST_P(GuestMemory, ACallThatIsRefusedMemoryIsLeftToSeal) {
 
 TEST_P(GuestMemory, ACallThatSealHasNoMemoryForEitherThrows) {
     EXPECT_PASSES_IN_A_FRESH_PROCESS(compute_under_rising_limits(false));
+}
+
+BACKEND_SUITE(LoweredLimit, every_backend());
+
+/// Makes calls with no limit, and reads their results under one that leaves no room at all.
+void read_under_a_new_limit() {
+    mallopt(M_MMAP_THRESHOLD, 64 << 10);
+    mallopt(M_ARENA_MAX, 1);
+    sealjet::configure("SEALJET_TRANSPARENCY", "late");
+    Rig rig({scheme_type::ckks, 16384, {50, 50, 50, 50}});
+    const Ciphertext operand = rig.ciphertext(rig.top());
+    const auto compute = [&] {
+        std::vector<Ciphertext> results(12);
+        rig.evaluator.square(operand, results[0]);
+        rig.evaluator.relinearize_inplace(results[0], rig.relin_keys());
+        for (std::size_t index = 1; index < results.size(); index++) {
+            rig.evaluator.add(results[index - 1], results[0], results[index]);
+        }
+        results[5] = operand;
+        results[6] = results[5];
+        return results;
+    };
+    const std::vector<Ciphertext> expected = (fixtures::stock_seal(), compute());
+    sealjet::reset_statistics();
+    std::vector<Ciphertext> results = compute();
+    std::size_t right = 0;
+    {
+        const Limit limit(0);
+        for (std::size_t index = results.size(); index-- > 0;) {
+            const auto &words = expected[index].dyn_array();
+            right += std::equal(words.cbegin(), words.cend(), results[index].data()) ? 1 : 0;
+        }
+    }
+    EXPECT_EQ(right, results.size());
+    EXPECT_EQ(sealjet::statistics().accelerated_calls, 13U);
+}
+
+TEST_P(LoweredLimit, KeepsNoResultFromBeingRead) {
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(read_under_a_new_limit());
+}
+
+void overwrite_an_operand_under_a_new_limit() {
+    mallopt(M_MMAP_THRESHOLD, 64 << 10);
+    Rig rig({scheme_type::ckks, 16384, {50, 50, 50, 50}});
+    Ciphertext operand = rig.ciphertext(rig.top());
+    Ciphertext result = rig.ciphertext(rig.top());
+    Ciphertext expected;
+    (fixtures::stock_seal(), rig.evaluator.add(result, operand, expected));
+    rig.evaluator.add_inplace(result, operand);
+    (Limit(0), *operand.data() = 0);
+    EXPECT_TRUE(saved(result) == saved(expected));
+}
+
+TEST_P(LoweredLimit, KeepsAPendingResultItsOperand) {
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(overwrite_an_operand_under_a_new_limit());
 }
 
 void let_a_crowd_go_idle() {
@@ -210,11 +224,11 @@ class Neighbour {
 public:
     explicit Neighbour(std::size_t left) {
         void *context = nullptr;
-        EXPECT_EQ(call("cuDevicePrimaryCtxRetain", &context, std::stoi(sealjet::setting("SEALJET_DEVICE"))), 0);
-        EXPECT_EQ(call("cuCtxPushCurrent_v2", context), 0);
+        EXPECT_EQ(call_driver("cuDevicePrimaryCtxRetain", &context, std::stoi(sealjet::setting("SEALJET_DEVICE"))), 0);
+        EXPECT_EQ(call_driver("cuCtxPushCurrent_v2", context), 0);
         for (std::size_t bytes = 1024 * mebibyte; bytes >= 2 * mebibyte; bytes /= 2) {
             void *block = nullptr;
-            while (free_bytes() >= left + bytes && call("cuMemAlloc_v2", &block, bytes) == 0) {
+            while (free_bytes() >= left + bytes && call_driver("cuMemAlloc_v2", &block, bytes) == 0) {
                 blocks_.push_back(block);
             }
         }
@@ -224,22 +238,17 @@ public:
     Neighbour &operator=(const Neighbour &) = delete;
     ~Neighbour() {
         for (void *block : blocks_) {
-            call("cuMemFree_v2", block);
+            call_driver("cuMemFree_v2", block);
         }
         void *context = nullptr;
-        call("cuCtxPopCurrent_v2", &context);
+        call_driver("cuCtxPopCurrent_v2", &context);
     }
 
 private:
-    template <typename... Arguments>
-    static int call(const char *name, Arguments... arguments) {
-        return reinterpret_cast<int (*)(Arguments...)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name))(arguments...);
-    }
-
     static std::size_t free_bytes() {
         std::size_t free = 0;
         std::size_t total = 0;
-        call("cuMemGetInfo_v2", &free, &total);
+        call_driver("cuMemGetInfo_v2", &free, &total);
         return free;
     }
 

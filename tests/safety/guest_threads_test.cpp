@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
+#include <cstring>
 #include <ctime>
 #include <filesystem>
 #include <iostream>
@@ -96,7 +98,6 @@ constexpr int interrupted = 42;
 [[noreturn]] void compute_until_interrupted(long microseconds) {
     alarm(patience);
     sealjet::configure("SEALJET_THREADS", "4");
-    // Short calls can be interrupted anywhere, and long ones hold signals back.
     static Rig rig({scheme_type::ckks, microseconds % 2 == 0 ? 1024U : 8192U, {50, 50, 50}});
     static Ciphertext operand = rig.ciphertext(rig.top());
     static const Ciphertext untouched = rig.ciphertext(rig.top());
@@ -127,6 +128,44 @@ constexpr int interrupted = 42;
 TEST_P(GuestThreads, LetASignalHandlerExit) {
     for (long microseconds = 100; microseconds < 5000; microseconds += 307) {
         EXPECT_EXIT(compute_until_interrupted(microseconds), testing::ExitedWithCode(interrupted), "");
+    }
+}
+
+/// The signal meets a loop of calls that are only recorded, while an earlier result has not been read.
+[[noreturn]] void record_until_interrupted(long microseconds) {
+    alarm(patience);
+    static Rig rig({scheme_type::ckks, 1024, {50, 50, 50}});
+    static const Ciphertext operand = rig.ciphertext(rig.top());
+    static Ciphertext earlier;
+    static const std::string expected =
+        (fixtures::stock_seal(), rig.evaluator.negate(operand, earlier), saved(earlier));
+    static Ciphertext other = operand;
+    rig.evaluator.negate(operand, earlier);
+    (void)std::atexit([] {
+        // The signal may have met SEAL's own code inside `malloc`, so this asks for no memory by itself.
+        static std::array<seal::seal_byte, 1 << 16> bytes;
+        earlier.save(bytes.data(), bytes.size(), seal::compr_mode_type::none);
+        if (std::memcmp(bytes.data(), expected.data(), expected.size()) != 0) {
+            std::abort();
+        }
+    });
+    (void)std::signal(SIGTERM, [](int) { std::exit(interrupted); }); // NOLINT(bugprone-signal-handler): as programs do.
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    send_later(SIGTERM, {0, 1000 * microseconds});
+    while (true) {
+        rig.evaluator.negate(operand, other);
+    }
+}
+
+// The mock driver runs the suite above, and computes no results.
+class GuestSignal : public GuestThreads {};
+
+INSTANTIATE_TEST_SUITE_P(, GuestSignal, testing::ValuesIn(every_backend()), testing::PrintToStringParamName());
+
+TEST_P(GuestSignal, KeepsAnEarlierResultForAnExitFromItsHandler) {
+    // Starting a real GPU takes most of a second each time.
+    for (long microseconds = 50; microseconds < 400; microseconds += GetParam().backend == "cuda" ? 70 : 10) {
+        EXPECT_EXIT(record_until_interrupted(microseconds), testing::ExitedWithCode(interrupted), "");
     }
 }
 

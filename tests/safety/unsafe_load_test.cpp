@@ -1,8 +1,8 @@
 // What unsafe_load lets in: any words, and metadata that fits another context or none.
 #include "support/backends.h"
 #include "support/calls.h"
+#include "support/saved_files.h"
 
-#include <cstring>
 #include <limits>
 
 namespace tests {
@@ -25,12 +25,6 @@ template <typename T>
 void unsafe_load(T &object, const seal::SEALContext &context, const std::string &bytes) {
     std::istringstream stream(bytes);
     object.unsafe_load(context, stream);
-}
-
-template <typename Value>
-std::string with(std::string bytes, std::size_t offset, const Value &value) {
-    std::memcpy(&bytes.at(offset), &value, sizeof value);
-    return bytes;
 }
 
 /// `object`, saved, with the word that is `from_end` words before its end made too large, and loaded again.
@@ -80,15 +74,6 @@ TEST_P(UnsafeLoad, UnreducedKeysAreLeftToSeal) {
         EXPECT_PRED_FORMAT2(testing::IsSubstring, "unreduced_coefficients", sealjet::statistics_json());
     }
 }
-
-// Where the fields of a saved object start.
-constexpr std::size_t parms_id_field = 16;
-namespace ciphertext_field {
-constexpr std::size_t form = 48, size = 49, degree = 57, limbs = 65, scale = 73, correction = 81, words = 105;
-} // namespace ciphertext_field
-namespace plaintext_field {
-constexpr std::size_t count = 48, scale = 56, words = 80;
-} // namespace plaintext_field
 
 /// Loads each of `files` into a member of a state, and runs every operation on those that SEAL takes.
 template <typename T>
@@ -192,7 +177,7 @@ TEST_P(UnsafeLoad, ObjectsOfAnotherContextUnderThisOnesIdentifier) {
 TEST_P(UnsafeLoad, KeysWithOtherNumbersOfEntries) {
     Rig rig(base_parameters(scheme_type::ckks));
     const auto &ev = rig.evaluator;
-    // SEAL's own code reads past a key that has fewer entries than the operand has primes.
+    // A key needs only as many entries as the operand has primes.
     for (const std::size_t entries : {1, 3}) {
         seal::RelinKeys keys = rig.relin_keys();
         keys.data()[0].resize(entries, rig.make_public_key(1));

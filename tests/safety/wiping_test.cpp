@@ -3,6 +3,7 @@
 // That memory holds the CPU backend's scratch, freed blocks, the pinned buffers and all of the emulated device.
 #include "support/backends.h"
 #include "support/differential.h"
+#include "support/process.h"
 
 #include <seal/util/ntt.h>
 #include <seal/util/polyarithsmallmod.h>
@@ -217,6 +218,116 @@ TEST_P(Wiping, ASecretKeyStaysInSealsOwnMemory) {
 TEST_P(Wiping, ASecretKeyOnTheDeviceIsWiped) {
     const fixtures::ScopedSetting secrets("SEALJET_SECRETS", "device");
     expect_no_secret_key_left(GetParam().on_device());
+}
+
+TEST_P(Wiping, InflatingASecretKeyLeavesNothing) {
+    Rig rig({scheme_type::ckks, 2048, {60, 45, 50}});
+    for (const auto mode : {seal::compr_mode_type::zlib, seal::compr_mode_type::zstd}) {
+        const seal::SEALContext context = unique_context(rig);
+        {
+            const seal::KeyGenerator generator(context);
+            seal::DynArray<seal::seal_byte> bytes(1 << 17, seal::MemoryPoolHandle::New(true));
+            generator.secret_key().save(bytes.begin(), bytes.size(), mode);
+            seal::SecretKey().load(context, bytes.cbegin(), bytes.size());
+        }
+        const Words image = memory_image();
+        EXPECT_EQ(found_in(image, drawn_by(context, rig.make_public_key(1))), std::set<std::string>{});
+    }
+}
+
+using See = std::function<void(const char *, const std::uint64_t *, std::size_t)>;
+
+/// A server's calls, with all of SEAL's memory in one pool. `see` gets the words of each object that it has.
+void serve_in_one_pool(bool wipes, const std::function<void()> &after_set_zero, const See &see) {
+    const seal::MMProfGuard profile(std::make_unique<seal::MMProfFixed>(seal::MemoryPoolHandle::New(wipes)));
+    Rig rig({scheme_type::ckks, 2048, {60, 45, 50}});
+    const auto &ev = rig.evaluator;
+    const auto see_object = [&](const char *name, const auto &object) {
+        const auto copy = fixtures::unexposed(object);
+        see(name, copy.data(), copy.dyn_array().size());
+    };
+    rig.random = fixtures::Random(77);
+    auto values = rig.slot_values();
+    see("plain values", reinterpret_cast<const std::uint64_t *>(values.data()), 2 * values.size());
+    Plaintext plain;
+    rig.encoder().encode(values, Rig::scale, plain);
+    explicit_bzero(values.data(), values.size() * sizeof values[0]);
+    // A copy would stay in the pool after set_zero, so only the run that learns the words makes one.
+    if (sealjet::setting("SEALJET_BACKEND") == "off") {
+        see_object("plain encoding", plain);
+    }
+
+    Ciphertext operand = rig.ciphertext(rig.top());
+    Ciphertext product;
+    ev.multiply_plain(operand, plain, product);
+    plain.set_zero();
+    after_set_zero();
+
+    see_object("operand", operand);
+    see_object("product", product);
+    std::array<Ciphertext, 3> sums;
+    for (Ciphertext &sum : sums) {
+        ev.add(product, product, sum);
+    }
+    product.release();
+    see_object("sum", sums[0]);
+    rig.rotate(sums[1], 1, rig.rotation_key(), operand);
+    see_object("rotation", operand);
+}
+
+std::set<std::string> left_by_a_server(bool wipes) {
+    // An ordinary client's calls come first, whose secret key has a wiping pool too.
+    expect_no_secret_key_left(sealjet::setting("SEALJET_BACKEND") != "cpu");
+    {
+        // So do the loads that sealjet keeps.
+        const fixtures::ScopedSetting reuse("SEALJET_REUSE", "1");
+        const Rig rig({scheme_type::bfv, 1024, {50, 50}});
+        const std::string seeded =
+            saved(seal::KeyGenerator(rig.context).create_relin_keys(), seal::compr_mode_type::zstd);
+        for (seal::RelinKeys &keys : std::vector<seal::RelinKeys>(3)) {
+            load(keys, rig, seeded);
+        }
+    }
+    const auto read = [](const char *, const std::uint64_t *, std::size_t) {};
+    // The live objects that this image has copies of must not be found in the next, so its bits are flipped meanwhile.
+    Words midway;
+    const auto flip = [&] { std::for_each(midway.begin(), midway.end(), [](std::uint64_t &word) { word = ~word; }); };
+    sealjet::reset_statistics();
+    const auto look_midway = [&] {
+        // A device wipes in the order of its queue. On the CPU the product stays unread.
+        if (sealjet::setting("SEALJET_BACKEND") != "cpu") {
+            sealjet::synchronize();
+        }
+        midway = memory_image();
+        flip();
+    };
+    serve_in_one_pool(wipes, look_midway, read);
+    EXPECT_GE(sealjet::statistics().accelerated_calls, 6U);
+    sealjet::synchronize();
+    const Words end = memory_image();
+    flip();
+
+    Secrets plaintexts;
+    Secrets ciphertexts;
+    const auto keep = [&](const std::string &name, const std::uint64_t *words, std::size_t count) {
+        (name.rfind("plain", 0) == 0 ? plaintexts : ciphertexts).emplace(name, Words(words, words + count));
+    };
+    (fixtures::stock_seal(), serve_in_one_pool(wipes, [] {}, keep));
+    std::set<std::string> found = found_in(midway, plaintexts);
+    found.merge(found_in(end, plaintexts));
+    found.merge(found_in(end, ciphertexts));
+    return found;
+}
+
+TEST_P(Wiping, NothingOutlivesAWipingPool) {
+    const auto checks = [] { EXPECT_EQ(left_by_a_server(true), std::set<std::string>{}); };
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(checks());
+}
+
+TEST_P(Wiping, AProgramThatWipesNothingPaysForNoWiping) {
+    // A call's copy of the values is the one thing here that never was in SEAL's pool.
+    const auto checks = [] { EXPECT_EQ(left_by_a_server(false).count("plain values"), 1U); };
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(checks());
 }
 
 TEST_P(Wiping, TheSearchFindsWhatIsNotWiped) {

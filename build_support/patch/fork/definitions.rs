@@ -69,6 +69,20 @@ impl<'a> Definition<'a> {
         self.class == Some(&self.name)
     }
 
+    /// Whether it is a variable or an alias whose type can point into an array, or a function with a static local.
+    pub fn has_place_for_pointer(&self) -> bool {
+        let is_any = |token: &Token, words: &[&str]| words.iter().any(|word| token.is(word));
+        let is_alias = self.tokens.first().is_some_and(|first| is_any(first, &["using", "typedef"]));
+        if self.kind != Kind::Variable && !is_alias {
+            let mut body = self.tokens.iter().skip_while(|token| !token.is("{"));
+            return body.any(|token| is_any(token, &["static", "thread_local", "extern"]));
+        }
+        self.tokens.iter().any(|token| {
+            is_any(token, &["*", "auto", "any", "function", "span", "reference_wrapper"])
+                || ["Iter", "iterator", "pointer", "ptr_t"].iter().any(|end| token.text.ends_with(end.as_bytes()))
+        })
+    }
+
     /// The name with its class, which overloads share.
     pub fn full_name(&self) -> String {
         let parts = [self.class.unwrap_or_default(), self.class.map_or(b"", |_| b"::"), &self.name];

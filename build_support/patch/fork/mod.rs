@@ -137,6 +137,22 @@ impl<'a> Fork<'a> {
         Self { definitions, origins, graph, storage_causes, changed }
     }
 
+    /// Whether the tree's own code under this name has somewhere to store a pointer that outlasts its call: a static
+    /// local, or a pointer that the tree has added as a variable or member. Added functions count as part of their callers.
+    pub fn may_keep_pointers(&self, name: &str) -> bool {
+        let all = self.definitions.all.iter().zip(&self.origins);
+        let mut unseen = Vec::from_iter(all.filter(|(_, origin)| **origin != Origin::Official).map(|(own, _)| own));
+        let mut reached = Vec::from_iter(unseen.extract_if(.., |definition| definition.full_name() == name));
+        while let Some(user) = reached.pop() {
+            if user.has_place_for_pointer() {
+                return true;
+            }
+            let is_used = |used: &Definition| user.mentions.iter().any(|mention| mention.name == used.name);
+            reached.extend(unseen.extract_if(.., |used| is_used(used) && !matches!(used.kind, Kind::Class { .. })));
+        }
+        false
+    }
+
     /// The changed or added definitions on which the function with its body at `offset` of `file` depends.
     pub fn causes(&self, file: &str, offset: usize) -> Causes {
         let mut causes = self.storage_causes.clone();

@@ -29,6 +29,14 @@ at = "body"
 always = true
 anchors = ["int scaled(int"]
 text = "// counts"
+
+[[hook]]
+file = "a.h"
+at = "body"
+always = true
+anchors = ["int scaled(int"]
+text = "// guards"
+unless_changed = ["unused"]
 "#;
 
 const OFFICIAL: &str = r#"
@@ -180,4 +188,26 @@ fn a_hook_gives_way_unless_it_is_always_right() {
         |text: &str| ["// vouches", "ChangedScope", "// counts", "run, 0)", "run, 14)"].map(|part| text.contains(part));
     assert_eq!(has(&unchanged), [true, false, true, true, false]);
     assert_eq!(has(&changed), [false, true, true, false, true]);
+}
+
+#[test]
+fn changed_code_that_can_store_a_pointer_runs_as_the_programs_does() {
+    let keeps = |new: &str| {
+        let text = fork("int for_bfv() { return 10; }", new).0;
+        assert!(text.contains("run, 2)") || text.contains("run, 130)"), "{text}");
+        text.contains("run, 130)")
+    };
+    assert!(!keeps("int for_bfv() { return 11; }"));
+    assert!(!keeps("int *unused_pointer; constexpr int more = 1; int for_bfv() { return more; }"));
+    assert!(!keeps("int calls; int for_bfv() { return ++calls; }"));
+    assert!(keeps("using Place = int *; Place last; int for_bfv() { last = words(); return 10; }"));
+    assert!(keeps("int for_bfv() { static int *last; return 10; }"));
+    assert!(keeps("int *last; void keep() { last = words(); } int for_bfv() { keep(); return 10; }"));
+    assert!(fork("return (value", "static int *last; return (value").0.contains("Caller::keeping"));
+}
+
+#[test]
+fn a_guard_is_left_out_only_for_a_change_that_it_names() {
+    assert!(fork("bias = 7", "bias = 8").0.contains("// guards"));
+    assert!(!fork("return 1;", "return 2;").0.contains("// guards"));
 }

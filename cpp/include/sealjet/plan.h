@@ -87,7 +87,7 @@ sealjet_status sealjet_inverse_buffer(const sealjet_plan *plan, sealjet_buffer *
 sealjet_status sealjet_multiply_buffer(const sealjet_plan *plan, sealjet_buffer *target, const sealjet_buffer *other);
 sealjet_status sealjet_convert_buffer(const sealjet_plan *plan, const sealjet_buffer *source, sealjet_buffer **target);
 
-/* The buffer's address in the GPU's primary context, which never changes, or 0 for a plan on the CPU. Your own kernels
+/* The buffer's address on the GPU, which never changes, or 0 for a plan on the CPU. Your own kernels
  * may read it after sealjet_synchronize(), and write reduced words to it if they finish before the plan's next call. */
 uint64_t sealjet_device_address(const sealjet_buffer *buffer);
 /* Waits until the device has finished all queued work. */

@@ -28,7 +28,7 @@ pub use self::decisions::{are_zero, is_zero};
 use self::kernels::Kernels;
 pub use self::polynomials::{Polynomials, Term};
 pub use self::random::{ByteSource, Sampler};
-pub use self::scratch::{Scratch, free_spares, hand_back_spares};
+pub use self::scratch::{Scratch, free_spares, hand_back_spares, wipe};
 pub use self::simd::Simd;
 use self::simd::vectorize;
 use self::steps::Tables;
@@ -101,6 +101,8 @@ impl CpuBackend {
     }
 
     fn transform_of(&self, prime: NttPrime) -> Arc<Transform> {
+        // This may come in the middle of a step on secrets. A new transform's empty cells are copied from the stack.
+        scratch::wipe_stack();
         (self.make_transform)(prime, self.chain.log_degree, self.simd)
     }
 

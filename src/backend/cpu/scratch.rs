@@ -10,11 +10,14 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::system::memory::Aligned;
+use crate::system::wiping;
 
 /// No step holds more buffers than this at once.
 const MOST_SPARES: usize = 8;
 /// The shelf keeps this much in any case. Beyond it, it keeps two threads' spares and one more for each that is in a call.
 const SHELF_BYTES: usize = 16 << 20;
+/// More than the stack frames of a step or a hash.
+const WIPED_STACK_WORDS: usize = 2048;
 
 /// In order of size.
 type Spares = Vec<Aligned>;
@@ -158,11 +161,18 @@ pub fn wipe(words: &mut [u64]) {
     zeroize::optimization_barrier(words);
 }
 
-pub fn is_wiping() -> bool {
-    WIPING.get()
+/// Zeroes the frames of the functions that the caller has just called, into which the compiler spills their values. The
+/// padding of an object that is made later could otherwise carry those to the heap.
+#[inline(never)]
+pub fn wipe_stack() {
+    wipe(&mut [0; WIPED_STACK_WORDS]);
 }
 
-/// Sets whether the scratch memory that this thread takes during `work` is wiped.
+pub fn is_wiping() -> bool {
+    WIPING.get() || wiping::is_on()
+}
+
+/// Sets whether the scratch memory that this thread takes during `work` is wiped, and its stack afterwards.
 pub fn with_wiping<T>(wipe: bool, work: impl FnOnce() -> T) -> T {
     struct Restore(bool);
     impl Drop for Restore {
@@ -170,8 +180,16 @@ pub fn with_wiping<T>(wipe: bool, work: impl FnOnce() -> T) -> T {
             WIPING.set(self.0);
         }
     }
-    let _restore = Restore(WIPING.replace(wipe));
-    work()
+    #[inline(never)]
+    fn in_own_frame<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    let restore = Restore(WIPING.replace(wipe));
+    let result = in_own_frame(work);
+    if wipe && !restore.0 {
+        wipe_stack();
+    }
+    result
 }
 
 #[cfg(test)]

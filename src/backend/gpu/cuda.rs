@@ -22,7 +22,7 @@ const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString
     cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
     cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
     cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
-    cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2 cuCtxGetId";
+    cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2 cuCtxGetId cuCtxCreate_v3 cuCtxDestroy_v2";
 
 /// Held back from our own buffers and from other processes, and given up when the driver runs out of memory for
 /// something that evicting cannot wait for, such as a kernel's code.
@@ -30,9 +30,11 @@ const HEADROOM_BYTES: usize = 32 << 20;
 
 /// Handles are kept as integers, since the driver lets any thread use them.
 pub struct Cuda {
+    /// A context of sealjet's own, which the program's `cudaDeviceReset` leaves alone. A GPU in exclusive mode has only
+    /// one context, so there it is the primary one, which the program's CUDA code shares.
     context: usize,
-    /// A reset keeps the handle of the primary context, but changes this, and frees everything in the context.
-    context_id: u64,
+    /// Only the primary context has one. A reset keeps its handle, but changes this, and frees everything in it.
+    primary_id: Option<u64>,
     headroom: Mutex<Option<Address>>,
     properties: Properties,
     modules: Vec<OnceCell<usize>>,
@@ -116,9 +118,7 @@ impl Cuda {
         cuda.leave();
         if loaded.is_err() {
             // An unused context would keep hundreds of megabytes of the card.
-            let mut device = 0;
-            let _ = call!(cuDeviceGet(&mut device, ordinal as c_int))
-                .and_then(|()| call!(cuDevicePrimaryCtxRelease_v2(device)));
+            let _ = cuda.detach(ordinal as c_int);
         }
         match loaded {
             Err(Error::Device(cause)) => {
@@ -130,10 +130,8 @@ impl Cuda {
     }
 
     fn attach(ordinal: c_int) -> Result<Self> {
-        let (mut device, mut context, mut context_id) = (0, null_mut(), 0);
+        let (mut device, mut context, mut primary_id) = (0, null_mut(), None);
         call!(cuDeviceGet(&mut device, ordinal))?;
-        call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
-        call!(cuCtxGetId(context, &mut context_id))?;
         let attribute = |attribute| {
             let mut value = 0;
             call!(cuDeviceGetAttribute(&mut value, attribute, device)).map(|()| value as usize)
@@ -143,8 +141,37 @@ impl Cuda {
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             has_fast_fp64: attribute(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2,
         };
+        let exclusive = sys::CUcomputemode::CU_COMPUTEMODE_EXCLUSIVE_PROCESS as usize;
+        if attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? == exclusive {
+            call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+            call!(cuCtxGetId(context, primary_id.insert(0)))?;
+        } else {
+            call!(cuCtxCreate_v3(&mut context, null_mut(), 0, 0, device))?;
+            call!(cuCtxPopCurrent_v2(&mut null_mut()))?;
+        }
         let (modules, functions) = (vec![OnceCell::new(); IMAGES.len()], vec![OnceCell::new(); Kernel::COUNT]);
-        Ok(Self { context: context as usize, context_id, headroom: Mutex::new(None), properties, modules, functions })
+        Ok(Self { context: context as usize, primary_id, headroom: Mutex::new(None), properties, modules, functions })
+    }
+
+    fn detach(&self, ordinal: c_int) -> Result<()> {
+        if self.primary_id.is_none() {
+            return call!(cuCtxDestroy_v2(self.context as _));
+        }
+        let mut device = 0;
+        call!(cuDeviceGet(&mut device, ordinal)).and_then(|()| call!(cuDevicePrimaryCtxRelease_v2(device)))
+    }
+
+    fn check_for_reset(&self, primary_id: u64) -> Result<()> {
+        let mut id = 0;
+        // SAFETY: as in `call!`. The handle of a primary context stays valid for as long as it is retained.
+        let status = unsafe { sys::cuCtxGetId(self.context as _, &mut id) };
+        if status == CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED || (status == CUresult::CUDA_SUCCESS && id != primary_id)
+        {
+            return Err(Error::Device(
+                "the program has reset the GPU's context, and with it all that was there".into(),
+            ));
+        }
+        check("cuCtxGetId", status)
     }
 
     /// Repeats a call that has run out of memory, after giving the driver the headroom.
@@ -198,17 +225,7 @@ impl Driver for Cuda {
     }
 
     fn enter(&self) -> Result<()> {
-        let mut id = 0;
-        // SAFETY: as in `call!`. The handle of a primary context stays valid for as long as it is retained.
-        let status = unsafe { sys::cuCtxGetId(self.context as _, &mut id) };
-        if status == CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED
-            || (status == CUresult::CUDA_SUCCESS && id != self.context_id)
-        {
-            return Err(Error::Device(
-                "the program has reset the GPU's context, and with it all that was there".into(),
-            ));
-        }
-        check("cuCtxGetId", status)?;
+        self.primary_id.map_or(Ok(()), |id| self.check_for_reset(id))?;
         call!(cuCtxPushCurrent_v2(self.context as _))
     }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::flush::{Purpose, flush};
 use super::follow::follow;
-use super::graph::Graph;
+use super::graph::{Graph, Held};
 use super::recipe::Recipe;
 use crate::error::Result;
 use crate::ops::op::Op;
@@ -25,10 +25,9 @@ impl PutOffChecks {
         let held = || graph.held.iter().flatten();
         held().filter_map(|held| held.snapshot.doubt.audit()).try_for_each(|earlier| earlier.settle())?;
         let open = held().filter(|held| matches!(held.snapshot.doubt, Doubt::Open(_)));
-        let entries =
-            Vec::from_iter(open.filter_map(|held| {
-                Some((held.recipe.clone()?, held)).map(|(recipe, held)| (held.content.hold(), recipe))
-            }));
+        // Another thread's flush may have computed, checked and dropped a value since the graph was taken.
+        let entry = |held: &Held| held.recipe.clone().and_then(|recipe| Some((held.content.hold_if_kept()?, recipe)));
+        let entries = Vec::from_iter(open.filter_map(entry));
         if entries.is_empty() {
             return Ok(None);
         }

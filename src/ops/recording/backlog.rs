@@ -73,7 +73,8 @@ impl Backlog {
         BACKLOGS.iter().map(|backlog| &backlog.0)
     }
 
-    pub fn push(&self, content: &Arc<Content>, bytes: usize, limits: Limits) {
+    /// Returns the bytes that all its calls count for.
+    pub fn push(&self, content: &Arc<Content>, bytes: usize, limits: Limits) -> usize {
         let entries = &mut *self.entries.lock();
         if entries.calls.is_multiple_of(LATEST) {
             let latest = entries.values.len().saturating_sub(2 * LATEST)..;
@@ -83,6 +84,7 @@ impl Backlog {
         (entries.calls, entries.bytes) = (entries.calls + 1, entries.bytes + bytes);
         self.is_empty.store(false, Relaxed);
         self.is_full.store(entries.calls >= limits.values || entries.bytes > limits.bytes, Relaxed);
+        entries.bytes
     }
 
     pub fn is_empty(&self) -> bool {

@@ -71,7 +71,8 @@ pub fn flush(roots: &[&Arc<Content>], purpose: Purpose) -> Result<Outcome> {
         // The device has been working on the last flush meanwhile. Until it is audited, its values look shared.
         settle(backlog)?;
     }
-    let others = if matches!(purpose, Purpose::Read | Purpose::Bound(_)) { backlog.take() } else { Vec::new() };
+    let can_batch = matches!(purpose, Purpose::Read) && !memory::is_rescuing();
+    let others = if can_batch || matches!(purpose, Purpose::Bound(_)) { backlog.take() } else { Vec::new() };
     let outcome =
         memory::catching(|| Flush::new(roots, &others, purpose, backlog).map_or(Ok(Outcome::Cpu), Flush::run));
     outcome.inspect_err(|_| backlog.put_back(others))
@@ -115,17 +116,15 @@ impl<'a> Flush<'a> {
             return Ok(Outcome::Cpu);
         }
         STATS.count_flush();
-        let mut device = route::choose(&self.setup, || self.estimate());
+        // A device's driver needs host memory too, and cannot draw on the reserve.
+        let mut device = if memory::is_rescuing() { None } else { route::choose(&self.setup, || self.estimate()) };
         self.backlog.note_route(device.is_some());
         self.share_switches(device);
         let mut outcome = Outcome::Cpu;
         for wave in std::mem::take(&mut self.waves) {
             outcome = self.run_wave(&wave.steps, &mut device)?;
-            // A step's operands go as soon as it has run. A view's base stays, since later steps may look through it.
-            for held in wave.steps.iter().map(|step| step.result) {
-                self.graph.held[held]
-                    .iter_mut()
-                    .for_each(|held| _ = held.recipe.take_if(|recipe| !matches!(recipe.op, Op::KeepLimbs { .. })));
+            for &id in &wave.finished_calls {
+                self.graph.held[id].iter_mut().for_each(|held| held.recipe = None);
             }
             wave.last_uses.iter().for_each(|&id| self.graph.held[id] = None);
         }
@@ -156,7 +155,7 @@ impl<'a> Flush<'a> {
         });
         if device.is_some() {
             let merges = |chain: &Chain| chain.form == Form::Ntt && gpu::supports(chain, 1);
-            steps = merge_divisions(steps, &graph.nodes, |context| merges(&graph.contexts[context].chain));
+            steps = merge_divisions(steps, &graph.nodes, values, |context| merges(&graph.contexts[context].chain));
         }
         self.graph.add_temporaries(&steps, values);
         self.waves = waves(steps, values);

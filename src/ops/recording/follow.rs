@@ -43,7 +43,7 @@ pub fn follow<'a>(op: &Op, polys: usize, q: &Modulus, operand: impl Fn(usize) ->
             witness
         }
         Op::Fill { ref residues } => Witness::unknown(1).with_words(Leading::of([residues[0]])),
-        Op::Encode { ref message, .. } if message.is_zero => Witness::unknown(1).with_words(Leading::ZERO),
+        Op::Encode { ref message } if message.is_zero => Witness::unknown(1).with_words(Leading::ZERO),
         _ => Witness::unknown(polys),
     }
 }

@@ -20,6 +20,5 @@ mod switch_sums;
 #[cfg(test)]
 mod tests;
 
-pub use self::backlog::expected_device;
 pub use self::flush::{finish_all, flush_own};
 pub use self::record::Recorder;

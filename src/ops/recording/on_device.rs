@@ -47,16 +47,15 @@ impl Run<'_> {
         let mut operands = vec![None; graph.held.len()];
         let results = with_room(context, device, || {
             let tables = context.tables(device, self.policy);
-            if is_key_switch {
-                for key in inputs.chunks(limbs) {
-                    upload_key(context, device, &tables, key.iter().map(|&id| graph.content(id)))?;
-                }
+            let mut keep = |id: Id| match operands[id] {
+                Some(_) => Ok(()),
+                None => graph.content(id).on_device(device).map(|array| operands[id] = Some(array)),
+            };
+            for key in inputs.chunks(limbs).filter(|_| is_key_switch) {
+                upload_key(context, device, &tables, key.iter().map(|&id| graph.content(id)))?;
+                key.iter().copied().try_for_each(&mut keep)?;
             }
-            for id in batch.iter().flat_map(|step| step.reads()) {
-                if operands[id].is_none() {
-                    operands[id] = Some(graph.content(id).on_device(device)?);
-                }
-            }
+            batch.iter().flat_map(|step| step.reads()).try_for_each(keep)?;
             let array = |id: Id| operands[id].as_ref().expect("every operand has been brought to the device");
             let inputs: SmallVec<[_; 32]> = inputs.iter().map(|&id| array(id)).collect();
             if !is_key_switch {
@@ -115,7 +114,7 @@ impl Run<'_> {
         array: impl Fn(Id) -> &'d DeviceArray,
     ) -> Result<Results> {
         let (graph, count, followers) = (self.graph, self.batch.len(), self.followers);
-        let source = rotated(self.batch).filter(|_| switch.elements.len() == count && !self.policy.never_reuses);
+        let source = rotated(self.batch).filter(|_| switch.elements.len() == count);
         let source = source.map(|id| (&**graph.content(id), array(id)));
         let choice = DeviceSwitch { tables, chain: &self.context().chain, switch, count, source, followers };
         let shared = choice.choose(self.batch[0].inputs.iter().map(|&id| graph.content(id)))?;

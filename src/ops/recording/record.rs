@@ -37,6 +37,8 @@ pub struct Recorder<'a> {
 
 /// A call whose operands are values.
 struct Node {
+    /// The context that computes it, if that is not the recorder's. An encoding needs the one that has its encoder.
+    other_context: Option<Arc<Context>>,
     op: Op,
     shape: Shape,
     operands: SmallVec<[Operand; 2]>,
@@ -76,7 +78,7 @@ impl<'a> Recorder<'a> {
         self.context.checks_transparency && result.polys > 1
     }
 
-    /// Gives `target` the result of `op`, after showing it to `note`. A call that fails or is declined changes nothing.
+    /// Gives `target` the result of `op`. A call that fails or is declined changes nothing.
     pub fn record(
         &self,
         operation: Operation,
@@ -84,12 +86,11 @@ impl<'a> Recorder<'a> {
         shape: Shape,
         target: &mut dyn HostMut,
         inputs: &[&dyn Host],
-        note: impl FnOnce(&Value),
     ) -> Result<Outcome> {
         if self.backlog.is_full() {
             flush::flush(&[], Purpose::Bound(self.backlog))?;
         }
-        let (result, mut node) = (op.result_shape(shape), Node { op, shape, operands: SmallVec::new() });
+        let (result, mut node) = (op.result_shape(shape), Node::new(op, shape, SmallVec::new()));
         if !self.take_operands(&mut node, target, inputs)? {
             return Ok(Outcome::UnreducedCoefficients);
         }
@@ -109,7 +110,6 @@ impl<'a> Recorder<'a> {
         if check == Check::Now {
             outcome = flush::flush(&[&value], Purpose::Check { replaced: replaced.as_ref() })?;
         }
-        note(&value);
         let is_vouched_for = self.is_checked(result) && check != Check::Now;
         let len = result.words(self.context.chain.degree());
         let needs_home =
@@ -119,7 +119,7 @@ impl<'a> Recorder<'a> {
 
     /// Returns false if an operand has words that are not reduced.
     fn take_operands(&self, node: &mut Node, target: &dyn Host, inputs: &[&dyn Host]) -> Result<bool> {
-        let Node { op, shape, operands } = node;
+        let Node { op, shape, operands, .. } = node;
         let mut take = |array: &dyn Host, moduli: Moduli, is_key: bool| {
             let Some(mut operand) = self.operand(array, moduli, is_key)? else { return Ok(false) };
             let is_on_host = !array.mirror().is_stale();
@@ -172,7 +172,7 @@ impl<'a> Recorder<'a> {
         let how = [(Op::Transform { form: Form::Ntt }, shape), (transform, Shape { polys: factor_polys, ..shape })];
         let operands =
             node.operands.drain(..).zip(how).map(|(factor, (op, shape))| self.transform_of(factor, op, shape));
-        let mut product = Node { op: Op::MultiplyPointwise { factor_polys }, shape, operands: operands.collect() };
+        let mut product = Node::new(Op::MultiplyPointwise { factor_polys }, shape, operands.collect());
         let witness = self.witness(&mut product, needs_proof)?;
         // The next product with either factor then has nothing to wait for.
         for (source, transformed) in sources.iter().zip(product.operands.iter().map(|factor| factor.witness.words)) {
@@ -191,7 +191,7 @@ impl<'a> Recorder<'a> {
             STATS.count_shortcut(Shortcut::SharedTransform, 1);
             return earlier;
         }
-        let (content, node) = (Arc::clone(&source.value), Node { op, shape, operands: smallvec![source] });
+        let (content, node) = (Arc::clone(&source.value), Node::new(op, shape, smallvec![source]));
         let witness = self.follow(&node);
         let transform = self.intermediate(node, witness);
         content.set_transform(&transform.value);
@@ -263,18 +263,24 @@ impl<'a> Recorder<'a> {
         let is_doubted = needs_check || node.operands.iter().any(|operand| operand.is_doubted);
         let mut operands = Values::with_capacity(node.operands.len());
         node.operands.drain(..).for_each(|operand| operands.push(operand.value));
-        let (context, setup, op) = (Arc::clone(self.context), *self.setup, node.op.clone());
+        let context = node.other_context.take().unwrap_or_else(|| Arc::clone(self.context));
+        let (setup, op) = (*self.setup, node.op.clone());
         let recipe = Arc::new(Recipe { context, setup, op, shape, operands, counted, needs_check });
         let doubt = if is_doubted { Doubt::Open(None) } else { Doubt::None };
         let value = Value::pending(recipe, self.context.bounds(Moduli::Level(result.limbs)), *witness, doubt);
         if check != Check::Now {
-            self.backlog.push(&value, bytes, Limits::of(self.device.is_some(), cap));
+            let backlog_bytes = self.backlog.push(&value, bytes, Limits::of(self.device.is_some(), cap));
+            memory::prepare_rescue(backlog_bytes, 8 * result.words(self.context.chain.degree()));
         }
         value
     }
 }
 
 impl Node {
+    fn new(op: Op, shape: Shape, operands: SmallVec<[Operand; 2]>) -> Self {
+        Self { other_context: None, op, shape, operands }
+    }
+
     /// Whether the host has reason to expect a transparent result, which is then refused at once.
     fn looks_transparent(&self, witness: &Witness) -> bool {
         match self.op {
@@ -307,9 +313,10 @@ fn shorten(node: &mut Node, limbs: usize) {
     let Some(source) = node.operands[0].value.recipe().map(Recipe::downcast) else { return };
     match source.op {
         Op::KeepLimbs { .. } => (node.shape, node.operands[0].value) = (source.shape, source.operands[0].hold()),
-        Op::Fill { .. } | Op::Encode { is_kept: false, .. } => {
+        Op::Fill { .. } | Op::Encode { .. } => {
             STATS.count_shortcut(Shortcut::ShortEncoding, 1);
-            *node = Node { op: source.op.clone(), shape: Shape { polys: 1, limbs }, operands: SmallVec::new() };
+            *node = Node::new(source.op.clone(), Shape { polys: 1, limbs }, SmallVec::new());
+            node.other_context = Some(Arc::clone(&source.context));
         }
         _ => {}
     }

@@ -11,23 +11,28 @@ pub struct Wave {
     pub steps: Vec<Step>,
     /// The values that no later wave needs.
     pub last_uses: Vec<Id>,
+    /// The calls whose results later waves still read, but whose operands they do not. A recipe keeps those alive, so it
+    /// stays until the last step that looks through its call, even if an earlier step has stored the result.
+    pub finished_calls: Vec<Id>,
 }
 
 /// Each step runs as early as it can, which lines up the steps of independent, equal circuits. `values` counts all ids.
 pub fn waves(steps: Vec<Step>, values: usize) -> Vec<Wave> {
-    let (mut ready_at, mut last_use) = (vec![0; values], vec![None; values]);
+    let (mut ready_at, mut last_read, mut last_run) = (vec![0; values], vec![None; values], vec![None; values]);
     let mut waves = Vec::<Wave>::new();
     for step in steps {
         let wave = step.reads().map(|id| ready_at[id]).max().unwrap_or(0);
         ready_at[step.result] = wave + 1;
-        for id in step.reads().chain([step.result]).chain(step.absorbed.iter().chain(&step.passed).copied()) {
-            last_use[id] = last_use[id].max(Some(wave));
+        step.reads().for_each(|id| last_read[id] = last_read[id].max(Some(wave)));
+        for &id in step.absorbed.iter().chain(&step.passed).chain([&step.result]) {
+            last_run[id] = last_run[id].max(Some(wave));
         }
         waves.resize_with(waves.len().max(wave + 1), Wave::default);
         waves[wave].steps.push(step);
     }
-    for (id, wave) in last_use.into_iter().enumerate() {
-        wave.inspect(|&wave| waves[wave].last_uses.push(id));
+    for (id, (last_read, last_run)) in last_read.into_iter().zip(last_run).enumerate() {
+        last_read.max(last_run).inspect(|&wave| waves[wave].last_uses.push(id));
+        last_run.filter(|_| last_run < last_read).inspect(|&wave| waves[wave].finished_calls.push(id));
     }
     waves
 }

@@ -51,10 +51,10 @@ struct Merger<'a> {
     nodes: &'a [Node],
     /// The steps so far. One that has become part of another leaves a gap.
     steps: Vec<Option<Step>>,
-    /// For each value, its place among those steps, and how often any step reads it.
+    /// For each value, its place among those steps.
     places: HashMap<Id, usize>,
-    reads: HashMap<Id, usize>,
-    next_id: Id,
+    /// For every value, new ones included, how often any step reads it.
+    reads: Vec<usize>,
 }
 
 /// Returns the new steps, and how many values there are now. `values` is how many there were.
@@ -89,12 +89,12 @@ pub fn sum_switches(
         }
         merger.push(step);
     }
-    (merger.steps.into_iter().flatten().collect(), merger.next_id)
+    (merger.steps.into_iter().flatten().collect(), merger.reads.len())
 }
 
 /// Makes one step of each rescale and the key switch that only it reads, in the contexts for which `merges` holds.
-pub fn merge_divisions(steps: Vec<Step>, nodes: &[Node], merges: impl Fn(usize) -> bool) -> Vec<Step> {
-    let mut merger = Merger::new(&steps, nodes, 0);
+pub fn merge_divisions(steps: Vec<Step>, nodes: &[Node], values: usize, merges: impl Fn(usize) -> bool) -> Vec<Step> {
+    let mut merger = Merger::new(&steps, nodes, values);
     for mut step in steps {
         if matches!(step.op, Some(Op::DivideByLastPrime))
             && merges(step.context)
@@ -118,9 +118,9 @@ fn is_lone_switch(step: &Step) -> bool {
 
 impl<'a> Merger<'a> {
     fn new(steps: &[Step], nodes: &'a [Node], values: usize) -> Self {
-        let mut reads = HashMap::default();
-        steps.iter().flat_map(Step::reads).for_each(|id| *reads.entry(id).or_default() += 1);
-        Self { nodes, steps: Vec::new(), places: HashMap::default(), reads, next_id: values }
+        let mut reads = vec![0; values];
+        steps.iter().flat_map(Step::reads).for_each(|id| reads[id] += 1);
+        Self { nodes, steps: Vec::new(), places: HashMap::default(), reads }
     }
 
     fn push(&mut self, step: Step) {
@@ -138,7 +138,7 @@ impl<'a> Merger<'a> {
 
     /// The step that makes a value, if only the one that reads it will ever need that.
     fn private(&self, id: Id) -> Option<&Step> {
-        let is_private = self.nodes.get(id).is_some_and(Node::is_private) && self.reads[&id] == 1;
+        let is_private = self.nodes.get(id).is_some_and(Node::is_private) && self.reads[id] == 1;
         self.steps[*self.places.get(&id).filter(|_| is_private)?].as_ref()
     }
 
@@ -149,7 +149,7 @@ impl<'a> Merger<'a> {
         let switch = if rescales { self.private(last.source.as_array()?)? } else { last };
         let element = switch.op.as_ref()?.as_key_switch()?;
         // A source that others read too may be hoisted, which saves more.
-        let is_lone_rotation = || element.is_some() && switch.source.as_array().is_none_or(|id| self.reads[&id] == 1);
+        let is_lone_rotation = || element.is_some() && switch.source.as_array().is_none_or(|id| self.reads[id] == 1);
         let (context, shape) = (switch.context, switch.source.shape);
         let key = has_one_key.then(|| (element, switch.inputs.to_vec()));
         (last.context == context && (has_one_key || is_lone_rotation())).then_some(Kind {
@@ -162,7 +162,7 @@ impl<'a> Merger<'a> {
 
     /// Replaces the steps behind `terms` with one, and returns the term that `user` needs in their place.
     fn merge(&mut self, kind: &Kind, terms: Vec<Term<Id>>, user: &mut Step) -> Term<Id> {
-        let mut sum = Step::new(self.next_id, kind.context, kind.shape);
+        let mut sum = Step::new(self.reads.len(), kind.context, kind.shape);
         // The user is the one to account for the terms, since the sum is no call of the program's.
         let mut take = |id: Id| self.take(id, user);
         let (mut switches, mut elements) = (Vec::new(), Vec::new());
@@ -181,7 +181,7 @@ impl<'a> Merger<'a> {
         sum.switches = Some(Box::new(Switches { terms: switches, rescales: kind.rescales, elements }));
         let term = Term::of(sum.result, sum.result_shape());
         self.steps.push(Some(sum));
-        self.next_id += 1;
+        self.reads.push(1);
         term
     }
 }

@@ -174,7 +174,7 @@ impl Program<'_> {
             }
             (10, _) if shape.polys == 2 => unary(self, Op::Relinearize, other(3)),
             (14, _) if shape.polys == 2 => {
-                let terms = [(); 4].map(|()| self.key_switch(shape, depth / 2));
+                let terms = [(); 4].map(|()| self.key_switch(shape, depth.div_ceil(2) - usize::from(depth == 1)));
                 let add = Op::Add { addend_polys: 2, how: Combination { sign: Sign::Plus, factors: [1, 1] } };
                 terms[1..].iter().fold(terms[0], |sum, &term| self.call(add.clone(), shape, &[sum, term]))
             }
@@ -214,7 +214,7 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
             Vec::from_iter(nodes.iter().zip(&words).map(|(node, words)| node.call.is_none().then(|| words.clone())));
         let most_terms = |_: &_, count: usize| count.min(seed as usize % 4);
         let (steps, count) = sum_switches(rewritten.steps, &nodes, nodes.len() + rewritten.temporaries, most_terms);
-        let steps = merge_divisions(steps, &nodes, |_| seed % 3 > 0);
+        let steps = merge_divisions(steps, &nodes, count, |_| seed % 3 > 0);
         fired.extend(steps.iter().filter_map(|step| step.switches.as_ref()).map(|switches| {
             match (switches.terms.len(), switches.rescales) {
                 (1, _) => "MergedDivision",
@@ -227,7 +227,13 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
         values.resize(count, None);
         let mut missing =
             BTreeSet::from_iter((0..nodes.len()).filter(|&id| nodes[id].is_wanted && values[id].is_none()));
+        // The calls whose recipes the flush still has. Only those keep a stored operand's words alive.
+        let mut recipes = BTreeSet::from_iter(0..nodes.len());
         for wave in waves(steps, count) {
+            let kept =
+                BTreeSet::from_iter(recipes.iter().flat_map(|&id| &nodes[id].call).flat_map(|call| &call.operands));
+            let mut reads = wave.steps.iter().flat_map(Step::reads);
+            assert!(reads.all(|id| id >= nodes.len() || kept.contains(&id)), "seed {seed}: an operand has gone");
             for (step, result) in Vec::from_iter(wave.steps.iter().map(|step| (step, run_step(&chain, step, &values))))
             {
                 assert!(words.get(step.result).is_none_or(|expected| *expected == result), "seed {seed}: {step:?}");
@@ -236,6 +242,7 @@ fn the_steps_give_every_wanted_value_and_each_rule_fires() {
                 values[step.result] = Some(result);
             }
             wave.last_uses.iter().for_each(|&id| values[id] = None);
+            wave.last_uses.iter().chain(&wave.finished_calls).for_each(|id| _ = recipes.remove(id));
         }
         assert_eq!(missing, BTreeSet::new(), "seed {seed}");
     }

@@ -7,7 +7,7 @@ use crate::backend::{Combination, Sign, SlotValues};
 use crate::error::Error;
 use crate::math::slots::SlotTables;
 use crate::ops::client_op::ClientOp;
-use crate::ops::reuse::Message;
+use crate::ops::message::Message;
 use crate::stats::STATS;
 
 const LIMBS: usize = 2;
@@ -48,10 +48,7 @@ const ENCODING: &[Step] = &[
     (
         |call| {
             call.context.adopt_slot_tables(SlotTables::with_generator(3, 10));
-            call.run(Op::Encode {
-                message: Message::new(SlotValues::Real(&[1.5, -2.0]), 1e9, false).into(),
-                is_kept: false,
-            })
+            call.run(Op::Encode { message: Message::new(SlotValues::Real(&[1.5, -2.0]), 1e9, false).into() })
         },
         1,
         0,

@@ -3,7 +3,9 @@
 use super::*;
 use crate::backend::gpu::emulator::Emulator;
 use crate::error::Error;
+use crate::ops::context::Moduli;
 use crate::ops::execute::undoing_failure;
+use crate::ops::placement::with_room;
 use crate::system::memory;
 
 const SHAPE: Shape = Shape { polys: 2, limbs: 3 };
@@ -46,6 +48,20 @@ fn an_operation_that_cannot_fit_runs_on_the_cpu() {
     for cap in [100 << 10, 300 << 10] {
         assert!(rotate_all(&capped(&chain, cap).0, 2, Outcome::Cpu) == expected);
     }
+}
+
+#[test]
+fn attempts_end_even_if_each_one_finds_something_new_to_evict() {
+    let chain = chain(Scheme::Ckks, Form::Ntt, 10, &[50, 40, 40, 60]);
+    let ((rig, device), mut refills) = (capped(&chain, 256 << 10), Vec::new());
+    let outcome = with_room(&rig.context, device, || {
+        assert!(refills.len() < 100, "the attempts go on");
+        let (array, bounds) = (Array::new(random_words(&chain, SHAPE, 0)), rig.context.bounds(Moduli::Level(3)));
+        residency::on_device(&array, bounds, device, Pointers::Stable)?;
+        refills.push(array);
+        Err::<(), _>(Error::OutOfDeviceMemory { bytes: 1 << 20 })
+    });
+    assert!(outcome == Ok(None) && refills.len() > 2);
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod mirror;
 #[allow(dead_code)]
 #[path = "../questions.rs"]
 mod questions;
+#[allow(dead_code)]
 #[path = "../registry.rs"]
 mod registry;
 mod sync;
@@ -169,7 +170,7 @@ impl World {
             Action::OverwriteOwn => assert_eq!(self.overwritten(own?, [0; 8]).read(), [0; 8]),
             Action::OverwriteOperand => drop(self.overwritten(self.operand.take()?, [0; 8])),
             Action::Evict => drop(registry::evict(self.device, usize::MAX).unwrap()),
-            Action::SpillForFork => registry::spills().for_each(|spill| spill()),
+            Action::SpillForFork => registry::spills().for_each(|spill| _ = spill()),
         }
         None
     }

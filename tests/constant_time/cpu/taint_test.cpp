@@ -111,15 +111,15 @@ TEST_P(Taint, NorDoesAKeySwitchThatSharesWork) {
     make_keys_secret(rig.rotation_key());
     const seal::GaloisKeys keys = fixtures::unexposed(rig.rotation_key());
     Ciphertext out;
-    const auto expect_clean = [&](const char *shortcut) {
+    const auto expect_clean = [&](const char *shortcut, const Ciphertext &source) {
         sealjet::reset_statistics();
         for (int call = 0; call < 100 && count_of(shortcut) == 0; call++) {
-            EXPECT_EQ(findings_in([&] { rig.rotate(state.a, 1, keys, out); }), 0U) << shortcut;
+            EXPECT_EQ(findings_in([&] { rig.rotate(source, 1, keys, out); }), 0U) << shortcut;
         }
         EXPECT_EQ(count_of(shortcut), 1U) << shortcut;
         EXPECT_TRUE(is_secret_throughout(fixtures::unexposed(out))) << shortcut;
     };
-    expect_clean("hoisted_rotation");
+    expect_clean("hoisted_rotation", state.a);
     {
         const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
         const auto sum = [&] {
@@ -136,8 +136,8 @@ TEST_P(Taint, NorDoesAKeySwitchThatSharesWork) {
     }
     // Scalar code has no use for a prepared key with so few primes.
     if (sealjet::setting("SEALJET_SIMD") != "scalar") {
-        const fixtures::ScopedSetting reuse("SEALJET_REUSE", "0");
-        expect_clean("decomposed_key");
+        // Each rotation is of the last one's result, so none is hoisted.
+        expect_clean("decomposed_key", out);
     }
 }
 

@@ -192,4 +192,9 @@ std::string exception_from(const std::function<void()> &run) {
     return {};
 }
 
+bool is_a_refusal(const std::string &exception) {
+    const auto has = [&](const char *part) { return exception.find(part) != std::string::npos; };
+    return (has("logic_error") || has("invalid_argument") || has("runtime_error")) && !has("sealjet");
+}
+
 } // namespace tests

@@ -98,4 +98,7 @@ std::uint64_t count_of(const std::string &name);
 /// The type and message of the exception that `run` throws, or an empty string.
 std::string exception_from(const std::function<void()> &run);
 
+/// Whether that text is of one of the types by which SEAL refuses bad input, and so not of a failure to allocate.
+bool is_a_refusal(const std::string &exception);
+
 } // namespace tests

@@ -27,7 +27,7 @@ add_driver_group(refusing working "RefusingDriver.*")
 add_driver_group(working working "DeviceMemory.*:WorkingDriver.*:WrongBackend.*")
 add_driver_group(lost working "LostDevice.*")
 add_driver_group(starved working "StarvedDriver.*")
-add_driver_group(reset working "ResetContext.*")
+add_driver_group(only_copy working "OnlyCopy.*")
 add_driver_group(soak working "DriverSoak.*")
 
 # These do not look at results, and the mock has a thread and an exit handler like the real driver's.

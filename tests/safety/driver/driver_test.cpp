@@ -3,12 +3,15 @@
 #include "soak.h"
 #include "support/backends.h"
 #include "support/differential.h"
+#include "support/process.h"
 #include "support/subprocess.h"
 
 #include <dlfcn.h>
 #include <sealjet/detail/machine.h>
+#include <sys/wait.h>
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 namespace tests {
@@ -250,8 +253,8 @@ class StarvedDriver : public testing::TestWithParam<const char *> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, StarvedDriver,
-                         testing::Values("cuDevicePrimaryCtxRetain", "cuModuleLoadData", "cuModuleGetFunction",
-                                         "cuStreamCreate", "cuEventCreate", "cuMemHostAlloc", "cuLaunchKernelEx"));
+                         testing::Values("cuCtxCreate_v3", "cuModuleLoadData", "cuModuleGetFunction", "cuStreamCreate",
+                                         "cuEventCreate", "cuMemHostAlloc", "cuLaunchKernelEx"));
 
 [[noreturn]] void starve_and_relent(const char *function) {
     mock().starved_function = function;
@@ -334,7 +337,7 @@ TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
         expect_failure([&] { saved(Ciphertext(lost)); });
         expect_failure([&] { decryptor.decrypt(lost, plain); });
         expect_failure([&] { lost.resize(3); });
-        EXPECT_DEATH((void)lost.data(), "the only copy of these coefficients was on the device");
+        EXPECT_DEATH((void)lost.data(), "the device failed(.|\n)*a result could not be read");
         if (std::string(name) != "off") {
             expect_failure([&] { evaluator.square_inplace(lost); });
             // A sum is only recorded, so the failure comes when it is read.
@@ -351,19 +354,82 @@ TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
     expect_mentions(sealjet::statistics_json(), "the device failed", "CUDA_ERROR_LAUNCH_FAILED");
 }
 
-using ResetContext = OnTheMock;
+/// A result that only the device has.
+struct Resident {
+    Resident() {
+        sealjet::configure("SEALJET_BACKEND", "cuda");
+        rig.evaluator.negate(rig.ciphertext(rig.top()), result);
+        sealjet::synchronize();
+    }
 
-TEST_F(ResetContext, CountsAsALostDevice) {
-    Negation negation;
-    Ciphertext lost;
-    negation.rig.evaluator.negate(negation.operand, lost);
-    sealjet::synchronize();
-    driver.context_id++;
-    const std::size_t handles = driver.handles;
-    expect_mentions(exception_from([&] { saved(lost); }), "the device failed", "has reset the GPU's context");
+    std::string failure_of_a_read() const {
+        return exception_from([&] { saved(result); });
+    }
+
+    Rig rig{{scheme_type::ckks, 4096, {50, 50, 50}}};
+    Ciphertext result;
+};
+
+void reset_the_primary_context(bool is_exclusive) {
+    mock().is_exclusive = is_exclusive;
+    const Resident resident;
+    mock().context_id++;
+    if (!is_exclusive) {
+        EXPECT_EQ(resident.failure_of_a_read(), "");
+        return;
+    }
+    const std::size_t handles = mock().handles;
+    expect_mentions(resident.failure_of_a_read(), "the device failed", "has reset the GPU's context");
     sealjet::configure("SEALJET_BACKEND", "auto");
     EXPECT_EQ(Negation().backend(), "cpu");
-    EXPECT_EQ(driver.handles, handles);
+    EXPECT_EQ(mock().handles, handles);
+}
+
+TEST(OnlyCopy, OutlivesAResetOfThePrimaryContext) {
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(reset_the_primary_context(false));
+}
+
+TEST(OnlyCopy, IsReportedAsLostByAResetOfAGpuWithOneContext) {
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(reset_the_primary_context(true));
+}
+
+void fork_while_copies_fail() {
+    const Resident resident;
+    mock().starved_function = "cuMemcpyAsync";
+    mock().starved_status = Status::invalid_value;
+    mock().starved_calls = 2;
+    const pid_t child = fork();
+    if (child == 0) {
+        _exit(resident.failure_of_a_read().empty() ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+    EXPECT_EQ(mock().starved_calls, 0U);
+}
+
+TEST(OnlyCopy, ReachesTheChildOfAForkThoughCopiesFailAtFirst) {
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(fork_while_copies_fail());
+}
+
+[[noreturn]] void exit_while_a_thread_is_stuck() {
+    static const Resident *kept = nullptr;
+    static std::promise<void> is_stuck;
+    (void)std::atexit(
+        [] { std::cerr << "the read gave [" << kept->failure_of_a_read() << "]\n", _exit(EXIT_SUCCESS); });
+    kept = new Resident;
+    std::thread([] {
+        const Resident other;
+        mock().on_endless_wait = [] { is_stuck.set_value(); };
+        other.failure_of_a_read();
+    }).detach();
+    is_stuck.get_future().wait();
+    std::exit(EXIT_FAILURE);
+}
+
+TEST(OnlyCopy, IsSavedAtExitThoughAnotherThreadNeverLeavesItsCall) {
+    testing::GTEST_FLAG(death_test_style) = "threadsafe";
+    EXPECT_EXIT(exit_while_a_thread_is_stuck(), testing::ExitedWithCode(EXIT_SUCCESS), "the read gave \\[\\]");
 }
 
 using DriverSoak = OnTheMock;

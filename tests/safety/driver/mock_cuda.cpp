@@ -10,6 +10,7 @@
 #include <mutex>
 #include <thread>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -60,7 +61,7 @@ Status in_context(Work work, const char *function = __builtin_FUNCTION()) {
         return Status::deinitialized;
     }
     if (starves(function)) {
-        return Status::out_of_memory;
+        return driver().controls.starved_status;
     }
     if (driver().controls.device_status != Status::success) {
         return driver().controls.device_status;
@@ -70,6 +71,14 @@ Status in_context(Work work, const char *function = __builtin_FUNCTION()) {
 
 Status no_work() {
     return in_context([] { return Status::success; });
+}
+
+Status wait() {
+    if (const auto announce = std::exchange(driver().controls.on_endless_wait, nullptr)) {
+        for (announce(); pause() != 0;) {
+        }
+    }
+    return no_work();
 }
 
 Status new_handle(void **handle, const char *function = __builtin_FUNCTION()) {
@@ -91,6 +100,10 @@ Status give(T *place, T value) {
 int attribute_value(int attribute) {
     constexpr int capability_major = 75;
     constexpr int capability_minor = 76;
+    constexpr int compute_mode = 20;
+    if (attribute == compute_mode) {
+        return driver().controls.is_exclusive ? 3 : 0;
+    }
     const int architecture = driver().controls.architecture;
     return attribute == capability_major ? architecture / 10 : attribute == capability_minor ? architecture % 10 : 2;
 }
@@ -124,6 +137,8 @@ Status cuDeviceTotalMem_v2(std::size_t *bytes, int) { return give(bytes, mock_cu
 Status cuDeviceGetAttribute(int *value, int attribute, int) { return give(value, attribute_value(attribute)); }
 Status cuDevicePrimaryCtxRetain(void **context, int) { if (starves(__func__)) { return Status::out_of_memory; } mock_cuda()->retained_contexts++; return give<void *>(context, &driver()); }
 Status cuDevicePrimaryCtxRelease_v2(int) { mock_cuda()->retained_contexts--; return Status::success; }
+Status cuCtxCreate_v3(void **context, void *, int, unsigned, int) { if (starves(__func__)) { return Status::out_of_memory; } mock_cuda()->retained_contexts++; entered_contexts++; return give<void *>(context, &entered_contexts); }
+Status cuCtxDestroy_v2(void *) { mock_cuda()->retained_contexts--; return Status::success; }
 Status cuCtxGetId(void *, unsigned long long *id) { return give(id, mock_cuda()->context_id); }
 Status cuCtxPushCurrent_v2(void *) { entered_contexts++; return Status::success; }
 Status cuCtxPopCurrent_v2(void **) { entered_contexts--; return Status::success; }
@@ -133,10 +148,10 @@ Status cuFuncGetAttribute(int *value, int, void *) { return give(value, 90); }
 Status cuStreamCreate(void **stream, unsigned) { return new_handle(stream); }
 Status cuEventCreate(void **event, unsigned) { return new_handle(event); }
 Status cuStreamWaitEvent(void *, void *, unsigned) { return no_work(); }
-Status cuStreamSynchronize(void *) { return no_work(); }
+Status cuStreamSynchronize(void *) { return wait(); }
 Status cuStreamQuery(void *) { return no_work(); }
 Status cuEventRecord(void *, void *) { return no_work(); }
-Status cuEventSynchronize(void *) { return no_work(); }
+Status cuEventSynchronize(void *) { return wait(); }
 // clang-format on
 
 Status cuModuleLoadData(void **module, const void * /*image*/) {

@@ -28,10 +28,15 @@ struct MockCuda {
     /// Of every call that needs a context.
     Status device_status = Status::success;
     std::size_t card_bytes = std::size_t{80} << 30;
-    /// This function runs out of memory, on its next so many calls.
+    /// This function runs out of memory, or fails in another way, on its next so many calls.
     std::string starved_function;
     std::size_t starved_calls = 0;
-    /// A reset of the context changes it.
+    Status starved_status = Status::out_of_memory;
+    /// The next wait for a stream or an event never ends, and calls this first.
+    void (*on_endless_wait)() = nullptr;
+    /// The GPU is in the compute mode that allows only one context.
+    bool is_exclusive = false;
+    /// A reset of the primary context changes it.
     unsigned long long context_id = 1;
 
     std::size_t held_bytes = 0;

@@ -31,8 +31,10 @@ else()
     add_link_options(-no-pie)
     target_link_options(faults PRIVATE -no-pie)
     add_program(sanitized_tests ${sources} ../destruction_test.cpp ../unsafe_load_test.cpp
+        ${cpp_tests}/bad_input_test.cpp ${cpp_tests}/fuzz_test.cpp ${cpp_tests}/inflation_test.cpp
         ${cpp_tests}/fusion_test.cpp ${cpp_tests}/memory_test.cpp ${cpp_tests}/storage_test.cpp)
     set(options "UBSAN_OPTIONS=print_stacktrace=1")
+    add_group(address.loaders sanitized_tests "Inflat*:FuzzParameters.*" ENVIRONMENT "${options}")
     add_fault(overflow_in_rust "use-after-poison.*src/backend/cpu")
     add_fault(overflow_in_kernel "heap-buffer-overflow.*kernels/")
     add_fault(undefined_in_adapter "runtime error: load of value 2.*sealjet::detail::")

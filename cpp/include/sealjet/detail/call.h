@@ -50,6 +50,9 @@ struct Encryption {
 // Spans one of SEAL's functions.
 class Call : Scope {
 public:
+    // In `changed_schemes`, this bit says that the changed code may store a pointer for later.
+    static constexpr unsigned KEEPS_POINTERS = 1U << 7;
+
     // Bit s of `changed_schemes` says that for seal::scheme_type s, the function depends on code that the tree changed.
     Call(const seal::SEALContext &context, Operation operation, unsigned changed_schemes,
          Caller caller = current_caller) noexcept

@@ -92,7 +92,7 @@ public:
 private:
     friend struct ArrayAccess;
 
-    enum : unsigned char { STALE = 1, TRACKED = 2, EXPOSED = 4 };
+    enum : unsigned char { STALE = 1, TRACKED = 2, EXPOSED = 4, SECRET = 8 };
 
     unsigned flags() const noexcept { return __atomic_load_n(storage_, __ATOMIC_ACQUIRE); }
     void set_flags(unsigned flags) noexcept {
@@ -104,14 +104,14 @@ private:
     // A program's loop ends at the first test. In a shared module, reading a thread's variable is a call.
     bool needs_call(unsigned obstacles) const noexcept {
         const unsigned now = flags() & (obstacles | EXPOSED);
-        return __builtin_expect(now != EXPOSED, 0) != 0 && (now != 0 || current_caller == Caller::program);
+        return __builtin_expect(now != EXPOSED, 0) != 0 && (now != 0 || may_keep_pointers(current_caller));
     }
 
     void destroy() noexcept;
     void take_tracked(Mirror &source) noexcept;
     void reset_tracked() noexcept;
 
-    // Ends the program with a message if the only copy of the words is lost, since accessors cannot throw.
+    // Ends the program with a message if the words cannot be had, since accessors cannot throw.
     static void access(const Words &array, bool writes) noexcept;
 
     // Zeros are a mirror with nothing to know, and one that owns nothing is only its flags.

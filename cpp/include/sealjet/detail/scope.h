@@ -17,7 +17,13 @@ enum class Caller : unsigned char {
     addresses_only,
     // An assignment whose words are in place already. Its accesses fetch nothing.
     copied,
+    // As declined, in a tree's changed code that has somewhere to store a pointer. So its pointers may live on too.
+    keeping,
 };
+
+constexpr bool may_keep_pointers(Caller caller) noexcept {
+    return caller == Caller::program || caller == Caller::keeping;
+}
 
 // Unlike thread_local, this is read without a call to check for an initializer.
 extern __thread Caller current_caller;
@@ -38,7 +44,11 @@ public:
 protected:
     // `caller`, unless the thread is in SEAL's code already, under stricter terms.
     static Caller at_least(Caller caller) noexcept {
-        return current_caller == Caller::declined || current_caller == Caller::reference ? current_caller : caller;
+        const bool is_declined = current_caller == Caller::declined || current_caller == Caller::keeping;
+        if (current_caller == Caller::reference) {
+            return Caller::reference;
+        }
+        return is_declined && caller != Caller::keeping ? Caller::declined : caller;
     }
 
 private:
@@ -56,7 +66,7 @@ public:
 // Spans a function that depends on code which the tree has changed, so that nothing is known of what it computes.
 class ChangedScope : public Scope {
 public:
-    ChangedScope() noexcept : Scope(at_least(Caller::declined)) {}
+    explicit ChangedScope(Caller caller = Caller::declined) noexcept : Scope(at_least(caller)) {}
 };
 
 class Tape;

@@ -11,7 +11,7 @@ mod window;
 use std::num::NonZeroUsize;
 
 use self::window::Window;
-use super::scratch::wipe;
+use super::scratch::wipe_stack;
 use super::simd::{HashLanes, Simd, scalar::Scalar};
 use super::workers::Workers;
 use crate::backend::client::{BUFFER_BYTES, Generator, Seed};
@@ -19,9 +19,6 @@ use crate::error::Result;
 
 /// Hashing a byte takes about as long as this many modular products.
 pub const HASH_COST: usize = 2;
-
-/// More than the stack frames of either hash, into which the compiler spills its state.
-const HASH_STACK_WORDS: usize = 2048;
 
 /// Fills its argument with the next bytes of a generator. It is never asked for more than SEAL would draw.
 pub type ByteSource<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<()>;
@@ -90,10 +87,4 @@ pub fn fill_on<L: HashLanes>(lanes: L, seed: &Seed, offset: u64, bytes: &mut [u8
         Generator::Shake256 => shake256::fill(lanes, &seed.words, window),
     }
     wipe_stack();
-}
-
-/// Overwrites the frames of the functions that the caller has just returned from.
-#[inline(never)]
-fn wipe_stack() {
-    wipe(&mut [0; HASH_STACK_WORDS]);
 }

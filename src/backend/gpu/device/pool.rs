@@ -13,6 +13,7 @@ use super::{Device, STREAM_PAIRS};
 use crate::backend::gpu::driver::Address;
 use crate::error::{Error, Result};
 use crate::stats::STATS;
+use crate::system::wiping;
 
 /// Reusing another pair's block makes this pair wait for that one, so that threads which pass blocks around run one
 /// after another. The pool grows instead, up to this many idle bytes of a size. Larger steps fill the device by
@@ -97,15 +98,17 @@ impl Device {
         (0..count).map(|_| self.allocate(stream, words)).collect()
     }
 
-    /// Queues the zeroing of a secret block after all its uses, and only then lets it be reused.
+    /// Queues the zeroing of a block's first `words` words after all its uses. Returns the bit of the stream that does it.
+    fn wipe(&self, words: usize, block: &IdleBlock) -> Result<u64> {
+        let (_entered, stream) = (self.enter()?, self.stream(2 * block.pair)?);
+        // This thread may not have the pair's lock, and so cannot order the stream after the others by events.
+        self.wait_for_streams(block.users & !stream.bit())?;
+        self.driver.zero(stream.handle, block.address, 8 * words).map(|()| stream.bit())
+    }
+
+    /// A block that needs wiping is not reused before.
     fn wipe_and_release(&self, words: usize, block: IdleBlock) -> Result<()> {
-        let wipe = || {
-            let (_entered, stream) = (self.enter()?, self.stream(2 * block.pair)?);
-            // This thread may not have the pair's lock, and so cannot order the stream after the others by events.
-            self.wait_for_streams(block.users & !stream.bit())?;
-            self.driver.zero(stream.handle, block.address, 8 * words).map(|()| stream.bit())
-        };
-        match wipe() {
+        match self.wipe(words, &block) {
             Ok(users) => self.pool.idle.put(block_bytes(words), IdleBlock { users, released: self.tick(), ..block }),
             Err(error) => {
                 self.pool.unwiped.lock().push((words, block));
@@ -136,10 +139,14 @@ impl Device {
     }
 
     fn grow(&self, bytes: usize) -> Result<Address> {
+        // Other threads may go on leaving idle blocks and taking their room, so no more is freed than is held now.
+        let mut freeable = self.pool.held_bytes();
         loop {
             let outcome = self.allocate_within_cap(bytes);
-            if !matches!(outcome, Err(Error::OutOfDeviceMemory { .. })) || self.free_idle(bytes)? == 0 {
-                return outcome;
+            let is_full = matches!(outcome, Err(Error::OutOfDeviceMemory { .. }));
+            match if is_full && freeable > 0 { self.free_idle(bytes)? } else { 0 } {
+                0 => return outcome,
+                freed => freeable = freeable.saturating_sub(freed),
             }
         }
     }
@@ -207,12 +214,16 @@ impl Device {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let (pool, pair, users) = (&self.device.pool, self.writer.trailing_zeros() as usize / 2, *self.users.get_mut());
+        let block = IdleBlock { address: self.address, pair, users, released: self.device.tick() };
+        // The memory of a closed device is the parent process's, or is about to go back to the driver.
+        let needs_wiping = self.needs_wiping() && !self.device.is_closed();
         if let Some(whole) = &self.whole {
-            whole.users.fetch_or(users, Ordering::Relaxed);
+            // The other parts may live for long. If this fails, the whole is still wiped in the end.
+            let wiper = if needs_wiping { self.device.wipe(self.words, &block).unwrap_or(0) } else { 0 };
+            whole.users.fetch_or(users | wiper, Ordering::Relaxed);
             return;
         }
-        let block = IdleBlock { address: self.address, pair, users, released: self.device.tick() };
-        if self.is_secret() {
+        if needs_wiping {
             if let Err(error) = self.device.wipe_and_release(self.words, block) {
                 let _ = self.device.retry_wipes();
                 *pool.wipe_failure.lock() = Some(error);
@@ -250,6 +261,10 @@ impl Buffer {
 
     pub fn is_secret(&self) -> bool {
         self.is_secret.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn needs_wiping(&self) -> bool {
+        self.is_secret() || wiping::is_on()
     }
 
     /// A buffer is made secret before a secret is written to it.

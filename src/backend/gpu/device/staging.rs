@@ -15,7 +15,7 @@ pub struct Chunk {
 impl Chunk {
     /// Comes before `words` words of `buffer` pass through it.
     pub fn note_passage(&mut self, buffer: &Buffer, words: usize) {
-        if buffer.is_secret() {
+        if buffer.needs_wiping() {
             self.secret_words = self.secret_words.max(words);
         }
     }

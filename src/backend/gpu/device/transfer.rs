@@ -6,10 +6,10 @@ use std::collections::VecDeque;
 use super::staging::Staging;
 use super::stream::Stream;
 use super::{Buffer, Device, DeviceArray, ThreadStreams};
-use crate::backend::cpu::bulk;
+use crate::backend::cpu::{bulk, wipe};
 use crate::error::Result;
 use crate::stats::STATS;
-use crate::system::memory;
+use crate::system::{memory, wiping};
 
 /// A copy of up to so many words goes on the kernels' stream: it takes less time than ordering two streams would.
 const MOST_SHORT_WORDS: usize = 1 << 16;
@@ -28,7 +28,11 @@ impl OnFailure {
             return download(words);
         }
         let mut whole = memory::try_zeroed(words.len())?;
-        download(&mut whole).map(|()| bulk::copy(words, &whole))
+        let outcome = download(&mut whole).map(|()| bulk::copy(words, &whole));
+        if wiping::is_on() {
+            wipe(&mut whole);
+        }
+        outcome
     }
 }
 
@@ -45,7 +49,7 @@ impl ThreadStreams {
         words: usize,
         mut transfer: impl FnMut(&mut Staging) -> Result<T>,
     ) -> Result<T> {
-        if !buffer.is_secret()
+        if !buffer.needs_wiping()
             && bulk::threads_for(words) > 1
             && let Some(mut wide) = self.device.wide_staging.try_lock()
         {

@@ -87,7 +87,7 @@ pub fn run_grid(launch: Launch, params: &[u128], params_size: usize) -> Result<(
     let _rounding = ToNearest::new();
     let mut stacks = STACKS.lock();
     while stacks.len() < threads as usize {
-        stacks.push(DefaultStack::new(STACK_BYTES).map_err(|error| failure(&format!("got no stack: {error}")))?);
+        stacks.push(DefaultStack::new(STACK_BYTES).map_err(|_| Error::OutOfHostMemory { bytes: STACK_BYTES })?);
     }
     let unused = stacks.len() - threads as usize;
     let mut fibers: Vec<Fiber> =

@@ -1,0 +1,15 @@
+# Very short random programs, included by the Makefile. docs/building.md describes them.
+
+.PHONY: test-short-programs short-programs
+
+other_tests += test-short-programs
+short_programs := build/tests/bin/short_programs --jobs=$(JOBS)
+everywhere := fused_call,fused_source,scalar,limb_view,shared_transform,fused_transforms,short_encoding
+
+test-short-programs: build-tests
+	SEALJET_BACKEND=cpu $(short_programs) --count=120000 --expect=$(everywhere),shared_copy,shared_inverse,summed_switch,hoisted_rotation
+	SEALJET_BACKEND=emulated $(short_programs) --family=device --count=1500 --expect=device_calls,$(everywhere),merged_division
+	SEALJET_BACKEND=emulated $(short_programs) --family=capped --count=1280 --expect=device_calls,evicted_bytes
+
+short-programs: build-tests
+	$(short_programs) $(ARGS)
