@@ -47,6 +47,7 @@ std::vector<Case> select_cases(const Options &options) {
     add_evaluator_cases(options, cases);
     add_client_cases(options, cases);
     add_program_cases(options, cases);
+    add_service_cases(options, cases);
     add_plan_cases(options, cases);
     add_algorithm_cases(options, cases);
     const auto is_left_out = [&](const Case &candidate) {

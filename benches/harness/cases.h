@@ -53,6 +53,7 @@ struct Group {
 void add_evaluator_cases(const Options &options, std::vector<Case> &cases);
 void add_client_cases(const Options &options, std::vector<Case> &cases);
 void add_program_cases(const Options &options, std::vector<Case> &cases);
+void add_service_cases(const Options &options, std::vector<Case> &cases);
 void add_plan_cases(const Options &options, std::vector<Case> &cases);
 void add_algorithm_cases(const Options &options, std::vector<Case> &cases);
 

@@ -39,8 +39,6 @@ public:
         const fixtures::ScopedSetting backend("SEALJET_BACKEND", library_backend(current.backend));
         const fixtures::ScopedSetting secrets("SEALJET_SECRETS",
                                               has_secrets_on_device(current.backend) ? "device" : "host");
-        // Every call loads the same bytes.
-        const fixtures::ScopedSetting reuse("SEALJET_REUSE", "0");
 
         const Trial trial = operation.prepare(client_);
         trial.run();

@@ -32,12 +32,6 @@ void touch(Outputs &outputs) {
     benchmark::DoNotOptimize(outputs.plain.data());
 }
 
-void touch(Inputs &inputs) {
-    benchmark::DoNotOptimize(inputs.a.data());
-    benchmark::DoNotOptimize(inputs.b.data());
-    benchmark::DoNotOptimize(inputs.plain.data());
-}
-
 bool switches_keys(const Operation &operation) {
     return operation.name == "rotate" || operation.name.rfind("mul_relin", 0) == 0;
 }
@@ -48,13 +42,17 @@ bool has_used_cuda() {
     return counts.device_calls != 0 && counts.backend == "cuda";
 }
 
+bool has_counted(const std::string &shortcut) {
+    return sealjet::statistics_json().find(shortcut) != std::string::npos;
+}
+
 /// Returns false if so many calls have passed that preparing their key would have paid long before.
 bool repeat_until_prepared(const Call &call) {
     constexpr int most_calls = 100;
     sealjet::reset_statistics();
     for (int calls = 0; calls < most_calls; calls++) {
         call();
-        if (sealjet::statistics_json().find("decomposed_key") != std::string::npos) {
+        if (has_counted("decomposed_key")) {
             return true;
         }
     }
@@ -81,13 +79,10 @@ public:
 
     Result run(const Case &current) override {
         const Operation &operation = operation_of(current);
-        // Never used in a call, so that they and their copies are on the host.
         const Inputs host_inputs = inputs_for(current);
         const fixtures::ScopedSetting backend("SEALJET_BACKEND", current.backend);
         empty_device_pool();
-        // A repeated encoding would be reused, and a plaintext from the host is decoded there unless secrets may leave
-        // it.
-        const fixtures::ScopedSetting reuse("SEALJET_REUSE", "0");
+        // A plaintext from the host is decoded there unless secrets may leave it.
         const fixtures::ScopedSetting secrets("SEALJET_SECRETS", operation.name == "decode" ? "device" : "host");
         // Otherwise the time of a key switch on the CPU would depend on how many earlier cases have used its key.
         const bool is_prepared = current.mode.name == "prepared";
@@ -100,28 +95,28 @@ public:
         const auto another_run = [&]() -> Call {
             Ring own(host_inputs, 32);
             own.warm_up(operation, rig_);
+            own.rotate_on(operation);
+            sealjet::reset_statistics();
             return [&, own = std::move(own)]() mutable { own.run(operation, rig_); };
         };
         const Job job{[&] { ring.run(operation, rig_); }, sealjet::synchronize,
                       [&] { return time_cold(operation, host_inputs); }, another_run,
                       [&] {
-                          touch(inputs);
+                          expose(inputs);
                           touch(outputs);
                       }};
 
         sealjet::reset_statistics();
         ring.warm_up(operation, rig_);
+        check_against_stock(current, outputs);
+        ring.rotate_on(operation);
         // A GPU prepares a large key within its first few dozen calls. That would fall among the timed ones.
         const bool prepares = is_prepared || (switches_keys(operation) && !options_.pace.calls && has_used_cuda());
         const bool has_prepared_key = prepares && repeat_until_prepared([&] { ring.run(operation, rig_); });
         if (prepares) {
-            ring.warm_up(operation, rig_);
-        }
-        if (options_.check && current.backend != "off") {
-            const std::string difference = first_difference(stock_results_.at(task_of(current)), snapshots(outputs));
-            if (!difference.empty()) {
-                throw std::runtime_error(difference);
-            }
+            Outputs with_prepared_key;
+            operation.run(rig_, separate_copy(host_inputs), with_prepared_key);
+            check_against_stock(current, with_prepared_key);
         }
         job.wait();
 
@@ -129,6 +124,9 @@ public:
         Result result{measure(job, current.mode, options_.pace), {}};
         const sealjet::Statistics counts = sealjet::statistics();
         require_calls_on(current.backend, counts);
+        if (has_counted("hoisted_rotation")) {
+            throw std::runtime_error("the timed rotations shared their work");
+        }
         const bool on_device = counts.device_calls != 0;
         result.label = current.backend == "auto" ? "ended on " + counts.backend : "";
         if (is_prepared != has_prepared_key) {
@@ -164,6 +162,15 @@ private:
         return inputs;
     }
 
+    void check_against_stock(const Case &current, const Outputs &outputs) const {
+        if (options_.check && current.backend != "off") {
+            const std::string difference = first_difference(stock_results_.at(task_of(current)), snapshots(outputs));
+            if (!difference.empty()) {
+                throw std::runtime_error(difference);
+            }
+        }
+    }
+
     /// All at once, since each takes seconds at the largest sets.
     void compute_stock_results(const std::vector<Case> &cases) {
         std::map<Task, std::future<std::vector<fixtures::Snapshot>>> pending;
@@ -182,7 +189,7 @@ private:
     }
 
     Seconds time_cold(const Operation &operation, const Inputs &host_inputs) const {
-        const Inputs inputs = fixtures::unexposed(host_inputs);
+        const Inputs inputs = separate_copy(host_inputs);
         Outputs outputs;
         const auto start = Clock::now();
         operation.run(rig_, inputs, outputs);

@@ -2,6 +2,7 @@
 #include "cases.h"
 #include "options.h"
 #include "reporter.h"
+#include "services/roles.h"
 
 #include <benchmark/benchmark.h>
 #include <seal/util/config.h>
@@ -132,6 +133,10 @@ bool run(const Options &options) {
 
 int main(int argc, char **argv) {
     try {
+        if (argc > 1 && std::string(argv[1]) == bench::services::role_flag) {
+            bench::services::play_role({argv + 2, argv + argc});
+            return EXIT_SUCCESS;
+        }
         return bench::run(bench::parse_options(argc, argv)) ? EXIT_SUCCESS : EXIT_FAILURE;
     } catch (const std::exception &error) {
         std::cerr << "sealjet-bench: " << error.what() << '\n';

@@ -80,11 +80,25 @@ std::vector<Operation> bgv_operations() {
 
 } // namespace
 
+void expose(Inputs &inputs) {
+    for (seal::Ciphertext *operand : {&inputs.a, &inputs.b}) {
+        static_cast<void>(operand->data());
+    }
+    static_cast<void>(inputs.plain.data());
+}
+
 const std::vector<Operation> &operations(seal::scheme_type scheme) {
     static const auto bfv = integer_operations();
     static const auto bgv = bgv_operations();
     static const auto ckks = ckks_operations();
     return scheme == seal::scheme_type::ckks ? ckks : scheme == seal::scheme_type::bgv ? bgv : bfv;
+}
+
+Inputs separate_copy(const Inputs &inputs) {
+    // An object that may be written through a pointer has no value, so a copy of it gets one of its own.
+    Inputs exposed = inputs;
+    expose(exposed);
+    return fixtures::unexposed(exposed);
 }
 
 Inputs make_inputs(Rig &rig, const seal::parms_id_type &level) {

@@ -37,6 +37,12 @@ struct Operation {
 
 const std::vector<Operation> &operations(seal::scheme_type scheme);
 
+/// Takes the operands' raw pointers, which brings them to the host.
+void expose(Inputs &inputs);
+
+/// Equal operands on the host. Unlike plain copies, they share no value with `inputs`, and so no upload either.
+Inputs separate_copy(const Inputs &inputs);
+
 /// Operands of two polynomials at the top level, which serve every operation.
 Inputs make_inputs(fixtures::Rig &rig, const seal::parms_id_type &level);
 

@@ -23,6 +23,8 @@ A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
            bfv_client, bgv_client, ckks_client
                                 contexts, keys, symmetric encryption, decryption and batching, in the mode latency;
                                 the backends cuda_secrets and emulated_secrets add SEALJET_SECRETS=device
+           program              whole queries on operands that stay where they are, in the mode latency
+           service              servers from bytes to bytes, at the set full and in the mode threads:N
            plan                 sealjet's transforms and products; n15_l21 is N = 2^15 with 21 primes
            reduce, cyclic, negacyclic, negacyclic_inverse, polymul
                                 the published algorithms; n10_q60_x16384 is 16384 polynomials of N = 2^10
@@ -38,14 +40,14 @@ A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
 Each result is checked first. Each time is the median of five batches, or of three if a call takes over 0.1 s.
 
   --selection=NAME           quick (the default); summary_gpu or summary_cpu for the main figures; gpu or cpu
-                             for every operation and the papers' experiments; programs for whole queries; or custom
+                             for every operation and the papers' experiments; programs; services; or custom
   --benchmark_filter=REGEX   the cases to run, from all or from the selection given; a leading - inverts it
   --benchmark_list_tests     print the names of the cases
   --benchmark_out=FILE       also write JSON
   --set=N:BITS,BITS,...[:T]  add the set "custom" and run it by default; the last prime is the special one
   --polynomials=COUNT        the batch of that set's plans and published algorithms (1)
   --batch_ms=MS              the length of a batch, which may be a fraction (10)
-  --calls=COUNT              for profilers: time one batch of exactly so many calls
+  --calls=COUNT              for profilers: time one batch of exactly so many calls, or serve so many requests
   --skip_check               do not check the results
 
 Google Benchmark's other options:

@@ -14,7 +14,7 @@ namespace {
 constexpr std::array program_backends{"off",  "cpu",       "cpu_late", "emulated", "emulated_late",
                                       "cuda", "cuda_late", "auto",     "auto_late"};
 
-/// So many queries come before the timed ones, for `auto` to settle and for repeated encodings to be kept.
+/// So many queries come before the timed ones, for `auto` to settle and for keys to be prepared.
 constexpr int WARM_UP_QUERIES = 6;
 
 class ProgramWorkload : public Workload {

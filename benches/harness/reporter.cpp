@@ -41,6 +41,8 @@ void CompactReporter::print(const Run &run) {
     };
     show("per_poly_us", 1, 3, " us/poly");
     show("per_product_ns", 0.001, 2, " ps/product");
+    show("first_us", 1000, 0, " ms to the first reply");
+    show("peak_mib", 1, 0, " MiB");
     show("table_bytes", 1 << 10, 1, " KiB of tables");
     show("peak_device_bytes", 1 << 20, 1, " MiB on the device");
     out << '\n' << std::flush;

@@ -20,7 +20,7 @@ public:
         constexpr std::size_t most_words = std::size_t{1} << 19;
         sets_.resize(std::clamp<std::size_t>(most_words / host_inputs.a.dyn_array().size(), 1, most_sets));
         for (Set &set : sets_) {
-            set.inputs = fixtures::unexposed(host_inputs);
+            set.inputs = separate_copy(host_inputs);
         }
     }
 
@@ -30,7 +30,9 @@ public:
     };
 
     void run(const Operation &operation, const fixtures::Rig &rig) {
-        operation.run(rig, sets_[next_].inputs, sets_[next_].outputs);
+        Set &set = sets_[next_];
+        operation.run(rig, set.inputs, set.outputs);
+        feed_back(set);
         next_ = (next_ + 1) % sets_.size();
         if (next_ == 0) {
             sealjet::detail::flush();
@@ -44,11 +46,27 @@ public:
         }
     }
 
+    /// Comes after the warm-up. From now on each rotation takes the result of its set's last one, since a second of one
+    /// source would be hoisted.
+    void rotate_on(const Operation &operation) {
+        rotates_on_ = operation.name == "rotate";
+        for (Set &set : sets_) {
+            feed_back(set);
+        }
+    }
+
     Set &first() { return sets_.front(); }
 
 private:
+    void feed_back(Set &set) const {
+        if (rotates_on_) {
+            std::swap(set.inputs.a, set.outputs.cipher);
+        }
+    }
+
     std::vector<Set> sets_;
     std::size_t next_ = 0;
+    bool rotates_on_ = false;
 };
 
 } // namespace bench

@@ -58,12 +58,14 @@ std::string selection_filter(const std::string &name) {
              "(off|cpu)/bfv_client/n1[35]/.*",
          }},
         {"programs", {"(off|cpu|cuda|auto)(_late)?/program/n.*"}},
+        {"services", {"(off|cpu|cuda|auto)/service/full/.*"}},
         {"custom", {"(off|cpu|cuda)/.*/custom/.*/queued"}},
     };
     const auto found = selections.find(name);
     if (found == selections.end()) {
         throw std::invalid_argument(
-            "--selection takes quick, summary_gpu, summary_cpu, gpu, cpu, programs or custom, not '" + name + "'");
+            "--selection takes quick, summary_gpu, summary_cpu, gpu, cpu, programs, services or custom, not '" + name +
+            "'");
     }
     std::string filter;
     for (const std::string &pattern : found->second) {

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Union
 
-from results import Name, ratio
+from results import TIME, Name, Results, ratio
 
 Cell = Union[str, float, None]
 
@@ -24,6 +24,13 @@ def times_as_fast(other: float | None, own: float | None) -> str:
     """Rounded down, so that rounding never favours sealjet."""
     tenths = ratio(other and 10 * other, own)
     return f"{math.floor(tenths) / 10:.1f}×" if tenths else figure(None)
+
+
+def beside_stock(results: Results, stock: Name, backends: Iterable[str], counter: str = TIME) -> list[Cell]:
+    """Stock SEAL's milliseconds, and then those of each backend with its speed-up."""
+    baseline = results.get(stock, counter)
+    times = [results.get(stock._replace(backend=backend), counter) for backend in backends]
+    return [ratio(baseline, 1000), *(f"{figure(ratio(t, 1000))} ({times_as_fast(baseline, t)})" for t in times)]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:

@@ -62,7 +62,7 @@ def operations(results: Results) -> str:
 
 def modes(results: Results) -> str:
     names = [name for name in results.cases if name.backend != "emulated" and name.mode != "queued"]
-    names = [name for name in names if name.family not in CLIENTS]
+    names = [name for name in names if name.family not in (*CLIENTS, "service")]
     lower = [name for name in names if name.mode.startswith("limbs:")]
     others = [name for name in names if name not in lower]
     return by_mode(results, "Latency, transfers and threads", others) + by_mode(results, "Lower levels", lower)

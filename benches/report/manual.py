@@ -8,7 +8,8 @@ from statistics import median
 
 import baselines
 import library_tables
-from layout import Cell, figure, grid, table, times_as_fast
+import service_tables
+from layout import Cell, beside_stock, figure, grid, table, times_as_fast
 from results import STOCK_TIME, Name, Results, merged, ratio
 
 MARKED_TABLE = re.compile(r"<!-- table: (\S+) -->\n.*?<!-- end -->", re.DOTALL)
@@ -166,26 +167,33 @@ def least_gains(levels: dict[str, Results]) -> str:
     return table(["`SEALJET_SIMD`", "cases", "slower than stock", "least speed-up", "its case"], rows())
 
 
-def programs(results: Results, backends: dict[str, str]) -> str:
-    """`backends` gives each column's title."""
-
-    def row(stock: Name) -> list[Cell]:
-        times = [results.get(stock._replace(backend=backend)) for backend in backends]
-        cells = [f"{figure(ratio(time, 1000))} ({times_as_fast(results.get(stock), time)})" for time in times]
-        return [stock.operation, stock.set, ratio(results.get(stock), 1000), *cells]
-
+def programs(results: Results) -> str:
     names = [name for name in results.cases if name[:2] == ("off", "program")]
-    return table(["query, ms", "set", "stock SEAL", *backends.values()], map(row, names))
+    rows = ([stock.operation, stock.set, *beside_stock(results, stock, PROGRAM_BACKENDS)] for stock in names)
+    return table(["query, ms", "set", "stock SEAL", *(f"`{backend}`" for backend in PROGRAM_BACKENDS)], rows)
 
 
-def whole_program(log: str) -> str:
+def demo_phases(log: str) -> dict[str, list[float]]:
     """From the output of examples/demo.sh, which prints each phase for stock SEAL and then for sealjet."""
-    phases: dict[str, list[Cell]] = {}
+    phases: dict[str, list[float]] = {}
     for phase, seconds in re.findall(r"^([^:\n]+): +([\d.]+) s$", log, re.MULTILINE):
         phases.setdefault(phase, []).append(float(seconds))
     if "agree bit for bit" not in log or {len(times) for times in phases.values()} != {2}:
         raise ValueError("--demo takes the whole output of one successful run of examples/demo.sh")
-    return table(["seconds", "stock SEAL, same host", "sealjet"], ([phase, *times] for phase, times in phases.items()))
+    return phases
+
+
+def whole_program(log: str) -> str:
+    rows: Iterator[list[Cell]] = ([phase, *times] for phase, times in demo_phases(log).items())
+    return table(["seconds", "stock SEAL, same host", "sealjet"], rows)
+
+
+def demo_headline(log: str) -> str:
+    stock, own = list(demo_phases(log).values())[-1]
+    return (
+        f"A [whole program](docs/performance.md#a-whole-program), from its first line to its last, takes {figure(own)} s"
+        f" where stock SEAL takes {figure(stock)} s ({times_as_fast(stock, own)})."
+    )
 
 
 def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
@@ -211,8 +219,11 @@ def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
         "client-one-core": library_tables.client(levels["avx512ifma"]),
         "one-core": one_core(levels),
         "least-gains": least_gains(levels),
-        "programs-headline": programs(gpu, {"auto": "default", "auto_late": "opt-in", "cpu": "without the GPU"}),
-        "programs": programs(gpu, {name: f"`{name}`" for name in PROGRAM_BACKENDS}),
+        "services-headline": service_tables.headline(gpu),
+        "services-first": service_tables.first_replies(gpu),
+        "services-memory": service_tables.memory(gpu),
+        "programs": programs(gpu),
+        "demo-headline": None if demo_log is None else demo_headline(demo_log),
         "whole-program": None if demo_log is None else whole_program(demo_log),
     }
 

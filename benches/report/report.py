@@ -10,6 +10,7 @@ from pathlib import Path
 import library_tables
 import manual
 import paper_tables
+import service_tables
 from charts import line_chart, speedup_chart
 from layout import titled
 from results import Results, merged, read
@@ -24,6 +25,7 @@ def tables(runs: list[Results]) -> str:
     return "".join(
         [
             titled("Runs", note, library_tables.runs(runs)),
+            service_tables.section(results),
             library_tables.rivals(results),
             library_tables.operations(results),
             library_tables.modes(results),

@@ -131,12 +131,29 @@ class Cases(BenchTest):
         self.assertEqual([name.mode for name in measured.cases], ["queued", "limbs:2"])
         self.assertTrue(0 < lower < top)
 
-    def test_touching_moves_the_operands_on_every_call(self) -> None:
-        measured = self.measure("--calls=3", "--benchmark_filter=^(emulated|auto)/ckks/n12/add/(queued|touched)")
-        moved = {(name.backend, name.mode): row["bytes_moved"] for name, row in measured.cases.items()}
-        self.assertGreaterEqual(moved.pop(("emulated", "touched")), 3 * 3 * 2 * 2 * 4096 * 8)
-        self.assertEqual(moved["emulated", "queued"], 0)
-        self.assertIn(("auto", "touched"), moved)
+    def test_each_mode_moves_the_bytes_that_it_says(self) -> None:
+        modes = "--benchmark_filter=^(emulated|auto)/ckks/n12/add/(queued|latency|cold|touched|threads:2)"
+        measured, ciphertext = self.measure("--calls=10", modes), 2 * 2 * 4096 * 8
+        emulated = {name.mode: row for name, row in measured.cases.items() if name.backend == "emulated"}
+        moved = {mode: row["bytes_moved"] / ciphertext for mode, row in emulated.items()}
+        self.assertEqual(moved, {"queued": 0, "latency": 0, "cold": 30, "touched": 30, "threads:2": 0})
+        # Each of the 32 sets has two operands and a result of its own.
+        self.assertGreaterEqual(emulated["queued"]["peak_device_bytes"], 32 * 3 * ciphertext)
+        self.assertIn(Name("auto", "ckks", "n12", "add", "touched"), measured.cases)
+
+    def test_services_reply_with_stock_seals_bytes(self) -> None:
+        cases = "--benchmark_filter=^((off|cpu)/service/custom/.*|emulated/service/custom/.*/threads:1)$"
+        measured = self.measure("--set=1024:50,40,40,40,40,50", "--calls=2", cases)
+        services = {tuple(name.split("/")[3:]) for name in listed("--selection=services")}
+        self.assertEqual(len(services), 14)
+        self.assertEqual({name[3:] for name in measured.cases if name.backend == "cpu" and measured.speedup(name)}, services)
+        for name, row in measured.cases.items():
+            self.assertEqual(row["device_calls"] > 0, name.backend == "emulated", name)
+            self.assertTrue(row["first_us"] > 0 and row["peak_mib"] > 1, name)
+        # No request repeats another, and each service has one pair of digests whoever computes it.
+        labels = {(run["name"].split("/")[3], run["label"]) for run in json.loads(self.json.read_text())["benchmarks"]}
+        self.assertEqual(len(labels), len({service for service, _ in services}) + 2, "retrieval has a client a thread")
+        self.assertTrue(all(len(set(label.split())) == 3 for _, label in labels), labels)
 
     def test_the_baselines_transforms_run(self) -> None:
         measured = self.measure("--calls=1", "--benchmark_filter=^emulated/plan/n12/i?ntt_(poly|1limb)/queued")
@@ -175,6 +192,7 @@ class Report(BenchTest):
         document = json.loads(self.json.read_text())
         document["context"].update(settings)
         counters = {"run_type": "iteration", "table_bytes": 1024, "peak_device_bytes": 1 << 20, "per_product_ns": 1}
+        counters.update(first_us=7000, peak_mib=20.4)
         document["benchmarks"] = [
             {"name": name, "real_time": {"off": 5000, "cuda_secrets": 25}.get(name.split("/")[0], 50), **counters}
             for name in listed(f"--selection={selection}")
@@ -190,7 +208,7 @@ class Report(BenchTest):
         self.assertEqual(baselines.fastest_rival(Name("cuda", "bfv", "n15", "mul")), (506.2, "phantom-hps"))
 
     def test_the_summaries_fill_every_table_of_the_manual(self) -> None:
-        runs = [self.made_up_run(selection, gpu="H100") for selection in ("summary_gpu", "programs")]
+        runs = [self.made_up_run(selection, gpu="H100") for selection in ("summary_gpu", "programs", "services")]
         runs += [self.made_up_run("summary_cpu", SEALJET_THREADS="1", SEALJET_SIMD=simd) for simd in manual.SIMD_LEVELS]
         tables = manual.tables(runs, "later: 4.0 s\nlater: 0.5 s\nThe saved results agree bit for bit.\n")
         for name, table in tables.items():
@@ -200,6 +218,8 @@ class Report(BenchTest):
                 self.assertNotIn("–", str(table), name)
         self.assertIn("| bfv galois_key | n15 | 5 | 0.0500 (100.0×) | 0.0500 (100.0×) | 0.0250 (200.0×) |", str(tables))
         self.assertIn("| later | 4 | 0.500 |", str(tables))
+        self.assertIn("takes 0.500 s where stock SEAL takes 4 s (8.0×)", str(tables))
+        self.assertIn("| scoring | 16 | 5 | 0.0500 (100.0×) | 0.0500 (100.0×) | 7 (1.0×) | 20 (20) |", str(tables))
         # Stock SEAL's quoted 955 µs count at n12, and the run's own 5000 at n14, where the quoted time is longer.
         self.assertIn("| 4096, 3 | 0.0500 (19.1×; 8.6×) |", str(tables))
         self.assertIn("| 16384, 9 | 0.0500 (100.0×; 281.2×) |", str(tables))

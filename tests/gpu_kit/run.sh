@@ -12,12 +12,14 @@ usage: $0 RESULTS_DIR STAGE...
   avx512        the same on the host's AVX-512, with and without IFMA
   full          the same at the benchmark's sets
   safety        memory pressure, threads, lifetimes, bad input and the soak
-  guest         a full card, signals, exit, and modules that each link the library
+  guest         a full card, signals, exit, a reset, and modules that each link the library
   fork          the generated fork of SEAL against its own code
   upstream      SEAL's own unit tests and examples
   sanitizer     compute-sanitizer's memcheck and racecheck
   summary       the GPU figures of the README and docs/performance.md
-  programs      whole queries
+  programs      resident queries
+  services      servers from bytes to bytes
+  short         short random programs, also under caps
   benchmark     every operation on the GPU, and the papers' experiments
   targets       the operations that other GPU libraries were timed on, and CKKS encoding and encryption
   threads       CKKS key switches at n13 on 1 to 16 host threads
@@ -134,6 +136,16 @@ stage_summary() {
 
 stage_programs() {
     job programs bench programs --selection=programs
+}
+
+stage_services() {
+    job services bench services --selection=services
+}
+
+stage_short() {
+    job short env SEALJET_BACKEND=cuda "$kit/short_programs" --family=device --count=20000 --jobs=2 --expect=device_calls
+    job short-capped env SEALJET_BACKEND=cuda "$kit/short_programs" --family=capped --count=2048 --jobs=2 \
+        --expect=device_calls,evicted_bytes
 }
 
 stage_benchmark() {

@@ -1,0 +1,47 @@
+"""The tables of servers that are timed from bytes to bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from layout import Cell, beside_stock, figure, table, titled
+from results import Name, Results
+
+BACKENDS = ("auto", "cuda", "cpu")
+
+
+def by_service(results: Results, unit: str, columns: list[str], cells: Callable[[Name], list[Cell]]) -> str:
+    """A row for each service and number of threads, whose `cells` follow from the name of stock SEAL's case."""
+    names = [name for name in results.cases if name[:2] == ("off", "service")]
+    rows = ([name.operation, name.mode.removeprefix("threads:"), *cells(name)] for name in names)
+    return table([f"service{unit}", "threads", *columns], rows)
+
+
+def peak(results: Results, name: Name, backend: str) -> str:
+    mib = results.get(name._replace(backend=backend), "peak_mib")
+    return figure(mib and round(mib))
+
+
+def headline(results: Results) -> str:
+    def cells(stock: Name) -> list[Cell]:
+        first = beside_stock(results, stock, ["auto"], "first_us")[1]
+        peaks = f"{peak(results, stock, 'auto')} ({peak(results, stock, 'off')})"
+        return [*beside_stock(results, stock, ["auto", "cpu"]), first, peaks]
+
+    columns = ["stock SEAL", "sealjet", "without the GPU", "cold start", "peak MiB (stock's)"]
+    return by_service(results, ", ms", columns, cells)
+
+
+def first_replies(results: Results) -> str:
+    columns = ["stock SEAL", *(f"`{backend}`" for backend in BACKENDS)]
+    return by_service(results, ", ms", columns, lambda stock: beside_stock(results, stock, BACKENDS, "first_us"))
+
+
+def memory(results: Results) -> str:
+    columns = ["stock SEAL", *(f"`{backend}`" for backend in BACKENDS)]
+    return by_service(results, ", MiB", columns, lambda stock: [peak(results, stock, b) for b in ("off", *BACKENDS)])
+
+
+def section(results: Results) -> str:
+    note = "A later request with default settings and with `cpu`, and the time from the start to the first reply."
+    return titled("Services", note, headline(results))
