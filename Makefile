@@ -158,4 +158,5 @@ test-embedding: setup
 
 include benches/targets.mk tests/gpu_kit/targets.mk tests/safety.mk tests/versions.mk tests/fork/targets.mk
 include tests/cpp/short_programs/targets.mk tests/guest/targets.mk tests/arm.mk python/targets.mk
+include benches/fpga/targets.mk
 include tests/steps.mk

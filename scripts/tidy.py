@@ -16,6 +16,8 @@ BUILD = cargo.ROOT / "build"
 PACKAGE = BUILD / "prefix"
 # SEAL's headers include the hooks' headers, which a module hides from the checks. This file includes them all.
 WITHOUT_MODULE = {cargo.ROOT / "cpp/src/verify.cpp"}
+# The build leaves out a file with one of these headers where the header's package is not installed.
+OPTIONAL_HEADERS = {"mpi.h": "MPI", "verilated.h": "Verilator 5"}
 
 
 def compile_flags(databases: list[Path]) -> dict[Path, list[str]]:
@@ -81,9 +83,10 @@ def main() -> None:
     users_flags = [f"-isystem{directory}" for directory in PACKAGE.glob("include/SEAL-*")]
     files = list(arguments.files)
     for file in arguments.files:
-        if file.resolve() not in flags and "#include <mpi.h>" in file.read_text():
-            print(f"clang-tidy {file}: skipped, since this machine lacks MPI")
-            files.remove(file)
+        for header, package in OPTIONAL_HEADERS.items():
+            if file.resolve() not in flags and f"#include <{header}>" in file.read_text():
+                print(f"clang-tidy {file}: skipped, since this machine lacks {package}")
+                files.remove(file)
     with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(arguments.jobs) as pool:
         scratch = Path(directory)
         write_modules(scratch)
