@@ -5,7 +5,7 @@
 other_tests += test-fpga
 tidy: build-fpga
 
-# Older releases lack parts of SystemVerilog that the cores use, and so count as absent.
+# The cores are written for these releases of the tools, so older ones count as absent.
 has_verilator = $(shell verilator --version 2>/dev/null | grep -E '^Verilator [5-9]')
 has_yosys = $(shell yosys -V 2>/dev/null | grep -E '^Yosys (0\.(2[3-9]|[3-9][0-9])|[1-9])')
 
