@@ -3,13 +3,13 @@
 use crate::error::{Error, Result};
 use crate::runtime::{self, gate};
 use crate::stats::{STATS, Statistics};
-use crate::{ops, residency};
+use crate::{record, store};
 
 /// A value that fails to be computed now stays pending, and fails again when it is read.
 fn finish_what_can_be() {
     let _gate = gate::enter();
     if !gate::is_abandoned() {
-        let _ = ops::finish_all();
+        let _ = record::finish_all();
     }
 }
 
@@ -55,8 +55,8 @@ pub fn reset_statistics() {
 /// If the device has failed. Under `SEALJET_TRANSPARENCY=late`, also if a live value depends on a transparent result.
 pub fn synchronize() -> Result<()> {
     let _gate = gate::enter();
-    ops::finish_all()?;
+    record::finish_all()?;
     runtime::wait_for_devices()?;
-    residency::report_any_finding();
-    if residency::take_owed_exception() { Err(Error::Transparent) } else { Ok(()) }
+    store::report_any_finding();
+    if store::take_owed_exception() { Err(Error::Transparent) } else { Ok(()) }
 }

@@ -2,23 +2,30 @@
 //!
 //! [`plan`] offers the transforms by themselves, and needs neither the `seal` nor the `cuda` feature.
 //!
-//! Calls go one way: SEAL's hooks, `bridge`, `ops`, `residency`, `backend`. See `docs/architecture.md`.
+//! Calls go one way: SEAL's hooks, `bridge`, `client` and `request`, `record`, `exec`, `compile`, `store`, `ir`,
+//! `backend`. See `docs/architecture.md`.
 // Without SEAL, nothing calls the operations.
 #![cfg_attr(not(feature = "seal"), allow(dead_code, unused_imports))]
 
 mod backend;
 #[cfg(feature = "seal")]
 mod bridge;
+mod client;
+mod compile;
+mod context;
 mod control;
 mod error;
+mod exec;
+mod ir;
 mod math;
 mod operation;
-mod ops;
 pub mod plan;
-mod residency;
+mod record;
+mod request;
 mod runtime;
 mod settings;
 mod stats;
+mod store;
 mod system;
 
 #[doc(hidden)]

@@ -179,7 +179,7 @@ std::size_t reload_from(Object &target, const seal::SEALContext &context, Source
         bridge::count_reused_load();
         return size;
     }
-    if (kept == nullptr && (!found.is_worth_keeping || bridge::is_memory_limited())) {
+    if (kept == nullptr && (!found.is_worth_keeping || bridge::is_memory_tight())) {
         return 0;
     }
     // Loads that share a fingerprint, and those that fail, are left to SEAL for a while.

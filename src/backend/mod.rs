@@ -35,7 +35,7 @@ pub struct Operand<'a, Words: ?Sized> {
     pub polys: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
     Plus,
     Minus,
@@ -48,7 +48,7 @@ impl Sign {
 }
 
 /// `factors[0] * target ± factors[1] * other`. The factors are any words, and nearly always 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Combination {
     pub sign: Sign,
     pub factors: [u64; 2],
@@ -74,6 +74,16 @@ pub struct Lift {
 pub enum SlotValues<'a> {
     Real(&'a [f64]),
     Complex(&'a [Complex]),
+}
+
+impl<'a> SlotValues<'a> {
+    /// The real values, or the real and imaginary parts in turn.
+    pub fn parts(self) -> &'a [f64] {
+        match self {
+            Self::Real(values) => values,
+            Self::Complex(values) => values.as_flattened(),
+        }
+    }
 }
 
 /// The arithmetic of one modulus chain. Every word that goes in or comes out is canonical.

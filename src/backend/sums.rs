@@ -1,5 +1,7 @@
 //! Sums of products in a form that both backends take. Any chain of pointwise calls comes to one.
 
+use std::sync::Arc;
+
 use super::{Shape, Sign};
 
 /// One of a term's arrays. It may have more limbs than the sum, which takes the leading ones.
@@ -13,21 +15,21 @@ pub struct Factor<Array> {
 ///
 /// The second factor is missing if the first is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Term<Array> {
+pub struct Term<Array, Weights = Arc<[u64]>> {
     pub sign: Sign,
     /// A canonical word for each limb.
-    pub weights: Option<std::sync::Arc<[u64]>>,
+    pub weights: Option<Weights>,
     pub factors: [Option<Factor<Array>>; 2],
 }
 
 /// A term with fewer polynomials than the sum counts as padded with zeros.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sum<Array> {
+pub struct Sum<Array, Weights = Arc<[u64]>> {
     pub shape: Shape,
-    pub terms: Vec<Term<Array>>,
+    pub terms: Vec<Term<Array, Weights>>,
 }
 
-impl<Array: Copy> Term<Array> {
+impl<Array: Copy, Weights> Term<Array, Weights> {
     pub fn of(array: Array, shape: Shape) -> Self {
         Self { sign: Sign::Plus, weights: None, factors: [Some(Factor { array, shape }), None] }
     }
@@ -38,7 +40,7 @@ impl<Array: Copy> Term<Array> {
 
     /// The products that add up to polynomial `poly` of the term. Each factor is an array, and the number of the limb
     /// at which one of its polynomials starts.
-    pub fn products(&self, poly: usize) -> impl Iterator<Item = [Option<(Array, usize)>; 2]> + use<Array> {
+    pub fn products(&self, poly: usize) -> impl Iterator<Item = [Option<(Array, usize)>; 2]> + use<Array, Weights> {
         let [first, second] = self.factors;
         let [first_polys, second_polys] = self.factors.map(|factor| factor.map_or(1, |factor| factor.shape.polys));
         let start =
@@ -48,7 +50,7 @@ impl<Array: Copy> Term<Array> {
     }
 }
 
-impl<Array: Copy> Sum<Array> {
+impl<Array: Copy, Weights> Sum<Array, Weights> {
     pub fn of(array: Array, shape: Shape) -> Self {
         Self { shape, terms: vec![Term::of(array, shape)] }
     }

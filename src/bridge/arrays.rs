@@ -1,41 +1,51 @@
-//! SEAL's arrays, as the residency layer sees them.
+//! SEAL's arrays, as the store sees them.
 
 use super::catching_panics;
 use super::ffi::{self, Array, Transparency};
 use crate::error::{Error, Result};
-use crate::residency::{self, Home, Host, HostMut, Loan, Mirror};
+use crate::record;
 use crate::runtime::{self, gate};
 use crate::settings::BackendChoice;
+use crate::store::{self, Host, HostMut, Memory, Mirror};
 use crate::system::{memory, wiping};
 
 // `cpp/include/sealjet/detail/mirror.h` reserves this much, and fills it with zeros.
 const _: () = assert!(size_of::<Mirror>() == 40 && align_of::<Mirror>() == 8);
 
+fn slice(words: *mut u64, len: usize) -> *mut [u64] {
+    // An empty array may have no allocation.
+    std::ptr::slice_from_raw_parts_mut(if len == 0 { std::ptr::dangling_mut() } else { words }, len)
+}
+
 impl Array {
     fn slice(&self) -> *mut [u64] {
-        // An empty array may have no allocation.
-        std::ptr::slice_from_raw_parts_mut(if self.len == 0 { std::ptr::dangling_mut() } else { self.words }, self.len)
+        slice(self.words, self.len)
     }
 }
 
-struct LentWords(*mut [u64]);
+struct Allocation {
+    words: *mut u64,
+    capacity: usize,
+}
 
 // SAFETY: the array's mirror waits for every user of it before anything else changes the words.
-unsafe impl Send for LentWords {}
+unsafe impl Send for Allocation {}
 // SAFETY: as above.
-unsafe impl Sync for LentWords {}
+unsafe impl Sync for Allocation {}
 
-impl Loan for LentWords {
-    fn words(&self) -> &[u64] {
-        // SAFETY: SEAL's hooks tell the mirror before the words are written, moved or freed, and it then ends the loan.
-        unsafe { &*self.0 }
+impl Memory for Allocation {
+    fn capacity(&self) -> usize {
+        self.capacity
     }
-}
 
-impl Home for LentWords {
-    fn fill(&mut self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
-        // SAFETY: the array is stale, and its mirror withdraws the home before anything else reaches the words.
-        write(unsafe { &mut *self.0 })
+    fn words(&self, len: usize) -> &[u64] {
+        // SAFETY: SEAL's hooks tell the mirror before the words are written, moved or freed, and it then ends the lease.
+        unsafe { &*slice(self.words, len.min(self.capacity)) }
+    }
+
+    fn words_mut(&mut self, len: usize) -> &mut [u64] {
+        // SAFETY: the array is stale, and its mirror waits for the lease to end before anything else reaches the words.
+        unsafe { &mut *slice(self.words, len.min(self.capacity)) }
     }
 }
 
@@ -58,8 +68,8 @@ impl Host for Array {
         unsafe { &*self.slice() }
     }
 
-    fn loan(&self) -> Box<dyn Loan> {
-        Box::new(LentWords(self.slice()))
+    fn memory(&self) -> Box<dyn Memory> {
+        Box::new(Allocation { words: self.words, capacity: self.capacity })
     }
 
     fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
@@ -69,10 +79,6 @@ impl Host for Array {
 }
 
 impl HostMut for Array {
-    fn home(&self) -> Option<Box<dyn Home>> {
-        Some(Box::new(LentWords(self.slice())))
-    }
-
     fn capacity(&self) -> usize {
         self.capacity
     }
@@ -145,7 +151,7 @@ pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
     if gate::is_abandoned() && !array.mirror().is_stale() {
         return Ok(());
     }
-    let access = || residency::access(&array, writes, exposes, runtime::current().policy.pointers);
+    let access = || store::access(&array, writes, exposes, runtime::current().policy.pointers);
     catching_panics(|| memory::rescuing(access))
 }
 
@@ -153,7 +159,7 @@ pub fn array_lend(array: Array) -> Result<()> {
     if gate::is_abandoned() && !array.mirror().is_stale() {
         return Ok(());
     }
-    catching_panics(|| memory::rescuing(|| residency::lend(&array)))
+    catching_panics(|| memory::rescuing(|| store::lend(&array)))
 }
 
 /// With the backend off, the copy is left to SEAL.
@@ -166,7 +172,7 @@ pub fn array_copy(source: Array, mut target: Array) -> Result<bool> {
         if policy.backend == BackendChoice::Off {
             return Ok(false);
         }
-        residency::copy(&source, &mut target, policy.pointers)?;
+        record::copy(&source, &mut target, policy.pointers)?;
         // A copy that is made at once, as a secret key's is, has passed through no memory of sealjet's.
         if target.is_wiped && target.mirror().is_stale() {
             wiping::turn_on();
@@ -181,7 +187,7 @@ mod tests {
 
     #[test]
     fn zeros_are_a_mirror_with_nothing_to_know() {
-        // SAFETY: the flags and the lock are integers, the link has an explicit tag, and the borrower is a null pointer.
+        // SAFETY: the flags and the lock are integers, and the content and the room are null pointers.
         let mirror: Mirror = unsafe { std::mem::zeroed() };
         assert!(mirror.is_blank());
     }

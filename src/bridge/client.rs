@@ -3,8 +3,8 @@
 use super::ffi::{self, Array, Batching, KeyEntry, Site, Stream, StreamKind};
 use crate::backend::client::{Generator, Seed, SwitchedKey};
 use crate::backend::cpu::{BatchLayout, BatchSlots, BatchValues};
+use crate::client::{Draw, Entry, KeyRequest, Randomness};
 use crate::error::Result;
-use crate::ops::{Draw, Entry, KeyRequest, Randomness};
 
 pub use crate::math::rounds_to_nearest;
 

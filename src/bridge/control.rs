@@ -88,7 +88,7 @@ pub fn statistics_json() -> String {
 }
 
 pub fn flush() -> Result<()> {
-    catching_panics(crate::ops::flush_own)
+    catching_panics(crate::record::flush_own)
 }
 
 pub fn synchronize() -> Result<()> {

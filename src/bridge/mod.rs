@@ -24,11 +24,11 @@ use self::polynomials::*;
 use self::sampling::*;
 use self::secrets::*;
 use self::transforms::*;
+use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::ops::Context;
-use crate::residency::take_owed_exception;
 use crate::runtime::gate;
-use crate::system::memory::{self, is_limited as is_memory_limited};
+use crate::store::take_owed_exception;
+use crate::system::memory::{self, is_tight as is_memory_tight};
 
 #[cxx::bridge(namespace = "sealjet::bridge")]
 mod ffi {
@@ -54,7 +54,7 @@ mod ffi {
         limbs: usize,
     }
 
-    /// As `ops::Details`.
+    /// As `ir::Details`.
     struct Details {
         is_ntt_form: bool,
         corrections: [u64; 2],
@@ -226,7 +226,7 @@ mod ffi {
         fn statistics_json() -> String;
         fn reset_statistics();
         fn count_reused_load();
-        fn is_memory_limited() -> bool;
+        fn is_memory_tight() -> bool;
         fn flush() -> Result<()>;
         fn synchronize() -> Result<()>;
         fn version() -> &'static str;

@@ -10,17 +10,20 @@ use super::ffi::{Array, Decline, Details, Parameters, Site};
 use super::profiler::Range;
 use super::secrets::slot_values;
 use crate::backend::Shape;
+use crate::client::Values;
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::modulus::Modulus;
 use crate::math::primes::NttPrime;
 use crate::math::slots::SlotTables;
 use crate::operation::Operation;
-use crate::ops::{self, Context, Request, Values};
-use crate::residency::{Host, HostMut};
+use crate::request::Request;
 use crate::runtime::{self, Setup, gate};
 use crate::stats::{Outcome, STATS};
+use crate::store::{Host, HostMut};
 use crate::system::wiping;
+use crate::{exec, ir};
 
 pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
     catching_panics(|| {
@@ -78,7 +81,7 @@ pub fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()> {
     note_wiping_pools(arrays);
     catching_panics(|| {
         let _range = Range::open(runtime::current().policy, "prefetch");
-        ops::prefetch(
+        exec::prefetch(
             site.context(),
             (!is_modulo_t).then_some(site.limbs),
             arrays.iter().map(|array| array as &dyn Host),
@@ -133,7 +136,7 @@ pub fn is_reduced(site: Site, array: Array, is_modulo_t: bool) -> Result<bool> {
 /// After a sum, `details` has the result's correction factor in place of the target's.
 pub fn evaluate(site: Site, target: Array, inputs: &[Array], details: &mut Details) -> Result<bool> {
     let Details { is_ntt_form, corrections, galois_element } = *details;
-    let mut updated = ops::Details { is_ntt_form, corrections, galois_element };
+    let mut updated = ir::Details { is_ntt_form, corrections, galois_element };
     let is_done = site.run(Some(target), inputs, |request| request.evaluate(&mut updated));
     details.corrections = updated.corrections;
     is_done

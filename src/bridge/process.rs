@@ -7,6 +7,8 @@ use std::sync::Once;
 use std::time::Duration;
 
 use crate::backend::cpu;
+use crate::exec::{executor, route};
+use crate::record;
 use crate::runtime::{self, gate};
 use crate::system::threads::BlockedSignals;
 
@@ -54,6 +56,8 @@ extern "C" fn leave_devices() {
 extern "C" fn before_fork() {
     FORKING.set(Some(ManuallyDrop::new(gate::enter_alone())));
     if !gate::is_abandoned() {
+        // Every child would otherwise compute what is pending for itself.
+        run_handler(|| _ = route::without_starting_a_gpu(record::finish_all));
         run_handler(runtime::spill_all);
     }
 }
@@ -63,7 +67,7 @@ extern "C" fn after_fork_in_parent() {
 }
 
 extern "C" fn after_fork_in_child() {
-    cpu::helpers::leave_with_the_parent();
+    cpu::helpers::leave_with_the_parent(gate::is_abandoned() || executor::leave_with_the_parent());
     if !gate::is_abandoned() {
         run_handler(runtime::close_devices);
     }

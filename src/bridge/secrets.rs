@@ -3,8 +3,8 @@
 use super::catching_panics;
 use super::ffi::Array;
 use crate::backend::SlotValues;
-use crate::ops::decryptions;
-use crate::residency::{Host, Mirror};
+use crate::store::decryptions;
+use crate::store::{Host, Mirror};
 
 /// These hooks cannot throw. Only a thread that has abandoned its call is refused, and that one uses no device again.
 fn quietly(work: impl FnOnce()) {

@@ -10,7 +10,7 @@ pub enum Scheme {
 }
 
 /// How the words of a limb stand for a polynomial.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     Coefficient,
     /// Word `i` is the value at the root to the power `2 * bit_reverse(i) + 1`.

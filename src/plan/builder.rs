@@ -14,9 +14,9 @@ use crate::backend::gpu::{self, Device, TableOptions, Tables};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::conversion::Conversion;
 use crate::math::primes::NttPrime;
-use crate::residency::Bounds;
 use crate::runtime::{self, DeviceState};
 use crate::settings::{BackendChoice, Policy};
+use crate::store::Bounds;
 
 /// A smaller batch takes the CPU about as long as a launch and a wait.
 const LEAST_GPU_WORDS: usize = 1 << 14;

@@ -13,8 +13,8 @@ use crate::error::{Error, Result};
 use crate::math::chain::{Chain, Form};
 use crate::math::conversion::Conversion;
 use crate::math::rounds_to_nearest;
-use crate::residency::{Bounds, Evictions};
 use crate::settings::simd_name;
+use crate::store::{Bounds, Evictions};
 use crate::system::memory;
 
 pub struct Problem {

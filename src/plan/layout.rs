@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::error::{PlanError, Result};
-use crate::residency::Bounds;
+use crate::store::Bounds;
 
 /// How many words an operand has, and what each must stay below.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, compiler_fence};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
@@ -18,12 +18,16 @@ use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 use crate::system::threads::BlockedSignals;
 
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
+const MOST_BACKGROUND_WAIT: Duration = Duration::from_secs(1);
 
 // A thread shares only its own slot's lock, so calls contend for nothing. The standard library's lock keeps no list of
 // waiting threads, so the child of a fork can release it.
 static GATE: [OwnLine<RwLock<()>>; SLOTS] = [const { OwnLine(RwLock::new(())) }; _];
 /// Holds new calls back for `enter_alone_within`, which does not queue at the lock.
 static IS_WANTED: AtomicBool = AtomicBool::new(false);
+
+/// How many of our own threads are inside.
+static IN_BACKGROUND: AtomicUsize = AtomicUsize::new(0);
 
 /// Runs on a thread that ends or calls `exit`, for the bridge to close the scopes that a signal has interrupted.
 pub static ON_THREAD_EXIT: OnceCell<fn()> = OnceCell::new();
@@ -51,6 +55,7 @@ impl Drop for ExitWatch {
         if PLACE.get() == Place::Inside {
             PLACE.set(Place::Abandoned);
             cpu::helpers::dismiss_and_wait();
+            wait_for_background();
         }
     }
 }
@@ -107,6 +112,30 @@ pub fn enter() -> Pass<RwLockReadGuard<'static, ()>> {
         }
         GATE[slot_of_this_thread()].0.read().unwrap_or_else(PoisonError::into_inner)
     })
+}
+
+/// Counts one of our own threads as inside, until it is dropped.
+pub struct Background(());
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        IN_BACKGROUND.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// As [`enter`], for one of our own threads. `None` once those have been dismissed.
+pub fn enter_in_background() -> Option<(Background, Pass<RwLockReadGuard<'static, ()>>)> {
+    let pass = enter();
+    IN_BACKGROUND.fetch_add(1, Ordering::SeqCst);
+    Some((Background(()), pass)).filter(|_| !cpu::helpers::are_dismissed())
+}
+
+/// Gives our own threads time to finish with the memory that an exiting program is about to free.
+fn wait_for_background() {
+    let start = Instant::now();
+    while IN_BACKGROUND.load(Ordering::SeqCst) > 0 && start.elapsed() < MOST_BACKGROUND_WAIT {
+        std::thread::sleep(POLL_INTERVAL);
+    }
 }
 
 /// Waits for all other threads to leave, and keeps them out.

@@ -16,9 +16,9 @@ use self::report::Origin;
 use crate::backend::cpu::{Workers, bulk};
 use crate::backend::gpu::{self, Device};
 use crate::error::{Error, Result};
-use crate::residency;
 use crate::settings::{BackendChoice, DeviceChoice, NAMES, Policy, Report, Settings, simd_name};
 use crate::stats::{STATS, Statistics};
+use crate::store;
 use crate::system::threads::{self, BlockedSignals};
 
 /// A GPU that was too full to start is tried again after a pause, which doubles from the first to the second of these.
@@ -71,7 +71,7 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
 /// Hands on the settings that apply outside any call.
 fn publish(settings: &Settings) {
     bulk::set_threads(settings.policy.threads);
-    crate::residency::derived::set_cap(settings.host_cache);
+    store::derived::set_cap(settings.host_cache);
 }
 
 /// Counts the changes of [`STATE`], so that a thread can tell without a lock whether its copy is still right.
@@ -153,7 +153,7 @@ fn ready(device: &'static Device, policy: Policy) -> DeviceState {
     if device.bytes_over_cap() > 0 {
         device.trim(0);
         // What cannot be evicted now is evicted by the next call that needs room.
-        let _ = residency::evict(device, device.bytes_over_cap());
+        let _ = store::evict(device, device.bytes_over_cap());
         device.trim(0);
     }
     DeviceState::Ready(device)
@@ -244,7 +244,7 @@ pub fn spill_all() {
     }
     for pause in SPILL_PAUSES {
         std::thread::sleep(pause);
-        if spread_transfers(residency::spills().collect()) {
+        if spread_transfers(store::spills().collect()) {
             return;
         }
     }
@@ -309,7 +309,7 @@ pub fn setting(name: &str) -> Result<String> {
 
 pub fn statistics() -> Statistics {
     let _gate = gate::enter();
-    STATS.read(current().policy)
+    Statistics { host_cache_bytes: store::derived::held_bytes() as u64, ..STATS.read(current().policy) }
 }
 
 /// Waits until the devices have finished all that is queued.

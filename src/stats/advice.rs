@@ -73,8 +73,12 @@ pub fn advise(counts: &Statistics, losses: &Losses, policy: Policy) -> Vec<Strin
     let tiny_cap = policy.device_memory.filter(|&cap| cap < LEAST_USEFUL_CAP).map(|cap| {
         format!("SEALJET_DEVICE_MEMORY is {cap} bytes, which keeps calls off the GPU. Add a unit, as in {cap}G.")
     });
+    let tight_memory = (counts.calls_near_memory_limit > 0).then(|| {
+        let calls = counts.calls_near_memory_limit;
+        format!("{calls} calls were not recorded, because less than 1 GiB was left under a limit such as `ulimit -v`. Raise it.")
+    });
     let timed = advice.into_iter().map(|(time, text)| format!("{:.1} ms {text}", 1e3 * time.as_secs_f64()));
-    tiny_cap.into_iter().chain(timed).collect()
+    tiny_cap.into_iter().chain(tight_memory).chain(timed).collect()
 }
 
 #[cfg(test)]

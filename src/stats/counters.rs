@@ -1,5 +1,6 @@
 //! The counts, which every thread adds to.
 
+use std::array::from_fn;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -14,6 +15,7 @@ use super::report::{OperationStatistics, Statistics};
 use super::shortcut::{SHORTCUTS, Shortcut};
 use crate::operation::Operation;
 use crate::settings::Policy;
+use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 
 thread_local! {
     /// Why and when this thread's present call was declined.
@@ -47,8 +49,14 @@ impl Stopwatch {
     }
 }
 
-pub struct Counters {
+/// The counts that every call adds to. Each thread's slot has its own, so that calls share no cache line.
+struct PerThread {
     calls: [[AtomicU64; OUTCOMES.len()]; Operation::ALL.len()],
+    shortcuts: [AtomicU64; SHORTCUTS.len()],
+}
+
+pub struct Counters {
+    per_thread: [OwnLine<PerThread>; SLOTS],
     /// An index into `OUTCOMES`, or past it.
     latest_backend: AtomicUsize,
     host_transforms: AtomicU64,
@@ -60,7 +68,7 @@ pub struct Counters {
     full_scans: AtomicU64,
     flushes: AtomicU64,
     waits: AtomicU64,
-    shortcuts: [AtomicU64; SHORTCUTS.len()],
+    calls_near_memory_limit: AtomicU64,
     table_bytes: AtomicU64,
     device_bytes: AtomicU64,
     peak_device_bytes: AtomicU64,
@@ -77,7 +85,12 @@ pub struct Counters {
 }
 
 pub static STATS: Counters = Counters {
-    calls: [const { [const { AtomicU64::new(0) }; _] }; _],
+    per_thread: [const {
+        OwnLine(PerThread {
+            calls: [const { [const { AtomicU64::new(0) }; _] }; _],
+            shortcuts: [const { AtomicU64::new(0) }; _],
+        })
+    }; _],
     latest_backend: AtomicUsize::new(usize::MAX),
     host_transforms: AtomicU64::new(0),
     host_polynomials: AtomicU64::new(0),
@@ -88,7 +101,7 @@ pub static STATS: Counters = Counters {
     full_scans: AtomicU64::new(0),
     flushes: AtomicU64::new(0),
     waits: AtomicU64::new(0),
-    shortcuts: [const { AtomicU64::new(0) }; _],
+    calls_near_memory_limit: AtomicU64::new(0),
     table_bytes: AtomicU64::new(0),
     device_bytes: AtomicU64::new(0),
     peak_device_bytes: AtomicU64::new(0),
@@ -101,9 +114,17 @@ pub static STATS: Counters = Counters {
 };
 
 impl Counters {
+    fn own(&self) -> &PerThread {
+        &self.per_thread[slot_of_this_thread()].0
+    }
+
+    fn total(&self, count: impl Fn(&PerThread) -> &AtomicU64) -> u64 {
+        self.per_thread.iter().map(|counts| count(&counts.0).load(Relaxed)).sum()
+    }
+
     pub fn count_call(&self, operation: Operation, outcome: Outcome) {
         let column = if outcome == Outcome::Host { Outcome::Cpu } else { outcome };
-        self.calls[operation as usize][column as usize].fetch_add(1, Relaxed);
+        self.own().calls[operation as usize][column as usize].fetch_add(1, Relaxed);
         if !outcome.is_accelerated() {
             DECLINED.set(Some((outcome, Instant::now())));
         } else if outcome != Outcome::Host && self.latest_backend.load(Relaxed) != outcome as usize {
@@ -113,15 +134,24 @@ impl Counters {
 
     /// Corrects the count of a recorded call, which has run on another backend than was expected.
     pub fn recount_call(&self, operation: Operation, expected: Outcome, outcome: Outcome) {
-        let count = &self.calls[operation as usize][expected as usize];
-        // Another thread may have reset the counts in between.
-        if expected != outcome && count.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok() {
+        // Any thread's count will do, and all may have been reset in between.
+        let take_one = |counts: &PerThread| {
+            let count = &counts.calls[operation as usize][expected as usize];
+            count.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok()
+        };
+        if expected != outcome && self.per_thread.iter().any(|counts| take_one(&counts.0)) {
             self.count_call(operation, outcome);
         }
     }
 
     pub fn count_shortcut(&self, shortcut: Shortcut, times: usize) {
-        self.shortcuts[shortcut as usize].fetch_add(times as u64, Relaxed);
+        if times > 0 {
+            self.own().shortcuts[shortcut as usize].fetch_add(times as u64, Relaxed);
+        }
+    }
+
+    pub fn count_call_near_memory_limit(&self) {
+        self.calls_near_memory_limit.fetch_add(1, Relaxed);
     }
 
     pub fn count_flush(&self) {
@@ -210,13 +240,13 @@ impl Counters {
             &self.full_scans,
             &self.flushes,
             &self.waits,
+            &self.calls_near_memory_limit,
         ];
         let times = [&self.waiting, &self.without_gpu, &self.coherence_time].into_iter().chain(&self.declined_time);
-        self.calls
+        self.per_thread
             .iter()
-            .flatten()
+            .flat_map(|counts| counts.0.calls.iter().flatten().chain(&counts.0.shortcuts))
             .chain(totals)
-            .chain(&self.shortcuts)
             .chain(times.map(|time| &time.0))
             .for_each(|count| count.store(0, Relaxed));
         self.latest_backend.store(usize::MAX, Relaxed);
@@ -224,7 +254,9 @@ impl Counters {
     }
 
     pub fn read(&self, policy: Policy) -> Statistics {
-        let calls = self.calls.each_ref().map(|row| row.each_ref().map(|count| count.load(Relaxed)));
+        let calls: [[u64; OUTCOMES.len()]; Operation::ALL.len()] =
+            from_fn(|operation| from_fn(|outcome| self.total(|counts| &counts.calls[operation][outcome])));
+        let shortcuts: [u64; SHORTCUTS.len()] = from_fn(|shortcut| self.total(|counts| &counts.shortcuts[shortcut]));
         let total = |outcomes: std::ops::Range<usize>| calls.iter().flat_map(|row| &row[outcomes.clone()]).sum();
         let named = |names: &[&str], counts: &[u64]| {
             names
@@ -253,11 +285,12 @@ impl Counters {
             full_scans: self.full_scans.load(Relaxed),
             flushes: self.flushes.load(Relaxed),
             waits: self.waits.load(Relaxed),
-            shortcuts: named(&SHORTCUTS, &self.shortcuts.each_ref().map(|count| count.load(Relaxed))),
+            shortcuts: named(&SHORTCUTS, &shortcuts),
+            calls_near_memory_limit: self.calls_near_memory_limit.load(Relaxed),
             table_bytes: self.table_bytes.load(Relaxed),
             device_bytes: self.device_bytes.load(Relaxed),
             peak_device_bytes: self.peak_device_bytes.load(Relaxed),
-            host_cache_bytes: crate::residency::derived::held_bytes() as u64,
+            host_cache_bytes: 0,
             // A call that `exit` has interrupted may hold the lock for good.
             device_unavailable: self
                 .device_unavailable

@@ -31,6 +31,8 @@ pub struct Statistics {
     pub flushes: u64,
     /// How often the host asked a device for leading words, to check that a result is not transparent.
     pub waits: u64,
+    /// Calls that ran at once and were not recorded, because the process was near a limit on its memory.
+    pub calls_near_memory_limit: u64,
     /// How often recording saved work, by the name of the shortcut.
     pub shortcuts: BTreeMap<String, u64>,
     pub table_bytes: u64,

@@ -36,10 +36,14 @@ pub enum Shortcut {
     MergedDivision,
     /// A rotation was a term of a sum that transformed the remainders of all its terms once.
     SummedRemainder,
+    /// A program ran that had been compiled for earlier calls.
+    CachedProgram,
+    /// An executor ran a program, while the thread that had recorded it was free to go on.
+    BackgroundRun,
 }
 
 /// In the order of [`Shortcut`].
-pub const SHORTCUTS: [&str; 17] = [
+pub const SHORTCUTS: [&str; 19] = [
     "fused_call",
     "fused_source",
     "scalar",
@@ -57,4 +61,6 @@ pub const SHORTCUTS: [&str; 17] = [
     "summed_switch",
     "merged_division",
     "summed_remainder",
+    "cached_program",
+    "background_run",
 ];

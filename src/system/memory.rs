@@ -4,11 +4,13 @@
 //! nearest [`catching`], so the steps in between need no error path of their own.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
 
@@ -24,7 +26,12 @@ const LEAST_MAPPED_BYTES: usize = 64 << 10;
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-static WAS_LIMITED: AtomicBool = AtomicBool::new(false);
+/// With less than this much left under a limit, memory is tight. It covers all that recording ever holds back.
+const AMPLE_ROOM: usize = 1 << 30;
+/// So long an answer of [`is_tight`] is good for, unless the limit has changed.
+const PROBE_INTERVAL: Duration = Duration::from_millis(1);
+
+static WAS_TIGHT: AtomicBool = AtomicBool::new(false);
 /// How many threads are in the second attempt of [`rescuing`]. Their helpers allocate for them, so all threads share it.
 static RESCUES: AtomicUsize = AtomicUsize::new(0);
 
@@ -56,7 +63,7 @@ pub fn rescuing<T>(work: impl Fn() -> Result<T>) -> Result<T> {
     match catching(&work) {
         Err(Error::OutOfHostMemory { .. }) => {
             // From here on, calls are not recorded and no idle memory is kept.
-            is_limited();
+            is_tight();
             reserve::make_room_for_malloc();
             RESCUES.fetch_add(1, Relaxed);
             let _rescue = Rescue;
@@ -83,26 +90,45 @@ pub fn has_room(bytes: usize) -> bool {
     fits
 }
 
-/// Whether the system may refuse a moderate allocation. Otherwise it overcommits, and ends a process that takes too much.
-pub fn is_limited() -> bool {
+/// The least limit on the process's memory, if the system may refuse a moderate allocation. Otherwise it overcommits,
+/// and ends a process that takes too much.
+fn limit() -> Option<libc::rlim_t> {
     static IS_STRICT: LazyLock<bool> =
         LazyLock::new(|| std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode.starts_with(b"2")));
-    let has_limit = |resource| {
+    let limit_of = |resource| {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: the pointer is to a live local.
         unsafe { libc::getrlimit(resource, &mut limit) };
-        limit.rlim_cur != libc::RLIM_INFINITY
+        limit.rlim_cur
     };
-    let is_limited = has_limit(libc::RLIMIT_AS) || has_limit(libc::RLIMIT_DATA) || *IS_STRICT;
-    if is_limited != was_limited() {
-        WAS_LIMITED.store(is_limited, Relaxed);
-    }
-    is_limited
+    Some(limit_of(libc::RLIMIT_AS).min(limit_of(libc::RLIMIT_DATA)))
+        .filter(|&least| least != libc::RLIM_INFINITY || *IS_STRICT)
 }
 
-/// The latest answer of [`is_limited`], for a caller that cannot afford its system calls.
-pub fn was_limited() -> bool {
-    WAS_LIMITED.load(Relaxed)
+pub fn is_limited() -> bool {
+    limit().is_some()
+}
+
+/// Whether the process is near a limit on its memory, so that a moderate allocation may be refused.
+pub fn is_tight() -> bool {
+    thread_local!(static PROBED: Cell<Option<(libc::rlim_t, Instant, bool)>> = const { Cell::new(None) });
+    let is_tight = limit().is_some_and(|limit| match PROBED.get() {
+        Some((known, time, answer)) if known == limit && time.elapsed() < PROBE_INTERVAL => answer,
+        _ => {
+            let answer = !has_room(AMPLE_ROOM);
+            PROBED.set(Some((limit, Instant::now(), answer)));
+            answer
+        }
+    });
+    if is_tight != was_tight() {
+        WAS_TIGHT.store(is_tight, Relaxed);
+    }
+    is_tight
+}
+
+/// The latest answer of [`is_tight`], for a caller that cannot afford its system calls.
+pub fn was_tight() -> bool {
+    WAS_TIGHT.load(Relaxed)
 }
 
 /// The bytes that the machine, or the container that the process is in, can still give without swapping.

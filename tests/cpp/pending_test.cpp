@@ -29,6 +29,12 @@ void record(const Rig &rig, State &s) {
     rig.evaluator.multiply_plain_inplace(s.out, s.plain);
 }
 
+/// Leaves the words as they are. The CPU adds and negates in place unless the target is pending.
+void make_pending(const Rig &rig, Ciphertext &value) {
+    rig.evaluator.transform_to_ntt_inplace(value);
+    rig.evaluator.transform_from_ntt_inplace(value);
+}
+
 TEST_P(Pending, OperandsMayChangeOrGo) {
     Rig rig(parameters());
     const std::string other = saved(rig.ciphertext(rig.top()));
@@ -160,6 +166,7 @@ TEST_P(Pending, ADeepChainNeedsLittleStack) {
     std::function<void()> work = [&] {
         for (Ciphertext *chain : {&s.b, &s.a}) {
             sealjet::synchronize();
+            make_pending(rig, *chain);
             for (int call = 0; call < 4000; call++) {
                 rig.evaluator.negate_inplace(*chain);
             }
@@ -191,6 +198,7 @@ TEST_P(Pending, CallsWithNoReadRunInFlatMemory) {
     Rig rig({scheme_type::bfv, 1024, {50, 55}});
     const State s = make_state(rig, rig.top());
     Ciphertext sum = s.a;
+    make_pending(rig, sum);
     const Ciphertext addend = s.b;
     std::size_t early = 0;
     for (std::uint64_t call = 0; call < calls; call++) {

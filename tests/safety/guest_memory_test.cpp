@@ -115,8 +115,8 @@ void overwrite_an_operand_under_a_new_limit() {
     Ciphertext operand = rig.ciphertext(rig.top());
     Ciphertext result = rig.ciphertext(rig.top());
     Ciphertext expected;
-    (fixtures::stock_seal(), rig.evaluator.add(result, operand, expected));
-    rig.evaluator.add_inplace(result, operand);
+    (fixtures::stock_seal(), rig.evaluator.multiply(result, operand, expected));
+    rig.evaluator.multiply_inplace(result, operand);
     (Limit(0), *operand.data() = 0);
     EXPECT_TRUE(saved(result) == saved(expected));
 }

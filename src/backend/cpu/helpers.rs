@@ -6,7 +6,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -59,13 +59,13 @@ pub fn share(wanted: usize, seats: usize, work: &(dyn Fn() + Sync), own: impl Fn
 }
 
 pub fn are_dismissed() -> bool {
-    ARE_DISMISSED.load(Relaxed)
+    ARE_DISMISSED.load(SeqCst)
 }
 
-/// The child of a fork has none of its parent's helpers. If there were any, it starts none either, since one of them may
+/// The child of a fork has none of its parent's helpers. If there were any, or executors, it starts none, since one of them may
 /// have held a lock of the standard library's as it started or ended.
-pub fn leave_with_the_parent() {
-    if SEATS.iter().any(|seat| seat.has_thread.load(Relaxed) || seat.is_claimed.load(Relaxed)) {
+pub fn leave_with_the_parent(had_executors: bool) {
+    if had_executors || SEATS.iter().any(|seat| seat.has_thread.load(Relaxed) || seat.is_claimed.load(Relaxed)) {
         ARE_DISMISSED.store(true, Relaxed);
     }
 }
@@ -73,7 +73,7 @@ pub fn leave_with_the_parent() {
 /// No step gets helpers from now on. This gives the helpers time to finish their present tasks, whose memory an exiting program is about to free. One that
 /// waits for a task of the exiting thread never does, and never touches that memory again either.
 pub fn dismiss_and_wait() {
-    ARE_DISMISSED.store(true, Relaxed);
+    ARE_DISMISSED.store(true, SeqCst);
     let deadline = std::time::Instant::now() + Duration::from_secs(1);
     for seat in SEATS.iter().filter(|seat| seat.state.get() == RUNNING) {
         seat.state.wait_for(IDLE, deadline.saturating_duration_since(std::time::Instant::now()));

@@ -118,7 +118,7 @@ impl Workers {
     /// Calls `run_next` until it finds nothing to do, from this thread and up to `shares - 1` helpers.
     fn drain(self, shares: usize, run_next: &(dyn Fn() -> bool + Sync)) {
         let threads = if shares > 1 && !IS_IN_BATCH.get() { self.threads() } else { 1 };
-        if threads == 1 || (memory::is_limited() && !memory::has_room(LEAST_ROOM)) {
+        if threads == 1 || (memory::is_tight() && !memory::has_room(LEAST_ROOM)) {
             while run_next() {}
             return;
         }

@@ -70,6 +70,11 @@ impl Device {
         }))
     }
 
+    /// A number other than zero that no other device has.
+    pub fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     pub fn properties(&self) -> &Properties {
         self.driver.properties()
     }

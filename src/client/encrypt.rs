@@ -1,0 +1,80 @@
+//! Encryption, from randomness that the hook has taken from the program's generators.
+
+use zeroize::Zeroizing;
+
+use super::client_op::ClientOp;
+use crate::backend::client::{BINOMIAL_BYTES, Client, Expansion, Noise, Seed};
+use crate::error::Result;
+use crate::ir::Moduli;
+use crate::request::Request;
+use crate::stats::Outcome;
+use crate::store;
+
+/// A symmetric encryption takes its public seed from the start of its generator's stream, and its noise after that.
+const SEED_BYTES: u64 = 64;
+
+/// What one of the program's generators gave for one encryption.
+pub enum Randomness<'a> {
+    /// The generator is one of SEAL's two, unused and the call's alone, so its seed says everything.
+    Stream(Seed),
+    /// The small values that its samplers drew: a ternary polynomial if there is one, and then the errors.
+    Drawn(&'a [i8]),
+}
+
+/// The randomness of one symmetric encryption.
+pub struct Draw<'a> {
+    pub public_seed: Seed,
+    pub noise: Randomness<'a>,
+}
+
+impl Draw<'_> {
+    pub(super) fn noise(&self) -> Noise<'_> {
+        match &self.noise {
+            Randomness::Stream(seed) => Noise::Binomial { seed, offset: SEED_BYTES },
+            Randomness::Drawn(values) => Noise::Drawn(values),
+        }
+    }
+}
+
+impl Request<'_> {
+    /// The inputs are the public key and then, unless zero is encrypted, the plaintext.
+    pub fn encrypt(self, randomness: &Randomness) -> Result<Outcome> {
+        let (degree, len) = (self.context.chain.degree(), self.inputs.get(1).map(|plain| plain.len()));
+        match randomness {
+            Randomness::Stream(seed) => {
+                let mut ternary = Zeroizing::new(vec![0u64; degree.div_ceil(8)]);
+                let ternary = &mut bytemuck::cast_slice_mut(&mut ternary)[..degree];
+                let start = self.context.cpu(self.setup.policy).sampler().ternary(seed, 0, ternary);
+                let error =
+                    |index: usize| Noise::Binomial { seed, offset: (start + index * BINOMIAL_BYTES * degree) as u64 };
+                self.run_now(ClientOp::Encrypt { len, ternary, errors: [0, 1].map(error) })
+            }
+            Randomness::Drawn(values) => {
+                let [ternary, first, second] = [0, 1, 2].map(|index| &values[index * degree..][..degree]);
+                self.run_now(ClientOp::Encrypt { len, ternary, errors: [first, second].map(Noise::Drawn) })
+            }
+        }
+    }
+
+    /// The input is the plaintext, unless zero is encrypted. If `is_seeded`, the hook will save the public seed in
+    /// place of the second polynomial.
+    pub fn encrypt_symmetric(self, secret: &[u64], draw: &Draw, is_seeded: bool) -> Result<Outcome> {
+        let len = self.inputs.first().map(|plain| plain.len());
+        self.run_now(ClientOp::EncryptSymmetric { len, secret, draw, is_seeded })
+    }
+
+    /// Writes the second polynomial of a ciphertext that is being loaded. Its first is on the host, so this is too.
+    pub fn expand_seed(self, seed: &Seed) -> Result<Outcome> {
+        let (policy, target) = (self.setup.policy, self.target.expect("a ciphertext is being loaded"));
+        let expand = |target: &mut [u64]| {
+            self.context.cpu(policy).expand(self.shape.limbs, &mut [Expansion { seed, target, poly: 1 }])
+        };
+        store::access(target, true, false, policy.pointers)?;
+        // Checking the first polynomial now spares a later check of both.
+        let (len, bounds) = (target.len(), self.context.bounds(Moduli::Level(self.shape.limbs)));
+        let bounds = bounds.hold_all(&target.words()[..len / 2]).then_some(bounds);
+        store::write_on_host(target, (len, bounds), true, policy.pointers, expand)?;
+        target.mirror().note_seed(seed);
+        Ok(Outcome::Host)
+    }
+}

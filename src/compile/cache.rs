@@ -1,0 +1,73 @@
+//! The programs that have been compiled lately, which all threads share.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use parking_lot::Mutex;
+
+use super::program::Program;
+use crate::ir::Graph;
+use crate::math::chain::Chain;
+use crate::stats::{STATS, Shortcut};
+
+/// A generation of programs has at most so many nodes, which take some 200 bytes each.
+const MOST_NODES: usize = 20_000;
+/// A program takes about as much memory as so many further nodes.
+const NODES_PER_PROGRAM: usize = 8;
+
+static CACHE: Mutex<Option<Cache>> = Mutex::new(None);
+
+/// Programs by the hash of their graph. One that goes unused while the newer generation fills up is dropped.
+#[derive(Default)]
+struct Cache {
+    newer: HashMap<u64, Arc<Program>>,
+    older: HashMap<u64, Arc<Program>>,
+    newer_nodes: usize,
+}
+
+impl Cache {
+    fn find(&mut self, hash: u64) -> Option<Arc<Program>> {
+        self.newer.get(&hash).cloned().or_else(|| self.older.remove(&hash).inspect(|program| self.keep(hash, program)))
+    }
+
+    fn keep(&mut self, hash: u64, program: &Arc<Program>) {
+        let nodes = program.graph.nodes.len() + NODES_PER_PROGRAM;
+        if self.newer_nodes + nodes > MOST_NODES {
+            (self.older, self.newer_nodes) = (std::mem::take(&mut self.newer), 0);
+        }
+        self.newer.insert(hash, Arc::clone(program));
+        self.newer_nodes += nodes;
+    }
+}
+
+/// The program of `graph`. If that has to be compiled, it takes the graph's nodes.
+pub fn cached(graph: &mut Graph, chains: &[&Chain]) -> Arc<Program> {
+    let hash = FixedState::default().hash_one(&*graph);
+    let known = CACHE.lock().get_or_insert_default().find(hash);
+    if let Some(program) = known.filter(|program| program.graph == *graph) {
+        STATS.count_shortcut(Shortcut::CachedProgram, 1);
+        return program;
+    }
+    let program = Arc::new(Program::new(std::mem::take(graph), chains));
+    CACHE.lock().get_or_insert_default().keep(hash, &program);
+    program
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Node;
+
+    #[test]
+    fn a_program_stays_while_it_is_used_and_the_others_go() {
+        let graph = Graph { nodes: vec![Node::default(); MOST_NODES / 10], ..Graph::default() };
+        let (mut cache, program) = (Cache::default(), Arc::new(Program::new(graph, &[])));
+        for hash in 0..100 {
+            cache.keep(hash, &program);
+            assert!(cache.find(0).is_some());
+        }
+        assert!(cache.find(1).is_none() && cache.newer.len() + cache.older.len() <= 20);
+    }
+}

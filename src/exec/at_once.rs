@@ -1,0 +1,230 @@
+//! Runs a call that cannot be recorded: picks a backend, brings the operands to it, and stores the result.
+
+use smallvec::SmallVec;
+
+use super::placement::{LONG_WORK, outcome_on, surviving, with_room};
+use super::route::{self, Estimate};
+use super::switching::KeySwitch;
+use super::work::Work;
+use crate::backend::Shape;
+use crate::backend::cpu::{self, Scratch};
+use crate::backend::gpu::{self, Device, DeviceArray, Session};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::ir::Moduli;
+use crate::runtime::{Setup, gate};
+use crate::settings::Pointers;
+use crate::stats::{Outcome, STATS};
+use crate::store::{self, Host, HostMut};
+use crate::system::{memory, wiping};
+
+/// Lists of operands stay on the stack up to this length.
+const FEW: usize = 8;
+
+/// A call whose metadata SEAL would accept. The inputs are distinct from the target.
+pub struct Call<'a, W> {
+    pub context: &'a Context,
+    pub setup: &'a Setup,
+    pub op: W,
+    pub shape: Shape,
+    pub target: Option<&'a mut dyn HostMut>,
+    pub inputs: &'a [&'a dyn Host],
+}
+
+impl<W: Work> Call<'_, W> {
+    /// A call that is declined has changed nothing, and neither has one that fails on a device.
+    pub fn execute(mut self) -> Result<Outcome> {
+        match memory::catching(|| self.where_allowed()) {
+            // SEAL's pools may have the memory. If not, its code throws, and leaves the operands as it always does.
+            Err(Error::OutOfHostMemory { .. }) if self.op.can_be_declined() => {
+                cpu::free_spares();
+                store::derived::drop_all();
+                Ok(Outcome::OutOfHostMemory)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Secrets stay on the host unless the settings say otherwise. All else goes to the backend that they name.
+    fn where_allowed(&mut self) -> Result<Outcome> {
+        let chain = &self.context.chain;
+        let on_device_alone = self.operands().map(|(array, _)| array.mirror().finish()).sum::<Result<_>>()?;
+        let fits_kernels = gpu::supports(chain, self.shape.limbs);
+        let reads_secret = self.op.holds_secret() || self.operands().any(|(array, _)| array.mirror().is_secret());
+        // Encryption hides a secret operand. Any other result of one gives as much away as the operand does.
+        let is_result_secret = reads_secret && !self.op.draws_noise();
+        let has_key = self.op.secret_len() > 0;
+        // A call that has drawn its noise can no longer be left to SEAL.
+        let must_stay =
+            (has_key && !self.setup.policy.secrets_on_device) || (!fits_kernels && (has_key || self.op.draws_noise()));
+        let would_escape_wiping = wiping::is_on() && self.op.has_plaintext_in_parameters();
+        let outcome = if reads_secret || must_stay || would_escape_wiping {
+            self.on_cpu().map(Outcome::on_host)
+        } else if fits_kernels {
+            self.on_backend(on_device_alone)
+        } else if route::named_device(self.setup).is_some() {
+            Ok(Outcome::UnsupportedSize)
+        } else {
+            self.on_cpu()
+        }?;
+        if let Some(target) = self.target.as_deref().filter(|_| outcome.is_accelerated()) {
+            target.mirror().set_secret(is_result_secret);
+        }
+        Ok(outcome)
+    }
+
+    fn on_backend(&mut self, on_device_alone: usize) -> Result<Outcome> {
+        let setup = self.setup;
+        if let Some(device) = route::choose(setup, || self.estimate(on_device_alone))
+            && let Some(outcome) = surviving(setup, device, self.on_device_with_room(device))?
+        {
+            return Ok(outcome);
+        }
+        let pointers = setup.policy.pointers;
+        if on_device_alone > 0 && self.operands().any(|(array, _)| array.mirror().is_held(pointers)) {
+            // It is the held operand that has drawn the call, and the other operands, to the host.
+            let fetch = |(array, _)| store::access(array, false, false, pointers);
+            STATS.keeping_coherent(8 * on_device_alone, || self.operands().try_for_each(fetch))?;
+        }
+        route::on_cpu(setup, || self.on_cpu())
+    }
+
+    fn result_len(&self) -> usize {
+        self.op.result_shape(self.shape).words(self.context.chain.degree())
+    }
+
+    /// The arrays that the operation reads, its target first.
+    fn operands(&self) -> impl Iterator<Item = (&dyn Host, Moduli)> {
+        let target = self.target.as_deref().map(|target| target as &dyn Host).zip(self.target_moduli());
+        let moduli = |index| self.op.input_moduli(&self.context.chain, self.shape, index);
+        target.into_iter().chain(self.inputs.iter().enumerate().map(move |(index, &input)| (input, moduli(index))))
+    }
+
+    fn target_moduli(&self) -> Option<Moduli> {
+        self.op.target_moduli(self.shape, self.inputs.len())
+    }
+
+    /// Operands that stay on the device are uploaded once for many calls, so only recurring traffic counts against it.
+    fn estimate(&self, on_device_alone: usize) -> Estimate {
+        let (pointers, result_len) = (self.setup.policy.pointers, self.result_len());
+        let held = self.operands().filter(|(array, _)| array.mirror().is_held(pointers)).map(|(array, _)| array.len());
+        let is_written_back =
+            self.target.as_deref().is_some_and(|target| store::stays_held(target, result_len, pointers));
+        Estimate {
+            moved_for_device: held.sum::<usize>() + usize::from(is_written_back) * result_len + self.op.secret_len(),
+            moved_for_cpu: on_device_alone,
+            ..Estimate::of_step(self.op.cpu_cost(&self.context.chain, self.shape))
+        }
+    }
+
+    fn on_cpu(&mut self) -> Result<Outcome> {
+        let (context, policy, shape) = (self.context, self.setup.policy, self.shape);
+        // Checking an operand takes as long as a sum, and one whose pointer the program holds would need it every time.
+        let (takes_any_words, mut is_checked) = (self.op.takes_any_words(self.inputs.len()), true);
+        for (array, moduli) in self.operands() {
+            if takes_any_words && (array.mirror().is_held(policy.pointers) || !array.mirror().is_tracked()) {
+                store::access(array, false, false, policy.pointers)?;
+                is_checked = false;
+            } else if !store::is_within_on_host(array, context.bounds(moduli), policy.pointers)? {
+                return Ok(Outcome::UnreducedCoefficients);
+            }
+        }
+        if self.op.cpu_cost(&context.chain, shape) >= LONG_WORK {
+            gate::defer_signals();
+        }
+        let inputs: SmallVec<[_; FEW]> = self.inputs.iter().map(|input| input.words()).collect();
+        let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
+        let result = (self.result_len(), is_checked.then_some(bounds));
+        let (reads_target, backend) = (self.target_moduli().is_some(), context.cpu(policy));
+        let (allocates, key_switch) = (self.op.allocates(), self.key_switch());
+        let mut run = |words: &mut [u64]| match &key_switch {
+            Some(key_switch) => key_switch.run(context, policy, shape.limbs, words, &inputs),
+            None => self.op.run(&*backend, context, shape, words, &inputs),
+        };
+        match self.target.as_deref_mut() {
+            Some(target) if allocates && memory::is_limited() => undoing_failure(target, policy.pointers, |target| {
+                store::write_on_host(target, result, reads_target, policy.pointers, run)
+            })?,
+            Some(target) => {
+                // The target may be half written, so SEAL's code cannot take over.
+                let write = || store::write_on_host(target, result, reads_target, policy.pointers, run);
+                memory::catching(write).map_err(|error| match error {
+                    Error::OutOfHostMemory { .. } => Error::Host(error.to_string().replace("sealjet: ", "")),
+                    other => other,
+                })?;
+            }
+            None => run(&mut [])?,
+        }
+        Ok(Outcome::Cpu)
+    }
+
+    fn key_switch(&self) -> Option<KeySwitch> {
+        let (element, holder) =
+            (self.op.as_key_switch()?, |array: &dyn Host| array.mirror().derived(self.setup.policy.pointers));
+        let entries = self.inputs.iter().map(|&entry| holder(entry)).collect::<Option<_>>().unwrap_or_default();
+        Some(KeySwitch {
+            element,
+            source: element.and_then(|_| holder(self.target.as_deref()?)),
+            entries,
+            followers: 0,
+        })
+    }
+
+    /// `None` if the device has no room.
+    fn on_device_with_room(&mut self, device: &'static Device) -> Result<Option<Outcome>> {
+        let least_words = self.operands().map(|(array, _)| array.len()).sum::<usize>() + self.result_len();
+        if 8 * least_words > device.memory_cap() {
+            return Ok(None);
+        }
+        // The operands that are on the device are kept across attempts, so that eviction cannot take them.
+        let mut operands = SmallVec::new();
+        with_room(self.context, device, || self.on_device(device, &mut operands))
+    }
+
+    fn on_device(&mut self, device: &'static Device, operands: &mut SmallVec<[DeviceArray; FEW]>) -> Result<Outcome> {
+        let (context, policy, shape) = (self.context, self.setup.policy, self.shape);
+        gate::defer_signals();
+        let tables = context.tables(device, policy);
+        for (array, moduli) in self.operands().skip(operands.len()) {
+            match store::on_device(array, context.bounds(moduli), device, policy.pointers)? {
+                Some(resident) => operands.push(resident),
+                None => return Ok(Outcome::UnreducedCoefficients),
+            }
+        }
+        let (target, inputs) = operands.split_at(operands.len() - self.inputs.len());
+        let inputs: SmallVec<[_; FEW]> = inputs.iter().collect();
+        let mut result = target.first().cloned().unwrap_or_default();
+
+        let session = Session::new(&tables)?;
+        self.op.run(&session, context, shape, &mut result, &inputs)?;
+        session.finish([&mut result])?;
+        if let Some(target) = self.target.as_deref_mut() {
+            store::store_result(
+                target,
+                result,
+                context.bounds(Moduli::Level(self.op.result_shape(shape).limbs)),
+                policy.pointers,
+            )?;
+        }
+        Ok(outcome_on(Some(device)))
+    }
+}
+
+/// Lets `write` work in place on `target`, and puts the old words back if it fails halfway for want of memory.
+pub fn undoing_failure(
+    target: &mut dyn HostMut,
+    pointers: Pointers,
+    write: impl FnOnce(&mut dyn HostMut) -> Result<()>,
+) -> Result<()> {
+    store::access(target, false, false, pointers)?;
+    memory::expect_headroom();
+    let mut old = Scratch::take(target.len());
+    old.copy_from_slice(target.words());
+    memory::catching(|| write(target)).or_else(|error| {
+        store::write_on_host(target, (old.len(), None), false, pointers, |words| {
+            words.copy_from_slice(&old);
+            Ok(())
+        })?;
+        Err(error)
+    })
+}

@@ -1,0 +1,54 @@
+//! Getting work through on a device that may be full, or may fail.
+
+use crate::backend::gpu::Device;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::runtime::{self, Setup};
+use crate::settings::BackendChoice;
+use crate::stats::Outcome;
+use crate::store::Evictions;
+
+/// From this cost on, in nanoseconds, work on the CPU can afford to hold the program's signals back.
+pub const LONG_WORK: u64 = 50_000;
+
+pub fn outcome_on(device: Option<&Device>) -> Outcome {
+    device
+        .map_or(Outcome::Cpu, |device| if device.properties().is_emulated { Outcome::Emulated } else { Outcome::Cuda })
+}
+
+/// Under `auto`, a device that has failed is given up, and `None` sends the work to the CPU.
+pub fn surviving<T>(setup: &Setup, device: &Device, outcome: Result<Option<T>>) -> Result<Option<T>> {
+    match outcome {
+        Err(error @ Error::Device(_)) if setup.policy.backend == BackendChoice::Auto => {
+            runtime::abandon_gpu(&error);
+            device.distrust();
+            Ok(None)
+        }
+        outcome => outcome,
+    }
+}
+
+/// Runs `work` again after each eviction while it finds the device full, so an attempt that fails must change nothing.
+/// `None` means that there is no room to be had, and that the call has to run on the CPU.
+pub fn with_room<T>(context: &Context, device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<Option<T>> {
+    // Evicting in batches spares most calls a failed attempt.
+    let batch = || (device.room() / 16).clamp(1, 256 << 20);
+    let (mut evictions, mut has_helped_driver) = (Evictions::new(device), false);
+    loop {
+        let may_fit = match work() {
+            Err(Error::OutOfDeviceMemory { .. }) if context.note_full_device() => Ok(true),
+            Err(Error::OutOfDeviceMemory { bytes }) => evictions.make_room(bytes.max(batch())),
+            // The driver does not say how much it lacks, or even where. If one batch is not enough, more is unlikely to be.
+            Err(Error::OutOfDriverMemory { .. }) if !std::mem::replace(&mut has_helped_driver, true) => {
+                evictions.make_room(batch()).map(|_| device.trim(0)).map(|()| true)
+            }
+            Err(error) => Err(error),
+            Ok(value) => return Ok(Some(value)),
+        };
+        match may_fit {
+            Ok(true) => {}
+            Err(error) if !error.is_full_device() => return Err(error),
+            _ => return Ok(None),
+        }
+    }
+}

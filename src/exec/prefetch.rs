@@ -1,0 +1,39 @@
+//! Uploads operands ahead of the calls that need them.
+
+use crate::backend::gpu;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::ir::Moduli;
+use crate::runtime::{self, DeviceState};
+use crate::settings::BackendChoice;
+use crate::store::decryptions;
+use crate::store::{self, Host};
+
+/// Uploads `arrays` of `limbs` limbs, or for `None` of coefficients modulo t. Under `auto` this starts the GPU, since the
+/// program evidently expects to use it.
+///
+/// It is only a hint: what does not fit, or would be uploaded again by its call anyway, is left where it is.
+pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterator<Item = &'a dyn Host>) -> Result<()> {
+    let setup = runtime::current();
+    // A key has the special prime on top of the most limbs that the kernels take.
+    if !gpu::supports(&context.chain, limbs.map_or(0, |limbs| limbs.min(context.chain.primes.len() - 1))) {
+        return Ok(());
+    }
+    let is_auto = setup.policy.backend == BackendChoice::Auto;
+    let state = if is_auto && matches!(setup.device, DeviceState::NotStarted) {
+        runtime::start_gpu()
+    } else {
+        runtime::retry_gpu(setup.device)
+    };
+    let DeviceState::Ready(device) = state else { return Ok(()) };
+    let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
+    let mut lasting = arrays.inspect(|&array| decryptions::recognise(array)).filter(|array| {
+        device.is_usable() && !array.mirror().is_held(setup.policy.pointers) && !array.mirror().is_secret()
+    });
+    match lasting.try_for_each(|array| store::on_device(array, bounds, device, setup.policy.pointers).map(drop)) {
+        Err(error) if error.is_full_device() => Ok(()),
+        // The next call finds that out too, and turns to the CPU.
+        Err(Error::Device(_)) if is_auto => Ok(()),
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,200 @@
+//! One run of a program: picks a backend, and computes the steps wave by wave. After a failure it goes on where it was.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::frame::Frame;
+use super::placement::{outcome_on, surviving};
+use super::route::{self, Estimate};
+use super::{cpu, device};
+use crate::backend::gpu::{self, Device};
+use crate::compile::{Program, Schedule, Step, SwitchKind, Target, batches_for_device, bind_weights, followers};
+use crate::error::{Error, Result};
+use crate::ir::{Id, Leading, Moduli};
+use crate::runtime::Setup;
+use crate::stats::{Outcome, STATS};
+use crate::store::{Demand, Value, budget};
+use crate::system::memory;
+use crate::system::rounding::ToNearest;
+
+/// The node that a thread is waiting for, and why.
+pub type Root = Option<(Id, Demand)>;
+
+pub struct Run {
+    pub program: Arc<Program>,
+    pub frame: Frame,
+    setup: Setup,
+    /// The memory that the steps' results may take at once.
+    peak_bytes: usize,
+    /// It is fixed by the first attempt, since it numbers the temporaries.
+    schedule: Option<Arc<Schedule>>,
+    is_stored: Vec<bool>,
+    waves_done: usize,
+    /// Where the latest step ran.
+    pub outcome: Outcome,
+}
+
+impl Run {
+    pub fn new(program: Arc<Program>, frame: Frame, setup: Setup, peak_bytes: usize) -> Self {
+        let (schedule, is_stored, outcome) = (None, Vec::new(), Outcome::Cpu);
+        Self { program, frame, setup, peak_bytes, schedule, is_stored, waves_done: 0, outcome }
+    }
+
+    pub fn setup(&self) -> Setup {
+        self.setup
+    }
+
+    pub fn is_stored(&self, id: Id) -> bool {
+        self.is_stored.get(id) == Some(&true)
+    }
+
+    /// For each value, whether it is on the way to `root`. `None` before the first attempt.
+    pub fn ancestors(&self, root: Id) -> Option<Vec<bool>> {
+        self.schedule.as_ref().map(|schedule| schedule.ancestors(root))
+    }
+
+    /// The device for the next attempt, or `None` for the CPU.
+    pub fn route(&mut self, root: Root) -> Option<&'static Device> {
+        // A device's driver needs host memory too, and cannot draw on the reserve.
+        let device = if memory::is_rescuing() { None } else { route::choose(&self.setup, || self.estimate(root)) };
+        if self.schedule.is_none() {
+            self.start(device);
+        }
+        device
+    }
+
+    fn start(&mut self, device: Option<&'static Device>) {
+        let (program, frame, policy) = (&self.program, &self.frame, self.setup.policy);
+        STATS.count_flush();
+        program.shortcuts.iter().for_each(|&(shortcut, times)| STATS.count_shortcut(shortcut, times));
+        let most_terms = |kind: &SwitchKind, count| {
+            let (context, limbs) = (&frame.contexts[kind.context], kind.shape.limbs);
+            match device.filter(|_| gpu::supports(&context.chain, limbs)) {
+                Some(device) => {
+                    context.tables(device, policy).terms_to_sum(limbs, kind.rescales, kind.has_one_key(), count)
+                }
+                None if kind.has_one_key() => context.cpu(policy).terms_to_sum(limbs, kind.rescales, count),
+                None => 0,
+            }
+        };
+        let target = Target { device: device.map(|device| (device.id(), device.room())), policy };
+        let schedule = program.schedule(target, &frame.chains(), most_terms);
+        let weights = bind_weights(&program.weights, &frame.chains(), |id| frame.bindings[id].data.residues());
+        self.frame.weights = weights;
+        self.frame.values.resize_with(schedule.values, || None);
+        (self.is_stored, self.schedule) = (vec![false; schedule.values], Some(schedule));
+    }
+
+    /// Computes what is left, or only the values that are `needed`. The inputs have been finished.
+    pub fn attempt(&mut self, mut device: Option<&'static Device>, root: Root, needed: Option<&[bool]>) -> Result<()> {
+        let (_rounding, schedule) = (ToNearest::new(), self.schedule.clone().expect("a run is routed first"));
+        let is_audited = !self.frame.witnesses.get_mut().is_empty();
+        for wave in &schedule.waves[self.waves_done..] {
+            let is_due = |step: &&Step| !self.is_stored[step.result] && needed.is_none_or(|all| all[step.result]);
+            let steps = Vec::from_iter(wave.steps.iter().filter(is_due));
+            for step in &steps {
+                let bounds = self.frame.contexts[step.context].bounds(Moduli::Level(step.result_shape().limbs));
+                self.frame.values[step.result].get_or_insert_with(|| Value::temporary(bounds));
+            }
+            self.run_wave(steps, &mut device, root)?;
+            if needed.is_none() {
+                self.waves_done += 1;
+                wave.last_uses.iter().filter(|_| !is_audited).for_each(|&id| self.frame.values[id] = None);
+            }
+        }
+        Ok(())
+    }
+
+    fn run_wave(&mut self, steps: Vec<&Step>, device: &mut Option<&'static Device>, root: Root) -> Result<()> {
+        let mut for_cpu = Vec::new();
+        match *device {
+            None => for_cpu = steps,
+            Some(chosen) => {
+                let mut batches = VecDeque::from(batches_for_device(steps, &self.frame.chains(), chosen.room()));
+                while let Some(batch) = batches.pop_front() {
+                    let followers = followers(&batch, &batches);
+                    if device.is_none() || !self.run_on_device(&batch, followers, device, root)? {
+                        // The attempt may have shown that the card has less room than was thought.
+                        let smaller = batches_for_device(batch.iter().copied(), &self.frame.chains(), chosen.room());
+                        if smaller.len() > 1 { batches.extend(smaller) } else { for_cpu.extend(batch) }
+                    }
+                }
+            }
+        }
+        for batch in cpu::batches_for_cpu(for_cpu) {
+            let run = || cpu::run(&batch, &self.frame, self.setup.policy);
+            let fits_kernels = gpu::supports(&self.frame.contexts[batch[0].context].chain, batch[0].source.shape.limbs);
+            for (step, words) in batch.iter().zip(if fits_kernels { route::on_cpu(&self.setup, run) } else { run() }?) {
+                self.frame.content(step.result).store_on_host(words);
+                self.note_stored(step, Outcome::Cpu);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns false if the CPU has to run the batch. If the device has failed, this also clears `route`.
+    fn run_on_device(
+        &mut self,
+        batch: &[&Step],
+        followers: usize,
+        route: &mut Option<&'static Device>,
+        root: Root,
+    ) -> Result<bool> {
+        let Some(device) = *route else { return Ok(false) };
+        let wants_report = matches!((root, batch), (Some((id, Demand::Check)), [step]) if step.result == id);
+        let policy = self.setup.policy;
+        let results = match (device::Batch { batch, frame: &self.frame, device, policy, followers, wants_report }).run()
+        {
+            // A read may have no way to throw, so it tries the CPU even where the settings name the device.
+            Err(error @ Error::Device(_)) => {
+                *route = None;
+                let survived = surviving(&self.setup, device, Err(error));
+                if matches!(root, Some((_, Demand::Read))) { None } else { survived? }
+            }
+            results => results?,
+        };
+        let Some(device::Results { arrays, report }) = results else { return Ok(false) };
+        for (step, array) in batch.iter().zip(arrays) {
+            let content = self.frame.content(step.result);
+            report.iter().for_each(|words| content.learn(|known| known.with_words(Leading::of(words.iter().copied()))));
+            content.store_on_device(array);
+            self.note_stored(step, outcome_on(Some(device)));
+        }
+        Ok(true)
+    }
+
+    fn note_stored(&mut self, step: &Step, outcome: Outcome) {
+        (self.is_stored[step.result], self.outcome) = (true, outcome);
+        let calls = step.absorbed.iter().chain([&step.result]).filter_map(|&id| self.frame.bindings.get(id)?.counted);
+        calls.for_each(|(operation, expected)| STATS.recount_call(operation, expected, outcome));
+    }
+
+    /// Words that the CPU keeps being chosen for are likely to be used again, so each such choice halves the share of
+    /// their upload that the next program bears. A key always is, so its upload is free.
+    fn estimate(&self, root: Root) -> Estimate {
+        let Program { cost, longest_step, batches, ref inputs, ref graph, .. } = *self.program;
+        let needs_device_memory = self.peak_bytes > 2 * budget::allowance();
+        let mut estimate = Estimate { cost, longest_step, batches, needs_device_memory, ..Estimate::default() };
+        if let Some((id, Demand::Read)) = root
+            && let Some(call) = &graph.nodes[id].call
+        {
+            let degree = self.frame.contexts[call.context].chain.degree();
+            estimate.moved_for_device = call.op.result_shape(call.shape).words(degree);
+        }
+        let (mut uploads, mut uploaded) = (0, Vec::new());
+        for (value, is_key) in inputs.iter().filter_map(|&(id, is_key)| Some((self.frame.values[id].as_ref()?, is_key)))
+        {
+            let traffic = value.traffic();
+            estimate.moved_for_cpu += traffic.words_to_download;
+            if traffic.words_to_upload > 0 && !is_key {
+                uploads += traffic.words_to_upload.unbounded_shr(traffic.missed_uploads.into());
+                uploaded.push(value);
+            }
+        }
+        let with_uploads = Estimate { moved_for_device: estimate.moved_for_device + uploads, ..estimate };
+        if estimate.favours_device(&self.setup) && !with_uploads.favours_device(&self.setup) {
+            uploaded.into_iter().for_each(|value| value.note_missed_upload());
+        }
+        with_uploads
+    }
+}

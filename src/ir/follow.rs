@@ -1,0 +1,49 @@
+//! What the host can tell of a call's result from the witnesses of its operands.
+
+use super::op::{Data, Op};
+use super::witness::{Leading, Witness, Word};
+use crate::backend::{Combination, Sign};
+use crate::math::chain::Form;
+use crate::math::modulus::Modulus;
+
+/// Whether the operands' leading words settle the result's transparency check, unless they happen to give zero.
+pub fn can_follow(op: &Op) -> bool {
+    op.is_pointwise() || matches!(op, Op::Transform { .. } | Op::AddPlain { .. })
+}
+
+/// The witness of a result of `polys` polynomials. `q` is the first prime, and `operand(i)` the witness of operand `i`.
+///
+/// A transform is linear and invertible. So it commutes with sums, and keeps each polynomial zero or not.
+pub fn follow<'a>(op: &Op, data: &Data, polys: usize, q: &Modulus, operand: impl Fn(usize) -> &'a Witness) -> Witness {
+    let unknown = Leading::unknown(polys);
+    let combined = |first: &Witness, second: &Witness, how, is_opaque| {
+        let transformed = first.transformed.combined(&second.transformed, how, q);
+        Witness::new(first.words.combined(&second.words, how, q), transformed, is_opaque)
+    };
+    match *op {
+        Op::Negate => {
+            let zero = Witness { words: Leading::ZERO, transformed: Leading::ZERO, is_opaque: false };
+            combined(&zero, operand(0), Combination { sign: Sign::Minus, factors: [1, 1] }, operand(0).is_opaque)
+        }
+        Op::Add { addend_polys, how } => {
+            combined(operand(0), operand(1), how, addend_polys == 1 && operand(0).is_opaque)
+        }
+        Op::MultiplyPointwise { .. } => Witness::new(operand(0).words.multiplied(&operand(1).words, q), unknown, false),
+        // The limbs that are dropped may have held the only words that are not zero.
+        Op::KeepLimbs { .. } => Witness::new(operand(0).words, operand(0).transformed, false),
+        Op::Transform { form: Form::Ntt } | Op::TransformPlain { .. } => {
+            Witness { words: operand(0).transformed, transformed: unknown, ..*operand(0) }
+        }
+        Op::Transform { form: Form::Coefficient } => {
+            Witness { words: unknown, transformed: operand(0).words, ..*operand(0) }
+        }
+        Op::AddPlain { .. } => {
+            let mut witness = *operand(0);
+            (witness.words.0[0], witness.transformed.0[0]) = (Word::Unknown, Word::Unknown);
+            witness
+        }
+        Op::Fill => Witness::unknown(1).with_words(Leading::of([data.residues()[0]])),
+        Op::Encode if data.message().is_zero => Witness::unknown(1).with_words(Leading::ZERO),
+        _ => Witness::unknown(polys),
+    }
+}

@@ -1,0 +1,13 @@
+//! The operations on public words as plain data, and what the host can tell of their results without computing them.
+
+mod follow;
+mod graph;
+mod message;
+mod op;
+mod witness;
+
+pub use self::follow::{can_follow, follow};
+pub use self::graph::{Call, Graph, Id, Node};
+pub use self::message::Message;
+pub use self::op::{Data, Details, Instruction, Moduli, Op, cpu_cost};
+pub use self::witness::{Leading, Witness, Word};

@@ -1,0 +1,37 @@
+//! Copying an array. Where it can, a copy only shares its source's value.
+
+use super::writer::{Assignment, Writer};
+use crate::error::Result;
+use crate::settings::Pointers;
+use crate::stats::{STATS, Shortcut};
+use crate::store::{self, Host, HostMut, Origin};
+
+pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> Result<()> {
+    if store::may_share(source, target, pointers) && share(source, target)? {
+        STATS.count_shortcut(Shortcut::SharedCopy, 1);
+        return Ok(());
+    }
+    store::copy_words(source, target, pointers)
+}
+
+/// Returns false if the words have to be copied.
+///
+/// An array that recorded calls are working on stays on the tape, since it is likely to be the next one's target.
+fn share(source: &dyn Host, target: &mut dyn HostMut) -> Result<bool> {
+    let (mut tape, len) = (Writer::new(), source.len());
+    let node = match tape.node_of(source.mirror()) {
+        Some(node) => node,
+        None => {
+            let is_on_tape = tape.node_in_register(target.mirror()).is_some();
+            let Some(operand) = tape.unlocked(|| store::share(source)) else { return Ok(false) };
+            if !is_on_tape || operand.residues.is_some() {
+                drop(tape);
+                return store::store(target, operand.value, len, Origin::Copy).map(|()| true);
+            }
+            tape.add_stored(operand, 0)
+        }
+    };
+    let (node, how) =
+        (tape.pin(node), Assignment { len, origin: Origin::Copy, is_vouched_for: false, is_for_device: false });
+    tape.assign(target, node, how).map(|()| true)
+}

@@ -1,0 +1,143 @@
+//! When calls leave their tape, and who runs them.
+
+use std::sync::Arc;
+
+use super::registers::{Open, locate};
+use super::tape::{self, Tape};
+use super::writer::Writer;
+use crate::backend::gpu::Device;
+use crate::error::Result;
+use crate::exec::{self, Job, executor, route};
+use crate::ir::{Moduli, Op};
+use crate::runtime::Setup;
+use crate::store::{self, Demand, Pending, Register, Tapes, Value, budget};
+use crate::system::memory;
+use crate::system::tenancy::{SLOTS, slot_of_this_thread};
+
+/// A device idles while the host records. The CPU gains more from long programs, whose sums share operands.
+const MOST_CALLS_FOR_DEVICE: usize = 1024;
+const MOST_CALLS_FOR_CPU: usize = 4096;
+/// A device has memory for the many terms of a sum of key switches.
+const MOST_DEVICE_BYTES: usize = 512 << 20;
+
+/// Flushes this thread's tape if it has no room for another call, which is expected to run on `device`.
+#[inline]
+pub fn make_room(tape: &mut Writer, setup: &Setup, device: Option<&'static Device>) -> Result<()> {
+    let is_full = match device {
+        Some(_) => {
+            let most_bytes = setup.policy.device_memory.map_or(MOST_DEVICE_BYTES, |cap| MOST_DEVICE_BYTES.min(cap / 8));
+            tape.calls >= MOST_CALLS_FOR_DEVICE || tape.peak_bytes() + tape.upload_bytes > most_bytes
+        }
+        None if strains_budget(tape) => return relieve_budget(tape),
+        None => tape.calls >= MOST_CALLS_FOR_CPU,
+    };
+    if is_full { flush_in_background(tape, setup, device) } else { Ok(()) }
+}
+
+/// A tape with a small part of the budget goes on, so that all of them together exceed it by at most a half.
+fn strains_budget(tape: &Tape) -> bool {
+    let is_large = tape.pledge.bytes() >= budget::BASE_BYTES / (2 * SLOTS);
+    budget::exceeds(if is_large { budget::PLEDGED.bytes() } else { 0 })
+}
+
+#[cold]
+fn relieve_budget(tape: &mut Writer) -> Result<()> {
+    tape.unlocked(store::send_home);
+    if strains_budget(tape) {
+        tape.extract_all();
+        let job = tape.latest_job.clone();
+        tape.unlocked(|| job.map_or(Ok(()), |job| job.conclude()).map(|()| store::send_home()))?;
+    }
+    Ok(())
+}
+
+/// A thread has one job in flight at most, so it first waits for the one before, or runs that if no executor has.
+#[cold]
+fn flush_in_background(tape: &mut Writer, setup: &Setup, device: Option<&Device>) -> Result<()> {
+    let (previous, job) = (tape.latest_job.clone(), tape.extract_all());
+    tape.unlocked(|| {
+        let outcome = previous.map_or(Ok(()), |previous| previous.run(None).map(drop));
+        job.filter(|job| !executor::submit(job, device, setup.policy)).map_or(Ok(()), |job| job.run(None).map(drop))?;
+        outcome
+    })
+}
+
+/// The job that ends all of a tape's work.
+fn last_job(slot: usize) -> Option<Arc<Job>> {
+    let mut tape = tape::lock(slot);
+    tape.extract_all();
+    tape.latest_job.clone()
+}
+
+/// Runs or queues what this thread has recorded.
+pub fn flush_own() -> Result<()> {
+    last_job(slot_of_this_thread()).map_or(Ok(()), |job| job.run(None).map(drop))
+}
+
+/// Computes the live values of all threads, and makes the checks that were put off.
+pub fn finish_all() -> Result<()> {
+    let conclude = |slot| {
+        last_job(slot).inspect(|job| _ = job.conclude());
+        // A job that has failed has no need to outlive its values.
+        tape::lock(slot).latest_job.take_if(|job| Arc::strong_count(job) == 1)
+    };
+    (0..SLOTS).map(conclude).for_each(drop);
+    exec::retry_failed()
+}
+
+/// The tapes as the store sees them.
+pub struct AllTapes;
+
+impl Tapes for AllTapes {
+    fn peek(&self, register: Register) -> Option<Pending> {
+        let (slot, index) = locate(register);
+        let tape = tape::lock(slot);
+        let node = &tape.nodes[tape.registers.node(index)?];
+        let call = node.call()?;
+        let bounds = tape.context(call).bounds(Moduli::Level(call.op.result_shape(call.shape).limbs));
+        Some(Pending { bounds: Arc::clone(bounds), is_opaque: node.witness.is_opaque })
+    }
+
+    /// A read takes all of the tape's values along, so that they can be batched. So does another thread's use, which is
+    /// likely to be the first of many.
+    fn resolve(&self, register: Register, demand: Option<Demand>) -> Value {
+        let (slot, index) = locate(register);
+        let (mut tape, mut job) = (tape::lock(slot), None);
+        if let Some(node) =
+            tape.registers.node(index).filter(|&node| tape.nodes[node].op().is_some_and(|op| op != Op::Fill))
+        {
+            let takes_all = (demand == Some(Demand::Read) || slot != slot_of_this_thread()) && !memory::is_rescuing();
+            job = if takes_all { tape.extract_all() } else { tape.extract(&[node], None) };
+        }
+        if tape.registers.node(index).is_some() {
+            tape.close(index);
+        }
+        let (value, setup) = (tape.registers.remove(index).ok().expect("the register is closed"), tape.setup);
+        drop(tape);
+        if let (Some(job), Some(setup), None) = (job, setup, demand)
+            && !executor::submit(&job, route::expected_device(&setup), setup.policy)
+        {
+            // A failure is reported to whoever needs the job's values.
+            let _ = job.run(None);
+        }
+        value
+    }
+
+    fn release(&self, register: Register) {
+        let (slot, index) = locate(register);
+        let mut tape = tape::lock(slot);
+        if let Err(Open { node, .. }) = tape.registers.remove(index) {
+            tape.release(node);
+            let pledge = tape.pledge.bytes().min(tape.peak_bytes());
+            tape.pledge.set(pledge);
+        }
+    }
+
+    fn run_until(&self, is_enough: &dyn Fn() -> bool) {
+        let own = slot_of_this_thread();
+        for slot in (own..SLOTS).chain(0..own).take_while(|_| !is_enough()) {
+            last_job(slot).inspect(|job| _ = job.conclude());
+            store::send_home();
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Calls go onto their thread's tape, and run later: fused, in batches, and on the backend that suits them all.
+//!
+//! The `recorder` writes a call to the `tape`, and gives its target one of the tape's `registers`. A `flush` has
+//! `extract` take calls off the tape as a job. `docs/architecture.md` follows one call through all of it.
+
+mod copy;
+mod extract;
+mod flush;
+mod recorder;
+mod registers;
+mod tape;
+mod writer;
+
+pub use self::copy::copy;
+pub use self::flush::{finish_all, flush_own};
+pub use self::recorder::{Recorder, follows_added_plaintext};

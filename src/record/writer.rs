@@ -1,0 +1,124 @@
+//! A thread's use of its own tape during one call.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+
+use super::registers::{self, Open};
+use super::tape::{self, NodeId, Tape};
+use crate::error::Result;
+use crate::store::{self, HostMut, Mirror, Origin, Register};
+use crate::system::tenancy::slot_of_this_thread;
+
+/// Holds the tape's lock. A node that it has pinned stays on the tape even while [`Writer::unlocked`] lets go of that,
+/// though a flush may turn the node's call into a stored value.
+pub struct Writer {
+    tape: MutexGuard<'static, Tape>,
+    slot: usize,
+    pins: SmallVec<[NodeId; 8]>,
+}
+
+/// How a node becomes an array's value.
+#[derive(Clone, Copy)]
+pub struct Assignment {
+    pub len: usize,
+    pub origin: Origin,
+    /// The call has seen to the value's transparency.
+    pub is_vouched_for: bool,
+    pub is_for_device: bool,
+}
+
+impl Writer {
+    pub fn new() -> Self {
+        let slot = slot_of_this_thread();
+        Self { tape: tape::lock(slot), slot, pins: SmallVec::new() }
+    }
+
+    /// For work that locks a mirror or runs a job, which the holder of a tape's lock must not.
+    pub fn unlocked<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        MutexGuard::unlocked(&mut self.tape, work)
+    }
+
+    pub fn pin(&mut self, node: NodeId) -> NodeId {
+        self.pins.push(self.tape.hold(node));
+        node
+    }
+
+    /// Ends all pins but the latest, so that they do not make their nodes look shared.
+    pub fn unpin_operands(&mut self) {
+        let latest = self.pins.pop();
+        self.unpin_all();
+        self.pins.extend(latest);
+    }
+
+    fn unpin_all(&mut self) {
+        while let Some(node) = self.pins.pop() {
+            self.tape.release(node);
+        }
+    }
+
+    /// The array's register with its index, if that is open on this tape.
+    fn open_register(&self, mirror: &Mirror) -> Option<(Register, usize, NodeId)> {
+        let register = mirror.register()?;
+        let (slot, index) = registers::locate(register);
+        (slot == self.slot).then(|| Some((register, index, self.registers.node(index)?)))?
+    }
+
+    /// The node that the array's register holds, if that is open on this tape.
+    pub fn node_in_register(&self, mirror: &Mirror) -> Option<NodeId> {
+        self.open_register(mirror).map(|(.., node)| node)
+    }
+
+    /// The node that is an array's value, if the tape has one. This takes no lock, and writes nothing that is shared.
+    pub fn node_of(&self, mirror: &Mirror) -> Option<NodeId> {
+        self.node_in_register(mirror).or_else(|| self.find(mirror.content_id()))
+    }
+
+    /// Makes a pinned node the value of a `target` that does not stay held. On failure, `target` is unchanged.
+    pub fn assign(&mut self, target: &mut dyn HostMut, node: NodeId, how: Assignment) -> Result<()> {
+        let register = match self.open_register(target.mirror()).filter(|_| how.len <= target.capacity()) {
+            Some((register, index, _)) => {
+                target.resize(how.len, false)?;
+                self.hold(node);
+                let earlier = self.registers.replace(index, node);
+                self.release(earlier);
+                register
+            }
+            None => {
+                let (home, is_let) = self.unlocked(|| store::await_register(target, how.len, how.origin))?;
+                let charged_bytes = if is_let || how.is_for_device { 8 * how.len } else { 0 };
+                let open = Open { node: self.hold(node), home, charged_bytes };
+                registers::name(self.slot, self.registers.add(open))
+            }
+        };
+        target.mirror().note_result(register, how.is_vouched_for);
+        Ok(())
+    }
+
+    /// The content of a node that has been claimed.
+    pub fn content(&self, node: NodeId) -> Arc<store::Content> {
+        Arc::clone(self.nodes[node].value().expect("the node has been claimed"))
+    }
+}
+
+impl Deref for Writer {
+    type Target = Tape;
+
+    fn deref(&self) -> &Tape {
+        &self.tape
+    }
+}
+
+impl DerefMut for Writer {
+    fn deref_mut(&mut self) -> &mut Tape {
+        &mut self.tape
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.unpin_all();
+    }
+}

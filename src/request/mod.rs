@@ -1,0 +1,126 @@
+//! A call as SEAL's hook hands it over. It is recorded if it can wait, and else runs at once on the arrays themselves.
+
+#[cfg(all(test, feature = "emulator"))]
+mod tests;
+
+use std::sync::Arc;
+
+use crate::backend::{MOST_KEY_DIGITS, Shape, gpu};
+use crate::context::Context;
+use crate::error::Result;
+use crate::exec::{Call, Work, as_monomial, route};
+use crate::ir::{Data, Details, Instruction, Moduli, Op};
+use crate::math::chain::Scheme;
+use crate::math::rounds_to_nearest;
+use crate::operation::Operation;
+use crate::record::{self, Recorder};
+use crate::runtime::Setup;
+use crate::stats::Outcome;
+use crate::store::{self, Host, HostMut, decryptions};
+
+/// A BFV plaintext is short if the degree is so many times its length. `Call::is_worth_taking` has the same ratio.
+const SHORT_PLAIN_RATIO: usize = 64;
+
+/// The hook has checked that SEAL would accept the operands' metadata. No input is the target.
+pub struct Request<'a> {
+    pub context: &'a Arc<Context>,
+    pub setup: &'a Setup,
+    pub operation: Operation,
+    /// Of the main operand.
+    pub shape: Shape,
+    pub target: Option<&'a mut dyn HostMut>,
+    pub inputs: &'a [&'a dyn Host],
+}
+
+impl<'a> Request<'a> {
+    pub fn run_now(self, op: impl Work) -> Result<Outcome> {
+        let Self { context, setup, shape, target, inputs, .. } = self;
+        if !rounds_to_nearest() {
+            return Ok(Outcome::UnusualFloats);
+        }
+        Call { context, setup, op, shape, target, inputs }.execute()
+    }
+
+    pub fn run(self, instruction: impl Into<Instruction>) -> Result<Outcome> {
+        let instruction = instruction.into();
+        if instruction.op.switches_keys() && self.shape.limbs > MOST_KEY_DIGITS {
+            return Ok(Outcome::UnsupportedSize);
+        }
+        match self.recorder(&instruction) {
+            Some(recorder) => {
+                let target = self.target.expect("a recorded call has a target");
+                recorder.record(self.operation, instruction, self.shape, target, self.inputs)
+            }
+            None => self.run_now(instruction),
+        }
+    }
+
+    /// `None` for a call that cannot wait, or that may have to be declined for another reason than its operands.
+    fn recorder(&self, instruction: &Instruction) -> Option<Recorder<'a>> {
+        let op = instruction.op;
+        let (chain, pointers, target) = (&self.context.chain, self.setup.policy.pointers, self.target.as_deref()?);
+        // A program may zero a plaintext in a wiping pool at any time, and no pending value may then have its words.
+        let is_wiped_plain = |array: &dyn Host| array.is_wiped() && self.has_length_of_plaintext(array);
+        let is_bound = |array: &dyn Host| array.mirror().is_secret() || array.mirror().is_held(pointers);
+        let cannot_wait = instruction.holds_secret()
+            || self.inputs.iter().any(|&input| is_bound(input) || is_wiped_plain(input))
+            || (is_bound(target) && op.target_moduli(self.shape, self.inputs.len()).is_some())
+            || (target.is_wiped() && (self.shape.polys == 1 || instruction.has_plaintext_in_parameters()))
+            || store::stays_held(target, op.result_shape(self.shape).words(chain.degree()), pointers);
+        let fits_backend = gpu::supports(chain, self.shape.limbs) || route::named_device(self.setup).is_none();
+        (!cannot_wait && fits_backend && rounds_to_nearest())
+            .then(|| Recorder::new((self.context, self.setup), (op, self.shape), target, self.inputs))?
+    }
+
+    fn has_length_of_plaintext(&self, array: &dyn Host) -> bool {
+        array.len() <= self.shape.limbs * self.context.chain.degree()
+    }
+
+    /// Marks the plaintexts that are CKKS decryptions, which they may be by way of their bytes or a copy of their words.
+    pub fn recognise_decryptions(&self) {
+        let target = self.target.as_deref().filter(|_| self.operation == Operation::ModDropPlain);
+        let arrays = self.inputs.iter().copied().chain(target.map(|target| target as &dyn Host));
+        arrays.filter(|&array| self.has_length_of_plaintext(array)).for_each(decryptions::recognise);
+    }
+
+    /// Any operation of the Evaluator.
+    pub fn evaluate(self, details: &mut Details) -> Result<Outcome> {
+        let lengths =
+            (self.target.as_ref().map_or(0, |target| target.len()), self.inputs.first().map(|input| input.len()));
+        match Op::of_evaluator(self.operation, &self.context.chain, self.shape, lengths, details) {
+            Some(op @ Op::MultiplyPlain { .. }) => self.multiply_by_coefficients(op),
+            Some(op @ Op::AddPlain { len, .. }) => self.add_coefficients(op, len),
+            Some(op) => self.run(op),
+            None => Ok(Outcome::InvalidInput),
+        }
+    }
+
+    /// In place, a short BFV plaintext changes only a few words, where a recorded call would copy them all. So the target
+    /// comes to the host if the CPU would compute it anyway, or if such calls follow each other.
+    fn add_coefficients(self, op: Op, len: usize) -> Result<Outcome> {
+        let (chain, target) = (&self.context.chain, self.target.as_deref().expect("a sum has a target"));
+        let is_short = chain.scheme == Scheme::Bfv && len < chain.degree() / SHORT_PLAIN_RATIO;
+        let is_repeated = || route::named_device(self.setup).is_none() && record::follows_added_plaintext(target);
+        if is_short && (!route::may_use_device(self.setup) || is_repeated()) {
+            store::access(target, false, false, self.setup.policy.pointers)?;
+            return self.run_now(Instruction::from(op));
+        }
+        self.run(op)
+    }
+
+    /// Whether the plaintext is a monomial decides the result's bits, so the host has to look at its words.
+    fn multiply_by_coefficients(self, general: Op) -> Result<Outcome> {
+        let plain = self.inputs[0];
+        if !store::is_within_on_host(plain, self.context.bounds(Moduli::Plain), self.setup.policy.pointers)? {
+            return Ok(Outcome::UnreducedCoefficients);
+        }
+        match as_monomial(&self.context.chain, self.shape.limbs, plain.words()) {
+            Some((coefficient, exponent)) => {
+                let product = Instruction { op: Op::MultiplyMonomial, data: Data::Monomial { coefficient, exponent } };
+                let request = Self { inputs: &[], ..self };
+                if plain.is_wiped() { request.run_now(product) } else { request.run(product) }
+            }
+            None => self.run(general),
+        }
+    }
+}

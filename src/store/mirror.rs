@@ -1,0 +1,577 @@
+//! One array's part in residency, and the steps by which its words move.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+
+use super::bounds::Bounds;
+use super::content::{Admission, Content, Demand, Operand, Room, Value};
+use super::derived::Holder;
+use super::registers::{Pending, Register, Tapes, tapes};
+use super::room::{Home, HostWords, Memory};
+use super::sync::{AtomicU8, Mutex, MutexGuard, pause};
+use crate::backend::client::Seed;
+use crate::backend::cpu::bulk;
+use crate::backend::gpu::{Census, Device, DeviceArray};
+use crate::error::Result;
+use crate::settings::Pointers;
+use crate::stats::STATS;
+use crate::system::memory;
+
+// `cpp/include/sealjet/detail/mirror.h` reads these flags, to skip the call where nothing would change.
+/// The host's words are out of date. The content has the right ones, or the register leads to them.
+const STALE: u8 = 1;
+/// The mirror has a content or a register.
+const TRACKED: u8 = 2;
+/// The program has been given a pointer into the present allocation.
+const EXPOSED: u8 = 4;
+/// The words give the secret key away, as its own or a CKKS decryption do, so they are never left on a device.
+const SECRET: u8 = 8;
+/// The array is stale, and the program has been given a pointer into the present allocation before.
+const WAS_EXPOSED: u8 = 32;
+/// The array is held, and a call has written its result there, which could otherwise have stayed on a device.
+const HELD_RESULT: u8 = 64;
+
+/// Copying fewer words takes less time than sharing them.
+const LEAST_SHARED_WORDS: usize = 1024;
+/// Up to so many words, a copy on the host is much quicker than a second download.
+const MOST_COPIED_WORDS: usize = 1 << 17;
+
+/// An array of SEAL's, which other threads may be reading too.
+pub trait Host {
+    fn mirror(&self) -> &Mirror;
+    fn len(&self) -> usize;
+    /// Whether its pool wipes its memory.
+    fn is_wiped(&self) -> bool {
+        false
+    }
+    /// May be called only while the array is not stale.
+    fn words(&self) -> &[u64];
+    /// The array's present allocation.
+    fn memory(&self) -> Box<dyn Memory>;
+    /// May be called only while the array is stale and its mirror is locked, so that nothing else looks at the words.
+    fn overwrite(&self, write: &mut dyn FnMut(&mut [u64]) -> Result<()>) -> Result<()>;
+}
+
+/// An array that no other thread is using.
+pub trait HostMut: Host {
+    fn capacity(&self) -> usize;
+    fn words_mut(&mut self) -> &mut [u64];
+    /// Reallocates only to grow past the capacity, and then carries the words over if `keeps_words`.
+    fn resize(&mut self, len: usize, keeps_words: bool) -> Result<()>;
+}
+
+/// The adapter makes a new one by filling its bytes with zeros.
+#[derive(Default)]
+#[repr(C)]
+pub struct Mirror {
+    /// These change only while `links` is locked, but the hooks read them without that lock.
+    flags: AtomicU8,
+    /// The call that wrote the array has seen to its transparency, so SEAL's check at the end of that call passes.
+    is_vouched_for: AtomicBool,
+    /// The array's [`Register`], or zero. It is cleared before the register is given up, so whoever reads it under the
+    /// lock of the register's tape finds the register in use.
+    register: AtomicU32,
+    /// The [`Content::id`] of the content, or zero. A tape that has that content needs none of the locks to find it.
+    content_id: AtomicUsize,
+    links: Mutex<Links>,
+}
+
+#[derive(Default)]
+struct Links {
+    /// A stale array is one of its content's dependents. Any other has the same words in its own memory.
+    content: Option<Arc<Content>>,
+    /// A stale array's room may still be let to the content that the array had before.
+    room: Option<Arc<Room>>,
+}
+
+enum Link {
+    Untracked,
+    /// The array has the content's words too.
+    Shares(Arc<Content>),
+    DependsOn(Value),
+    /// The caller is about to give the array a register.
+    Recorded,
+}
+
+/// A mirror while it is locked.
+struct Locked<'a> {
+    mirror: &'a Mirror,
+    links: MutexGuard<'a, Links>,
+}
+
+fn all_tapes() -> &'static dyn Tapes {
+    tapes().expect("a register comes from a tape")
+}
+
+impl Mirror {
+    fn lock(&self) -> Locked<'_> {
+        Locked { mirror: self, links: self.links.lock() }
+    }
+
+    fn has(&self, flag: u8) -> bool {
+        self.flags.load(Ordering::Acquire) & flag != 0
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.has(STALE)
+    }
+
+    #[cfg(all(test, feature = "seal"))]
+    pub fn is_blank(&self) -> bool {
+        let is_unlinked = matches!(*self.links.lock(), Links { content: None, room: None });
+        is_unlinked && self.register().is_none() && !self.has(u8::MAX) && !self.take_voucher()
+    }
+
+    pub fn register(&self) -> Option<Register> {
+        NonZeroU32::new(self.register.load(Ordering::Relaxed)).map(Register)
+    }
+
+    pub fn content_id(&self) -> usize {
+        self.content_id.load(Ordering::Relaxed)
+    }
+
+    /// For a target, which no other thread is using: its `register` leads to a new value. If `is_vouched_for`, the call
+    /// has seen to that value's transparency.
+    pub fn note_result(&self, register: Register, is_vouched_for: bool) {
+        self.register.store(register.0.get(), Ordering::Relaxed);
+        self.flags.store(self.flags.load(Ordering::Relaxed) & !SECRET, Ordering::Release);
+        self.is_vouched_for.store(is_vouched_for, Ordering::Relaxed);
+    }
+
+    pub fn is_tracked(&self) -> bool {
+        self.has(TRACKED)
+    }
+
+    /// Whether the program holds a pointer, through which it may read or write the host's words at any time.
+    pub fn is_held(&self, pointers: Pointers) -> bool {
+        pointers == Pointers::Stable && self.has(EXPOSED)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.has(SECRET)
+    }
+
+    /// Copies of the array inherit the mark, and the next result that is written to it replaces it.
+    pub fn set_secret(&self, is_secret: bool) {
+        if self.is_secret() != is_secret {
+            self.lock().set(SECRET, is_secret);
+        }
+    }
+
+    /// The array moves to new memory, which no pointer reaches: neither the program's nor a content's.
+    pub fn forget_pointers(&self) {
+        let mut locked = self.lock();
+        locked.give_up_room();
+        locked.set(EXPOSED | WAS_EXPOSED | HELD_RESULT, false);
+    }
+
+    /// The second of the array's two polynomials has just been expanded from `seed`.
+    pub fn note_seed(&self, seed: &Seed) {
+        self.lock().links.content.iter().filter(|_| !self.is_stale()).for_each(|content| content.note_seed(seed));
+    }
+
+    /// Returns true once after [`Self::note_result`] was told so. It takes no lock.
+    pub fn take_voucher(&self) -> bool {
+        let is_vouched_for = self.is_vouched_for.load(Ordering::Relaxed);
+        if is_vouched_for {
+            self.is_vouched_for.store(false, Ordering::Relaxed);
+        }
+        is_vouched_for
+    }
+
+    /// Whether all polynomials after the first are zero, or `None` if the host's words have to tell.
+    pub fn is_transparent(&self, poly_len: usize) -> Result<Option<bool>> {
+        let mut locked = self.lock();
+        if locked.peek().is_some_and(|pending| pending.is_opaque && pending.bounds.poly_len() == poly_len) {
+            return Ok(Some(false));
+        }
+        let value = locked.value(Some(Demand::Check)).filter(|value| value.layout().0 == poly_len);
+        value.map(|value| value.is_transparent()).transpose()
+    }
+
+    /// `None` if the host's words have to tell.
+    pub fn census(&self) -> Result<Option<Census>> {
+        self.lock().value(Some(Demand::Use)).map_or(Ok(None), |value| value.census())
+    }
+
+    /// For an array that is up to date. `None` if the words are secret, or may change without notice.
+    pub fn derived(&self, pointers: Pointers) -> Option<Arc<Holder>> {
+        let is_steady = !self.is_secret() && !self.is_held(pointers);
+        self.lock().links.content.as_ref().filter(|_| is_steady).map(|content| content.derived())
+    }
+
+    /// Whether the array's value is a call that is still on a tape.
+    pub fn is_pending(&self) -> bool {
+        self.is_stale() && self.lock().peek().is_some()
+    }
+
+    /// Computes the array's words if they are pending, and returns how many of them only a device has.
+    pub fn finish(&self) -> Result<usize> {
+        if self.is_stale() { self.lock().finish(Demand::Use) } else { Ok(0) }
+    }
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        self.lock().detach();
+    }
+}
+
+impl Links {
+    fn room(&mut self, array: &dyn Host) -> &Arc<Room> {
+        self.room.get_or_insert_with(|| Room::new(array.memory()))
+    }
+
+    /// The content of a tracked array that has no register, with a way to lend it the words unless those are stale.
+    fn lending<'a>(
+        &'a mut self,
+        array: &'a dyn Host,
+    ) -> (&'a Arc<Content>, Option<impl FnOnce() -> HostWords<Content> + use<'a>>) {
+        let (content, room) = (self.content.as_ref().expect("the caller tracks the array first"), &mut self.room);
+        let lend = move || room.get_or_insert_with(|| Room::new(array.memory())).lend(content, array.len());
+        (content, (!array.mirror().is_stale()).then_some(lend))
+    }
+}
+
+impl Locked<'_> {
+    fn set(&self, flag: u8, value: bool) {
+        let flags = self.mirror.flags.load(Ordering::Relaxed);
+        self.mirror.flags.store(if value { flags | flag } else { flags & !flag }, Ordering::Release);
+    }
+
+    fn take_register(&mut self) -> Option<Register> {
+        self.mirror.register().inspect(|_| self.mirror.register.store(0, Ordering::Relaxed))
+    }
+
+    fn replace_content(&mut self, content: Option<Arc<Content>>) -> Option<Arc<Content>> {
+        self.mirror.content_id.store(content.as_ref().map_or(0, Content::id), Ordering::Relaxed);
+        std::mem::replace(&mut self.links.content, content)
+    }
+
+    /// The caller withdraws or renews the offer of the array's room.
+    fn link(&mut self, link: Link) {
+        let (flags, content) = match link {
+            Link::Untracked => (0, None),
+            Link::Shares(content) => (TRACKED, Some(content)),
+            Link::DependsOn(value) => (TRACKED | STALE, Some(value.into_hold())),
+            Link::Recorded => (TRACKED | STALE, None),
+        };
+        self.take_register().inspect(|&register| all_tapes().release(register));
+        drop(self.replace_content(content).filter(|_| self.mirror.is_stale()).map(Value::from_hold));
+        self.mirror.is_vouched_for.store(false, Ordering::Relaxed);
+        self.mirror
+            .flags
+            .store(self.mirror.flags.load(Ordering::Relaxed) & !(TRACKED | STALE) | flags, Ordering::Release);
+    }
+
+    fn peek(&self) -> Option<Pending> {
+        self.mirror.register().and_then(|register| all_tapes().peek(register))
+    }
+
+    /// The content that a stale array depends on. That takes its value off the tape, as [`Tapes::resolve`] says.
+    fn value(&mut self, demand: Option<Demand>) -> Option<&Arc<Content>> {
+        if let Some(register) = self.take_register() {
+            self.replace_content(Some(all_tapes().resolve(register, demand).into_hold()));
+        }
+        self.links.content.as_ref().filter(|_| self.mirror.is_stale())
+    }
+
+    /// Comes before anything writes to the array's memory, or frees it.
+    fn empty_room(&self) {
+        let Some(room) = &self.links.room else { return };
+        while let Some(tenant) = room.withdraw() {
+            tenant.upgrade().inspect(|tenant| tenant.leave(room));
+            // A step on another thread may still be reading the words, or writing its result there.
+            room.withdraw().inspect(|_| pause());
+        }
+    }
+
+    fn give_up_room(&mut self) {
+        self.empty_room();
+        self.links.room = None;
+    }
+
+    fn fetch(&mut self, array: &dyn Host) -> Result<()> {
+        self.fetch_for(array, false)
+    }
+
+    /// If the array `will_change`, it cannot lend its words to the other arrays that have the same value.
+    fn fetch_for(&mut self, array: &dyn Host, will_change: bool) -> Result<()> {
+        let Some(content) = self.value(Some(Demand::Read)).cloned() else { return Ok(()) };
+        // In this order, since the words that the array has lent are usually no longer needed afterwards.
+        content.finish_and_report(Demand::Read)?;
+        if !self.links.room.as_ref().is_some_and(|room| room.withdraw().is_some() && content.is_in(room)) {
+            self.empty_room();
+            array.overwrite(&mut |words| {
+                content.read_into(words)?;
+                if will_change && words.len() <= MOST_COPIED_WORDS {
+                    content.copy_for_others(words);
+                }
+                Ok(())
+            })?;
+            if !will_change {
+                content.lend_to_others(|| self.links.room(array).lend(&content, array.len()));
+            }
+        }
+        self.set(WAS_EXPOSED, false);
+        self.link(Link::Shares(content));
+        Ok(())
+    }
+
+    /// Computes the array's words if they are pending, and returns how many of them only a device has.
+    fn finish(&mut self, demand: Demand) -> Result<usize> {
+        let Some(value) = self.value(Some(demand)) else { return Ok(0) };
+        value.finish_and_report(demand).map(|()| value.traffic().words_to_download)
+    }
+
+    fn detach(&mut self) {
+        self.set(WAS_EXPOSED, false);
+        self.link(Link::Untracked);
+        self.give_up_room();
+    }
+
+    fn detach_for_result(&mut self, pointers: Pointers) {
+        self.detach();
+        self.set(HELD_RESULT, self.mirror.is_held(pointers));
+    }
+
+    /// Leaves the array with a content. Returns whether that is a new one.
+    fn track(&mut self) -> bool {
+        self.value(None);
+        let is_new = self.links.content.is_none();
+        if is_new {
+            self.link(Link::Shares(Arc::default()));
+        }
+        is_new
+    }
+}
+
+/// Brings the host's words up to date, for reading or writing. `exposes` says that the program gets the pointer.
+pub fn access(array: &dyn Host, writes: bool, exposes: bool, pointers: Pointers) -> Result<()> {
+    let mut locked = array.mirror().lock();
+    let will_change = writes || (exposes && pointers == Pointers::Stable);
+    if exposes && array.mirror().has(WAS_EXPOSED) && locked.finish(Demand::Read)? > 0 {
+        STATS.keeping_coherent(8 * array.len(), || locked.fetch_for(array, will_change))?;
+    }
+    locked.fetch_for(array, will_change)?;
+    if will_change {
+        locked.detach();
+    }
+    if exposes {
+        locked.set(EXPOSED, true);
+    }
+    Ok(())
+}
+
+/// Brings the host's words up to date for another copy of the library, which may keep them on its own device. The array
+/// stays tracked, so that the accessors report the next write.
+pub fn lend(array: &dyn Host) -> Result<()> {
+    let mut locked = array.mirror().lock();
+    locked.fetch(array)?;
+    locked.track();
+    Ok(())
+}
+
+/// The words of an array that is not held, as a value that outlasts any change to the array. `None` unless they are
+/// all within `bounds`. If they have to be read for that, they go to `device` on the way.
+pub fn operand(array: &dyn Host, bounds: &Arc<Bounds>, device: Option<&'static Device>) -> Result<Option<Operand>> {
+    admit(array, bounds, (device, true))
+}
+
+fn admit(array: &dyn Host, bounds: &Arc<Bounds>, how: (Option<&'static Device>, bool)) -> Result<Option<Operand>> {
+    let mut locked = array.mirror().lock();
+    loop {
+        let is_new = locked.track();
+        let (content, lend) = locked.links.lending(array);
+        if is_new && array.mirror().has(EXPOSED) {
+            content.note_written_through_pointer();
+        }
+        match content.admit(bounds, how, || lend.map(|lend| lend()))? {
+            Admission::Within(operand) => return Ok(Some(operand)),
+            Admission::Unreduced => return Ok(None),
+            Admission::OtherBounds => locked.fetch(array)?,
+        }
+        locked.detach();
+    }
+}
+
+/// Brings the host's words up to date, and tells whether they are all within `bounds`.
+pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<bool> {
+    if array.mirror().is_stale() {
+        array.mirror().lock().fetch(array)?;
+    }
+    is_within(array, bounds, pointers)
+}
+
+/// Whether all words are within `bounds`. They are not fetched if that is known already.
+pub fn is_within(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<bool> {
+    if array.mirror().is_held(pointers) {
+        array.mirror().lock().fetch(array)?;
+        return Ok(bounds.hold_all(array.words()));
+    }
+    let locked = array.mirror().lock();
+    let is_known = match &locked.links.content {
+        Some(content) => content.is_within(bounds),
+        None => locked.peek().is_some_and(|pending| Arc::ptr_eq(&pending.bounds, bounds)),
+    };
+    drop(locked);
+    Ok(is_known || admit(array, bounds, (None, false))?.is_some())
+}
+
+/// The words on `device`, or `None` unless they are all within `bounds`.
+pub fn on_device(
+    array: &dyn Host,
+    bounds: &Arc<Bounds>,
+    device: &'static Device,
+    pointers: Pointers,
+) -> Result<Option<DeviceArray>> {
+    if array.mirror().is_held(pointers) {
+        array.mirror().lock().fetch(array)?;
+        return STATS.keeping_coherent(8 * array.len(), || bounds.upload(device, array.words()));
+    }
+    let Some(Operand { value, .. }) = admit(array, bounds, (Some(device), false))? else { return Ok(None) };
+    value.finish(Demand::Use)?;
+    value.on_device(device).map(Some)
+}
+
+fn resize(target: &mut dyn HostMut, len: usize, keeps_words: bool) -> Result<()> {
+    let moves = len > target.capacity();
+    if moves {
+        target.mirror().lock().give_up_room();
+    }
+    target.resize(len, keeps_words)?;
+    if moves {
+        target.mirror().forget_pointers();
+    }
+    Ok(())
+}
+
+/// Whether a pointer that the program holds would still reach `target` at length `len`.
+pub fn stays_held(target: &dyn HostMut, len: usize, pointers: Pointers) -> bool {
+    target.mirror().is_held(pointers) && len <= target.capacity()
+}
+
+/// Where a stale array's value comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Call,
+    Copy,
+}
+
+/// Makes a `target` that does not stay held stale, at length `len`. On failure, it is unchanged.
+///
+/// Returns the offer of its room, and whether that is still let to an earlier value.
+fn make_stale(target: &mut dyn HostMut, link: Link, len: usize, origin: Origin) -> Result<(Home<Content>, bool)> {
+    resize(target, len, false)?;
+    let mut locked = target.mirror().lock();
+    locked.link(link);
+    if origin == Origin::Call {
+        locked.set(WAS_EXPOSED, locked.mirror.has(EXPOSED | WAS_EXPOSED));
+    }
+    locked.set(EXPOSED | SECRET, false);
+    Ok(locked.links.room(target).offer())
+}
+
+/// As [`make_stale`]. The caller goes on to [`Mirror::note_result`].
+pub fn await_register(target: &mut dyn HostMut, len: usize, origin: Origin) -> Result<(Home<Content>, bool)> {
+    make_stale(target, Link::Recorded, len, origin)
+}
+
+/// As [`make_stale`], with `value` for the target's words.
+pub fn store(target: &mut dyn HostMut, value: Value, len: usize, origin: Origin) -> Result<()> {
+    let content = Arc::clone(&value);
+    make_stale(target, Link::DependsOn(value), len, origin).map(|(home, _)| content.offer_home(home))
+}
+
+/// Gives `target` the words of `result`, which are within `bounds`. On failure, `target` is unchanged.
+pub fn store_result(
+    target: &mut dyn HostMut,
+    result: DeviceArray,
+    bounds: &Arc<Bounds>,
+    pointers: Pointers,
+) -> Result<()> {
+    let len = result.len();
+    if !stays_held(target, len, pointers) {
+        return store(target, Value::on_device(bounds, result), len, Origin::Call);
+    }
+    // The target keeps its memory, so it can be given its old length again.
+    let old_len = target.len();
+    resize(target, len, true)?;
+    target.mirror().lock().detach_for_result(pointers);
+    STATS
+        .keeping_coherent(8 * len, || result.download_over(target.words_mut()))
+        .or_else(|error| resize(target, old_len, true).and(Err(error)))
+}
+
+/// Lets `write` give `target` `len` new words on the host, which are known to be within `bounds` if those are given.
+///
+/// If `write` also `reads` the old words, the caller has brought them up to date, and the slice has room for the longer
+/// of the old and the new.
+pub fn write_on_host(
+    target: &mut dyn HostMut,
+    (len, bounds): (usize, Option<&Arc<Bounds>>),
+    reads: bool,
+    pointers: Pointers,
+    write: impl FnOnce(&mut [u64]) -> Result<()>,
+) -> Result<()> {
+    let room = if reads { len.max(target.len()) } else { len };
+    resize(target, room, reads)?;
+    target.mirror().lock().detach_for_result(pointers);
+    write(target.words_mut())?;
+    resize(target, len, true)?;
+    if let Some(bounds) = bounds.filter(|_| !target.mirror().is_held(pointers)) {
+        target.mirror().lock().link(Link::Shares(Content::of_host_result(bounds, len)));
+    }
+    Ok(())
+}
+
+/// Whether a copy of `source` may share its value, if that is one which a tape has.
+pub fn may_share(source: &dyn Host, target: &dyn HostMut, pointers: Pointers) -> bool {
+    let mirror = source.mirror();
+    // Near a limit on memory, there might be no room for the words when the source wants them back.
+    let is_worthwhile = mirror.is_stale() || (source.len() >= LEAST_SHARED_WORDS && !memory::was_tight());
+    is_worthwhile && !mirror.is_secret() && !mirror.is_held(pointers) && !stays_held(target, source.len(), pointers)
+}
+
+/// The value of `source` for a copy to share, if [`may_share`] holds and the words need not be copied now.
+pub fn share(source: &dyn Host) -> Option<Operand> {
+    memory::prepare_rescue(0, 8 * source.len());
+    let mut locked = source.mirror().lock();
+    locked.track();
+    let (content, lend) = locked.links.lending(source);
+    content.share(source.len(), lend)
+}
+
+/// Copies the words of another array into `target`.
+pub fn copy_words(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> Result<()> {
+    let (len, stays_held) = (source.len(), stays_held(target, source.len(), pointers));
+    let mut locked = source.mirror().lock();
+    if stays_held && source.mirror().is_stale() {
+        STATS.keeping_coherent(8 * len, || locked.fetch(source))?;
+    }
+    locked.fetch(source)?;
+    let content = match (stays_held, source.mirror().is_held(pointers)) {
+        // Sharing the content even now lets one upload or range check serve both arrays.
+        (false, false) => {
+            locked.track();
+            locked.links.content.clone()
+        }
+        (false, true) if source.mirror().has(HELD_RESULT) => {
+            Some(Arc::<Content>::default()).inspect(|content| content.note_written_through_pointer())
+        }
+        _ => None,
+    };
+    drop(locked);
+
+    resize(target, len, false)?;
+    target.mirror().lock().detach();
+    bulk::copy(target.words_mut(), source.words());
+    let mut locked = target.mirror().lock();
+    locked.set(SECRET, source.mirror().is_secret());
+    if let Some(content) = content {
+        locked.set(EXPOSED, false);
+        locked.link(Link::Shares(content));
+    }
+    Ok(())
+}
