@@ -3,7 +3,7 @@
 macro_rules! operations {
     ($($variant:ident = $name:literal,)*) => {
         /// Numbered as `sealjet::detail::Operation` is.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Operation { $($variant,)* }
 
         impl Operation {

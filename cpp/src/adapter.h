@@ -35,7 +35,9 @@ struct ArrayAccess {
         if (array.sealjet_.owner_ != &this_library) {
             adopt(array);
         }
-        dismiss_guests(array.sealjet_);
+        if (array.sealjet_.has_guests()) {
+            dismiss_guests(array.sealjet_);
+        }
         bridge::Array target = operand(array, array.sealjet_.storage_);
         target.owner = reinterpret_cast<std::uint8_t *>(&array);
         return target;
@@ -49,6 +51,17 @@ struct ArrayAccess {
     static bool is_intact(const Words &array) noexcept { return static_cast<bool>(array.pool_); }
 
     static bool is_stale(const Words &array) noexcept { return array.sealjet_.is_stale(); }
+
+    // True once after a call has written the array and has seen to its transparency. The flag is the mirror's second
+    // byte.
+    static bool take_voucher(const Words &array) noexcept {
+        unsigned char *const voucher = &array.sealjet_.storage_[1];
+        const bool is_vouched_for = __atomic_load_n(voucher, __ATOMIC_RELAXED) != 0;
+        if (is_vouched_for) {
+            __atomic_store_n(voucher, 0, __ATOMIC_RELAXED);
+        }
+        return is_vouched_for;
+    }
 
     SEALJET_OWN static std::uint64_t *resize(Words &array, std::size_t len, bool keeps_words);
     // Moves the targets that `resize` has left in interim memory to their own pools, or else puts them back as they

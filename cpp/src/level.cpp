@@ -87,6 +87,12 @@ struct ContextOfLevel : Slot::Value {
     const bridge::Context *rust;
 };
 
+int exponent_of(double positive) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &positive, sizeof bits);
+    return static_cast<int>(bits >> 52U) - 1023;
+}
+
 bool has_whole_buffer(const seal::Ciphertext &ciphertext) {
     return ArrayAccess::is_intact(ciphertext.dyn_array()) && seal::is_buffer_valid(ciphertext);
 }
@@ -96,7 +102,7 @@ bool has_whole_buffer(const seal::Ciphertext &ciphertext) {
 bool Level::accepts(const seal::Ciphertext &ciphertext) const {
     return data_ != nullptr && ciphertext.parms_id() == data_->parms_id() && ciphertext.size() != 0 &&
            ciphertext.coeff_modulus_size() == limbs() && ciphertext.poly_modulus_degree() == degree() &&
-           seal::is_metadata_valid_for(ciphertext, context_) && has_whole_buffer(ciphertext);
+           is_valid(ciphertext, context_) && has_whole_buffer(ciphertext);
 }
 
 bool Level::accepts(const seal::Ciphertext &first, const seal::Ciphertext &second) const {
@@ -106,14 +112,15 @@ bool Level::accepts(const seal::Ciphertext &first, const seal::Ciphertext &secon
 
 bool Level::accepts(const seal::Plaintext &plain) const {
     return data_ != nullptr && (!plain.is_ntt_form() || plain.parms_id() == data_->parms_id()) &&
-           ArrayAccess::is_intact(plain.dyn_array()) && seal::is_metadata_valid_for(plain, context_) &&
-           seal::is_buffer_valid(plain);
+           ArrayAccess::is_intact(plain.dyn_array()) && is_valid(plain, context_) && seal::is_buffer_valid(plain);
 }
 
 bool Level::fits_scale(double scale, int spare_bits) const {
     const int bits =
         is(seal::scheme_type::ckks) ? data_->total_coeff_modulus_bit_count() : parms().plain_modulus().bit_count();
-    return std::isnormal(scale) && scale > 0 && static_cast<int>(std::log2(scale)) + spare_bits < bits;
+    // The logarithm is within one of the exponent, which is much quicker to get.
+    return std::isnormal(scale) && scale > 0 &&
+           (exponent_of(scale) + 1 + spare_bits < bits || static_cast<int>(std::log2(scale)) + spare_bits < bits);
 }
 
 bridge::Site Level::site(Operation operation, std::size_t polys) const {

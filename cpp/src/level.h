@@ -3,6 +3,7 @@
 
 #include "adapter.h"
 #include "release.h"
+#include "validity.h"
 
 #include <seal/ciphertext.h>
 #include <seal/context.h>
@@ -10,7 +11,6 @@
 #include <sealjet/detail/call.h>
 
 #include <cstring>
-#include <memory>
 #include <tuple>
 
 namespace sealjet::detail {
@@ -25,7 +25,7 @@ class Level {
 public:
     // Converts to false if the context has no such level.
     Level(const seal::SEALContext &context, const ParmsId &parms_id)
-        : context_(context), data_(context.get_context_data(parms_id)) {}
+        : context_(context), data_(find_level(context, parms_id)) {}
 
     explicit operator bool() const noexcept { return data_ != nullptr; }
 
@@ -62,7 +62,7 @@ private:
     bool is_reduced(const bridge::Array &array, bool is_modulo_t) const;
 
     const seal::SEALContext &context_;
-    std::shared_ptr<const seal::SEALContext::ContextData> data_;
+    const seal::SEALContext::ContextData *data_;
 };
 
 // All that a ciphertext has beside its words, with the bits of its scale.

@@ -170,6 +170,9 @@ Transparency transparency(const Words &array, std::size_t poly_len) {
     if (!is_stale(array)) {
         return Transparency::ask_the_host;
     }
+    if (ArrayAccess::take_voucher(array)) {
+        return Transparency::opaque;
+    }
     const Transparency answer = ArrayAccess::transparency(array, poly_len);
     if (answer == Transparency::ask_the_host) {
         fetch(array);

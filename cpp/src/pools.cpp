@@ -21,16 +21,7 @@ struct Peek : Pool {
 using SharedPool = Peek<seal::util::MemoryPoolMT>;
 using UnsharedPool = Peek<seal::util::MemoryPoolST>;
 
-} // namespace
-
-bool is_seals_own(const seal::util::MemoryPool &pool) {
-    return SharedPool::is_exactly(pool) || UnsharedPool::is_exactly(pool);
-}
-
-bool wipes_its_memory(const seal::util::MemoryPool &pool) {
-    if (is_seals_own(pool)) {
-        return SharedPool::is_exactly(pool) ? SharedPool::wipes(pool) : UnsharedPool::wipes(pool);
-    }
+__attribute__((noinline)) bool derived_pool_wipes(const seal::util::MemoryPool &pool) {
     // The word before a virtual table points to the class's RTTI, and is null for a class that was compiled without.
     if (static_cast<const void *const *>(virtual_table(pool))[-1] == nullptr) {
         return false;
@@ -38,6 +29,22 @@ bool wipes_its_memory(const seal::util::MemoryPool &pool) {
     return dynamic_cast<const seal::util::MemoryPoolMT *>(&pool) != nullptr
                ? SharedPool::wipes(pool)
                : dynamic_cast<const seal::util::MemoryPoolST *>(&pool) != nullptr && UnsharedPool::wipes(pool);
+}
+
+} // namespace
+
+bool is_seals_own(const seal::util::MemoryPool &pool) {
+    return SharedPool::is_exactly(pool) || UnsharedPool::is_exactly(pool);
+}
+
+bool wipes_its_memory(const seal::util::MemoryPool &pool) {
+    if (SharedPool::is_exactly(pool)) {
+        return SharedPool::wipes(pool);
+    }
+    if (UnsharedPool::is_exactly(pool)) {
+        return UnsharedPool::wipes(pool);
+    }
+    return derived_pool_wipes(pool);
 }
 
 } // namespace sealjet::detail

@@ -128,9 +128,6 @@ pub unsafe fn mirror_forget_pointers(mirror: *const u8) {
 pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency> {
     // SAFETY: by the contract above.
     let mirror = unsafe { &*mirror.cast::<Mirror>() };
-    if mirror.take_voucher() {
-        return Ok(Transparency::Opaque);
-    }
     Ok(match catching_panics(|| memory::rescuing(|| mirror.is_transparent(poly_len)))? {
         Some(true) => Transparency::Transparent,
         Some(false) => Transparency::Opaque,

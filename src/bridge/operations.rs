@@ -3,8 +3,6 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::catching_panics;
 use super::ffi::{Array, Decline, Details, Parameters, Site};
 use super::profiler::Range;
@@ -21,7 +19,7 @@ use crate::operation::Operation;
 use crate::request::Request;
 use crate::runtime::{self, Setup, gate};
 use crate::stats::{Outcome, STATS};
-use crate::store::{Host, HostMut};
+use crate::store::Host;
 use crate::system::wiping;
 use crate::{exec, ir};
 
@@ -80,7 +78,7 @@ fn note_wiping_pools<'a>(arrays: impl IntoIterator<Item = &'a Array>) {
 pub fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()> {
     note_wiping_pools(arrays);
     catching_panics(|| {
-        let _range = Range::open(runtime::current().policy, "prefetch");
+        let _range = Range::open(&runtime::current().policy, || "prefetch");
         exec::prefetch(
             site.context(),
             (!is_modulo_t).then_some(site.limbs),
@@ -96,10 +94,10 @@ impl Site {
     }
 
     /// Runs `work` inside the operation's profiler range, and counts its outcome.
-    pub(super) fn counted(&self, work: impl FnOnce(Setup, Operation) -> Result<Outcome>) -> Result<bool> {
+    pub(super) fn counted(&self, work: impl FnOnce(&'static Setup, Operation) -> Result<Outcome>) -> Result<bool> {
         catching_panics(|| {
             let (operation, setup) = (Operation::ALL[usize::from(self.operation)], runtime::current());
-            let _range = Range::open(setup.policy, operation.name());
+            let _range = Range::open(&setup.policy, || operation.name());
             let outcome = work(setup, operation)?;
             STATS.count_call(operation, outcome);
             Ok(outcome.is_accelerated())
@@ -111,16 +109,14 @@ impl Site {
         &self,
         mut target: Option<Array>,
         inputs: &[Array],
-        serve: impl FnOnce(Request) -> Result<Outcome>,
+        serve: impl FnOnce(Request<Array>) -> Result<Outcome>,
     ) -> Result<bool> {
         note_wiping_pools(target.iter().chain(inputs));
         self.counted(|setup, operation| {
-            let inputs: SmallVec<[&dyn Host; 32]> = inputs.iter().map(|input| input as &dyn Host).collect();
-            let target = target.as_mut().map(|target| target as &mut dyn HostMut);
             let shape = Shape { polys: self.polys, limbs: self.limbs };
             // SAFETY: it came from `new_context`, and this handle does not give up the SEAL context's share of it.
             let context = ManuallyDrop::new(unsafe { Arc::from_raw(self.context) });
-            let request = Request { context: &context, setup: &setup, operation, shape, target, inputs: &inputs };
+            let request = Request { context: &context, setup, operation, shape, target: target.as_mut(), inputs };
             request.recognise_decryptions();
             serve(request)
         })

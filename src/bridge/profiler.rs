@@ -6,9 +6,10 @@ use crate::settings::Policy;
 pub struct Range(());
 
 impl Range {
-    pub fn open(policy: Policy, operation: &str) -> Option<Self> {
+    #[inline]
+    pub fn open(policy: &Policy, operation: impl FnOnce() -> &'static str) -> Option<Self> {
         policy.marks_ranges.then(|| {
-            nvtx::range_push!("sealjet::{operation}");
+            nvtx::range_push!("sealjet::{}", operation());
             Self(())
         })
     }

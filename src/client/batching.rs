@@ -5,9 +5,9 @@ use crate::error::Result;
 use crate::ir::Moduli;
 use crate::request::Request;
 use crate::stats::Outcome;
-use crate::store;
+use crate::store::{self, HostMut};
 
-impl Request<'_> {
+impl<Array: HostMut> Request<'_, Array> {
     pub fn encode_batch(self, layout: BatchLayout, values: BatchValues) -> Result<Outcome> {
         let (context, policy) = (self.context, self.setup.policy);
         let (cpu, target) = (context.cpu(policy), self.target.expect("an encoding has a target"));
@@ -26,7 +26,7 @@ impl Request<'_> {
 
     /// The input is the plaintext, whose words the hook has checked.
     pub fn decode_batch(self, layout: BatchLayout, slots: BatchSlots) -> Result<Outcome> {
-        store::access(self.inputs[0], false, false, self.setup.policy.pointers)?;
+        store::access(&self.inputs[0], false, false, self.setup.policy.pointers)?;
         self.context.cpu(self.setup.policy).decode_batch(layout, self.inputs[0].words(), slots);
         Ok(Outcome::Host)
     }

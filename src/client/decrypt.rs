@@ -7,9 +7,9 @@ use crate::ir::Moduli;
 use crate::math::chain::Scheme;
 use crate::request::Request;
 use crate::stats::Outcome;
-use crate::store;
+use crate::store::{self, HostMut};
 
-impl Request<'_> {
+impl<Array: HostMut> Request<'_, Array> {
     /// The input is the ciphertext, whose words the hook has checked. `gamma` is BFV's and `correction` BGV's.
     ///
     /// A BFV or BGV plaintext gets all N coefficients, from which the hook drops the leading zeros.

@@ -15,7 +15,7 @@ use crate::math::slots::Complex;
 use crate::request::Request;
 use crate::runtime;
 use crate::stats::Outcome;
-use crate::store::decryptions;
+use crate::store::{HostMut, decryptions};
 
 /// The backends take scaled coefficients below 2 to this power.
 const MOST_BITS: u32 = 126;
@@ -47,7 +47,7 @@ impl Values<'_> {
     }
 }
 
-impl Request<'_> {
+impl<Array: HostMut> Request<'_, Array> {
     /// The level's modulus has `modulus_bits` bits.
     pub fn encode(self, values: Values, modulus_bits: u32) -> Result<Outcome> {
         let Some(mut instruction) = values.instruction(self.context, self.shape.limbs, modulus_bits) else {
@@ -63,7 +63,7 @@ impl Request<'_> {
 
     /// `parts` has room for one double for each slot, or for two if the program wants complex values.
     pub fn decode(self, scale: f64, parts: &mut [f64]) -> Result<Outcome> {
-        let (plain, mut slots) = (self.inputs[0], Zeroizing::new(Vec::new()));
+        let (plain, mut slots) = (&self.inputs[0], Zeroizing::new(Vec::new()));
         // Words that are only on the host may be a decryption's, even if they were saved and loaded since.
         let outcome = if plain.mirror().is_stale() {
             self.run_now(ClientOp::Decode { secret: None, scale, slots: &mut slots })?

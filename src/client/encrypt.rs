@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::ir::Moduli;
 use crate::request::Request;
 use crate::stats::Outcome;
-use crate::store;
+use crate::store::{self, HostMut};
 
 /// A symmetric encryption takes its public seed from the start of its generator's stream, and its noise after that.
 const SEED_BYTES: u64 = 64;
@@ -36,7 +36,7 @@ impl Draw<'_> {
     }
 }
 
-impl Request<'_> {
+impl<Array: HostMut> Request<'_, Array> {
     /// The inputs are the public key and then, unless zero is encrypted, the plaintext.
     pub fn encrypt(self, randomness: &Randomness) -> Result<Outcome> {
         let (degree, len) = (self.context.chain.degree(), self.inputs.get(1).map(|plain| plain.len()));

@@ -26,7 +26,7 @@ pub struct Entry<'a> {
 
 pub struct KeyRequest<'a> {
     pub context: &'a Context,
-    pub setup: Setup,
+    pub setup: &'a Setup,
     pub secret: &'a [u64],
 }
 
@@ -39,7 +39,7 @@ impl KeyRequest<'_> {
         let batch = (bytes / (8 * self.entry_len())).max(1);
         for (entries, targets) in entries.chunks(batch).zip(targets.chunks_mut(batch)) {
             let ran = match device.filter(|device| device.is_usable()) {
-                Some(device) => surviving(&self.setup, device, self.on_device(device, entries, targets))?,
+                Some(device) => surviving(self.setup, device, self.on_device(device, entries, targets))?,
                 None => None,
             };
             outcome = ran.map_or_else(|| self.on_cpu(entries, targets), Ok)?;
@@ -60,7 +60,7 @@ impl KeyRequest<'_> {
         let cost = (entries * self.entry_len() * chain.log_degree as usize / 4) as u64;
         let estimate = || Estimate { moved_for_device: self.secret.len(), ..Estimate::of_step(cost) };
         let is_allowed = self.setup.policy.secrets_on_device && gpu::supports(chain, self.limbs());
-        is_allowed.then(|| route::choose(&self.setup, estimate)).flatten()
+        is_allowed.then(|| route::choose(self.setup, estimate)).flatten()
     }
 
     fn compute<'t, B: Secrets<Words: 't>>(

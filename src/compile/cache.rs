@@ -12,10 +12,10 @@ use crate::ir::Graph;
 use crate::math::chain::Chain;
 use crate::stats::{STATS, Shortcut};
 
-/// A generation of programs has at most so many nodes, which take some 200 bytes each.
-const MOST_NODES: usize = 20_000;
+/// A generation of programs has at most so many nodes, which take some 80 bytes each.
+const MOST_NODES: usize = 40_000;
 /// A program takes about as much memory as so many further nodes.
-const NODES_PER_PROGRAM: usize = 8;
+const NODES_PER_PROGRAM: usize = 24;
 
 static CACHE: Mutex<Option<Cache>> = Mutex::new(None);
 
@@ -58,11 +58,11 @@ pub fn cached(graph: &mut Graph, chains: &[&Chain]) -> Arc<Program> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::Node;
+    use crate::ir::PackedNode;
 
     #[test]
     fn a_program_stays_while_it_is_used_and_the_others_go() {
-        let graph = Graph { nodes: vec![Node::default(); MOST_NODES / 10], ..Graph::default() };
+        let graph = Graph { nodes: vec![PackedNode::INPUT; MOST_NODES / 10], ..Graph::default() };
         let (mut cache, program) = (Cache::default(), Arc::new(Program::new(graph, &[])));
         for hash in 0..100 {
             cache.keep(hash, &program);

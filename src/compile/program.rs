@@ -46,7 +46,8 @@ pub struct Target {
 impl Program {
     /// `chains` are those of the graph's contexts.
     pub fn new(graph: Graph, chains: &[&Chain]) -> Self {
-        let (nodes, rewritten) = (&graph.nodes, rewrite(&graph.nodes));
+        let nodes = graph.unpack();
+        let rewritten = rewrite(&nodes);
         let stored = rewritten.steps.iter().rev().map(|step| step.result).filter(|&id| id < nodes.len()).collect();
         let schedule = Schedule::new(rewritten.steps, nodes.len() + rewritten.temporaries);
         let (waves, mut is_key) = (&schedule.waves, vec![false; nodes.len()]);
@@ -82,7 +83,7 @@ impl Program {
         if let Some((_, schedule)) = latest.lock().as_ref().filter(|(known, _)| *known == target) {
             return Arc::clone(schedule);
         }
-        let (nodes, steps) = (&self.graph.nodes, self.schedule.waves.iter().flat_map(|wave| &wave.steps));
+        let (nodes, steps) = (&self.graph.unpack(), self.schedule.waves.iter().flat_map(|wave| &wave.steps));
         let (mut steps, values) = sum_switches(steps.cloned().collect(), nodes, self.schedule.values, most_terms);
         if target.device.is_some() {
             let merges = |context: usize| chains[context].form == Form::Ntt && gpu::supports(chains[context], 1);

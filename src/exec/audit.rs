@@ -5,18 +5,18 @@
 
 use std::sync::Arc;
 
-use super::frame::{Binding, Frame};
+use super::frame::Frame;
 use super::run::Run;
 use crate::compile::Program;
 use crate::error::Result;
-use crate::ir::{Call, Graph, Id, Node, Op, Witness, follow};
+use crate::ir::{Call, Flags, Id, Op, PackedNode, Witness, follow};
 use crate::store::{self, Doubt};
 
 /// Replaces the open doubt of each of the run's results with a verdict. The run has kept all its values.
 pub fn audit(run: &mut Run) -> Result<()> {
     let program = Arc::clone(&run.program);
-    let nodes = &program.graph.nodes;
-    let doubted = Vec::from_iter((0..nodes.len()).filter(|&id| run.frame.bindings[id].is_doubted));
+    let (graph, nodes) = (&program.graph, program.graph.unpack());
+    let doubted = Vec::from_iter((0..nodes.len()).filter(|&id| graph.has(id, Flags::DOUBTED)));
     let calls = || doubted.iter().filter_map(|&id| Some((id, nodes[id].call.as_ref()?)));
     let mut witnesses = read_witnesses(&run.frame, calls())?;
     // A transparent value stays so when it is divided. That settles a key switch that was merged with its rescale.
@@ -34,7 +34,7 @@ pub fn audit(run: &mut Run) -> Result<()> {
         let inherited = call.operands.iter().map(|&operand| &verdicts[operand]).find(|doubt| doubt.is_inherited());
         verdicts[id] = match inherited {
             Some(finding) => finding.clone(),
-            None if run.frame.bindings[id].needs_check && !witnesses[id].is_opaque && is_transparent(run, id)? => {
+            None if graph.has(id, Flags::NEEDS_CHECK) && !witnesses[id].is_opaque && is_transparent(run, id)? => {
                 Doubt::new_finding()
             }
             None => Doubt::None,
@@ -69,7 +69,7 @@ fn followed(frame: &Frame, id: Id, call: &Call, witnesses: &[Witness]) -> Witnes
         return known;
     }
     let (polys, q) = (call.op.result_shape(call.shape).polys, frame.contexts[call.context].chain.modulus(0));
-    let followed = follow(&call.op, &frame.bindings[id].data, polys, q, |index| &witnesses[call.operands[index]]);
+    let followed = follow(&call.op, frame.data(id), polys, q, |index| &witnesses[call.operands[index]]);
     Witness { is_opaque: known.is_opaque || followed.is_opaque, ..followed }
 }
 
@@ -82,24 +82,25 @@ fn is_transparent(run: &mut Run, id: Id) -> Result<bool> {
 
 /// Runs a program that stores only `root`, and takes all that `run` has stored as its inputs.
 fn compute_alone(run: &Run, root: Id) -> Result<Run> {
-    let (frame, graph) = (&run.frame, &run.program.graph);
-    let node = |(id, node): (Id, &Node)| Node {
-        call: node.call.clone().filter(|_| frame.values[id].is_none()),
-        is_wanted: id == root,
-        ..*node
-    };
-    let nodes = graph.nodes[..=root].iter().enumerate().map(node).collect();
-    let program = Program::new(Graph { nodes, contexts: graph.contexts.clone() }, &frame.chains());
-    let binding = |binding: &Binding| Binding { data: binding.data.clone(), ..Binding::default() };
+    let (frame, mut graph) = (&run.frame, run.program.graph.clone());
+    graph.nodes.truncate(root + 1);
+    graph.signatures.iter_mut().for_each(|(signature, _)| signature.counted = None);
+    for (id, node) in graph.nodes.iter_mut().enumerate() {
+        node.flags.set(Flags::WANTED, id == root);
+        if frame.values[id].is_some() {
+            *node = PackedNode::INPUT;
+        }
+    }
+    let program = Program::new(graph, &frame.chains());
     let frame = Frame {
         contexts: frame.contexts.clone(),
-        bindings: frame.bindings[..=root].iter().map(binding).collect(),
+        data: frame.data.clone(),
         values: frame.values[..=root].iter().map(|value| value.as_ref().map(|value| value.hold())).collect(),
         // With witnesses, a run keeps its values.
         witnesses: vec![Witness::default(); root + 1].into(),
         ..Frame::default()
     };
-    let mut alone = Run::new(Arc::new(program), frame, run.setup(), 0);
+    let mut alone = Run::new(Arc::new(program), frame, run.setup, 0);
     let device = alone.route(None);
     alone.attempt(device, None, None).map(|()| alone)
 }

@@ -103,7 +103,7 @@ fn run_step<'a>(
     }
     match key_switch {
         Some(key_switch) => key_switch.run(context, policy, shape.limbs, &mut result, &inputs)?,
-        None => apply((op, frame.data(step)), &*cpu, context, shape, &mut result, &inputs)?,
+        None => apply((op, frame.data(step.result)), &*cpu, context, shape, &mut result, &inputs)?,
     }
     result.truncate(len);
     Ok(result)

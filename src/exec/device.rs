@@ -103,7 +103,7 @@ impl Batch<'_> {
         let mut stack = self.stack(&session, array)?;
         session.ask_for_report(self.wants_report);
         let stacked = Shape { polys: shape.polys * self.batch.len(), ..shape };
-        apply((op, self.frame.data(self.batch[0])), &session, self.context(), stacked, &mut stack, inputs)?;
+        apply((op, self.frame.data(self.batch[0].result)), &session, self.context(), stacked, &mut stack, inputs)?;
         self.finish(session, stack)
     }
 

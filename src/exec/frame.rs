@@ -6,31 +6,17 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::backend::sums::Sum;
-use crate::compile::{Source, Step, bind};
+use crate::compile::{Source, bind};
 use crate::context::Context;
 use crate::ir::{Data, Id, Leading, Witness};
 use crate::math::chain::Chain;
-use crate::operation::Operation;
-use crate::stats::Outcome;
 use crate::store::{Content, Value};
-
-/// What a node has beside its shape.
-#[derive(Clone, Default)]
-pub struct Binding {
-    pub data: Data,
-    /// How the statistics have counted the call, before it was known where it would run.
-    pub counted: Option<(Operation, Outcome)>,
-    /// SEAL's transparency check of the call's result has been put off.
-    pub needs_check: bool,
-    /// The check of this call or of one before it has been put off.
-    pub is_doubted: bool,
-}
 
 #[derive(Default)]
 pub struct Frame {
     pub contexts: SmallVec<[Arc<Context>; 2]>,
-    /// For each node.
-    pub bindings: Vec<Binding>,
+    /// What the calls that carry a plaintext carry, in the order of their nodes.
+    pub data: Vec<(Id, Data)>,
     /// For each node and temporary, its value while steps need that.
     pub values: Vec<Option<Value>>,
     pub weights: Vec<Arc<[u64]>>,
@@ -51,9 +37,8 @@ impl Frame {
         bind(source, &self.weights)
     }
 
-    /// What the step's operation carries. A temporary's carries nothing.
-    pub fn data(&self, step: &Step) -> &Data {
-        self.bindings.get(step.result).map_or(&Data::None, |binding| &binding.data)
+    pub fn data(&self, id: Id) -> &Data {
+        self.data.binary_search_by_key(&id, |(id, _)| *id).map_or(&Data::None, |place| &self.data[place].1)
     }
 
     /// Notes the leading words of a term of a sum of key switches, which is never stored.

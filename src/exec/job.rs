@@ -31,7 +31,7 @@ pub struct Job(Mutex<State>);
 pub struct Parts {
     pub program: Arc<Program>,
     pub frame: Frame,
-    pub setup: Setup,
+    pub setup: &'static Setup,
     /// The results that outlive the job. Each keeps the job alive until it is stored, and so is not kept alive by it.
     pub outputs: Vec<(Id, Weak<Content>)>,
     /// The inputs that other jobs may still be computing.

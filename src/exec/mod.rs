@@ -25,7 +25,7 @@ mod work;
 pub use self::at_once::Call;
 #[cfg(test)]
 pub use self::at_once::undoing_failure;
-pub use self::frame::{Binding, Frame};
+pub use self::frame::Frame;
 pub use self::job::{Job, Parts, retry_failed};
 pub use self::placement::{LONG_WORK, outcome_on, surviving, with_room};
 pub use self::plain::{add_plain, as_monomial};

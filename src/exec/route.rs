@@ -80,6 +80,7 @@ fn time_to_move(words: usize) -> u64 {
 }
 
 /// The device that a backend's name asks for, if it is there.
+#[inline]
 pub fn named_device(setup: &Setup) -> Option<&'static Device> {
     match (setup.policy.backend, runtime::retry_gpu(setup.device)) {
         (BackendChoice::Cuda | BackendChoice::Emulated, DeviceState::Ready(device)) if !device.is_closed() => {
@@ -90,6 +91,7 @@ pub fn named_device(setup: &Setup) -> Option<&'static Device> {
 }
 
 /// Where this thread's next call is likely to run. For `auto`, that is where its latest program did.
+#[inline]
 pub fn expected_device(setup: &Setup) -> Option<&'static Device> {
     match (setup.policy.backend, setup.device) {
         (BackendChoice::Auto, DeviceState::Ready(device)) => Some(device)

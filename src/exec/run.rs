@@ -23,7 +23,7 @@ pub type Root = Option<(Id, Demand)>;
 pub struct Run {
     pub program: Arc<Program>,
     pub frame: Frame,
-    setup: Setup,
+    pub setup: &'static Setup,
     /// The memory that the steps' results may take at once.
     peak_bytes: usize,
     /// It is fixed by the first attempt, since it numbers the temporaries.
@@ -35,13 +35,9 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(program: Arc<Program>, frame: Frame, setup: Setup, peak_bytes: usize) -> Self {
+    pub fn new(program: Arc<Program>, frame: Frame, setup: &'static Setup, peak_bytes: usize) -> Self {
         let (schedule, is_stored, outcome) = (None, Vec::new(), Outcome::Cpu);
         Self { program, frame, setup, peak_bytes, schedule, is_stored, waves_done: 0, outcome }
-    }
-
-    pub fn setup(&self) -> Setup {
-        self.setup
     }
 
     pub fn is_stored(&self, id: Id) -> bool {
@@ -56,7 +52,7 @@ impl Run {
     /// The device for the next attempt, or `None` for the CPU.
     pub fn route(&mut self, root: Root) -> Option<&'static Device> {
         // A device's driver needs host memory too, and cannot draw on the reserve.
-        let device = if memory::is_rescuing() { None } else { route::choose(&self.setup, || self.estimate(root)) };
+        let device = if memory::is_rescuing() { None } else { route::choose(self.setup, || self.estimate(root)) };
         if self.schedule.is_none() {
             self.start(device);
         }
@@ -79,7 +75,7 @@ impl Run {
         };
         let target = Target { device: device.map(|device| (device.id(), device.room())), policy };
         let schedule = program.schedule(target, &frame.chains(), most_terms);
-        let weights = bind_weights(&program.weights, &frame.chains(), |id| frame.bindings[id].data.residues());
+        let weights = bind_weights(&program.weights, &frame.chains(), |id| frame.data(id).residues());
         self.frame.weights = weights;
         self.frame.values.resize_with(schedule.values, || None);
         (self.is_stored, self.schedule) = (vec![false; schedule.values], Some(schedule));
@@ -124,7 +120,7 @@ impl Run {
         for batch in cpu::batches_for_cpu(for_cpu) {
             let run = || cpu::run(&batch, &self.frame, self.setup.policy);
             let fits_kernels = gpu::supports(&self.frame.contexts[batch[0].context].chain, batch[0].source.shape.limbs);
-            for (step, words) in batch.iter().zip(if fits_kernels { route::on_cpu(&self.setup, run) } else { run() }?) {
+            for (step, words) in batch.iter().zip(if fits_kernels { route::on_cpu(self.setup, run) } else { run() }?) {
                 self.frame.content(step.result).store_on_host(words);
                 self.note_stored(step, Outcome::Cpu);
             }
@@ -148,7 +144,7 @@ impl Run {
             // A read may have no way to throw, so it tries the CPU even where the settings name the device.
             Err(error @ Error::Device(_)) => {
                 *route = None;
-                let survived = surviving(&self.setup, device, Err(error));
+                let survived = surviving(self.setup, device, Err(error));
                 if matches!(root, Some((_, Demand::Read))) { None } else { survived? }
             }
             results => results?,
@@ -165,8 +161,16 @@ impl Run {
 
     fn note_stored(&mut self, step: &Step, outcome: Outcome) {
         (self.is_stored[step.result], self.outcome) = (true, outcome);
-        let calls = step.absorbed.iter().chain([&step.result]).filter_map(|&id| self.frame.bindings.get(id)?.counted);
-        calls.for_each(|(operation, expected)| STATS.recount_call(operation, expected, outcome));
+        let graph = &self.program.graph;
+        if graph
+            .signatures
+            .iter()
+            .filter_map(|(signature, _)| signature.counted)
+            .any(|(_, expected)| expected != outcome)
+        {
+            let calls = step.absorbed.iter().chain([&step.result]).filter_map(|&id| graph.signature(id)?.0.counted);
+            calls.for_each(|(operation, expected)| STATS.recount_call(operation, expected, outcome));
+        }
     }
 
     /// Words that the CPU keeps being chosen for are likely to be used again, so each such choice halves the share of
@@ -176,7 +180,7 @@ impl Run {
         let needs_device_memory = self.peak_bytes > 2 * budget::allowance();
         let mut estimate = Estimate { cost, longest_step, batches, needs_device_memory, ..Estimate::default() };
         if let Some((id, Demand::Read)) = root
-            && let Some(call) = &graph.nodes[id].call
+            && let Some(call) = graph.call(id)
         {
             let degree = self.frame.contexts[call.context].chain.degree();
             estimate.moved_for_device = call.op.result_shape(call.shape).words(degree);
@@ -192,7 +196,7 @@ impl Run {
             }
         }
         let with_uploads = Estimate { moved_for_device: estimate.moved_for_device + uploads, ..estimate };
-        if estimate.favours_device(&self.setup) && !with_uploads.favours_device(&self.setup) {
+        if estimate.favours_device(self.setup) && !with_uploads.favours_device(self.setup) {
             uploaded.into_iter().for_each(|value| value.note_missed_upload());
         }
         with_uploads

@@ -1,7 +1,7 @@
 //! What the host can tell of a call's result from the witnesses of its operands.
 
 use super::op::{Data, Op};
-use super::witness::{Leading, Witness, Word};
+use super::witness::{Leading, Witness};
 use crate::backend::{Combination, Sign};
 use crate::math::chain::Form;
 use crate::math::modulus::Modulus;
@@ -14,6 +14,7 @@ pub fn can_follow(op: &Op) -> bool {
 /// The witness of a result of `polys` polynomials. `q` is the first prime, and `operand(i)` the witness of operand `i`.
 ///
 /// A transform is linear and invertible. So it commutes with sums, and keeps each polynomial zero or not.
+#[inline]
 pub fn follow<'a>(op: &Op, data: &Data, polys: usize, q: &Modulus, operand: impl Fn(usize) -> &'a Witness) -> Witness {
     let unknown = Leading::unknown(polys);
     let combined = |first: &Witness, second: &Witness, how, is_opaque| {
@@ -39,7 +40,8 @@ pub fn follow<'a>(op: &Op, data: &Data, polys: usize, q: &Modulus, operand: impl
         }
         Op::AddPlain { .. } => {
             let mut witness = *operand(0);
-            (witness.words.0[0], witness.transformed.0[0]) = (Word::Unknown, Word::Unknown);
+            witness.words.forget_first();
+            witness.transformed.forget_first();
             witness
         }
         Op::Fill => Witness::unknown(1).with_words(Leading::of([data.residues()[0]])),

@@ -7,7 +7,7 @@ mod op;
 mod witness;
 
 pub use self::follow::{can_follow, follow};
-pub use self::graph::{Call, Graph, Id, Node};
+pub use self::graph::{Call, Flags, Graph, Id, NONE, Node, PackedNode, Signature};
 pub use self::message::Message;
 pub use self::op::{Data, Details, Instruction, Moduli, Op, cpu_cost};
-pub use self::witness::{Leading, Witness, Word};
+pub use self::witness::{Leading, Witness};

@@ -10,21 +10,20 @@ use crate::math::modulus::Modulus;
 
 /// So many polynomials of a product depend on no later ones of its factors.
 const POLYS: usize = 3;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Word {
-    #[default]
-    Unknown,
-    /// Zero whatever the operands' words were, as in a polynomial that the value does not have.
-    Zero,
-    Known(u64),
-}
+const ALL: u8 = (1 << POLYS) - 1;
 
 /// The first word of each of a value's first polynomials, which is a residue of the first prime.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Leading(pub [Word; POLYS]);
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Leading {
+    /// Zero where a word is not known.
+    words: [u64; POLYS],
+    /// A bit for each word that is known.
+    known: u8,
+    /// A bit for each of those that is zero whatever the operands' words were, as in a polynomial that is not there.
+    absent: u8,
+}
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Witness {
     pub words: Leading,
     /// The same for the value's forward transform, in which products of coefficient forms can be followed.
@@ -33,26 +32,25 @@ pub struct Witness {
     pub is_opaque: bool,
 }
 
-impl Word {
-    fn known(self) -> Option<u64> {
-        match self {
-            Self::Unknown => None,
-            Self::Zero => Some(0),
-            Self::Known(word) => Some(word),
-        }
-    }
+fn has(bits: u8, poly: usize) -> bool {
+    bits >> poly & 1 == 1
 }
 
 impl Leading {
-    pub const ZERO: Self = Self([Word::Zero; POLYS]);
+    pub const ZERO: Self = Self { words: [0; POLYS], known: ALL, absent: ALL };
 
+    #[inline]
     pub fn unknown(polys: usize) -> Self {
-        Self(std::array::from_fn(|poly| if poly < polys { Word::Unknown } else { Word::Zero }))
+        let absent = ALL << polys.min(POLYS) & ALL;
+        Self { words: [0; POLYS], known: absent, absent }
     }
 
     pub fn of(words: impl IntoIterator<Item = u64>) -> Self {
-        let mut words = words.into_iter();
-        Self(std::array::from_fn(|_| words.next().map_or(Word::Zero, Word::Known)))
+        let mut leading = Self::ZERO;
+        for (poly, word) in words.into_iter().take(POLYS).enumerate() {
+            (leading.words[poly], leading.absent) = (word, leading.absent & !(1 << poly));
+        }
+        leading
     }
 
     /// Where the words are in an array of `len` words.
@@ -60,49 +58,63 @@ impl Leading {
         (0..len).step_by(poly_len).take(POLYS)
     }
 
+    #[inline]
     pub fn is_known(&self) -> bool {
-        !self.0.iter().any(|word| matches!(word, Word::Unknown))
+        self.known == ALL
     }
 
     /// Whether the words from polynomial `first` on are known, and zero.
     pub fn is_zero_from(&self, first: usize) -> bool {
-        self.0[first..].iter().try_fold(0, |any, word| Some(any | word.known()?)).is_some_and(is_zero)
+        self.known >> first == ALL >> first && is_zero(self.words[first..].iter().fold(0, |any, word| any | word))
     }
 
+    pub fn forget_first(&mut self) {
+        (self.words[0], self.known, self.absent) = (0, self.known & !1, self.absent & !1);
+    }
+
+    /// All words but the first are now known to be zero.
+    pub fn zero_tail(&mut self) {
+        self.words[1..].fill(0);
+        self.known |= ALL & !1;
+    }
+
+    #[inline]
     pub fn combined(&self, other: &Self, how: Combination, q: &Modulus) -> Self {
+        let mut result =
+            Self { words: [0; POLYS], known: self.known & other.known, absent: self.absent & other.absent };
         let scaled = |word: u64, factor: u64| if factor == 1 { word } else { q.mul(word, factor) };
-        Self(std::array::from_fn(|poly| match (self.0[poly], other.0[poly]) {
-            (Word::Zero, Word::Zero) => Word::Zero,
-            (a, b) => a.known().zip(b.known()).map_or(Word::Unknown, |(a, b)| {
-                let (a, b) = (scaled(a, how.factors[0]), scaled(b, how.factors[1]));
-                Word::Known(if how.sign == Sign::Plus { q.add(a, b) } else { q.sub(a, b) })
-            }),
-        }))
+        for poly in 0..POLYS {
+            if has(result.known & !result.absent, poly) {
+                let (a, b) = (scaled(self.words[poly], how.factors[0]), scaled(other.words[poly], how.factors[1]));
+                result.words[poly] = if how.sign == Sign::Plus { q.add(a, b) } else { q.sub(a, b) };
+            }
+        }
+        result
     }
 
+    #[inline]
     pub fn multiplied(&self, other: &Self, q: &Modulus) -> Self {
-        Self(std::array::from_fn(|poly| {
-            let mut sum = None;
-            for own in 0..=poly {
-                match (self.0[own], other.0[poly - own]) {
-                    (Word::Zero, _) | (_, Word::Zero) => {}
-                    (Word::Known(a), Word::Known(b)) => {
-                        sum = Some(u128::from(a).wrapping_mul(b.into()).wrapping_add(sum.unwrap_or(0)));
-                    }
-                    _ => return Word::Unknown,
-                }
+        // Bit p of this is set if some bits i of `a` and p - i of `b` are.
+        let convolved = |a: u8, b: u8| ((a * (b & 1)) | (a * (b & 2)) | (a * (b & 4))) & ALL;
+        let [own, theirs] = [self, other].map(|factor| !factor.absent & ALL);
+        let unknown = convolved(!self.known & ALL, theirs) | convolved(own, !other.known & ALL);
+        let mut result = Self { words: [0; POLYS], known: !unknown & ALL, absent: !convolved(own, theirs) & ALL };
+        for poly in 0..POLYS {
+            if has(result.known & !result.absent, poly) {
+                let product = |own: usize| u128::from(self.words[own]).wrapping_mul(other.words[poly - own].into());
+                result.words[poly] = q.reduce_wide((0..=poly).map(product).fold(0, u128::wrapping_add));
             }
-            sum.map_or(Word::Zero, |sum| Word::Known(q.reduce_wide(sum)))
-        }))
+        }
+        result
     }
 }
 
 impl Witness {
     /// `is_opaque` is what was known before these words were.
+    #[inline]
     pub fn new(words: Leading, transformed: Leading, is_opaque: bool) -> Self {
-        let tails = words.0[1..].iter().chain(&transformed.0[1..]);
-        let is_opaque = is_opaque || !is_zero(tails.fold(0, |any, word| any | word.known().unwrap_or(0)));
-        Self { words, transformed, is_opaque }
+        let tails = words.words[1..].iter().chain(&transformed.words[1..]);
+        Self { words, transformed, is_opaque: is_opaque || !is_zero(tails.fold(0, |any, word| any | word)) }
     }
 
     pub fn unknown(polys: usize) -> Self {
@@ -117,5 +129,24 @@ impl Witness {
     /// Whether all that the host knows points to a transparent value. Only all its words can prove that.
     pub fn looks_transparent(&self) -> bool {
         !self.is_opaque && (self.words.is_zero_from(1) || self.transformed.is_zero_from(1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_of_a_product_is_known_if_all_that_go_into_it_are() {
+        let q = Modulus::new(101);
+        let square = Leading::of([3, 5]).multiplied(&Leading::of([3, 5]), &q);
+        assert_eq!((square.words, square.known, square.absent), ([9, 30, 25], ALL, 0));
+
+        let mut masked = Leading::of([3, 5]);
+        masked.forget_first();
+        let scaled = masked.multiplied(&Leading::of([7]), &q);
+        assert_eq!((scaled.words, scaled.known, scaled.absent), ([0, 35, 0], 0b110, 0b100));
+        let product = masked.multiplied(&Leading::of([7, 2]), &q);
+        assert_eq!((product.words, product.known), ([0, 0, 10], 0b100));
     }
 }

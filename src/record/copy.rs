@@ -6,7 +6,7 @@ use crate::settings::Pointers;
 use crate::stats::{STATS, Shortcut};
 use crate::store::{self, Host, HostMut, Origin};
 
-pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> Result<()> {
+pub fn copy(source: &impl Host, target: &mut impl HostMut, pointers: Pointers) -> Result<()> {
     if store::may_share(source, target, pointers) && share(source, target)? {
         STATS.count_shortcut(Shortcut::SharedCopy, 1);
         return Ok(());
@@ -17,10 +17,10 @@ pub fn copy(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> 
 /// Returns false if the words have to be copied.
 ///
 /// An array that recorded calls are working on stays on the tape, since it is likely to be the next one's target.
-fn share(source: &dyn Host, target: &mut dyn HostMut) -> Result<bool> {
+fn share(source: &impl Host, target: &mut impl HostMut) -> Result<bool> {
     let (mut tape, len) = (Writer::new(), source.len());
     let node = match tape.node_of(source.mirror()) {
-        Some(node) => node,
+        Some(node) => tape.pin(node),
         None => {
             let is_on_tape = tape.node_in_register(target.mirror()).is_some();
             let Some(operand) = tape.unlocked(|| store::share(source)) else { return Ok(false) };
@@ -28,10 +28,10 @@ fn share(source: &dyn Host, target: &mut dyn HostMut) -> Result<bool> {
                 drop(tape);
                 return store::store(target, operand.value, len, Origin::Copy).map(|()| true);
             }
-            tape.add_stored(operand, 0)
+            let node = tape.add_stored(operand, 0);
+            tape.keep(node)
         }
     };
-    let (node, how) =
-        (tape.pin(node), Assignment { len, origin: Origin::Copy, is_vouched_for: false, is_for_device: false });
+    let how = Assignment { len, origin: Origin::Copy, is_vouched_for: false, is_for_device: false };
     tape.assign(target, node, how).map(|()| true)
 }

@@ -4,11 +4,10 @@ use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
-use super::tape::{Call, Kind, NodeId, Tape};
+use super::tape::{NodeId, Tape};
 use crate::compile::{self, Program};
-use crate::context::Context;
-use crate::exec::{Binding, Frame, Job, Parts};
-use crate::ir::{self, Graph, Id, Moduli, Op};
+use crate::exec::{Frame, Job, Parts};
+use crate::ir::{Data, Flags, Graph, Id, NONE, Op, PackedNode};
 use crate::math::chain::Form;
 use crate::runtime::gate;
 use crate::store::{Content, Doubt, Value};
@@ -31,68 +30,111 @@ struct Subgraph {
     frame: Frame,
     /// For each node of the graph, that of the tape.
     origins: Vec<NodeId>,
+    /// The tape's kinds that have a mark.
+    kinds: SmallVec<[u32; 8]>,
     awaited: Vec<Id>,
-    is_doubted: bool,
+    all_flags: Flags,
 }
 
 impl Subgraph {
-    /// Adds a call and all that it is made from. `path` stands in for recursion, with the operands done so far.
-    fn add(&mut self, tape: &mut Tape, root: NodeId, path: &mut Vec<(NodeId, usize)>) {
-        path.extend((tape.nodes[root].mark == 0).then_some((root, 0)));
-        while let Some((id, done)) = path.last_mut() {
-            let operands = tape.nodes[*id].call().map_or(&[][..], |call| &call.operands[*done..]);
-            match operands.iter().position(|&operand| tape.nodes[operand].mark == 0) {
-                Some(next) => {
-                    *done += next + 1;
-                    path.push((operands[next], 0));
-                }
+    /// Adds a call and all that it is made from. `path` stands in for recursion.
+    fn add(&mut self, tape: &mut Tape, root: NodeId, path: &mut SmallVec<[NodeId; 16]>) {
+        if tape[root].mark != 0 {
+            return;
+        }
+        let mut id = root;
+        loop {
+            let is_new = |&operand: &NodeId| operand != NONE && tape[operand].mark == 0;
+            let in_key = || tape.extra(id)?.key.iter().copied().find(is_new);
+            match tape[id].operands.into_iter().find(is_new).or_else(in_key) {
+                Some(operand) if tape[operand].kind == NONE => self.push_input(tape, operand),
+                Some(operand) => path.push(std::mem::replace(&mut id, operand)),
                 None => {
-                    self.push(tape, *id);
-                    tape.nodes[*id].mark = self.origins.len();
-                    path.pop();
+                    self.push_call(tape, id);
+                    let Some(user) = path.pop() else { return };
+                    id = user;
                 }
             }
         }
     }
 
-    fn push(&mut self, tape: &Tape, id: NodeId) {
-        let (call, binding) = match &tape.nodes[id].kind {
-            Kind::Stored { is_unsettled: false, .. } => (None, Binding::default()),
-            Kind::Stored { value, .. } => {
-                self.awaited.push(self.origins.len());
-                (None, Binding { is_doubted: value.doubt().is_inherited(), ..Binding::default() })
-            }
-            Kind::Call(Call { call, binding, .. }) => {
-                let (mut operands, mut is_doubted) = (call.operands.clone(), binding.needs_check);
-                for operand in &mut operands {
-                    *operand = tape.nodes[*operand].mark - 1;
-                    self.graph.nodes[*operand].uses += 1;
-                    is_doubted |= self.frame.bindings[*operand].is_doubted;
-                }
-                let context = self.place_of(tape.context(call));
-                (Some(ir::Call { operands, context, ..*call }), Binding { is_doubted, ..binding.clone() })
-            }
-        };
-        self.is_doubted |= binding.is_doubted;
-        self.graph.nodes.push(ir::Node { call, ..ir::Node::default() });
-        self.frame.bindings.push(binding);
-        self.origins.push(id);
+    #[inline]
+    fn push(&mut self, tape: &mut Tape, origin: NodeId, node: PackedNode) {
+        self.all_flags |= node.flags;
+        self.graph.nodes.push(node);
+        self.origins.push(origin);
+        tape[origin].mark = self.origins.len() as u32;
     }
 
-    fn place_of(&mut self, context: &Arc<Context>) -> usize {
-        self.graph.contexts.iter().position(|&serial| serial == context.serial).unwrap_or_else(|| {
-            self.graph.contexts.push(context.serial);
-            self.frame.contexts.push(Arc::clone(context));
-            self.graph.contexts.len() - 1
-        })
+    #[inline]
+    fn push_input(&mut self, tape: &mut Tape, id: NodeId) {
+        let mut node = PackedNode::INPUT;
+        if let Some(value) = tape[id].value.as_ref().filter(|_| tape[id].flags.contains(Flags::DOUBTED)) {
+            self.awaited.push(self.origins.len());
+            node.flags.set(Flags::DOUBTED, value.doubt().is_inherited());
+        }
+        self.push(tape, id, node);
+    }
+
+    #[inline]
+    fn push_call(&mut self, tape: &mut Tape, id: NodeId) {
+        let (kind, mut flags) = (tape[id].kind, tape[id].flags);
+        flags.set(Flags::DOUBTED, flags.contains(Flags::NEEDS_CHECK));
+        let mut operands = tape[id].operands.map(|operand| self.take_operand(tape, operand, &mut flags));
+        if let Some(extra) = tape.extra(id) {
+            if extra.key.is_empty() {
+                self.frame.data.push((self.origins.len(), extra.data.clone()));
+            } else {
+                operands[1] = self.graph.keys.len() as u32;
+                self.graph.keys.push(extra.key.len() as u32);
+                for &entry in &extra.key {
+                    let entry = self.take_operand(tape, entry, &mut flags);
+                    self.graph.keys.push(entry);
+                }
+            }
+        }
+        if tape.kinds[kind as usize].mark == 0 {
+            self.add_signature(tape, kind);
+        }
+        self.push(tape, id, PackedNode { signature: tape.kinds[kind as usize].mark - 1, operands, uses: 0, flags });
+    }
+
+    /// The id of an operand, which gains a use and passes its doubt on to `flags`.
+    #[inline]
+    fn take_operand(&mut self, tape: &Tape, operand: NodeId, flags: &mut Flags) -> u32 {
+        if operand == NONE {
+            return NONE;
+        }
+        let id = tape[operand].mark - 1;
+        let node = &mut self.graph.nodes[id as usize];
+        node.uses = node.uses.saturating_add(1);
+        *flags |= node.flags & Flags::DOUBTED;
+        id
+    }
+
+    #[cold]
+    fn add_signature(&mut self, tape: &mut Tape, place: u32) {
+        let kind = &mut tape.kinds[place as usize];
+        let context =
+            self.graph.contexts.iter().position(|&serial| serial == kind.context.serial).unwrap_or_else(|| {
+                self.graph.contexts.push(kind.context.serial);
+                self.frame.contexts.push(Arc::clone(&kind.context));
+                self.graph.contexts.len() - 1
+            });
+        self.graph.signatures.push((kind.signature, context));
+        kind.mark = self.graph.signatures.len() as u32;
+        self.kinds.push(place);
     }
 
     fn note_sharing(&mut self, tape: &Tape, replaced: Option<NodeId>) {
-        for ((node, &origin), binding) in self.graph.nodes.iter_mut().zip(&self.origins).zip(&self.frame.bindings) {
-            let others = tape.nodes[origin].holders - node.uses;
-            node.is_shared = node.call.is_some() && others > u32::from(replaced == Some(origin));
-            // A call that stayed on the tape would be checked again, and SEAL's exception would come twice.
-            node.is_wanted |= node.is_shared && binding.is_doubted;
+        for (node, &origin) in self.graph.nodes.iter_mut().zip(&self.origins) {
+            if node.signature != NONE
+                && tape[origin].holders > u32::from(node.uses) + u32::from(replaced == Some(origin))
+            {
+                // A doubted call that stayed on the tape would be checked again, and SEAL's exception would come twice.
+                node.flags |=
+                    if node.flags.contains(Flags::DOUBTED) { Flags::SHARED | Flags::WANTED } else { Flags::SHARED };
+            }
         }
     }
 }
@@ -101,42 +143,70 @@ impl Tape {
     /// A job that computes those of `roots` that are calls, and that comes after the tape's earlier jobs. The caller
     /// sees to it that the job is run.
     pub fn extract(&mut self, roots: &[NodeId], replaced: Option<NodeId>) -> Option<Arc<Job>> {
-        self.make_job(roots, Scope::Part { replaced }).inspect(|job| self.latest_job = Some(Arc::clone(job)))
+        self.make_job(roots, Scope::Part { replaced })
+    }
+
+    /// As [`Self::extract`], for all arrays that are on the tape. Their registers are closed.
+    pub fn extract_all(&mut self) -> Option<Arc<Job>> {
+        let nodes = self.registers.open().iter().filter_map(|&index| self.registers.node(index));
+        let roots = SmallVec::<[_; 8]>::from_iter(nodes.filter(|&node| self.op(node) != Some(Op::Fill)));
+        let job = self.make_job(&roots, Scope::Whole);
+        while let Some(&index) = self.registers.open().last() {
+            self.close(index);
+        }
+        self.pledge.set(self.pledge.bytes().min(self.peak_bytes()));
+        self.registers_when_due = None;
+        job
+    }
+
+    /// Closes an open register whose node is stored, or is a constant.
+    pub fn close(&mut self, index: usize) {
+        let node = self.registers.node(index).expect("the register is open");
+        if self[node].value.is_none() {
+            self.make_job(&[node], Scope::Constant);
+        }
+        let value = self[node].value.as_ref().expect("the node has been claimed").hold();
+        self.registers.close(index, value);
+        self.release(node);
+    }
+
+    fn subgraph(&mut self, roots: &[NodeId], scope: Scope) -> Subgraph {
+        let (mut all, mut path) = (Subgraph::default(), SmallVec::new());
+        let room = if scope == Scope::Whole { self.len() } else { 32 };
+        all.graph.nodes.reserve(room);
+        all.origins.reserve(room);
+        for &root in roots {
+            if self[root].value.is_none() {
+                all.add(self, root, &mut path);
+                all.graph.nodes[self[root].mark as usize - 1].flags |= Flags::WANTED;
+            }
+        }
+        all.note_sharing(self, if let Scope::Part { replaced } = scope { replaced } else { None });
+        all.kinds.iter().for_each(|&kind| self.kinds[kind as usize].mark = 0);
+        if all.all_flags.contains(Flags::DOUBTED) {
+            *all.frame.witnesses.get_mut() = all.origins.iter().map(|&origin| self[origin].witness).collect();
+        }
+        all
     }
 
     fn make_job(&mut self, roots: &[NodeId], scope: Scope) -> Option<Arc<Job>> {
-        let roots =
-            SmallVec::<[_; 4]>::from_iter(roots.iter().copied().filter(|&root| self.nodes[root].call().is_some()));
-        let setup = self.setup.filter(|_| !roots.is_empty())?;
-        // Compiling allocates a good deal, and a handler that calls `exit` must not find `malloc` halfway.
+        let setup = self.setup.filter(|_| roots.iter().any(|&root| self[root].value.is_none()))?;
+        // A flush allocates a good deal, and a handler that calls `exit` must not find `malloc` halfway.
         gate::defer_signals();
-        let (mut all, mut path, peak_before) = (Subgraph::default(), Vec::new(), self.peak_bytes());
-        let room = if scope == Scope::Whole { self.nodes.len() } else { 8 };
-        all.graph.nodes.reserve(room);
-        all.frame.bindings.reserve(room);
-        all.origins.reserve(room);
-        for &root in &roots {
-            all.add(self, root, &mut path);
-            all.graph.nodes[self.nodes[root].mark - 1].is_wanted = true;
-        }
-        all.note_sharing(self, if let Scope::Part { replaced } = scope { replaced } else { None });
-        let Subgraph { mut graph, mut frame, origins, awaited, is_doubted } = all;
-        if is_doubted {
-            *frame.witnesses.get_mut() = origins.iter().map(|&origin| self.nodes[origin].witness).collect();
-        }
+        let peak_before = self.peak_bytes();
+        let Subgraph { mut graph, mut frame, origins, awaited, .. } = self.subgraph(roots, scope);
         let (program, job) = (compile::cached(&mut graph, &frame.chains()), Arc::<Job>::default());
 
         frame.values.resize_with(origins.len(), || None);
         let outputs = self.claim(&program, &job, &origins, &mut frame);
-        for (id, &origin) in origins.iter().enumerate() {
-            if let Some(node) = self.nodes.get_mut(origin).filter(|node| node.mark != 0) {
-                node.mark = 0;
-                frame.values[id] = node.value().map(|value| value.hold());
+        for (value, &origin) in frame.values.iter_mut().zip(&origins) {
+            if std::mem::take(&mut self[origin].mark) != 0 {
+                *value = self[origin].value.as_ref().map(|value| value.hold());
             }
         }
         let peak_bytes = if scope == Scope::Whole { peak_before } else { peak_before - self.peak_bytes() };
-        let previous = self.latest_job.take_if(|_| scope != Scope::Constant).filter(|job| !job.is_concluded());
-        let pledge = self.pledge.split_off(peak_bytes);
+        let previous = if scope == Scope::Constant { None } else { self.latest_job.replace(Arc::clone(&job)) };
+        let (previous, pledge) = (previous.filter(|job| !job.is_concluded()), self.pledge.split_off(peak_bytes));
         job.load(Parts { program, frame, setup, outputs, awaited, previous, peak_bytes, pledge });
         Some(job)
     }
@@ -153,47 +223,23 @@ impl Tape {
     ) -> Vec<(Id, Weak<Content>)> {
         let mut outputs = Vec::new();
         for &id in &program.stored {
-            let Some(node) = self.nodes.get(origins[id]) else { continue };
-            let call = node.call().expect("a step stores a call");
-            let bounds = self.context(call).bounds(Moduli::Level(call.op.result_shape(call.shape).limbs));
-            let value = Value::in_flight(Arc::<Job>::clone(job), (bounds, self.result_len(call)), node.witness);
-            if frame.bindings[id].is_doubted {
+            let origin = origins[id];
+            let Some(kind) = self.kind(origin) else { continue };
+            let value =
+                Value::in_flight(Arc::<Job>::clone(job), (kind.result_bounds(), kind.result_len), self[origin].witness);
+            if program.graph.has(id, Flags::DOUBTED) {
                 value.set_doubt(Doubt::Open(Arc::<Job>::clone(job)));
             }
-            match call.op {
-                Op::Fill => value.note_constant(Arc::clone(frame.bindings[id].data.residues())),
-                Op::Transform { form: Form::Ntt } | Op::TransformPlain { .. }
-                    if frame.bindings[id].counted.is_none() =>
-                {
-                    self.nodes[call.operands[0]].value().inspect(|source| source.set_transform(&value));
-                }
-                _ => {}
+            if let Data::Residues(residues) = frame.data(id) {
+                value.note_constant(Arc::clone(residues));
+            }
+            let is_forward = matches!(kind.signature.op, Op::Transform { form: Form::Ntt } | Op::TransformPlain { .. });
+            if is_forward && self.transform_of(self[origin].operands[0]) == Some(origin) {
+                self[self[origin].operands[0]].value.as_ref().inspect(|source| source.set_transform(&value));
             }
             outputs.push((id, Arc::downgrade(&value)));
-            self.store(origins[id], value, &mut frame.values);
+            self.store(origin, value, &mut frame.values);
         }
         outputs
-    }
-
-    /// As [`Self::extract`], for all arrays that are on the tape. Their registers are closed.
-    pub fn extract_all(&mut self) -> Option<Arc<Job>> {
-        let is_constant = |tape: &Self, node: NodeId| tape.nodes[node].op() == Some(Op::Fill);
-        let nodes = self.registers.open().iter().filter_map(|&index| self.registers.node(index));
-        let roots = Vec::from_iter(nodes.filter(|&node| !is_constant(self, node)));
-        let job = self.make_job(&roots, Scope::Whole).inspect(|job| self.latest_job = Some(Arc::clone(job)));
-        while let Some(&index) = self.registers.open().last() {
-            self.close(index);
-        }
-        self.pledge.set(self.pledge.bytes().min(self.peak_bytes()));
-        job
-    }
-
-    /// Closes an open register whose node is stored, or is a constant.
-    pub fn close(&mut self, index: usize) {
-        let node = self.registers.node(index).expect("the register is open");
-        self.make_job(&[node], Scope::Constant);
-        let value = self.nodes[node].value().expect("the node has been claimed").hold();
-        let node = self.registers.close(index, value);
-        self.release(node);
     }
 }

@@ -8,15 +8,15 @@ use super::writer::Writer;
 use crate::backend::gpu::Device;
 use crate::error::Result;
 use crate::exec::{self, Job, executor, route};
-use crate::ir::{Moduli, Op};
+use crate::ir::Op;
 use crate::runtime::Setup;
 use crate::store::{self, Demand, Pending, Register, Tapes, Value, budget};
 use crate::system::memory;
 use crate::system::tenancy::{SLOTS, slot_of_this_thread};
 
 /// A device idles while the host records. The CPU gains more from long programs, whose sums share operands.
-const MOST_CALLS_FOR_DEVICE: usize = 1024;
-const MOST_CALLS_FOR_CPU: usize = 4096;
+const ENOUGH_CALLS_FOR_DEVICE: usize = 1024;
+const ENOUGH_CALLS_FOR_CPU: usize = 2048;
 /// A device has memory for the many terms of a sum of key switches.
 const MOST_DEVICE_BYTES: usize = 512 << 20;
 
@@ -26,12 +26,20 @@ pub fn make_room(tape: &mut Writer, setup: &Setup, device: Option<&'static Devic
     let is_full = match device {
         Some(_) => {
             let most_bytes = setup.policy.device_memory.map_or(MOST_DEVICE_BYTES, |cap| MOST_DEVICE_BYTES.min(cap / 8));
-            tape.calls >= MOST_CALLS_FOR_DEVICE || tape.peak_bytes() + tape.upload_bytes > most_bytes
+            is_due(tape, ENOUGH_CALLS_FOR_DEVICE) || tape.peak_bytes() + tape.upload_bytes > most_bytes
         }
         None if strains_budget(tape) => return relieve_budget(tape),
-        None => tape.calls >= MOST_CALLS_FOR_CPU,
+        None => is_due(tape, ENOUGH_CALLS_FOR_CPU),
     };
     if is_full { flush_in_background(tape, setup, device) } else { Ok(()) }
+}
+
+/// A tape with `enough` calls is flushed when the program turns to a further array, as it does for the next row of a
+/// table, or else at twice as many. Its graphs then repeat, and are compiled once.
+#[inline]
+fn is_due(tape: &mut Tape, enough: usize) -> bool {
+    let registers = tape.registers.open().len();
+    tape.calls >= enough && (registers > *tape.registers_when_due.get_or_insert(registers) || tape.calls >= 2 * enough)
 }
 
 /// A tape with a small part of the budget goes on, so that all of them together exceed it by at most a half.
@@ -92,10 +100,8 @@ impl Tapes for AllTapes {
     fn peek(&self, register: Register) -> Option<Pending> {
         let (slot, index) = locate(register);
         let tape = tape::lock(slot);
-        let node = &tape.nodes[tape.registers.node(index)?];
-        let call = node.call()?;
-        let bounds = tape.context(call).bounds(Moduli::Level(call.op.result_shape(call.shape).limbs));
-        Some(Pending { bounds: Arc::clone(bounds), is_opaque: node.witness.is_opaque })
+        let node = tape.registers.node(index)?;
+        Some(Pending { bounds: Arc::clone(tape.kind(node)?.result_bounds()), is_opaque: tape[node].witness.is_opaque })
     }
 
     /// A read takes all of the tape's values along, so that they can be batched. So does another thread's use, which is
@@ -103,9 +109,7 @@ impl Tapes for AllTapes {
     fn resolve(&self, register: Register, demand: Option<Demand>) -> Value {
         let (slot, index) = locate(register);
         let (mut tape, mut job) = (tape::lock(slot), None);
-        if let Some(node) =
-            tape.registers.node(index).filter(|&node| tape.nodes[node].op().is_some_and(|op| op != Op::Fill))
-        {
+        if let Some(node) = tape.registers.node(index).filter(|&node| tape.op(node).is_some_and(|op| op != Op::Fill)) {
             let takes_all = (demand == Some(Demand::Read) || slot != slot_of_this_thread()) && !memory::is_rescuing();
             job = if takes_all { tape.extract_all() } else { tape.extract(&[node], None) };
         }
@@ -115,7 +119,7 @@ impl Tapes for AllTapes {
         let (value, setup) = (tape.registers.remove(index).ok().expect("the register is closed"), tape.setup);
         drop(tape);
         if let (Some(job), Some(setup), None) = (job, setup, demand)
-            && !executor::submit(&job, route::expected_device(&setup), setup.policy)
+            && !executor::submit(&job, route::expected_device(setup), setup.policy)
         {
             // A failure is reported to whoever needs the job's values.
             let _ = job.run(None);

@@ -1,6 +1,7 @@
 //! The arrays whose values are on a tape. A call that overwrites one only points its register at another node.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use slab::Slab;
 
@@ -76,13 +77,12 @@ impl Registers {
         &self.open
     }
 
-    /// Gives an open register its `value`, and returns the node that it had.
-    pub fn close(&mut self, index: usize, value: Value) -> NodeId {
-        let content = std::sync::Arc::clone(&value);
+    /// Gives an open register its `value`. The caller releases the node that the register had.
+    pub fn close(&mut self, index: usize, value: Value) {
+        let content = Arc::clone(&value);
         let entry = std::mem::replace(&mut self.all[index], Entry::Closed(value));
-        let Err(Open { node, home, .. }) = self.unlist(entry) else { unreachable!("the register is open") };
+        let Err(Open { home, .. }) = self.unlist(entry) else { unreachable!("the register is open") };
         content.offer_home(home);
-        node
     }
 
     /// Returns the value of a closed register, or else what it had while open.

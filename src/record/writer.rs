@@ -31,6 +31,7 @@ pub struct Assignment {
 }
 
 impl Writer {
+    #[inline]
     pub fn new() -> Self {
         let slot = slot_of_this_thread();
         Self { tape: tape::lock(slot), slot, pins: SmallVec::new() }
@@ -41,8 +42,16 @@ impl Writer {
         MutexGuard::unlocked(&mut self.tape, work)
     }
 
+    #[inline]
     pub fn pin(&mut self, node: NodeId) -> NodeId {
-        self.pins.push(self.tape.hold(node));
+        self.tape.hold(node);
+        self.keep(node)
+    }
+
+    /// Makes a pin of a hold that the caller has.
+    #[inline]
+    pub fn keep(&mut self, node: NodeId) -> NodeId {
+        self.pins.push(node);
         node
     }
 
@@ -53,13 +62,14 @@ impl Writer {
         self.pins.extend(latest);
     }
 
+    #[inline]
     fn unpin_all(&mut self) {
-        while let Some(node) = self.pins.pop() {
-            self.tape.release(node);
-        }
+        self.pins.iter().for_each(|&node| self.tape.release(node));
+        self.pins.clear();
     }
 
     /// The array's register with its index, if that is open on this tape.
+    #[inline]
     fn open_register(&self, mirror: &Mirror) -> Option<(Register, usize, NodeId)> {
         let register = mirror.register()?;
         let (slot, index) = registers::locate(register);
@@ -72,12 +82,14 @@ impl Writer {
     }
 
     /// The node that is an array's value, if the tape has one. This takes no lock, and writes nothing that is shared.
+    #[inline]
     pub fn node_of(&self, mirror: &Mirror) -> Option<NodeId> {
-        self.node_in_register(mirror).or_else(|| self.find(mirror.content_id()))
+        if mirror.register().is_some() { self.node_in_register(mirror) } else { self.find(mirror.content_id()) }
     }
 
     /// Makes a pinned node the value of a `target` that does not stay held. On failure, `target` is unchanged.
-    pub fn assign(&mut self, target: &mut dyn HostMut, node: NodeId, how: Assignment) -> Result<()> {
+    #[inline]
+    pub fn assign(&mut self, target: &mut impl HostMut, node: NodeId, how: Assignment) -> Result<()> {
         let register = match self.open_register(target.mirror()).filter(|_| how.len <= target.capacity()) {
             Some((register, index, _)) => {
                 target.resize(how.len, false)?;
@@ -99,7 +111,7 @@ impl Writer {
 
     /// The content of a node that has been claimed.
     pub fn content(&self, node: NodeId) -> Arc<store::Content> {
-        Arc::clone(self.nodes[node].value().expect("the node has been claimed"))
+        Arc::clone(self[node].value.as_ref().expect("the node has been claimed"))
     }
 }
 
@@ -118,6 +130,7 @@ impl DerefMut for Writer {
 }
 
 impl Drop for Writer {
+    #[inline]
     fn drop(&mut self) {
         self.unpin_all();
     }

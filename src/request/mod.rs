@@ -5,6 +5,8 @@ mod tests;
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use crate::backend::{MOST_KEY_DIGITS, Shape, gpu};
 use crate::context::Context;
 use crate::error::Result;
@@ -22,23 +24,25 @@ use crate::store::{self, Host, HostMut, decryptions};
 const SHORT_PLAIN_RATIO: usize = 64;
 
 /// The hook has checked that SEAL would accept the operands' metadata. No input is the target.
-pub struct Request<'a> {
+pub struct Request<'a, Array> {
     pub context: &'a Arc<Context>,
-    pub setup: &'a Setup,
+    pub setup: &'static Setup,
     pub operation: Operation,
     /// Of the main operand.
     pub shape: Shape,
-    pub target: Option<&'a mut dyn HostMut>,
-    pub inputs: &'a [&'a dyn Host],
+    pub target: Option<&'a mut Array>,
+    pub inputs: &'a [Array],
 }
 
-impl<'a> Request<'a> {
+impl<'a, Array: HostMut> Request<'a, Array> {
+    #[inline(never)]
     pub fn run_now(self, op: impl Work) -> Result<Outcome> {
         let Self { context, setup, shape, target, inputs, .. } = self;
         if !rounds_to_nearest() {
             return Ok(Outcome::UnusualFloats);
         }
-        Call { context, setup, op, shape, target, inputs }.execute()
+        let inputs = SmallVec::<[_; 32]>::from_iter(inputs.iter().map(|input| input as &dyn Host));
+        Call { context, setup, op, shape, target: target.map(|target| target as _), inputs: &inputs }.execute()
     }
 
     pub fn run(self, instruction: impl Into<Instruction>) -> Result<Outcome> {
@@ -56,14 +60,15 @@ impl<'a> Request<'a> {
     }
 
     /// `None` for a call that cannot wait, or that may have to be declined for another reason than its operands.
+    #[inline]
     fn recorder(&self, instruction: &Instruction) -> Option<Recorder<'a>> {
         let op = instruction.op;
         let (chain, pointers, target) = (&self.context.chain, self.setup.policy.pointers, self.target.as_deref()?);
         // A program may zero a plaintext in a wiping pool at any time, and no pending value may then have its words.
-        let is_wiped_plain = |array: &dyn Host| array.is_wiped() && self.has_length_of_plaintext(array);
-        let is_bound = |array: &dyn Host| array.mirror().is_secret() || array.mirror().is_held(pointers);
+        let is_wiped_plain = |array: &Array| array.is_wiped() && self.has_length_of_plaintext(array);
+        let is_bound = |array: &Array| array.mirror().is_secret() || array.mirror().is_held(pointers);
         let cannot_wait = instruction.holds_secret()
-            || self.inputs.iter().any(|&input| is_bound(input) || is_wiped_plain(input))
+            || self.inputs.iter().any(|input| is_bound(input) || is_wiped_plain(input))
             || (is_bound(target) && op.target_moduli(self.shape, self.inputs.len()).is_some())
             || (target.is_wiped() && (self.shape.polys == 1 || instruction.has_plaintext_in_parameters()))
             || store::stays_held(target, op.result_shape(self.shape).words(chain.degree()), pointers);
@@ -72,15 +77,17 @@ impl<'a> Request<'a> {
             .then(|| Recorder::new((self.context, self.setup), (op, self.shape), target, self.inputs))?
     }
 
-    fn has_length_of_plaintext(&self, array: &dyn Host) -> bool {
+    fn has_length_of_plaintext(&self, array: &Array) -> bool {
         array.len() <= self.shape.limbs * self.context.chain.degree()
     }
 
     /// Marks the plaintexts that are CKKS decryptions, which they may be by way of their bytes or a copy of their words.
     pub fn recognise_decryptions(&self) {
         let target = self.target.as_deref().filter(|_| self.operation == Operation::ModDropPlain);
-        let arrays = self.inputs.iter().copied().chain(target.map(|target| target as &dyn Host));
-        arrays.filter(|&array| self.has_length_of_plaintext(array)).for_each(decryptions::recognise);
+        if decryptions::has_any() {
+            let plaintexts = self.inputs.iter().chain(target).filter(|array| self.has_length_of_plaintext(array));
+            plaintexts.for_each(|plain| decryptions::recognise(plain));
+        }
     }
 
     /// Any operation of the Evaluator.
@@ -110,7 +117,7 @@ impl<'a> Request<'a> {
 
     /// Whether the plaintext is a monomial decides the result's bits, so the host has to look at its words.
     fn multiply_by_coefficients(self, general: Op) -> Result<Outcome> {
-        let plain = self.inputs[0];
+        let plain = &self.inputs[0];
         if !store::is_within_on_host(plain, self.context.bounds(Moduli::Plain), self.setup.policy.pointers)? {
             return Ok(Outcome::UnreducedCoefficients);
         }

@@ -65,6 +65,7 @@ struct Visit;
 
 impl Visit {
     /// `None` if the thread is inside already.
+    #[inline]
     fn begin() -> Option<Self> {
         let place = PLACE.get();
         if matches!(place, Place::Inside | Place::Abandoned) {
@@ -83,6 +84,7 @@ impl Visit {
 }
 
 impl Drop for Visit {
+    #[inline]
     fn drop(&mut self) {
         compiler_fence(Ordering::SeqCst);
         PLACE.set(Place::Outside);
@@ -105,6 +107,7 @@ impl<Guard> Pass<Guard> {
 }
 
 /// Every entry into sealjet that takes a lock takes this first.
+#[inline]
 pub fn enter() -> Pass<RwLockReadGuard<'static, ()>> {
     Pass::with(|| {
         while IS_WANTED.load(Ordering::Relaxed) {
@@ -179,6 +182,7 @@ pub fn defer_signals() {
     }
 }
 
+#[cold]
 fn block_signals() {
     if DEFERRED.with_borrow(Option::is_none) {
         DEFERRED.set(Some(ManuallyDrop::new(BlockedSignals::except_profiling())));
@@ -197,6 +201,7 @@ pub fn destroy<T>(object: T) {
 }
 
 impl<Guard> Drop for Pass<Guard> {
+    #[inline]
     fn drop(&mut self) {
         if self.0.is_some() {
             cpu::hand_back_spares();

@@ -29,13 +29,13 @@ const SPILL_PAUSES: [Duration; 4] =
     [Duration::ZERO, Duration::from_millis(1), Duration::from_millis(10), Duration::from_millis(100)];
 
 /// The settings that a call runs under, with the state of the device that they name.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Setup {
     pub policy: Policy,
     pub device: DeviceState,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum DeviceState {
     #[default]
     NotStarted,
@@ -47,6 +47,18 @@ pub enum DeviceState {
         retry_at: Instant,
         pause: Duration,
     },
+}
+
+impl Setup {
+    /// A process has few different setups, so they last as long as it does, and a call passes only a reference around.
+    pub fn intern(self) -> &'static Self {
+        static ALL: Mutex<Vec<&Setup>> = Mutex::new(Vec::new());
+        let mut all = ALL.lock();
+        all.iter().copied().rfind(|&known| *known == self).unwrap_or_else(|| {
+            all.push(Box::leak(Box::new(self)));
+            all[all.len() - 1]
+        })
+    }
 }
 
 struct State {
@@ -77,7 +89,7 @@ fn publish(settings: &Settings) {
 /// Counts the changes of [`STATE`], so that a thread can tell without a lock whether its copy is still right.
 static VERSION: AtomicU64 = AtomicU64::new(0);
 
-thread_local!(static SEEN: Cell<Option<(u64, Setup)>> = const { Cell::new(None) });
+thread_local!(static SEEN: Cell<Option<(u64, &'static Setup)>> = const { Cell::new(None) });
 
 fn change_state() -> RwLockWriteGuard<'static, State> {
     let state = STATE.write();
@@ -172,18 +184,26 @@ pub fn check_environment() -> Result<()> {
     Ok(())
 }
 
-pub fn current() -> Setup {
+#[inline]
+pub fn current() -> &'static Setup {
+    match SEEN.get() {
+        Some((version, setup)) if version == VERSION.load(Ordering::Relaxed) && !gate::is_abandoned() => setup,
+        _ => read_setup(),
+    }
+}
+
+#[cold]
+fn read_setup() -> &'static Setup {
     if gate::is_abandoned() {
         // SEAL's own code takes none of our locks.
-        return Setup { policy: Policy { backend: BackendChoice::Off, ..Policy::default() }, ..Setup::default() };
-    }
-    if let Some((version, setup)) = SEEN.get()
-        && version == VERSION.load(Ordering::Relaxed)
-    {
-        return setup;
+        static OFF: Lazy<Setup> = Lazy::new(|| Setup {
+            policy: Policy { backend: BackendChoice::Off, ..Policy::default() },
+            ..Setup::default()
+        });
+        return &OFF;
     }
     let (_gate, state) = (gate::enter(), STATE.read());
-    let setup = Setup { policy: state.settings.policy, device: state.device };
+    let setup = Setup { policy: state.settings.policy, device: state.device }.intern();
     SEEN.set(Some((VERSION.load(Ordering::Relaxed), setup)));
     setup
 }
@@ -198,6 +218,7 @@ pub fn start_gpu() -> DeviceState {
 }
 
 /// The state for a call that finds `device`, after another try at starting a GPU that was full, if one is due.
+#[inline]
 pub fn retry_gpu(device: DeviceState) -> DeviceState {
     match device {
         DeviceState::Full { retry_at, .. } if retry_at <= Instant::now() => retry_if_due(&mut change_state()),

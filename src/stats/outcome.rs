@@ -1,7 +1,7 @@
 //! What can become of a call.
 
 /// What became of a call: the backend that took it, or the reason that it was left to SEAL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
     Cuda,
     Emulated,

@@ -97,6 +97,12 @@ pub fn note_decoding(plain: &dyn Host, values: SlotValues) {
     }
 }
 
+/// Whether the process has made a CKKS decryption at all.
+#[inline]
+pub fn has_any() -> bool {
+    FILTER.get().is_some()
+}
+
 pub fn has_values(values: SlotValues) -> bool {
     FILTER.get().is_some_and(|filter| any_sample(values, |sample| filter.has_sample(sample)))
 }

@@ -68,6 +68,7 @@ pub struct Mirror {
     /// These change only while `links` is locked, but the hooks read them without that lock.
     flags: AtomicU8,
     /// The call that wrote the array has seen to its transparency, so SEAL's check at the end of that call passes.
+    /// The adapter clears this as it answers that check.
     is_vouched_for: AtomicBool,
     /// The array's [`Register`], or zero. It is cleared before the register is given up, so whoever reads it under the
     /// lock of the register's tape finds the register in use.
@@ -120,7 +121,7 @@ impl Mirror {
     #[cfg(all(test, feature = "seal"))]
     pub fn is_blank(&self) -> bool {
         let is_unlinked = matches!(*self.links.lock(), Links { content: None, room: None });
-        is_unlinked && self.register().is_none() && !self.has(u8::MAX) && !self.take_voucher()
+        is_unlinked && self.register().is_none() && !self.has(u8::MAX) && !self.is_vouched_for.load(Ordering::Relaxed)
     }
 
     pub fn register(&self) -> Option<Register> {
@@ -169,15 +170,6 @@ impl Mirror {
     /// The second of the array's two polynomials has just been expanded from `seed`.
     pub fn note_seed(&self, seed: &Seed) {
         self.lock().links.content.iter().filter(|_| !self.is_stale()).for_each(|content| content.note_seed(seed));
-    }
-
-    /// Returns true once after [`Self::note_result`] was told so. It takes no lock.
-    pub fn take_voucher(&self) -> bool {
-        let is_vouched_for = self.is_vouched_for.load(Ordering::Relaxed);
-        if is_vouched_for {
-            self.is_vouched_for.store(false, Ordering::Relaxed);
-        }
-        is_vouched_for
     }
 
     /// Whether all polynomials after the first are zero, or `None` if the host's words have to tell.
@@ -448,7 +440,8 @@ fn resize(target: &mut dyn HostMut, len: usize, keeps_words: bool) -> Result<()>
 }
 
 /// Whether a pointer that the program holds would still reach `target` at length `len`.
-pub fn stays_held(target: &dyn HostMut, len: usize, pointers: Pointers) -> bool {
+#[inline]
+pub fn stays_held(target: &(impl HostMut + ?Sized), len: usize, pointers: Pointers) -> bool {
     target.mirror().is_held(pointers) && len <= target.capacity()
 }
 
@@ -527,7 +520,8 @@ pub fn write_on_host(
 }
 
 /// Whether a copy of `source` may share its value, if that is one which a tape has.
-pub fn may_share(source: &dyn Host, target: &dyn HostMut, pointers: Pointers) -> bool {
+#[inline]
+pub fn may_share(source: &impl Host, target: &impl HostMut, pointers: Pointers) -> bool {
     let mirror = source.mirror();
     // Near a limit on memory, there might be no room for the words when the source wants them back.
     let is_worthwhile = mirror.is_stale() || (source.len() >= LEAST_SHARED_WORDS && !memory::was_tight());

@@ -50,10 +50,15 @@ impl Reserve {
 }
 
 /// Lets the reserve grow to at least `bytes`, if the system allows.
+#[inline]
 pub fn cover(bytes: usize) {
-    if bytes <= BYTES.load(Relaxed) {
-        return;
+    if bytes > BYTES.load(Relaxed) {
+        grow(bytes);
     }
+}
+
+#[cold]
+fn grow(bytes: usize) {
     let mut reserve = RESERVE.lock();
     let added = bytes.next_power_of_two().max(GRANULE).saturating_sub(BYTES.load(Relaxed));
     BYTES.fetch_add(added, Relaxed);

@@ -67,7 +67,15 @@ fn with_spares<T>(work: impl FnOnce(&mut Spares) -> T) -> T {
 }
 
 /// Ends a call of one of the program's threads.
+#[inline]
 pub fn hand_back_spares() {
+    if SPARES.with_borrow(|spares| spares.is_some()) {
+        shelve_spares();
+    }
+}
+
+#[inline(never)]
+fn shelve_spares() {
     if let Some(spares) = SPARES.with_borrow_mut(|spares| spares.take()) {
         let surplus = shelf().take_back(spares);
         drop(surplus);

@@ -13,7 +13,7 @@ use crate::stats::STATS;
 const LIMBS: usize = 2;
 
 /// A call, the polynomials of its target, and how many of the key's entries are its inputs.
-type Step = (fn(Request) -> Result<Outcome>, usize, usize);
+type Step = (fn(Request<Array>) -> Result<Outcome>, usize, usize);
 
 const ARITHMETIC: &[Step] = &[
     (|call| call.run(Op::ApplyGalois { element: 3 }), 2, LIMBS),

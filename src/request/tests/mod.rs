@@ -165,10 +165,9 @@ impl Rig {
         shape: Shape,
         target: &mut Array,
         inputs: &[Array],
-        serve: impl FnOnce(Request) -> Result<Outcome>,
+        serve: impl FnOnce(Request<Array>) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let inputs: Vec<&dyn Host> = inputs.iter().map(|input| input as &dyn Host).collect();
-        let (context, setup, operation) = (&self.context, &self.setup, Operation::Negate);
-        serve(Request { context, setup, operation, shape, target: Some(target), inputs: &inputs })
+        let (context, setup, operation) = (&self.context, self.setup.intern(), Operation::Negate);
+        serve(Request { context, setup, operation, shape, target: Some(target), inputs })
     }
 }

@@ -124,6 +124,12 @@ impl Device {
     }
 }
 
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
 struct Entered<'a>(&'a dyn Driver);
 
 impl Drop for Entered<'_> {
