@@ -16,7 +16,7 @@ pub enum Error {
     /// The driver has no room for something of its own, such as a kernel's code, a stream or page-locked memory.
     #[error("sealjet: the device's driver is out of memory in {call}")]
     OutOfDriverMemory { call: &'static str },
-    /// The system has refused an allocation. The C++ adapter knows this error by its first words.
+    /// The system has refused an allocation.
     #[error("sealjet: out of host memory while allocating {bytes} bytes")]
     OutOfHostMemory { bytes: usize },
     /// A signal handler has called `exit` in the middle of this thread's last call.
@@ -28,7 +28,7 @@ pub enum Error {
     /// The program's own code threw while sealjet was calling it.
     #[error("sealjet: {0}")]
     Host(String),
-    /// SEAL's refusal of a transparent result, which was put off. The C++ adapter knows this error by its words.
+    /// SEAL's refusal of a transparent result, which was put off.
     #[error("result ciphertext is transparent")]
     Transparent,
     /// A defect in sealjet.

@@ -7,13 +7,10 @@
 
 #include <memory>
 #include <stdexcept>
-#include <string_view>
 #include <utility>
 
 namespace sealjet {
 namespace {
-
-constexpr const char *TRANSPARENT_RESULT = "result ciphertext is transparent";
 
 // A plain pointer, since static objects may call sealjet after the thread's destructors have run.
 thread_local std::exception_ptr *kept_exception = nullptr;
@@ -48,17 +45,17 @@ void bridge::keep_exception() noexcept {
 }
 
 void detail::refuse_transparent_result() {
-    throw std::logic_error(TRANSPARENT_RESULT);
+    throw std::logic_error("result ciphertext is transparent");
 }
 
 void detail::raise(const rust::Error &error) {
     if (const std::unique_ptr<std::exception_ptr> kept{std::exchange(kept_exception, nullptr)}) {
         std::rethrow_exception(*kept);
     }
-    if (std::string_view(error.what()).rfind("sealjet: out of host memory", 0) == 0) {
+    if (bridge::last_failure() == bridge::Failure::BadAlloc) {
         throw std::bad_alloc();
     }
-    if (std::string_view(error.what()) == TRANSPARENT_RESULT) {
+    if (bridge::last_failure() == bridge::Failure::Transparent) {
         refuse_transparent_result();
     }
     tell_c_api(error.what(), true);

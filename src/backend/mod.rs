@@ -86,6 +86,24 @@ impl<'a> SlotValues<'a> {
     }
 }
 
+/// Something that can be set up for later key switches. Times are in nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Offer {
+    /// The time of a key switch with it, and what making it adds to that.
+    pub time: u64,
+    pub price: u64,
+    pub bytes: usize,
+}
+
+/// A backend's estimates for a batch of key switches.
+#[derive(Clone, Copy)]
+pub struct SwitchOffers {
+    pub direct: u64,
+    pub digits: Option<Offer>,
+    /// The price and the bytes are for one entry.
+    pub prepared_key: Option<Offer>,
+}
+
 /// The arithmetic of one modulus chain. Every word that goes in or comes out is canonical.
 ///
 /// A step reads `target` in the layout `shape` and leaves its result at the start of it. Where `Words` is a slice, it

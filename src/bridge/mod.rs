@@ -13,6 +13,7 @@ mod sampling;
 mod secrets;
 mod transforms;
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::arrays::*;
@@ -152,6 +153,13 @@ mod ffi {
         AskTheHost,
     }
 
+    /// Which exception a failure becomes.
+    enum Failure {
+        BadAlloc,
+        Transparent,
+        Other,
+    }
+
     enum Refusal {
         None,
         BadSetting,
@@ -220,6 +228,8 @@ mod ffi {
         fn check_environment() -> Reply;
         fn configure(name: &[u8], value: &[u8]) -> Reply;
         fn setting(name: &[u8]) -> Reply;
+        /// That of the error which this thread has been given last.
+        fn last_failure() -> Failure;
         fn mode() -> Mode;
         fn totals() -> Totals;
         fn calls_left_to_changed_code() -> u64;
@@ -350,16 +360,34 @@ mod ffi {
     }
 }
 
+thread_local!(static LAST_FAILURE: Cell<ffi::Failure> = const { Cell::new(ffi::Failure::Other) });
+
+fn last_failure() -> ffi::Failure {
+    LAST_FAILURE.get()
+}
+
+/// cxx hands only an error's text to C++, so its kind waits here.
+#[cold]
+fn note_failure(error: &Error) {
+    LAST_FAILURE.set(match error {
+        Error::OutOfHostMemory { .. } => ffi::Failure::BadAlloc,
+        Error::Transparent => ffi::Failure::Transparent,
+        _ => ffi::Failure::Other,
+    });
+}
+
 /// Runs the body of an entry point, and turns a panic or a refused allocation into an error.
+#[inline]
 fn catching_panics<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     if gate::is_abandoned() {
-        return Err(Error::Interrupted);
+        return Err(Error::Interrupted).inspect_err(note_failure);
     }
     let _gate = gate::enter();
-    catch_unwind(AssertUnwindSafe(|| memory::catching(body))).unwrap_or_else(|panic| {
+    let outcome = catch_unwind(AssertUnwindSafe(|| memory::catching(body))).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         Err(Error::Internal(text.unwrap_or("a panic").into()))
-    })
+    });
+    outcome.inspect_err(note_failure)
 }
 
 impl From<cxx::Exception> for Error {

@@ -20,11 +20,13 @@ use crate::request::Request;
 use crate::runtime::{self, Setup, gate};
 use crate::stats::{Outcome, STATS};
 use crate::store::Host;
-use crate::system::wiping;
+use crate::system::{memory, wiping};
 use crate::{exec, ir};
 
 pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
     catching_panics(|| {
+        // A small call cannot afford to ask, and goes by the latest answer.
+        memory::is_tight();
         let scheme = match parameters.scheme {
             1 => Scheme::Bfv,
             2 => Scheme::Ckks,

@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
+use super::cpu_switch::KeySwitch;
 use super::placement::{LONG_WORK, outcome_on, surviving, with_room};
 use super::route::{self, Estimate};
-use super::switching::KeySwitch;
+use super::switching::note_switches;
 use super::work::Work;
 use crate::backend::Shape;
 use crate::backend::cpu::{self, Scratch};
@@ -38,7 +39,7 @@ impl<W: Work> Call<'_, W> {
             // SEAL's pools may have the memory. If not, its code throws, and leaves the operands as it always does.
             Err(Error::OutOfHostMemory { .. }) if self.op.can_be_declined() => {
                 cpu::free_spares();
-                store::derived::drop_all();
+                store::derived::drop_all(None);
                 Ok(Outcome::OutOfHostMemory)
             }
             outcome => outcome,
@@ -162,12 +163,9 @@ impl<W: Work> Call<'_, W> {
         let (element, holder) =
             (self.op.as_key_switch()?, |array: &dyn Host| array.mirror().derived(self.setup.policy.pointers));
         let entries = self.inputs.iter().map(|&entry| holder(entry)).collect::<Option<_>>().unwrap_or_default();
-        Some(KeySwitch {
-            element,
-            source: element.and_then(|_| holder(self.target.as_deref()?)),
-            entries,
-            followers: 0,
-        })
+        let source = element.and_then(|_| holder(self.target.as_deref()?));
+        note_switches(source.as_ref(), 1);
+        Some(KeySwitch { element, source, entries, followers: 0 })
     }
 
     /// `None` if the device has no room.

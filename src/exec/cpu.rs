@@ -5,8 +5,9 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::apply::apply;
+use super::cpu_switch::KeySwitch;
 use super::frame::Frame;
-use super::switching::KeySwitch;
+use super::switching::note_switches;
 use crate::backend::cpu::{Scratch, SwitchSum, Workers};
 use crate::backend::{Backend, Combination, Operand, Sign};
 use crate::compile::{Step, Switch, Switches, batches};
@@ -59,6 +60,7 @@ pub fn run(batch: &[&Step], frame: &Frame, policy: Policy) -> Result<Vec<HostWor
         .iter()
         .filter_map(|&index| key_switches[index].as_ref()?.source.as_ref())
         .for_each(|holder| holder.drop_digits());
+    key_switches.iter().flatten().for_each(|switch| note_switches(switch.source.as_ref(), 1));
     results.into_iter().flat_map(Mutex::into_inner).collect()
 }
 
@@ -75,7 +77,7 @@ fn key_switches(batch: &[&Step], frame: &Frame) -> Vec<Option<KeySwitch>> {
         if let Some(Some(leader)) = leader.and_then(|leader| all.get_mut(leader)) {
             leader.followers += 1;
         }
-        let holder = |id: Id| frame.content(id).derived();
+        let holder = |id: Id| frame.content(id).derived(None);
         let entries = step.inputs.iter().copied().map(holder).collect();
         all.push(Some(KeySwitch { element, source: source.map(holder), entries, followers: 0 }));
     }

@@ -1,12 +1,14 @@
 //! Runs a batch of independent steps on a device.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::apply::apply;
-use super::device_switching::{DeviceSwitch, note_switches};
 use super::frame::Frame;
 use super::key_upload::upload_key;
 use super::placement::with_room;
+use super::switching::{KeySwitches, Method, note_switches};
 use crate::backend::Shape;
 use crate::backend::gpu::{self, Device, DeviceArray, LeadingWords, Session, Shared, Switch, Tables};
 use crate::backend::sums::Sum;
@@ -16,6 +18,7 @@ use crate::error::Result;
 use crate::ir::{Id, Leading};
 use crate::settings::Policy;
 use crate::stats::{STATS, Shortcut};
+use crate::store::derived::{Maker, Place, Words};
 
 pub struct Results {
     pub arrays: Vec<DeviceArray>,
@@ -113,11 +116,13 @@ impl Batch<'_> {
         switch: Switch,
         array: impl Fn(Id) -> &'d DeviceArray,
     ) -> Result<Results> {
-        let (frame, count, followers) = (self.frame, self.batch.len(), self.followers);
-        let source = rotated(self.batch).filter(|_| switch.elements.len() == count);
-        let source = source.map(|id| (&**frame.content(id), array(id)));
-        let choice = DeviceSwitch { tables, chain: &self.context().chain, switch, count, source, followers };
-        let shared = choice.choose(self.batch[0].inputs.iter().map(|&id| frame.content(id)))?;
+        let count = self.batch.len();
+        let source = rotated(self.batch).filter(|_| switch.elements.len() == count).map(|id| (id, array(id)));
+        // A set-up that finds the device full is left out, and evicts nothing.
+        let shared = match self.set_up(tables, switch, source) {
+            Err(error) if error.is_full_device() => Shared::Nothing,
+            shared => shared?,
+        };
 
         let session = Session::new(tables)?;
         let stack = match (&shared, source) {
@@ -133,6 +138,47 @@ impl Batch<'_> {
         };
         shortcut.inspect(|&shortcut| STATS.count_shortcut(shortcut, count));
         self.finish(session, switched)
+    }
+
+    /// `source` is the ciphertext that all steps rotate, if there is one.
+    fn set_up(&self, tables: &Tables, switch: Switch, source: Option<(Id, &DeviceArray)>) -> Result<Shared> {
+        let (count, holder) = (self.batch.len(), |id: Id| self.frame.content(id).derived(Some(self.device)));
+        let offers = tables.switch_offers(switch.limbs, count);
+        let useful = if offers.prepared_key.is_some() && !switch.has_several_keys() { switch.limbs } else { 0 };
+        let (entries, hoisted) = (
+            Vec::from_iter(self.batch[0].inputs[..useful].iter().copied().map(holder)),
+            source.map(|(id, _)| holder(id)),
+        );
+        note_switches(hoisted.as_ref(), count);
+        let maker = Maker { chain: Arc::clone(&self.context().chain), place: Place::Device(self.device) };
+        let switches = KeySwitches {
+            maker,
+            offers,
+            count,
+            source: hoisted.as_ref(),
+            followers: self.followers,
+            entries: &entries,
+        };
+        let prepare = |missing: &[usize]| {
+            let entries = Vec::from_iter(missing.iter().map(|&entry| switch.key[entry]));
+            Ok(Some(Session::new(tables)?.prepare_entries(&entries)?.into_iter().map(Words::Device).collect()))
+        };
+        Ok(match switches.choose(prepare)? {
+            Method::Direct => Shared::Nothing,
+            Method::Hoisted(digits) => Shared::Digits(digits.on_device().clone()),
+            Method::Decomposed(entries) => {
+                Shared::PreparedKey(entries.iter().map(|entry| entry.on_device().clone()).collect())
+            }
+            Method::KeepingDigits(claim, charge) => {
+                let (_, source) = source.expect("only a source has digits");
+                let digits = Session::new(tables)?.transform_digits(switch.limbs, source)?;
+                match &digits {
+                    Some(digits) => switches.keep_digits(1, Words::Device(digits.clone()), charge),
+                    None => claim.refuse(),
+                }
+                digits.map_or(Shared::Nothing, Shared::Digits)
+            }
+        })
     }
 
     /// The terms are never stored, so their values get only the leading words, for the transparency check.

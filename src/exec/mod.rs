@@ -6,9 +6,10 @@
 mod apply;
 mod at_once;
 mod audit;
+mod compaction;
 mod cpu;
+mod cpu_switch;
 mod device;
-mod device_switching;
 pub mod executor;
 mod frame;
 mod job;

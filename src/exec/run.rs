@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::frame::Frame;
 use super::placement::{outcome_on, surviving};
 use super::route::{self, Estimate};
-use super::{cpu, device};
+use super::{compaction, cpu, device};
 use crate::backend::gpu::{self, Device};
 use crate::compile::{Program, Schedule, Step, SwitchKind, Target, batches_for_device, bind_weights, followers};
 use crate::error::{Error, Result};
@@ -150,11 +150,17 @@ impl Run {
             results => results?,
         };
         let Some(device::Results { arrays, report }) = results else { return Ok(false) };
+        let (shares_block, bytes) = (arrays[0].is_part(), 8 * arrays[0].len() * arrays.len());
         for (step, array) in batch.iter().zip(arrays) {
             let content = self.frame.content(step.result);
             report.iter().for_each(|words| content.learn(|known| known.with_words(Leading::of(words.iter().copied()))));
             content.store_on_device(array);
             self.note_stored(step, outcome_on(Some(device)));
+        }
+        if shares_block {
+            let (context, shape) = (Arc::downgrade(&self.frame.contexts[batch[0].context]), batch[0].result_shape());
+            let results = batch.iter().map(|step| Arc::downgrade(self.frame.content(step.result))).collect();
+            compaction::note(compaction::Batch { device, context, shape, bytes, results }, policy);
         }
         Ok(true)
     }

@@ -1,150 +1,97 @@
-//! The choice of method for a key switch on the CPU.
+//! The choice of method for key switches, on any backend.
 //!
 //! Hoisting and key decomposition both need a set-up, and nothing tells how many calls are to come. So each is set up
 //! once the calls so far would have saved what it costs. A program that stops right then has lost no more than that.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
 
-use smallvec::SmallVec;
+use parking_lot::Mutex;
 
-use crate::backend::cpu::{CpuBackend, SwitchCosts, SwitchMethod};
-use crate::context::Context;
+use crate::backend::{Offer, SwitchOffers};
 use crate::error::Result;
-use crate::settings::Policy;
-use crate::stats::{STATS, Shortcut};
-use crate::store::derived::{self, Derived, Holder, Kind, Maker, Tick};
-use crate::system::memory;
+use crate::store::budget::Charge;
+use crate::store::derived::{Claim, Derived, Holder, Kind, Maker, Words};
+use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 
-/// A ciphertext's digits are dropped after so many key switches of others, for each thread that is making one. That
-/// outlasts the further steps of a rotation that has no key of its own.
-const DIGITS_PATIENCE: u64 = 4;
+/// A ciphertext's digits are dropped once the thread has made so many key switches of others. That outlasts the further
+/// steps of a rotation that has no key of its own.
+const DIGITS_PATIENCE: usize = 5;
 
-static CLOCK: AtomicU64 = AtomicU64::new(0);
-static SWITCHING_THREADS: AtomicU64 = AtomicU64::new(0);
+/// For each thread, the sources of its latest key switches.
+static RECENT: [OwnLine<Mutex<VecDeque<Weak<Holder>>>>; SLOTS] = [const { OwnLine(Mutex::new(VecDeque::new())) }; _];
 
-/// A key switch, with the holders of those operands that have a content and are no secret.
-pub struct KeySwitch {
-    /// That of a rotation.
-    pub element: Option<u32>,
-    pub source: Option<Arc<Holder>>,
-    /// One for each entry of the key, or none at all.
-    pub entries: Vec<Arc<Holder>>,
-    /// The rotations of the same source that are sure to follow.
+/// A batch of key switches, with the holders of those operands that have a content and are no secret.
+pub struct KeySwitches<'a> {
+    pub maker: Maker,
+    pub offers: SwitchOffers,
+    pub count: usize,
+    /// The holder of the one ciphertext that all of them rotate.
+    pub source: Option<&'a Arc<Holder>>,
+    /// The further rotations of that source that are sure to follow.
     pub followers: usize,
+    /// One for each entry of their one key, or none at all.
+    pub entries: &'a [Arc<Holder>],
 }
 
-/// What the choice depends on, beside the holders.
-struct Situation<'a> {
-    cpu: &'a CpuBackend,
-    maker: Maker,
-    limbs: usize,
-    costs: SwitchCosts,
-    now: Tick,
+pub enum Method {
+    Direct,
+    Hoisted(Arc<Derived>),
+    /// The backend makes the source's digits, and hands them to [`KeySwitches::keep_digits`].
+    KeepingDigits(Claim, Charge),
+    Decomposed(Vec<Arc<Derived>>),
 }
 
-struct Switching;
-
-impl Drop for Switching {
-    fn drop(&mut self) {
-        SWITCHING_THREADS.fetch_sub(1, Relaxed);
-    }
-}
-
-impl KeySwitch {
-    /// As `Backend::apply_galois` or `Backend::relinearize`.
-    pub fn run(
-        &self,
-        context: &Context,
-        policy: Policy,
-        limbs: usize,
-        target: &mut [u64],
-        key: &[&[u64]],
-    ) -> Result<()> {
-        let cpu = &*context.cpu(policy);
-        let mut switch = |method| cpu.switch_key(limbs, target, self.element, method);
-        if memory::was_tight() {
-            derived::drop_all();
-            switch(SwitchMethod::Direct { key, kept: None });
-            return Ok(());
-        }
-        let (threads, _switching) = (SWITCHING_THREADS.fetch_add(1, Relaxed) + 1, Switching);
-        let now = CLOCK.fetch_add(1, Relaxed);
-        let fresh_from = now.saturating_sub(DIGITS_PATIENCE * threads + 1);
-        derived::drop_unused(|kind| kind != Kind::PreparedEntry, fresh_from);
-        let maker = Maker { chain: Arc::clone(&context.chain), simd: cpu.simd() };
-        let situation = Situation { cpu, maker, limbs, costs: cpu.switch_costs(limbs), now };
-
-        let (costs, mut prepared) = (situation.costs, self.prepared_entries(&situation));
-        let unshared = if is_complete(&prepared) { costs.decomposed } else { costs.direct };
-        if let (Some(element), Some(source)) = (self.element, &self.source)
-            && costs.hoisted < unshared
-        {
-            if let Some(digits) = source.form(&situation.maker, now)
-                && let Kind::Digits { element: kept_element } = digits.kind
-            {
-                STATS.count_shortcut(Shortcut::HoistedRotation, 1);
-                switch(SwitchMethod::Hoisted { key, kept: &digits.words, kept_element });
-                return Ok(());
-            }
-            let saving = unshared - costs.hoisted;
-            let price = (costs.keeping - unshared).saturating_sub(saving * self.followers as u64);
-            if let Some(_claim) = source.claim_or_forgo(price, saving, [fresh_from, now])
-                && let Some(mut digits) = situation.blank_digits(element)
-            {
-                if switch(SwitchMethod::Direct { key, kept: Some(&mut digits.words) }) {
-                    source.keep(digits, CLOCK.load(Relaxed));
-                }
-                return Ok(());
-            }
-        }
-        self.prepare_if_due(&situation, key, &mut prepared);
-        if is_complete(&prepared) {
-            STATS.count_shortcut(Shortcut::DecomposedKey, 1);
-            let entries: SmallVec<[_; 32]> = prepared.iter().flatten().map(|entry| &entry.words[..]).collect();
-            switch(SwitchMethod::Decomposed { prepared: &entries });
-        } else {
-            switch(SwitchMethod::Direct { key, kept: None });
-        }
-        Ok(())
-    }
-
-    /// What exists of the prepared key. The list is empty where that would be of no use.
-    fn prepared_entries(&self, situation: &Situation) -> Vec<Option<Arc<Derived>>> {
-        let Situation { ref maker, limbs, costs, now, .. } = *situation;
-        let form = |holder: &Arc<Holder>| holder.form(maker, now).filter(|form| form.kind == Kind::PreparedEntry);
-        self.entries.iter().take(if costs.favours_decomposition() { limbs } else { 0 }).map(form).collect()
-    }
-
-    /// A lower level needs fewer entries, so the account is that of the first one that is missing.
-    fn prepare_if_due(
-        &self,
-        situation: &Situation,
-        key: &[&[u64]],
-        prepared: &mut [Option<Arc<Derived>>],
-    ) -> Option<()> {
-        let Situation { cpu, ref maker, costs, now, .. } = *situation;
+impl KeySwitches<'_> {
+    /// `prepare` makes the prepared forms of the entries at some places, or returns `None` if it finds no memory.
+    pub fn choose(&self, prepare: impl FnOnce(&[usize]) -> Result<Option<Vec<Words>>>) -> Result<Method> {
+        let offer = self.offers.prepared_key.filter(|_| !self.entries.is_empty());
+        let form = |holder: &Arc<Holder>| holder.form(&self.maker).filter(|form| form.kind == Kind::PreparedEntry);
+        let mut prepared = Vec::from_iter(self.entries.iter().filter(|_| offer.is_some()).map(form));
         let missing = Vec::from_iter((0..prepared.len()).filter(|&entry| prepared[entry].is_none()));
-        let (account, price) = (&self.entries[*missing.first()?], missing.len() as u64 * costs.preparing);
-        let claim = account.claim_or_forgo(price, costs.direct - costs.decomposed, [0, now])?;
-        let mut forms = Derived::blanks(Kind::PreparedEntry, maker, [missing.len(), cpu.prepared_len()], claim.since)?;
-        let pairs = missing.iter().zip(&mut forms).map(|(&entry, form)| (key[entry], &mut form.words[..]));
-        cpu.prepare_entries(pairs.collect());
-        for (entry, form) in missing.into_iter().zip(forms) {
-            prepared[entry] = Some(self.entries[entry].keep(form, now));
+        let unhoisted = offer.filter(|_| missing.is_empty()).map_or(self.offers.direct, |offer| offer.time);
+        if let Some(method) = self.hoisting(unhoisted) {
+            return Ok(method);
         }
-        Some(())
+        let Some(offer) = offer else { return Ok(Method::Direct) };
+        // A lower level needs fewer entries, so the account is that of the first one that is missing.
+        let (price, saving) = (missing.len() as u64 * offer.price, self.offers.direct - offer.time);
+        if let Some(claim) = missing.first().and_then(|&first| self.entries[first].claim_or_forgo(price, saving))
+            && let Some(mut charge) = claim.make_room(self.maker.place, missing.len() * offer.bytes)
+        {
+            for (words, &entry) in prepare(&missing)?.into_iter().flatten().zip(&missing) {
+                let (kind, maker, charge) = (Kind::PreparedEntry, self.maker.clone(), charge.split_off(offer.bytes));
+                prepared[entry] = Some(self.entries[entry].keep(Derived { kind, maker, words, charge }));
+            }
+        }
+        Ok(prepared.into_iter().collect::<Option<_>>().map_or(Method::Direct, Method::Decomposed))
     }
-}
 
-impl Situation<'_> {
     /// Digits save less than a prepared key has cost, so they take only room that is free.
-    fn blank_digits(&self, element: u32) -> Option<Derived> {
-        let len = self.limbs * (self.limbs + 1) * self.maker.chain.degree();
-        Derived::blanks(Kind::Digits { element }, &self.maker, [1, len], 0)?.pop()
+    fn hoisting(&self, unhoisted: u64) -> Option<Method> {
+        let (source, Offer { time, price, bytes }) = self.source.zip(self.offers.digits)?;
+        let saving = unhoisted.checked_sub(time).filter(|&saving| saving > 0)?;
+        if let Some(digits) = source.form(&self.maker).filter(|form| form.kind != Kind::PreparedEntry) {
+            return Some(Method::Hoisted(digits));
+        }
+        let sure_saving = saving * (self.count + self.followers) as u64 / self.count as u64;
+        let claim = source.claim_or_forgo(price.saturating_sub(sure_saving), saving)?;
+        Some(Method::KeepingDigits(claim, self.maker.place.charge(bytes)?))
+    }
+
+    /// The digits are those of the source's rotation by `element`.
+    pub fn keep_digits(&self, element: u32, words: Words, charge: Charge) {
+        let digits = Derived { kind: Kind::Digits { element }, maker: self.maker.clone(), words, charge };
+        self.source.inspect(|source| _ = source.keep(digits));
     }
 }
 
-fn is_complete(prepared: &[Option<Arc<Derived>>]) -> bool {
-    !prepared.is_empty() && prepared.iter().all(Option::is_some)
+/// Notes `count` key switches of this thread, and drops the digits and the account of a source that has gone out of use.
+pub fn note_switches(source: Option<&Arc<Holder>>, count: usize) {
+    let mut recent = RECENT[slot_of_this_thread()].0.lock();
+    recent.extend(std::iter::repeat_n(source.map_or_else(Weak::new, Arc::downgrade), count.min(DIGITS_PATIENCE)));
+    while recent.len() > DIGITS_PATIENCE {
+        let oldest = recent.pop_front().filter(|oldest| !recent.iter().any(|other| other.ptr_eq(oldest)));
+        oldest.and_then(|holder| holder.upgrade()).inspect(|holder| holder.drop_digits());
+    }
 }

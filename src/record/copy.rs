@@ -1,5 +1,6 @@
 //! Copying an array. Where it can, a copy only shares its source's value.
 
+use super::pace;
 use super::writer::{Assignment, Writer};
 use crate::error::Result;
 use crate::settings::Pointers;
@@ -7,7 +8,8 @@ use crate::stats::{STATS, Shortcut};
 use crate::store::{self, Host, HostMut, Origin};
 
 pub fn copy(source: &impl Host, target: &mut impl HostMut, pointers: Pointers) -> Result<()> {
-    if store::may_share(source, target, pointers) && share(source, target)? {
+    let is_quicker_now = pace::copies_at_once(source.len()) && !source.mirror().is_stale();
+    if !is_quicker_now && store::may_share(source, target, pointers) && share(source, target)? {
         STATS.count_shortcut(Shortcut::SharedCopy, 1);
         return Ok(());
     }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::pace;
 use super::registers::{Open, locate};
-use super::tape::{self, Tape};
+use super::tape::{self, Kind, Tape};
 use super::writer::Writer;
 use crate::backend::gpu::Device;
 use crate::error::Result;
@@ -19,6 +20,8 @@ const ENOUGH_CALLS_FOR_DEVICE: usize = 1024;
 const ENOUGH_CALLS_FOR_CPU: usize = 2048;
 /// A device has memory for the many terms of a sum of key switches.
 const MOST_DEVICE_BYTES: usize = 512 << 20;
+/// Copying fewer words takes less time than a flush does.
+const LEAST_WORDS_NOT_COPIED: usize = 1 << 14;
 
 /// Flushes this thread's tape if it has no room for another call, which is expected to run on `device`.
 #[inline]
@@ -26,7 +29,9 @@ pub fn make_room(tape: &mut Writer, setup: &Setup, device: Option<&'static Devic
     let is_full = match device {
         Some(_) => {
             let most_bytes = setup.policy.device_memory.map_or(MOST_DEVICE_BYTES, |cap| MOST_DEVICE_BYTES.min(cap / 8));
-            is_due(tape, ENOUGH_CALLS_FOR_DEVICE) || tape.peak_bytes() + tape.upload_bytes > most_bytes
+            // Under a cap, all that a program's operands drive out has to come back later.
+            let weight = if setup.policy.device_memory.is_some() { 4 } else { 1 };
+            is_due(tape, ENOUGH_CALLS_FOR_DEVICE) || tape.peak_bytes() + weight * tape.upload_bytes > most_bytes
         }
         None if strains_budget(tape) => return relieve_budget(tape),
         None => is_due(tape, ENOUGH_CALLS_FOR_CPU),
@@ -85,6 +90,7 @@ pub fn flush_own() -> Result<()> {
 /// Computes the live values of all threads, and makes the checks that were put off.
 pub fn finish_all() -> Result<()> {
     let conclude = |slot| {
+        pace::reset(slot);
         last_job(slot).inspect(|job| _ = job.conclude());
         // A job that has failed has no need to outlive its values.
         tape::lock(slot).latest_job.take_if(|job| Arc::strong_count(job) == 1)
@@ -111,6 +117,9 @@ impl Tapes for AllTapes {
         let (mut tape, mut job) = (tape::lock(slot), None);
         if let Some(node) = tape.registers.node(index).filter(|&node| tape.op(node).is_some_and(|op| op != Op::Fill)) {
             let takes_all = (demand == Some(Demand::Read) || slot != slot_of_this_thread()) && !memory::is_rescuing();
+            if demand == Some(Demand::Read) {
+                pace::note_read(&tape);
+            }
             job = if takes_all { tape.extract_all() } else { tape.extract(&[node], None) };
         }
         if tape.registers.node(index).is_some() {
@@ -134,6 +143,23 @@ impl Tapes for AllTapes {
             tape.release(node);
             let pledge = tape.pledge.bytes().min(tape.peak_bytes());
             tape.pledge.set(pledge);
+        }
+    }
+
+    /// The CPU would have to make the same pass over the words later, and by then they would have left its cache. That
+    /// does not hold for a plaintext, which is shorter than the sum that a flush would have to store.
+    fn run_rather_than_copy(&self, content_id: usize, len: usize) {
+        let mut tape = tape::lock(slot_of_this_thread());
+        let is_cheap = |(_, kind): (_, &Kind)| kind.signature.op.is_pointwise() && kind.result_len <= len;
+        let is_for_cpu = tape.setup.is_some_and(|setup| route::expected_device(setup).is_none());
+        if len >= LEAST_WORDS_NOT_COPIED
+            && is_for_cpu
+            && tape.find(content_id).is_some()
+            && tape.kinds.iter().all(is_cheap)
+        {
+            let job = tape.extract_all();
+            drop(tape);
+            job.inspect(|job| _ = job.conclude());
         }
     }
 

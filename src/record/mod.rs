@@ -6,6 +6,7 @@
 mod copy;
 mod extract;
 mod flush;
+mod pace;
 mod recorder;
 mod registers;
 mod tape;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::flush::{self, AllTapes};
+use super::pace;
 use super::tape::{Extra, NodeId};
 use super::writer::{Assignment, Writer};
 use crate::backend::cpu::are_zero;
@@ -59,7 +60,9 @@ impl<'a> Recorder<'a> {
     ) -> Option<Self> {
         let device = route::expected_device(setup).filter(|_| gpu::supports(&context.chain, shape.limbs));
         let recorder = Self { context, setup, device };
-        if !route::may_use_device(setup) && recorder.gains_nothing_on_cpu(op, shape, target, inputs) {
+        if pace::runs_at_once(op, &context.chain, shape)
+            || (!route::may_use_device(setup) && recorder.gains_nothing_on_cpu(op, shape, target, inputs))
+        {
             return None;
         }
         let is_worth_asking =

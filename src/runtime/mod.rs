@@ -83,7 +83,7 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
 /// Hands on the settings that apply outside any call.
 fn publish(settings: &Settings) {
     bulk::set_threads(settings.policy.threads);
-    store::derived::set_cap(settings.host_cache);
+    store::derived::set_host_cap(settings.host_cache);
 }
 
 /// Counts the changes of [`STATE`], so that a thread can tell without a lock whether its copy is still right.
@@ -330,7 +330,7 @@ pub fn setting(name: &str) -> Result<String> {
 
 pub fn statistics() -> Statistics {
     let _gate = gate::enter();
-    Statistics { host_cache_bytes: store::derived::held_bytes() as u64, ..STATS.read(current().policy) }
+    Statistics { host_cache_bytes: store::derived::host_bytes() as u64, ..STATS.read(current().policy) }
 }
 
 /// Waits until the devices have finished all that is queued.

@@ -1,6 +1,8 @@
 //! The file that `SEALJET_STATS` names.
 
-use std::ffi::OsString;
+use std::fs::Permissions;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// Who named the file, and where.
@@ -30,12 +32,12 @@ pub fn write_atomically(file: &Path, text: &str) -> std::io::Result<()> {
         return std::fs::write(file, text);
     }
     let file = file.canonicalize().unwrap_or_else(|_| file.into());
-    // Processes in different containers can have the same number.
-    let time = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
-    let mut draft = OsString::from(&file);
-    draft.push(format!(".{}-{time}.tmp", std::process::id()));
-    let written = std::fs::write(&draft, text).and_then(|()| std::fs::rename(&draft, &file));
-    written.inspect_err(|_| _ = std::fs::remove_file(&draft))
+    // The usual permissions of a new file, which the process's mask then narrows.
+    let mut draft = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(file.parent().unwrap_or(&file))?;
+    draft.write_all(text.as_bytes())?;
+    Ok(draft.persist(&file).map(drop)?)
 }
 
 #[cfg(test)]
@@ -55,12 +57,12 @@ mod tests {
 
     #[test]
     fn a_reader_keeps_the_whole_of_the_old_text() {
-        let file = std::env::temp_dir().join(format!("sealjet-report-{}.json", std::process::id()));
+        let directory = tempfile::tempdir().unwrap();
+        let file = directory.path().join("report.json");
         write_atomically(&file, "the first").unwrap();
         let (mut reader, mut old) = (std::fs::File::open(&file).unwrap(), String::new());
         write_atomically(&file, "next").unwrap();
         reader.read_to_string(&mut old).unwrap();
         assert_eq!([old, std::fs::read_to_string(&file).unwrap()], ["the first", "next"]);
-        std::fs::remove_file(file).unwrap();
     }
 }

@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
+use strum::{EnumCount, VariantNames};
 
 use super::advice::{Losses, advise};
 use super::outcome::{BACKENDS, DEVICES, OUTCOMES, Outcome};
 use super::report::{OperationStatistics, Statistics};
-use super::shortcut::{SHORTCUTS, Shortcut};
+use super::shortcut::Shortcut;
 use crate::operation::Operation;
 use crate::settings::Policy;
-use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
+use crate::system::tenancy::{OwnLine, SLOTS, slot_if_taken};
 
 thread_local! {
     /// Why and when this thread's present call was declined.
@@ -52,7 +53,7 @@ impl Stopwatch {
 /// The counts that every call adds to. Each thread's slot has its own, so that calls share no cache line.
 struct PerThread {
     calls: [[AtomicU64; OUTCOMES.len()]; Operation::ALL.len()],
-    shortcuts: [AtomicU64; SHORTCUTS.len()],
+    shortcuts: [AtomicU64; Shortcut::COUNT],
 }
 
 pub struct Counters {
@@ -114,8 +115,9 @@ pub static STATS: Counters = Counters {
 };
 
 impl Counters {
+    /// Helpers count too, and must not take a slot from the program's threads.
     fn own(&self) -> &PerThread {
-        &self.per_thread[slot_of_this_thread()].0
+        &self.per_thread[slot_if_taken().unwrap_or(0)].0
     }
 
     fn total(&self, count: impl Fn(&PerThread) -> &AtomicU64) -> u64 {
@@ -256,7 +258,7 @@ impl Counters {
     pub fn read(&self, policy: Policy) -> Statistics {
         let calls: [[u64; OUTCOMES.len()]; Operation::ALL.len()] =
             from_fn(|operation| from_fn(|outcome| self.total(|counts| &counts.calls[operation][outcome])));
-        let shortcuts: [u64; SHORTCUTS.len()] = from_fn(|shortcut| self.total(|counts| &counts.shortcuts[shortcut]));
+        let shortcuts: [u64; Shortcut::COUNT] = from_fn(|shortcut| self.total(|counts| &counts.shortcuts[shortcut]));
         let total = |outcomes: std::ops::Range<usize>| calls.iter().flat_map(|row| &row[outcomes.clone()]).sum();
         let named = |names: &[&str], counts: &[u64]| {
             names
@@ -285,7 +287,7 @@ impl Counters {
             full_scans: self.full_scans.load(Relaxed),
             flushes: self.flushes.load(Relaxed),
             waits: self.waits.load(Relaxed),
-            shortcuts: named(&SHORTCUTS, &shortcuts),
+            shortcuts: named(Shortcut::VARIANTS, &shortcuts),
             calls_near_memory_limit: self.calls_near_memory_limit.load(Relaxed),
             table_bytes: self.table_bytes.load(Relaxed),
             device_bytes: self.device_bytes.load(Relaxed),

@@ -1,6 +1,7 @@
 //! The ways in which work or traffic is saved. `docs/recording.md`, `docs/transfers.md` and `docs/cpu.md` describe them.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub enum Shortcut {
     /// A pointwise call became terms of a later call's sum, and its result was never stored.
     FusedCall,
@@ -40,27 +41,6 @@ pub enum Shortcut {
     CachedProgram,
     /// An executor ran a program, while the thread that had recorded it was free to go on.
     BackgroundRun,
+    /// A result that had outlived most of its batch got a block of device memory of its own.
+    CompactedResult,
 }
-
-/// In the order of [`Shortcut`].
-pub const SHORTCUTS: [&str; 19] = [
-    "fused_call",
-    "fused_source",
-    "scalar",
-    "limb_view",
-    "shared_inverse",
-    "shared_transform",
-    "fused_transforms",
-    "short_encoding",
-    "batched_step",
-    "shared_copy",
-    "expanded_seed",
-    "reused_load",
-    "hoisted_rotation",
-    "decomposed_key",
-    "summed_switch",
-    "merged_division",
-    "summed_remainder",
-    "cached_program",
-    "background_run",
-];

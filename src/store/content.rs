@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 use super::bounds::Bounds;
 use super::budget::{self, Charge};
 use super::derived::Holder;
-use super::device_forms::DeviceHolder;
 use super::doubt::Doubt;
 use super::own_words::{OwnWords, trim_idle};
 use super::registers::tapes;
@@ -74,8 +73,8 @@ struct State {
     seed: Option<Arc<Seed>>,
     /// The content that is this one in NTT form, while something needs it.
     transform: Weak<Content>,
-    derived: Option<Arc<Holder>>,
-    derived_on_device: Option<Arc<DeviceHolder>>,
+    /// By the id of their device, or zero for the host.
+    derived: Vec<(usize, Arc<Holder>)>,
     witness: Witness,
     census: Option<Census>,
     doubt: Doubt,
@@ -442,10 +441,14 @@ impl Content {
     /// Ends the lease of `room`, after copying the words if a dependent would be left without. A step on another thread
     /// may still be reading them there.
     pub(super) fn leave(self: &Arc<Self>, room: &Arc<Room>) {
-        let fits = || {
-            let mut state = self.state.lock();
-            state.leave_for_free(self, room) || !budget::exceeds(state.host.as_ref().map_or(0, |words| 8 * words.len()))
-        };
+        let mut state = self.state.lock();
+        if state.leave_for_free(self, room) {
+            return;
+        }
+        let len = state.host.as_ref().map_or(0, |words| words.len());
+        drop(state);
+        tapes().inspect(|tapes| tapes.run_rather_than_copy(self.id(), len));
+        let fits = || !budget::exceeds(8 * len) || self.state.lock().leave_for_free(self, room);
         if !fits() {
             send_home();
             tapes().inspect(|tapes| tapes.run_until(&fits));
@@ -549,12 +552,19 @@ impl Content {
         self.state.lock().transform = Arc::downgrade(transform);
     }
 
-    pub fn derived(&self) -> Arc<Holder> {
-        Arc::clone(self.state.lock().derived.get_or_insert_default())
+    /// The holder of the content's derived form on `device`, or for `None` on the host.
+    pub fn derived(&self, device: Option<&Device>) -> Arc<Holder> {
+        let (memory, holders) = (device.map_or(0, Device::id), &mut self.state.lock().derived);
+        let place = holders.iter().position(|holder| holder.0 == memory).unwrap_or_else(|| {
+            holders.push((memory, Arc::default()));
+            holders.len() - 1
+        });
+        Arc::clone(&holders[place].1)
     }
 
-    pub fn derived_on_device(&self) -> Arc<DeviceHolder> {
-        Arc::clone(self.state.lock().derived_on_device.get_or_insert_default())
+    /// The caller need not be a dependent.
+    pub fn replica_on(&self, device: &Device) -> Option<DeviceArray> {
+        self.state.lock().replica_on(device).cloned()
     }
 
     pub fn doubt(&self) -> Doubt {

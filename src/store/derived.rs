@@ -1,51 +1,67 @@
-//! Forms that are derived from a content to make key switches on the CPU quicker. Any of them can be dropped at any time.
+//! Forms that are derived from a content to make key switches quicker: a ciphertext's transformed digits, and a key
+//! entry's prepared form. Any of them can be dropped at any time, so they are the first to go when memory is short.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::budget::Account;
+use super::budget::{Account, Charge};
 use super::own_words::OwnWords;
 use crate::backend::cpu::Simd;
+use crate::backend::gpu::{Device, DeviceArray};
 use crate::math::chain::Chain;
-use crate::system::memory;
+use crate::system::limits;
 
-/// Without a cap, so much may be kept without asking the system how much it has.
-const SURE_BYTES: usize = 64 << 20;
+/// Without a cap, the host skips the query for free memory below this size.
+const SURE_HOST_BYTES: usize = 64 << 20;
+/// The forms on devices take no more than this, so that a card which has no cap keeps room for other programs.
+const MOST_DEVICE_BYTES: usize = 8 << 30;
 
 /// `SEALJET_HOST_CACHE`, or `usize::MAX` for `auto`.
-static CAP: AtomicUsize = AtomicUsize::new(usize::MAX);
-/// The bytes of all forms that exist or are being made.
-static HELD: Account = Account::new();
-/// The holders that have a form. It is locked before any of them.
-static FILLED: Mutex<Vec<(Kind, Weak<Holder>)>> = Mutex::new(Vec::new());
-
-/// Counts the process's key switches on the CPU.
-pub type Tick = u64;
+static HOST_CAP: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// All forms that exist or are being made.
+static ON_HOST: Account = Account::new();
+static ON_DEVICES: Account = Account::new();
+/// The holders that have been given a form. It is locked before any of them.
+static FILLED: Mutex<Vec<Weak<Holder>>> = Mutex::new(Vec::new());
+/// Counts the payments into accounts, so that a form can be told to have been idle while another earned its set-up.
+static CLOCK: AtomicU64 = AtomicU64::new(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// An entry of a key, prepared for key decomposition.
     PreparedEntry,
-    /// The transformed digits of a ciphertext's rotation by `element`.
+    /// The transformed digits of a ciphertext's rotation by `element`, or on a device of the ciphertext itself.
     Digits { element: u32 },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Host(Simd),
+    Device(&'static Device),
+}
+
 /// The same words can be used in several contexts and under several settings, but a form suits only one.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub struct Maker {
     pub chain: Arc<Chain>,
-    pub simd: Simd,
+    pub place: Place,
+}
+
+pub enum Words {
+    Host(OwnWords),
+    Device(DeviceArray),
 }
 
 pub struct Derived {
     pub kind: Kind,
-    maker: Maker,
-    pub words: OwnWords,
+    pub maker: Maker,
+    pub words: Words,
+    pub charge: Charge,
 }
 
-/// A content's room for one derived form, with the account that tells when making it will pay.
+/// A content's room for one derived form in one memory, with the account that tells when making it will pay.
 #[derive(Default)]
 pub struct Holder(Mutex<State>);
 
@@ -54,119 +70,143 @@ struct State {
     form: Option<Arc<Derived>>,
     /// The nanoseconds that a form would have saved by now, and when they began to add up.
     forgone: u64,
-    since: Tick,
-    last_use: Tick,
-    is_claimed: bool,
+    since: u64,
+    last_use: u64,
+    /// A thread is making the form, or the words cannot have one.
+    is_taken: bool,
 }
 
 /// The right to make a holder's form. It keeps other threads from making the same one meanwhile.
-pub struct Claim<'a> {
-    holder: &'a Holder,
-    /// Forms that have not been used since then may be dropped to make room.
-    pub since: Tick,
+pub struct Claim {
+    holder: Option<Arc<Holder>>,
+    since: u64,
 }
 
-impl Holder {
-    pub fn form(&self, maker: &Maker, now: Tick) -> Option<Arc<Derived>> {
-        let mut state = self.0.lock();
-        let form = state.form.clone().filter(|form| form.maker == *maker)?;
-        state.last_use = now;
-        Some(form)
+impl Place {
+    /// The device's id, or zero for the host.
+    pub fn memory(self) -> usize {
+        if let Self::Device(device) = self { device.id() } else { 0 }
     }
 
-    /// Returns a claim if the savings that were forgone before now have reached `price`, and else adds this `saving`.
-    /// Those of a holder that has not been asked since `fresh_from` have lapsed.
-    pub fn claim_or_forgo(&self, price: u64, saving: u64, [fresh_from, now]: [Tick; 2]) -> Option<Claim<'_>> {
-        let mut state = self.0.lock();
-        if state.forgone == 0 || state.last_use < fresh_from {
-            (state.forgone, state.since) = (0, now);
-        }
-        state.last_use = now;
-        if state.forgone < price || state.is_claimed {
-            state.forgone += saving;
-            return None;
-        }
-        (state.forgone, state.is_claimed) = (0, true);
-        Some(Claim { holder: self, since: state.since })
-    }
-
-    pub fn keep(self: &Arc<Self>, form: Derived, now: Tick) -> Arc<Derived> {
-        let (form, mut filled) = (Arc::new(form), FILLED.lock());
-        filled.retain(|(_, holder)| holder.strong_count() > 0 && !std::ptr::eq(holder.as_ptr(), &**self));
-        filled.push((form.kind, Arc::downgrade(self)));
-        let mut state = self.0.lock();
-        (state.form, state.last_use) = (Some(Arc::clone(&form)), now);
-        form
-    }
-
-    pub fn drop_digits(&self) {
-        self.0.lock().form.take_if(|form| form.kind != Kind::PreparedEntry);
-    }
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        let mut state = self.holder.0.lock();
-        (state.forgone, state.is_claimed) = (0, false);
+    /// Sets `bytes` aside for forms, if that leaves the memory enough room.
+    pub fn charge(self, bytes: usize) -> Option<Charge> {
+        let Self::Device(device) = self else { return ON_HOST.charge_within(bytes, host_room(bytes)) };
+        (device.bytes_in_use() + bytes <= device.room() / 2)
+            .then(|| ON_DEVICES.charge_within(bytes, MOST_DEVICE_BYTES))?
     }
 }
 
 impl Derived {
-    /// Memory for `count` forms of `len` words each, if there is room for all once those that have been idle
-    /// `since` then are dropped.
-    pub fn blanks(kind: Kind, maker: &Maker, [count, len]: [usize; 2], since: Tick) -> Option<Vec<Self>> {
-        let bytes = 8 * count * len;
-        let charge = || HELD.charge_within(bytes, room_for(bytes));
-        let mut charge = charge().or_else(|| {
-            drop_unused(|_| true, since);
-            charge()
-        })?;
-        let blank = |_| {
-            let words = OwnWords::take_with(len, charge.split_off(8 * len)).ok()?;
-            Some(Self { kind, maker: maker.clone(), words })
-        };
-        (0..count).map(blank).collect()
+    pub fn on_host(&self) -> &[u64] {
+        let Words::Host(words) = &self.words else { unreachable!("the form's maker is the CPU") };
+        words
+    }
+
+    pub fn on_device(&self) -> &DeviceArray {
+        let Words::Device(array) = &self.words else { unreachable!("the form's maker is a device") };
+        array
     }
 }
 
-/// The most that all forms may take, when `bytes` more are wanted.
-fn room_for(bytes: usize) -> usize {
-    let held = HELD.bytes();
-    match CAP.load(Relaxed) {
-        usize::MAX if held + bytes <= SURE_BYTES => SURE_BYTES,
-        usize::MAX => (memory::available() + held) / 4,
+impl Holder {
+    pub fn form(&self, maker: &Maker) -> Option<Arc<Derived>> {
+        let mut state = self.0.lock();
+        let form = state.form.clone().filter(|form| form.maker == *maker)?;
+        state.last_use = CLOCK.load(Relaxed);
+        Some(form)
+    }
+
+    /// Returns a claim if the savings that were forgone before now have reached `price`, and else adds this `saving`.
+    pub fn claim_or_forgo(self: &Arc<Self>, price: u64, saving: u64) -> Option<Claim> {
+        let mut state = self.0.lock();
+        if state.forgone == 0 {
+            state.since = CLOCK.fetch_add(1, Relaxed) + 1;
+        }
+        if state.forgone < price || state.is_taken {
+            state.forgone = state.forgone.saturating_add(saving);
+            return None;
+        }
+        (state.forgone, state.is_taken) = (0, true);
+        Some(Claim { holder: Some(Arc::clone(self)), since: state.since })
+    }
+
+    pub fn keep(self: &Arc<Self>, form: Derived) -> Arc<Derived> {
+        let (form, mut filled) = (Arc::new(form), FILLED.lock());
+        filled.retain(|holder| holder.strong_count() > 0 && !std::ptr::eq(holder.as_ptr(), &**self));
+        filled.push(Arc::downgrade(self));
+        let mut state = self.0.lock();
+        (state.form, state.last_use) = (Some(Arc::clone(&form)), CLOCK.load(Relaxed));
+        form
+    }
+
+    /// Drops a ciphertext's digits and their account. A call that is using them keeps them to its end.
+    pub fn drop_digits(&self) {
+        let mut state = self.0.lock();
+        state.forgone = 0;
+        state.form.take_if(|form| form.kind != Kind::PreparedEntry);
+    }
+}
+
+impl Claim {
+    /// As [`Place::charge`], if need be after dropping the forms that have been idle while this one earned its set-up.
+    pub fn make_room(&self, place: Place, bytes: usize) -> Option<Charge> {
+        place.charge(bytes).or_else(|| {
+            drop_unused(place.memory(), self.since);
+            place.charge(bytes)
+        })
+    }
+
+    /// The words cannot have such a form, so no one is to try again.
+    pub fn refuse(mut self) {
+        self.holder = None;
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if let Some(holder) = &self.holder {
+            let mut state = holder.0.lock();
+            (state.forgone, state.is_taken) = (0, false);
+        }
+    }
+}
+
+/// The most that the host's forms may take, when `bytes` more are wanted.
+fn host_room(bytes: usize) -> usize {
+    let held = ON_HOST.bytes();
+    match HOST_CAP.load(Relaxed) {
+        usize::MAX if held + bytes <= SURE_HOST_BYTES => SURE_HOST_BYTES,
+        usize::MAX => (limits::available_memory() + held) / 4,
         cap => cap,
     }
 }
 
-/// Drops the forms of some kinds that have not been used `since` then. A call that is using one keeps it to its end.
-pub fn drop_unused(is_meant: impl Fn(Kind) -> bool, since: Tick) {
+/// Drops the forms in one `memory` that have not been used `since` then, and returns their bytes.
+fn drop_unused(memory: usize, since: u64) -> usize {
     let mut dropped = Vec::new();
-    FILLED.lock().retain(|(kind, holder)| {
-        let stays = |holder: Arc<Holder>| {
-            let mut state = holder.0.lock();
-            if state.last_use < since {
-                dropped.extend(state.form.take());
-            }
-            state.form.is_some()
-        };
-        !is_meant(*kind) || holder.upgrade().is_some_and(stays)
-    });
+    let mut stays = |holder: Arc<Holder>| {
+        let state = &mut *holder.0.lock();
+        dropped.extend(state.form.take_if(|form| form.maker.place.memory() == memory && state.last_use < since));
+        state.form.is_some()
+    };
+    FILLED.lock().retain(|holder| holder.upgrade().is_some_and(&mut stays));
+    dropped.iter().map(|form| form.charge.bytes()).sum()
 }
 
-pub fn drop_all() {
-    drop_unused(|_| true, Tick::MAX);
+/// Drops all forms on `device`, or for `None` on the host, and returns their bytes.
+pub fn drop_all(device: Option<&Device>) -> usize {
+    drop_unused(device.map_or(0, Device::id), u64::MAX)
 }
 
 /// `None` is a quarter of the memory that is available.
-pub fn set_cap(cap: Option<usize>) {
+pub fn set_host_cap(cap: Option<usize>) {
     let cap = cap.unwrap_or(usize::MAX);
-    CAP.store(cap, Relaxed);
-    if HELD.bytes() > cap {
-        drop_all();
+    HOST_CAP.store(cap, Relaxed);
+    if ON_HOST.bytes() > cap {
+        drop_all(None);
     }
 }
 
-pub fn held_bytes() -> usize {
-    HELD.bytes()
+pub fn host_bytes() -> usize {
+    ON_HOST.bytes()
 }

@@ -190,7 +190,7 @@ impl Mirror {
     /// For an array that is up to date. `None` if the words are secret, or may change without notice.
     pub fn derived(&self, pointers: Pointers) -> Option<Arc<Holder>> {
         let is_steady = !self.is_secret() && !self.is_held(pointers);
-        self.lock().links.content.as_ref().filter(|_| is_steady).map(|content| content.derived())
+        self.lock().links.content.as_ref().filter(|_| is_steady).map(|content| content.derived(None))
     }
 
     /// Whether the array's value is a call that is still on a tape.

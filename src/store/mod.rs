@@ -9,7 +9,6 @@ pub mod budget;
 mod content;
 pub mod decryptions;
 pub mod derived;
-pub mod device_forms;
 mod doubt;
 mod mirror;
 #[cfg(all(test, feature = "emulator"))]
@@ -25,6 +24,7 @@ pub use self::bounds::Bounds;
 pub use self::content::{Content, Demand, Operand, Producer, Value, send_home};
 pub use self::doubt::{Audit, Doubt, report_any_finding, take_owed_exception};
 pub use self::mirror::*;
+pub use self::own_words::OwnWords;
 pub use self::questions::learn_leading_words;
 pub use self::registers::{Pending, Register, Tapes, set_tapes};
 pub use self::registry::{Evictions, evict, spills};

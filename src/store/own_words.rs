@@ -28,8 +28,12 @@ impl OwnWords {
         Self::take_with(len, budget::OWN.charge(8 * len))
     }
 
-    /// Unspecified words, which `charge` pays for.
-    pub fn take_with(len: usize, charge: Charge) -> Result<Self> {
+    /// Unspecified words, which the caller counts elsewhere.
+    pub fn uncounted(len: usize) -> Result<Self> {
+        Self::take_with(len, budget::OWN.nothing())
+    }
+
+    fn take_with(len: usize, charge: Charge) -> Result<Self> {
         let mut idle = IDLE.lock();
         let fitting = idle.iter().rposition(|(memory, _)| (len..=len + len / 4).contains(&memory.len()));
         let reused = fitting.and_then(|index| idle.remove(index));

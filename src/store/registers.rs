@@ -28,6 +28,9 @@ pub trait Tapes: Sync {
     /// Gives the register and its value up.
     fn release(&self, register: Register);
 
+    /// Runs this thread's calls if they read a content of `len` words, and that is quicker than copying it for them.
+    fn run_rather_than_copy(&self, content_id: usize, len: usize);
+
     /// Runs recorded calls until `is_enough`, so that they let go of their operands.
     fn run_until(&self, is_enough: &dyn Fn() -> bool);
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use slab::Slab;
 
-use super::device_forms;
+use super::derived;
 use super::sync::{Mutex, global};
 use crate::backend::gpu::Device;
 use crate::error::Result;
@@ -92,7 +92,7 @@ fn coldest_first() -> impl Iterator<Item = Arc<dyn Resident>> {
 /// Takes the derived forms off `device`, and then the contents that will be missed least, until `wanted` bytes are free.
 /// Returns the bytes freed.
 pub fn evict(device: &Device, wanted: usize) -> Result<usize> {
-    let (mut contents, mut freed) = (coldest_first(), if wanted > 0 { device_forms::drop_all(device) } else { 0 });
+    let (mut contents, mut freed) = (coldest_first(), if wanted > 0 { derived::drop_all(Some(device)) } else { 0 });
     while freed < wanted
         && let Some(content) = contents.next()
     {

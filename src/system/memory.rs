@@ -131,15 +131,6 @@ pub fn was_tight() -> bool {
     WAS_TIGHT.load(Relaxed)
 }
 
-/// The bytes that the machine, or the container that the process is in, can still give without swapping.
-pub fn available() -> usize {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let container = (system.total_memory() > 0).then(|| system.cgroup_limits()).flatten();
-    let in_container = container.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(in_container) as usize
-}
-
 fn granted<T>(allocation: Option<T>, bytes: usize) -> T {
     allocation.filter(|_| is_rescuing() || has_room(0)).unwrap_or_else(|| refuse(bytes))
 }

@@ -3,6 +3,7 @@
 
 pub mod flag;
 pub mod handlers;
+pub mod limits;
 pub mod memory;
 mod reserve;
 pub mod rounding;

@@ -1,4 +1,4 @@
-//! A small number for each thread, by which it has a share of the gate, a backlog and a pair of streams to itself.
+//! A small number for each thread, by which it has a share of the gate, a tape and a pair of streams to itself.
 //!
 //! A pair's first use takes milliseconds, for its page-locked memory, and a shared pair runs its threads one after
 //! another. So a thread takes the lowest slot that no live thread has, and gives it up when it exits.
@@ -36,18 +36,27 @@ impl Drop for Tenancy<'_> {
     }
 }
 
-pub fn slot_of_this_thread() -> usize {
-    static SHARERS: AtomicUsize = AtomicUsize::new(0);
-    thread_local! {
-        static TENANCY: Option<Tenancy<'static>> = TENANCIES.take();
-        // It has no destructor, so the destructors of other thread-local and static objects can still read it.
-        static SLOT: Cell<usize> = const { Cell::new(usize::MAX) };
-    }
-    if SLOT.get() == usize::MAX {
-        let own = TENANCY.try_with(|tenancy| tenancy.as_ref().map(|tenancy| tenancy.slot)).ok().flatten();
-        SLOT.set(own.unwrap_or_else(|| SHARERS.fetch_add(1, Relaxed) % SLOTS));
-    }
+// It has no destructor, so the destructors of other thread-local and static objects can still read it.
+thread_local!(static SLOT: Cell<Option<usize>> = const { Cell::new(None) });
+
+#[inline]
+pub fn slot_if_taken() -> Option<usize> {
     SLOT.get()
+}
+
+#[inline]
+pub fn slot_of_this_thread() -> usize {
+    SLOT.get().unwrap_or_else(take_slot)
+}
+
+#[cold]
+fn take_slot() -> usize {
+    static SHARERS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static TENANCY: Option<Tenancy<'static>> = TENANCIES.take());
+    let own = TENANCY.try_with(|tenancy| tenancy.as_ref().map(|tenancy| tenancy.slot)).ok().flatten();
+    let slot = own.unwrap_or_else(|| SHARERS.fetch_add(1, Relaxed) % SLOTS);
+    SLOT.set(Some(slot));
+    slot
 }
 
 #[cfg(test)]

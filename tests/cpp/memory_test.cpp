@@ -117,6 +117,33 @@ TEST_P(Memory, ARotationEndsUnderEveryCap) {
     EXPECT_EQ(device_calls, (std::set<std::uint64_t>{0, 1})) << "the caps have to range from too small to enough";
 }
 
+TEST_P(Memory, OneResultOfEachBatchDoesNotKeepTheBatchsMemory) {
+    Rig rig({scheme_type::bfv, 1024, {50, 50, 50}});
+    const Ciphertext operand = fixtures::unexposed(rig.ciphertext(rig.top()));
+    constexpr std::uint64_t result_bytes = 32 << 10;
+    constexpr std::uint64_t room = 32 << 20;
+    const auto keep_one_of_each = [&](std::size_t batches) {
+        std::vector<Ciphertext> kept;
+        while (kept.size() < batches) {
+            std::vector<Ciphertext> batch(16, operand);
+            std::for_each(batch.begin(), batch.end(),
+                          [&](auto &value) { rig.evaluator.transform_to_ntt_inplace(value); });
+            sealjet::synchronize();
+            kept.push_back(batch[kept.size() % batch.size()]);
+        }
+        return kept;
+    };
+    const std::string expected = (fixtures::stock_seal(), saved(keep_one_of_each(1)[0]));
+
+    const fixtures::ScopedSetting capped("SEALJET_DEVICE_MEMORY", std::to_string(room));
+    sealjet::reset_statistics();
+    const std::vector<Ciphertext> kept = keep_one_of_each(3 * room / 2 / (16 * result_bytes));
+    EXPECT_GT(count_of("compacted_result"), 3 * kept.size() / 4);
+    EXPECT_EQ(sealjet::statistics().evicted_bytes, 0U);
+    EXPECT_TRUE(
+        std::all_of(kept.begin(), kept.end(), [&](const Ciphertext &value) { return saved(value) == expected; }));
+}
+
 TEST_P(Memory, ContextsThatComeAndGoLeaveNothingBehind) {
     const auto use_a_context = [] {
         Rig rig({scheme_type::bfv, 1024, {40, 55}});

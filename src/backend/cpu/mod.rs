@@ -36,7 +36,6 @@ pub use self::steps::batch_encoding::{BatchLayout, BatchSlots, BatchValues};
 pub use self::steps::batches::ConversionRows;
 pub use self::steps::key_switch::SwitchMethod;
 pub use self::steps::small::small_residues;
-pub use self::steps::switch_costs::SwitchCosts;
 pub use self::steps::switch_sum::SwitchSum;
 pub use self::transform::Transform;
 pub use self::workers::Workers;

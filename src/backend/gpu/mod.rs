@@ -29,7 +29,6 @@ pub use driver::Inventory;
 pub use questions::Census;
 pub use session::Session;
 pub use steps::{Shared, Switch, most_rotations};
-pub use switch_costs::Offer;
 pub use tables::{ConversionTable, TableOptions, Tables};
 
 use crate::error::Result;

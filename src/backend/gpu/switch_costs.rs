@@ -6,6 +6,7 @@ use super::params::MOST_LIMBS;
 use super::reductions::MOST_FLOATING_BITS;
 use super::steps::{digits_shape, most_rotations};
 use super::tables::Tables;
+use crate::backend::{Offer, SwitchOffers};
 use crate::math::chain::Form;
 
 /// Picoseconds for each word of a limb: to transform a digit modulo one prime and multiply it by the key, with integers
@@ -28,25 +29,10 @@ const WAIT: f64 = 25000.0;
 /// A sum's terms take at most so much memory.
 const MOST_SUM_BYTES: usize = 1 << 30;
 
-/// Something that can be set up for later key switches.
-#[derive(Clone, Copy)]
-pub struct Offer {
-    /// The time of a key switch with it, and of making it.
-    pub time: u64,
-    pub price: u64,
-    pub bytes: usize,
-}
-
-pub struct SwitchCosts {
-    pub direct: u64,
-    pub digits: Option<Offer>,
-    /// Its price and bytes are for one entry. There is none unless it saves a tenth of the time.
-    pub prepared_key: Option<Offer>,
-}
-
 impl Tables {
-    /// For a batch of `count` key switches. The division at the end is left out, since all methods have it.
-    pub fn switch_costs(&self, limbs: usize, count: usize) -> SwitchCosts {
+    /// For a batch of `count` key switches. The division at the end is left out, since all methods have it. A prepared
+    /// key is on offer only if it saves a tenth of the time.
+    pub fn switch_offers(&self, limbs: usize, count: usize) -> SwitchOffers {
         let (l, batch, degree) = (limbs as f64, count as f64, self.chain.degree());
         let direct = self.time(batch * l * (TRANSFORM + (l + 1.0) * self.direct_rate(limbs)), 0.0);
         let digits = (limbs < MOST_LIMBS).then(|| Offer {
@@ -68,7 +54,7 @@ impl Tables {
                 bytes: 8 * layout.entry_limbs() * degree,
             }
         });
-        SwitchCosts { direct, digits, prepared_key: prepared_key.filter(|offer| 10 * offer.time < 9 * direct) }
+        SwitchOffers { direct, digits, prepared_key: prepared_key.filter(|offer| 10 * offer.time < 9 * direct) }
     }
 
     /// How many of `count` key switches should be one sum, or 0 if that would not pay.
@@ -80,7 +66,7 @@ impl Tables {
         if most < 2 || count < 2 || self.chain.form != Form::Ntt {
             return 0;
         }
-        let (l, terms, costs) = (limbs as f64, count.div_ceil(count.div_ceil(most)), self.switch_costs(limbs, 1));
+        let (l, terms, costs) = (limbs as f64, count.div_ceil(count.div_ceil(most)), self.switch_offers(limbs, 1));
         let outputs = if has_one_key { 2.0 + f64::from(rescales) } else { l + 1.0 };
         let term = self.time(l * (TRANSFORM + outputs * self.direct_rate(limbs) + 8.0 * STREAM), 0.0);
         let division = self.time(l * 2.0 * (TRANSFORM + 3.0 * STREAM), 0.0);

@@ -34,7 +34,7 @@ use self::bounds::Bounds;
 use self::content::{Content, Demand, Producer, Value};
 use self::mirror::{Host, Origin};
 use self::sync::Mutex;
-use super::{bounds, budget, derived, device_forms, doubt, own_words};
+use super::{bounds, budget, derived, doubt, own_words};
 use crate::backend::gpu::emulator::Emulator;
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::error::Result;

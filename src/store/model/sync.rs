@@ -14,6 +14,15 @@ thread_local! {
 #[derive(Default)]
 pub struct Mutex<T>(loom::sync::Mutex<T>);
 
+/// Whoever drops a lock comes after all its holders. Loom cannot see that of the last owner of a standard `Arc`.
+impl<T> Drop for Mutex<T> {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            drop(self.0.lock());
+        }
+    }
+}
+
 impl<T> Mutex<T> {
     pub fn new(value: T) -> Self {
         Self(loom::sync::Mutex::new(value))

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(sealjet_sanitized LANGUAGES CXX)
 
 include(../support.cmake)
-set(sources ../crowd_test.cpp ${cpp_tests}/lifetime_test.cpp ${cpp_tests}/pending_test.cpp
+set(sources ../crowd_test.cpp ${cpp_tests}/jobs_test.cpp ${cpp_tests}/lifetime_test.cpp ${cpp_tests}/pending_test.cpp
     ${cpp_tests}/switching_test.cpp)
 add_executable(faults faults.cpp)
 target_link_libraries(faults PRIVATE SEAL::seal)

@@ -2,6 +2,7 @@
 
 use crate::backend::cpu::arithmetic::NARROW_BITS;
 use crate::backend::cpu::{CpuBackend, Simd};
+use crate::backend::{Offer, SwitchOffers};
 use crate::math::chain::Form;
 use crate::math::decomposition::{self, Group, at_level};
 
@@ -121,6 +122,17 @@ impl CpuBackend {
         let together = terms.div_ceil(threads) as u64 * nanoseconds(self, term) + costs.direct / each as u64;
         let apart = terms as u64 * alone / threads.min(terms * each).max(1) as u64;
         if self.chain.form == Form::Ntt && together < apart { terms } else { 0 }
+    }
+
+    pub fn switch_offers(&self, limbs: usize) -> SwitchOffers {
+        let costs = self.switch_costs(limbs);
+        let (price, bytes) = (costs.keeping.saturating_sub(costs.hoisted), 8 * limbs * (limbs + 1) * self.degree());
+        let prepared_key = || Offer { time: costs.decomposed, price: costs.preparing, bytes: 8 * self.prepared_len() };
+        SwitchOffers {
+            direct: costs.direct,
+            digits: Some(Offer { time: costs.hoisted, price, bytes }),
+            prepared_key: costs.favours_decomposition().then(prepared_key),
+        }
     }
 
     pub fn switch_costs(&self, limbs: usize) -> SwitchCosts {

@@ -167,6 +167,11 @@ impl DeviceArray {
         (0..count).map(|number| self.buffer().part(number * words, words).into()).collect()
     }
 
+    /// Whether the array shares its block with others.
+    pub fn is_part(&self) -> bool {
+        self.buffer().is_part()
+    }
+
     /// Whether a clone exists, so that dropping this one would free nothing.
     pub fn is_shared(&self) -> bool {
         Arc::strong_count(self.buffer()) > 1

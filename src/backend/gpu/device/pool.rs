@@ -259,6 +259,10 @@ impl Buffer {
         }
     }
 
+    pub fn is_part(&self) -> bool {
+        self.whole.is_some()
+    }
+
     pub fn is_secret(&self) -> bool {
         self.is_secret.load(Ordering::Relaxed)
     }
