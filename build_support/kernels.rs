@@ -1,4 +1,4 @@
-//! The `cuda` feature: each `kernels/<stem>.cu` becomes `$OUT_DIR/kernels/<stem>.fatbin`.
+//! The `cuda` feature: each `kernels/<folder>/<stem>.cu` becomes `$OUT_DIR/kernels/<stem>.fatbin`.
 
 use std::env;
 use std::path::{Path, PathBuf};

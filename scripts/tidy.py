@@ -15,7 +15,7 @@ import cargo
 BUILD = cargo.ROOT / "build"
 PACKAGE = BUILD / "prefix"
 # SEAL's headers include the hooks' headers, which a module hides from the checks. This file includes them all.
-WITHOUT_MODULE = {cargo.ROOT / "cpp/src/verify.cpp"}
+WITHOUT_MODULE = {cargo.ROOT / "cpp/src/call/verify.cpp"}
 # The build leaves out a file with one of these headers where the header's package is not installed.
 OPTIONAL_HEADERS = {"mpi.h": "MPI", "verilated.h": "Verilator 5"}
 

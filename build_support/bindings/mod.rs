@@ -16,10 +16,10 @@ use self::declarations::Declarations;
 /// Writes `params.rs` and `kernels.rs`, which the modules of those names in `src/backend/gpu` include.
 #[cfg_attr(test, allow(dead_code))]
 pub fn generate(kernels: &Path, out: &Path) -> Result<()> {
-    let entries = std::fs::read_dir(kernels).with_context(|| format!("reading {}", kernels.display()))?;
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let entries = walkdir::WalkDir::new(kernels).into_iter().map(|entry| Ok(entry?.into_path()));
+    let mut paths = entries.collect::<Result<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh"));
-    paths.sort();
+    paths.sort_by(|a, b| a.file_name().cmp(&b.file_name()));
 
     let mut declarations = Declarations::default();
     for path in paths {

@@ -10,7 +10,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # If that variable were visible, the loader would make them all share it.
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-file(GLOB includes RELATIVE "${SEALJET_ROOT}/kernels" "${SEALJET_ROOT}/kernels/*.cu")
+file(GLOB includes RELATIVE "${SEALJET_ROOT}/kernels" "${SEALJET_ROOT}/kernels/*/*.cu")
 list(TRANSFORM includes REPLACE "(.+)" "#include \"\\1\"")
 list(JOIN includes "\n" includes)
 file(CONFIGURE OUTPUT all_kernels.inc CONTENT "${includes}\n")

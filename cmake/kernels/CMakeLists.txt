@@ -1,4 +1,4 @@
-# One fatbin for each kernels/*.cu. Driven by build_support/kernels.rs.
+# One fatbin for each kernels/*/*.cu. Driven by build_support/kernels.rs.
 cmake_minimum_required(VERSION 3.22)
 project(sealjet_kernels LANGUAGES NONE)
 
@@ -24,7 +24,7 @@ list(REMOVE_DUPLICATES flags)
 list(APPEND flags --keep --keep-dir=intermediates)
 
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/fatbins" "${PROJECT_BINARY_DIR}/intermediates")
-file(GLOB sources "${SEALJET_ROOT}/kernels/*.cu")
+file(GLOB sources "${SEALJET_ROOT}/kernels/*/*.cu")
 set(fatbins "")
 foreach(source IN LISTS sources)
     cmake_path(GET source STEM stem)

@@ -29,8 +29,8 @@ foreach(name IN LISTS names)
 endforeach()
 
 # SEAL and the adapter call each other, so they share an archive.
-set(portable "${SEALJET_ROOT}/cpp/src/portable.cpp")
-file(GLOB sources "${SEALJET_ROOT}/cpp/src/*.cpp" "${SEALJET_INPUTS}/bridge/bridge.cc")
+set(portable "${SEALJET_ROOT}/cpp/src/client/portable.cpp")
+file(GLOB sources "${SEALJET_ROOT}/cpp/src/*/*.cpp" "${SEALJET_INPUTS}/bridge/bridge.cc")
 list(REMOVE_ITEM sources "${portable}")
 add_library(adapter OBJECT ${sources})
 add_library(portable OBJECT "${portable}")

@@ -1,8 +1,8 @@
 // What the hooks share: views of SEAL's objects for Rust, and the way back for errors.
 #pragma once
 
-#include "library.h"
 #include "sealjet/src/bridge/mod.rs.h"
+#include "storage/library.h"
 
 #include <seal/dynarray.h>
 #include <sealjet/detail/mirror.h>

@@ -1,12 +1,12 @@
 // Every kernel, compiled for the host, and the way for the emulator to find one.
-#include "platform.cuh"
+#include "common/platform.cuh"
 
 #include <cstring>
 
 // The kernels' short names stay out of the program that links them.
 namespace {
 using ::load_constant;
-// cmake/emulator writes this file, which includes each kernels/*.cu.
+// cmake/emulator writes this file, which includes each kernels/*/*.cu.
 #include "all_kernels.inc"
 } // namespace
 

@@ -125,6 +125,7 @@ impl Op {
     /// What an Evaluator `operation` has to compute, or `None` if SEAL would refuse its correction factors.
     ///
     /// `lengths` are the words in the target and in the first input. For a sum, this sets the result's correction factor.
+    #[inline]
     pub fn of_evaluator(
         operation: Operation,
         chain: &Chain,
@@ -133,7 +134,11 @@ impl Op {
         details: &mut Details,
     ) -> Option<Self> {
         let sign = if matches!(operation, Operation::Sub | Operation::SubPlain) { Sign::Minus } else { Sign::Plus };
-        let input_polys = input_len.map_or(shape.polys, |len| len / (shape.limbs * chain.degree()));
+        // A division takes as long as the rest of this, and nearly every second operand has the first one's length.
+        let input_polys = || match input_len {
+            Some(len) if len != target_len => len / (shape.limbs * chain.degree()),
+            _ => shape.polys,
+        };
         let (len, [correction, input_correction]) = (input_len.unwrap_or(target_len), details.corrections);
         Some(match operation {
             Operation::Negate => Self::Negate,
@@ -143,12 +148,12 @@ impl Op {
                     factors = balance(details.corrections, chain.plain())?;
                     details.corrections[0] = chain.plain().mul(factors[0], correction);
                 }
-                Self::Add { addend_polys: input_polys, how: Combination { sign, factors } }
+                Self::Add { addend_polys: input_polys(), how: Combination { sign, factors } }
             }
             Operation::Multiply | Operation::Square => match (chain.scheme, chain.form) {
-                (Scheme::Bfv, _) => Self::MultiplyBehz { factor_polys: input_polys },
-                (_, Form::Ntt) => Self::MultiplyPointwise { factor_polys: input_polys },
-                (_, Form::Coefficient) => Self::MultiplyPolynomials { factor_polys: input_polys },
+                (Scheme::Bfv, _) => Self::MultiplyBehz { factor_polys: input_polys() },
+                (_, Form::Ntt) => Self::MultiplyPointwise { factor_polys: input_polys() },
+                (_, Form::Coefficient) => Self::MultiplyPolynomials { factor_polys: input_polys() },
             },
             Operation::Relinearize => Self::Relinearize,
             Operation::ApplyGalois => Self::ApplyGalois { element: details.galois_element },

@@ -92,21 +92,26 @@ impl Writer {
     pub fn assign(&mut self, target: &mut impl HostMut, node: NodeId, how: Assignment) -> Result<()> {
         let register = match self.open_register(target.mirror()).filter(|_| how.len <= target.capacity()) {
             Some((register, index, _)) => {
-                target.resize(how.len, false)?;
+                if how.len != target.len() {
+                    target.resize(how.len, false)?;
+                }
                 self.hold(node);
                 let earlier = self.registers.replace(index, node);
                 self.release(earlier);
                 register
             }
-            None => {
-                let (home, is_let) = self.unlocked(|| store::await_register(target, how.len, how.origin))?;
-                let charged_bytes = if is_let || how.is_for_device { 8 * how.len } else { 0 };
-                let open = Open { node: self.hold(node), home, charged_bytes };
-                registers::name(self.slot, self.registers.add(open))
-            }
+            None => self.add_register(target, node, how)?,
         };
         target.mirror().note_result(register, how.is_vouched_for);
         Ok(())
+    }
+
+    #[inline(never)]
+    fn add_register(&mut self, target: &mut dyn HostMut, node: NodeId, how: Assignment) -> Result<Register> {
+        let (home, is_let) = self.unlocked(|| store::await_register(target, how.len, how.origin))?;
+        let charged_bytes = if is_let || how.is_for_device { 8 * how.len } else { 0 };
+        let open = Open { node: self.hold(node), home, charged_bytes };
+        Ok(registers::name(self.slot, self.registers.add(open)))
     }
 
     /// The content of a node that has been claimed.

@@ -101,6 +101,7 @@ type Shares = [Option<RwLockWriteGuard<'static, ()>>; SLOTS];
 pub type Exclusive = Pass<Shares>;
 
 impl<Guard> Pass<Guard> {
+    #[inline]
     fn with(lock: impl FnOnce() -> Guard) -> Self {
         Self(Visit::begin().map(|visit| (lock(), Unwatched::begin(), visit)))
     }

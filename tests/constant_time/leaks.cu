@@ -1,5 +1,5 @@
 // Kernels that leak on purpose, and two that do not. test_compiled.py says what must be found in each.
-#include "tensor_core.cuh"
+#include "common/tensor_core.cuh"
 
 constexpr int THREADS = 64;
 

@@ -14,7 +14,7 @@ NVCC = DEPS / f"nvcc-{os.environ.get('SEALJET_CUDA_VERSION') or 'auto'}/bin/nvcc
 
 def ptx_of_kernels(source: Path) -> Path:
     """What cmake/kernels has left of a file in kernels/. A build for older GPUs alone leaves no such PTX."""
-    inputs = [source, NVCC, KERNELS / "nvcc.options", ROOT / "cmake/kernels/CMakeLists.txt", *KERNELS.glob("*.cuh")]
+    inputs = [source, NVCC, KERNELS / "nvcc.options", ROOT / "cmake/kernels/CMakeLists.txt", *KERNELS.glob("*/*.cuh")]
     changed = max(path.stat().st_mtime_ns for path in inputs)
     for path in TARGET.glob(f"native/kernels-*/build/intermediates/{source.stem}.*ptx"):
         if path.stat().st_mtime_ns > changed and "\n.target sm_90\n" in path.read_text():

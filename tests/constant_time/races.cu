@@ -1,5 +1,5 @@
 // Kernels that touch an operand before they wait for it, and two that do not. test_compiled.py tells them apart.
-#include "ptx.cuh"
+#include "common/ptx.cuh"
 
 constexpr int THREADS = 64;
 

@@ -72,7 +72,7 @@ class Compiled(unittest.TestCase):
         self.assertEqual(found, RACES)
 
     def test_no_kernel_leaks_or_races(self) -> None:
-        sources = sorted(KERNELS.glob("*.cu"))
+        sources = sorted(KERNELS.glob("*/*.cu"))
         self.assertTrue(sources, "there are no kernels to check")
         with ThreadPoolExecutor(int(os.environ.get("JOBS") or 1)) as pool:
             for path in pool.map(ptx_of_kernels, sources):

@@ -4,7 +4,7 @@
 // loops, whose iterations must be independent, and each of which ends before the next begins.
 #pragma once
 
-#include "platform.cuh"
+#include "common/platform.cuh"
 
 namespace algorithms {
 

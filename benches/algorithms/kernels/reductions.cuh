@@ -3,7 +3,7 @@
 // `factor` prepares w on the host. Only Shoup's method does work there.
 #pragma once
 
-#include "platform.cuh"
+#include "common/platform.cuh"
 
 #include <cmath>
 #include <type_traits>

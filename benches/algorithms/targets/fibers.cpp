@@ -1,6 +1,6 @@
 #include "fibers.h"
 
-#include "platform.cuh"
+#include "common/platform.cuh"
 
 #include <ucontext.h>
 

@@ -1,4 +1,4 @@
-//! The catalogue of kernels, which `build_support/bindings` generates from `kernels/*.cu`.
+//! The catalogue of kernels, which `build_support/bindings` generates from `kernels/*/*.cu`.
 //!
 //! Each `KERNEL` or `KERNEL_FAMILY` there is a [`Typed`] constant here, with its name in capitals.
 

@@ -1,6 +1,6 @@
 //! Range analysis of the lazy transforms: the stages at which a prime's values need a lazy reduction.
 //!
-//! Each function follows the largest possible value through the stages, with the growth that `kernels/arithmetic.cuh`
+//! Each function follows the largest possible value through the stages, with the growth that `kernels/common/arithmetic.cuh`
 //! states for each butterfly, and reduces only where the next stage could overflow. Small primes need none.
 
 use super::params::MOST_LIMBS;

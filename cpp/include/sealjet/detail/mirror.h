@@ -20,7 +20,8 @@ using Words = seal::DynArray<std::uint64_t>;
 // The adapter's way to an array's private members.
 struct ArrayAccess;
 
-// A process may have several copies of the library, each with its own devices and locks. cpp/src/library.h has these.
+// A process may have several copies of the library, each with its own devices and locks. cpp/src/storage/library.h has
+// these.
 struct Library;
 struct Guest;
 
@@ -39,7 +40,7 @@ public:
     bool is_plain() const noexcept { return true; }
 };
 
-// Holds the Mirror of src/residency, which says where the array's words are.
+// Holds the Mirror of src/store, which says where the array's words are.
 template <>
 class Mirror<std::uint64_t> {
 public:

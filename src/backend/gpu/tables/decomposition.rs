@@ -98,7 +98,7 @@ impl DecompositionTable {
     }
 }
 
-/// A `row` of the return modulo `q`, as `return_sums` in `kernels/decomposition_bases.cu` wants it.
+/// A `row` of the return modulo `q`, as `return_sums` in `kernels/switching/decomposition_bases.cu` wants it.
 fn with_division(chain: &Chain, row: &[u64], q: &Modulus) -> Vec<u64> {
     let special = q.reduce(chain.modulus(chain.primes.len() - 1).value());
     let mut row = row.to_vec();

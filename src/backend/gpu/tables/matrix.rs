@@ -1,4 +1,4 @@
-//! A matrix of base conversion, in the order in which `kernels/residue_matrix.cuh` feeds it to the tensor cores.
+//! A matrix of base conversion, in the order in which `kernels/conversion/residue_matrix.cuh` feeds it to the tensor cores.
 
 use std::array::from_fn;
 
@@ -67,7 +67,7 @@ fn row_weights(row: &[u64], modulus: &Modulus, last: LastInput, place: usize) ->
     weights
 }
 
-/// The four `columns` that each lane passes to `multiply_bytes` in `kernels/tensor_core.cuh` for one step. A lane loads
+/// The four `columns` that each lane passes to `multiply_bytes` in `kernels/common/tensor_core.cuh` for one step. A lane loads
 /// two at a time, so the first two of every lane come before the others.
 fn step_words(group: &[Vec<Weights>], step: usize) -> [u64; 4 * LANES] {
     from_fn(|index| {
