@@ -54,10 +54,13 @@ extern "C" fn leave_devices() {
 }
 
 extern "C" fn before_fork() {
-    FORKING.set(Some(ManuallyDrop::new(gate::enter_alone())));
-    if !gate::is_abandoned() {
+    let pass = gate::enter_alone();
+    if !pass.is_nested() {
         // Every child would otherwise compute what is pending for itself.
         run_handler(|| _ = route::without_starting_a_gpu(record::finish_all));
+    }
+    FORKING.set(Some(ManuallyDrop::new(pass)));
+    if !gate::is_abandoned() {
         run_handler(runtime::spill_all);
     }
 }
@@ -67,9 +70,11 @@ extern "C" fn after_fork_in_parent() {
 }
 
 extern "C" fn after_fork_in_child() {
-    cpu::helpers::leave_with_the_parent(gate::is_abandoned() || executor::leave_with_the_parent());
+    let pass = FORKING.take().map(ManuallyDrop::into_inner);
+    cpu::helpers::leave_with_the_parent(
+        pass.as_ref().is_none_or(gate::Exclusive::is_nested) || executor::leave_with_the_parent(),
+    );
     if !gate::is_abandoned() {
         run_handler(runtime::close_devices);
     }
-    after_fork_in_parent();
 }

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::exec::{self, Job, executor, route};
 use crate::ir::Op;
 use crate::runtime::Setup;
+use crate::settings::{BackendChoice, Policy};
 use crate::store::{self, Demand, Pending, Register, Tapes, Value, budget};
 use crate::system::memory;
 use crate::system::tenancy::{SLOTS, slot_of_this_thread};
@@ -27,12 +28,7 @@ const LEAST_WORDS_NOT_COPIED: usize = 1 << 14;
 #[inline]
 pub fn make_room(tape: &mut Writer, setup: &Setup, device: Option<&'static Device>) -> Result<()> {
     let is_full = match device {
-        Some(_) => {
-            let most_bytes = setup.policy.device_memory.map_or(MOST_DEVICE_BYTES, |cap| MOST_DEVICE_BYTES.min(cap / 8));
-            // Under a cap, all that a program's operands drive out has to come back later.
-            let weight = if setup.policy.device_memory.is_some() { 4 } else { 1 };
-            is_due(tape, ENOUGH_CALLS_FOR_DEVICE) || tape.peak_bytes() + weight * tape.upload_bytes > most_bytes
-        }
+        Some(_) => is_due(tape, ENOUGH_CALLS_FOR_DEVICE) || strains_device(tape, &setup.policy),
         None if strains_budget(tape) => return relieve_budget(tape),
         None => is_due(tape, ENOUGH_CALLS_FOR_CPU),
     };
@@ -45,6 +41,17 @@ pub fn make_room(tape: &mut Writer, setup: &Setup, device: Option<&'static Devic
 fn is_due(tape: &mut Tape, enough: usize) -> bool {
     let registers = tape.registers.open().len();
     tape.calls >= enough && (registers > *tape.registers_when_due.get_or_insert(registers) || tape.calls >= 2 * enough)
+}
+
+#[inline]
+fn strains_device(tape: &Tape, policy: &Policy) -> bool {
+    // Under a cap, all that a program's operands drive out has to come back later.
+    let (most_bytes, weight) =
+        policy.device_memory.map_or((MOST_DEVICE_BYTES, 1), |cap| (MOST_DEVICE_BYTES.min(cap / 8), 4));
+    // Work on new operands may turn out to be the CPU's, and then has to fit the host's budget.
+    let may_stay_on_host = policy.backend == BackendChoice::Auto && tape.upload_bytes > budget::BASE_BYTES;
+    tape.peak_bytes() + weight * tape.upload_bytes > most_bytes
+        || (may_stay_on_host && tape.upload_bytes > budget::allowance())
 }
 
 /// A tape with a small part of the budget goes on, so that all of them together exceed it by at most a half.

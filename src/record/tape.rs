@@ -216,11 +216,7 @@ impl Tape {
         extra: Option<Extra>,
         witness: &Witness,
     ) -> NodeId {
-        let is_alike = |kind: &Kind| {
-            kind.signature.counted == signature.counted
-                && kind.signature == *signature
-                && Arc::ptr_eq(&kind.context, context)
-        };
+        let is_alike = |kind: &Kind| kind.signature == *signature && Arc::ptr_eq(&kind.context, context);
         let known = self.kinds.iter().take(MOST_SEARCHED_SIGNATURES).find(|(_, kind)| is_alike(kind));
         let place = known.map(|(place, _)| place).unwrap_or_else(|| self.add_kind(context, signature));
         let kind = &mut self.kinds[place];

@@ -101,6 +101,11 @@ type Shares = [Option<RwLockWriteGuard<'static, ()>>; SLOTS];
 pub type Exclusive = Pass<Shares>;
 
 impl<Guard> Pass<Guard> {
+    /// Whether the thread was in the middle of a call, as a signal handler may be, and so may hold any lock.
+    pub fn is_nested(&self) -> bool {
+        self.0.is_none()
+    }
+
     #[inline]
     fn with(lock: impl FnOnce() -> Guard) -> Self {
         Self(Visit::begin().map(|visit| (lock(), Unwatched::begin(), visit)))

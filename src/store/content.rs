@@ -275,9 +275,15 @@ pub fn send_home() {
     let away = std::mem::take(&mut *AWAY.lock());
     for content in away.iter().filter_map(Weak::upgrade) {
         // An array's room may still have its earlier value, for a copy of it that has a room of its own.
-        let occupants = Vec::from_iter(content.state.lock().homes.iter().rev().find_map(Home::occupant));
-        for (room, tenant) in occupants {
-            tenant.upgrade().inspect(|tenant| _ = tenant.state.lock().leave_for_free(tenant, &room));
+        let occupied = content.state.lock().homes.iter().rev().find_map(|home| Some((home.occupant()?, home.clone())));
+        if let Some((tenant, home)) = occupied
+            && let Some(tenant) = tenant.upgrade()
+        {
+            // An array withdraws its offer before it relies on finding a content's words in its room.
+            let mut state = tenant.state.lock();
+            if home.is_on_offer() {
+                state.leave_for_free(&tenant, home.room());
+            }
         }
         let mut state = content.state.lock();
         state.is_listed_as_away = false;

@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
 
 use super::own_words::OwnWords;
-use super::sync::{Mutex, pause};
+use super::sync::Mutex;
 
 /// An array's allocation. Its mirror ends every lease before anything else writes, moves or frees that.
 pub trait Memory: Send + Sync {
@@ -65,14 +65,9 @@ impl<Tenant> Room<Tenant> {
         state.memory.is_none().then(|| state.tenant.clone())
     }
 
-    /// Lets the first `len` words, which are the `tenant`'s. The caller knows that no one else has a lease for long.
+    /// For an array that is up to date, whose room only its own content ever leases: lets its `len` words to that.
     pub fn lend(self: &Arc<Self>, tenant: &Arc<Tenant>, len: usize) -> HostWords<Tenant> {
-        loop {
-            if let Some(lease) = self.lease(&mut self.0.lock(), tenant, len) {
-                return lease;
-            }
-            pause();
-        }
+        self.lease(&mut self.0.lock(), tenant, len).expect("an array empties its room before it is brought up to date")
     }
 
     fn lease(
@@ -98,10 +93,20 @@ impl<Tenant> Home<Tenant> {
         (state.offer == self.offer).then(|| self.room.lease(&mut state, tenant, len))?
     }
 
-    /// The room and its present tenant, if only that keeps the home from being taken.
-    pub fn occupant(&self) -> Option<(Arc<Room<Tenant>>, Weak<Tenant>)> {
+    /// The room's present tenant, if only that keeps the home from being taken.
+    pub fn occupant(&self) -> Option<Weak<Tenant>> {
         let state = self.room.0.lock();
-        (state.offer == self.offer && state.memory.is_none()).then(|| (Arc::clone(&self.room), state.tenant.clone()))
+        (state.offer == self.offer && state.memory.is_none()).then(|| state.tenant.clone())
+    }
+
+    pub fn room(&self) -> &Arc<Room<Tenant>> {
+        &self.room
+    }
+}
+
+impl<Tenant> Clone for Home<Tenant> {
+    fn clone(&self) -> Self {
+        Self { room: Arc::clone(&self.room), offer: self.offer }
     }
 }
 
