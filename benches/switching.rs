@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
-use sealjet::bench_support::{Aligned, Chain, CpuBackend, Form, Scheme, Simd, SwitchMethod, ntt_primes};
+use sealjet::bench_support::switching::{Method, Switch};
+use sealjet::bench_support::{Aligned, Backend, Chain, CpuBackend, Form, Scheme, Simd, ntt_primes};
 
 /// log2(N), the width of the primes and their number: narrow and wide ones, in short and long chains.
 const CASES: [(u32, u32, usize); 5] = [(14, 49, 9), (14, 55, 8), (15, 40, 21), (15, 55, 16), (16, 53, 33)];
@@ -35,7 +36,7 @@ fn slices(entries: &[Aligned]) -> Vec<&[u64]> {
 
 fn prepare(cpu: &CpuBackend, key: &[&[u64]]) -> Vec<Aligned> {
     let mut entries = Vec::from_iter(key.iter().map(|_| blank(cpu.prepared_len())));
-    cpu.prepare_entries(key.iter().copied().zip(entries.iter_mut().map(|entry| &mut entry[..])).collect());
+    cpu.prepare_entries(key, &mut Vec::from_iter(entries.iter_mut().map(|entry| &mut entry[..]))).unwrap();
     entries
 }
 
@@ -54,24 +55,24 @@ fn methods(criterion: &mut Criterion) {
             let mut group = criterion.benchmark_group(name);
             group.sampling_mode(SamplingMode::Flat);
 
-            let mut rotate =
-                |element, method: SwitchMethod| cpu.switch_key(limbs, &mut ciphertext, Some(element), method);
-            group.bench_function("direct", |b| b.iter(|| rotate(3, SwitchMethod::Direct { key, kept: None })));
+            let mut rotate = |element, method: Method<[u64]>| {
+                let switch = Switch { limbs, elements: &[element], key, rescales: false };
+                cpu.switch_keys(switch, method, &mut ciphertext).unwrap()
+            };
+            group.bench_function("direct", |b| b.iter(|| rotate(3, Method::Direct)));
             let mut keep = || {
                 let mut kept = blank(limbs * count * chain.degree());
-                rotate(3, SwitchMethod::Direct { key, kept: Some(&mut kept) });
+                rotate(3, Method::KeepingDigits(&mut kept));
                 kept
             };
             group.bench_function("keeping", |b| b.iter(&mut keep));
             let kept = &keep()[..];
-            group.bench_function("hoisted", |b| {
-                b.iter(|| rotate(9, SwitchMethod::Hoisted { key, kept, kept_element: 3 }))
-            });
+            group.bench_function("hoisted", |b| b.iter(|| rotate(9, Method::Hoisted { digits: kept, element: 3 })));
 
             group.bench_function("preparing all entries", |b| b.iter(|| prepare(&cpu, key)));
             let entries = prepare(&cpu, key);
             let prepared = &slices(&entries)[..];
-            group.bench_function("decomposed", |b| b.iter(|| rotate(3, SwitchMethod::Decomposed { prepared })));
+            group.bench_function("decomposed", |b| b.iter(|| rotate(3, Method::Decomposed(prepared))));
         }
     }
 }

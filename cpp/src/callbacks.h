@@ -9,6 +9,12 @@
 
 namespace sealjet::bridge {
 
+// The result of a load, which a context's history keeps for the next load of the same bytes.
+class KeptLoad {
+public:
+    virtual ~KeptLoad() = default;
+};
+
 rust::Str changed_code();
 
 // What a callback threw, kept until the call that led to it is back in C++.

@@ -4,9 +4,12 @@ pub mod client;
 pub mod cpu;
 pub mod gpu;
 pub mod sums;
+pub mod switching;
 
 use std::borrow::BorrowMut;
 
+use self::sums::Sum;
+use self::switching::{Method, Switch};
 use crate::error::Result;
 use crate::math::chain::Form;
 use crate::math::modulus::Modulus;
@@ -86,24 +89,6 @@ impl<'a> SlotValues<'a> {
     }
 }
 
-/// Something that can be set up for later key switches. Times are in nanoseconds.
-#[derive(Clone, Copy)]
-pub struct Offer {
-    /// The time of a key switch with it, and what making it adds to that.
-    pub time: u64,
-    pub price: u64,
-    pub bytes: usize,
-}
-
-/// A backend's estimates for a batch of key switches.
-#[derive(Clone, Copy)]
-pub struct SwitchOffers {
-    pub direct: u64,
-    pub digits: Option<Offer>,
-    /// The price and the bytes are for one entry.
-    pub prepared_key: Option<Offer>,
-}
-
 /// The arithmetic of one modulus chain. Every word that goes in or comes out is canonical.
 ///
 /// A step reads `target` in the layout `shape` and leaves its result at the start of it. Where `Words` is a slice, it
@@ -179,17 +164,54 @@ pub trait Backend {
     /// Writes the polynomials of `source`, one limb shorter, as [`crate::math::chain::Division`] describes.
     fn divide_by_last_prime(&self, shape: Shape, source: Option<&Self::Words>, target: &mut Self::Words) -> Result<()>;
 
-    /// Turns three polynomials into two: key-switches the third and adds the outcome to the others.
-    ///
-    /// `key` has an entry for each limb, at most [`MOST_KEY_DIGITS`]: two polynomials in NTT form over the whole chain.
-    /// Each limb, as coefficients in `[0, q)`, multiplies its entry modulo the level's primes and the special prime,
-    /// and the sum is divided by the special prime.
-    ///
-    /// On a device, the target of this step or the next may be a batch: several ciphertexts, one after another.
-    fn relinearize(&self, limbs: usize, target: &mut Self::Words, key: &[&Self::Words]) -> Result<()>;
+    /// Computes sums with equally many limbs, each into its own target. `array` gives the words of their factors.
+    fn sums<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a Self::Words + Sync,
+        targets: &mut [&mut Self::Words],
+    ) -> Result<()>
+    where
+        Self::Words: 'a;
 
-    /// Substitutes `x^element` for `x` in two polynomials, key-switches the second and adds the first to the outcome.
-    fn apply_galois(&self, limbs: usize, target: &mut Self::Words, element: u32, key: &[&Self::Words]) -> Result<()>;
+    /// Computes sums of one shape, one after another, as the source of a step. Only a device takes more than one.
+    fn stack<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a Self::Words + Sync,
+        target: &mut Self::Words,
+    ) -> Result<()>
+    where
+        Self::Words: 'a;
+
+    /// Switches each ciphertext of the stack in `target`.
+    ///
+    /// If it has kept digits, it returns the element of the rotation that they belong to. Digits with a zero coefficient
+    /// cannot be shared, and are not kept.
+    fn switch_keys(
+        &self,
+        switch: Switch<Self::Words>,
+        method: Method<Self::Words>,
+        target: &mut Self::Words,
+    ) -> Result<Option<u32>>;
+
+    /// Writes the sum of the switches of all `terms`, in NTT form. There are at most
+    /// [`crate::math::chain::Chain::most_digit_terms`].
+    ///
+    /// No term is stored, so with `wants_words` this returns the leading word of both polynomials of each.
+    fn sum_switches<'a, Id: Copy + Sync>(
+        &self,
+        switch: Switch<Self::Words>,
+        terms: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a Self::Words + Sync,
+        wants_words: bool,
+        target: &mut Self::Words,
+    ) -> Result<Vec<[u64; 2]>>
+    where
+        Self::Words: 'a;
+
+    /// Writes the form of each of a key's entries that [`Method::Decomposed`] takes.
+    fn prepare_entries(&self, entries: &[&Self::Words], targets: &mut [&mut Self::Words]) -> Result<()>;
 
     /// Writes one polynomial in which every word of a limb is that limb's residue.
     fn fill(&self, residues: &[u64], target: &mut Self::Words) -> Result<()>;

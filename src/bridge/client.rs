@@ -3,7 +3,7 @@
 use super::ffi::{self, Array, Batching, KeyEntry, Site, Stream, StreamKind};
 use crate::backend::client::{Generator, Seed, SwitchedKey};
 use crate::backend::cpu::{BatchLayout, BatchSlots, BatchValues};
-use crate::client::{Draw, Entry, KeyRequest, Randomness};
+use crate::client::{self, Draw, Entry, Randomness};
 use crate::error::Result;
 
 pub use crate::math::rounds_to_nearest;
@@ -57,7 +57,7 @@ pub fn make_keys(site: Site, secret: &[u64], entries: &[KeyEntry], draws: &[ffi:
                 switches: from.map(|from| (entry.limb, from)),
             }
         }));
-        KeyRequest { context: site.context(), setup, secret }.make(&entries, &mut targets)
+        client::make_keys((site.context(), setup), secret, &entries, &mut targets)
     })
 }
 

@@ -6,7 +6,7 @@ use crate::control;
 use crate::error::{Error, Result};
 use crate::runtime;
 use crate::settings::{BackendChoice, Policy};
-use crate::stats::{STATS, Shortcut, Statistics};
+use crate::stats::{STATS, Statistics};
 
 /// Whatever a program does first, it passes through here before it can see any statistics.
 fn initialize() {
@@ -40,10 +40,6 @@ pub fn setting(name: &[u8]) -> Reply {
 pub fn mode() -> Mode {
     let Policy { backend, verifies, encodes_portably, reuses, .. } = runtime::current().policy;
     Mode { is_off: backend == BackendChoice::Off, verifies, encodes_portably, reuses }
-}
-
-pub fn count_reused_load() {
-    STATS.count_shortcut(Shortcut::ReusedLoad, 1);
 }
 
 pub fn calls_left_to_changed_code() -> u64 {

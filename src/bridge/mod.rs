@@ -4,6 +4,7 @@
 mod arrays;
 mod client;
 mod control;
+mod loads;
 mod operations;
 mod plans;
 mod polynomials;
@@ -19,6 +20,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use self::arrays::*;
 use self::client::*;
 use self::control::*;
+use self::loads::*;
 use self::operations::*;
 use self::plans::*;
 use self::polynomials::*;
@@ -29,7 +31,7 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::runtime::gate;
 use crate::store::take_owed_exception;
-use crate::system::memory::{self, is_tight as is_memory_tight};
+use crate::system::memory;
 
 #[cxx::bridge(namespace = "sealjet::bridge")]
 mod ffi {
@@ -235,8 +237,6 @@ mod ffi {
         fn calls_left_to_changed_code() -> u64;
         fn statistics_json() -> String;
         fn reset_statistics();
-        fn count_reused_load();
-        fn is_memory_tight() -> bool;
         fn flush() -> Result<()>;
         fn synchronize() -> Result<()>;
         fn version() -> &'static str;
@@ -255,6 +255,15 @@ mod ffi {
         fn note_decoding(plain: Array, parts: &[f64], is_complex: bool);
         fn take_owed_exception() -> bool;
         fn array_copy(source: Array, target: Array) -> Result<bool>;
+    }
+
+    extern "Rust" {
+        type LoadHistory;
+
+        fn new_load_history() -> Box<LoadHistory>;
+        fn note(self: &mut LoadHistory, fingerprint: u64, size: usize, kept: &mut SharedPtr<KeptLoad>) -> Result<bool>;
+        fn keep(self: &mut LoadHistory, fingerprint: u64, kept: SharedPtr<KeptLoad>, bytes: usize) -> Result<()>;
+        fn count_reused_load();
     }
 
     extern "Rust" {
@@ -347,6 +356,8 @@ mod ffi {
 
     unsafe extern "C++" {
         include!("callbacks.h");
+
+        type KeptLoad;
 
         /// The build's list of what the tree has changed, as JSON.
         fn changed_code() -> &'static str;

@@ -69,7 +69,7 @@ impl Work for ClientOp<'_> {
         backend: &B,
         context: &Context,
         shape: Shape,
-        target: &mut B::Words,
+        targets: &mut [&mut B::Words],
         inputs: &[&B::Words],
     ) -> Result<()> {
         let (chain, limbs) = (&*context.chain, shape.limbs);
@@ -80,8 +80,8 @@ impl Work for ClientOp<'_> {
                 values.map(|values| **slots = values)
             }
             Self::Encrypt { len, ternary, errors } => {
-                backend.encrypt_public(limbs, inputs[0], ternary, errors, target)?;
-                len.map_or(Ok(()), |len| add_plain(backend, chain, shape, target, (inputs[1], len), Sign::Plus, 1))
+                backend.encrypt_public(limbs, inputs[0], ternary, errors, targets[0])?;
+                len.map_or(Ok(()), |len| add_plain(backend, chain, shape, targets[0], (inputs[1], len), Sign::Plus, 1))
             }
             Self::EncryptSymmetric { len, secret, draw, is_seeded } => {
                 let form = match chain.form {
@@ -90,9 +90,9 @@ impl Work for ClientOp<'_> {
                     Form::Coefficient => SymmetricForm::Coefficient,
                 };
                 let zero =
-                    Encryption { seed: &draw.public_seed, noise: draw.noise(), entry: None, target: &mut *target };
+                    Encryption { seed: &draw.public_seed, noise: draw.noise(), entry: None, target: &mut *targets[0] };
                 backend.with_secret(secret, |secret| backend.encrypt_symmetric(limbs, secret, form, &mut [zero]))?;
-                len.map_or(Ok(()), |len| add_plain(backend, chain, shape, target, (inputs[0], len), Sign::Plus, 1))
+                len.map_or(Ok(()), |len| add_plain(backend, chain, shape, targets[0], (inputs[0], len), Sign::Plus, 1))
             }
             Self::Decrypt { secret, decoding, ref mut plain } => backend.with_secret(secret, |secret| {
                 backend.write_secret(plain, |plain| match decoding {

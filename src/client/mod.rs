@@ -11,4 +11,4 @@ mod keys;
 pub use self::client_op::ClientOp;
 pub use self::encoding::Values;
 pub use self::encrypt::{Draw, Randomness};
-pub use self::keys::{Entry, KeyRequest};
+pub use self::keys::{Entry, make_keys};

@@ -56,10 +56,8 @@ pub struct Switches {
 #[derive(Clone, Debug)]
 pub struct Switch {
     pub source: Source,
-    /// The nodes that the term stands for, which are never stored unless as the step's result. Without a rescale they
-    /// are the same.
-    pub switched: Id,
-    pub rescaled: Id,
+    /// The node that the term stands for, after any rescale. It is never stored unless as the step's result.
+    pub result: Id,
 }
 
 impl Step {

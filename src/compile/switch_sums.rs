@@ -84,7 +84,7 @@ pub fn merge_divisions(steps: Vec<Step>, nodes: &[Node], values: usize, merges: 
             && merger.private(switched).is_some_and(|switch| is_lone_switch(switch) && switch.context == step.context)
         {
             let switch = merger.take(switched, &mut step);
-            let term = Switch { source: switch.source, switched, rescaled: step.result };
+            let term = Switch { source: switch.source, result: step.result };
             step.source = Sum { shape: term.source.shape, terms: Vec::new() };
             (step.op, step.inputs) = (switch.op, switch.inputs);
             step.switches = Some(Box::new(Switches { terms: vec![term], rescales: true, elements: Vec::new() }));
@@ -147,8 +147,8 @@ impl<'a> Merger<'a> {
         // The user is the one to account for the terms, since the sum is no call of the program's.
         let mut take = |id: Id| self.take(id, user);
         let (mut switches, mut elements) = (Vec::new(), Vec::new());
-        for rescaled in terms.iter().flat_map(|term| term.factors[0]).map(|factor| factor.array) {
-            let last = take(rescaled);
+        for result in terms.iter().flat_map(|term| term.factors[0]).map(|factor| factor.array) {
+            let last = take(result);
             let switch = last.source.as_array().filter(|_| kind.rescales).map_or(last, &mut take);
             if kind.has_one_key() {
                 sum.inputs = switch.inputs;
@@ -157,7 +157,7 @@ impl<'a> Merger<'a> {
                 sum.inputs.extend(switch.inputs);
             }
             sum.op = switch.op;
-            switches.push(Switch { source: switch.source, switched: switch.result, rescaled });
+            switches.push(Switch { source: switch.source, result });
         }
         sum.switches = Some(Box::new(Switches { terms: switches, rescales: kind.rescales, elements }));
         let term = Term::of(sum.result, sum.result_shape());

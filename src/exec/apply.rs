@@ -27,8 +27,7 @@ pub fn apply<B: Backend>(
         Op::MultiplyPointwise { factor_polys } => backend.multiply_pointwise(shape, target, second(factor_polys)),
         Op::MultiplyPolynomials { factor_polys } => backend.multiply_polynomials(shape, target, second(factor_polys)),
         Op::MultiplyBehz { factor_polys } => backend.multiply_behz(shape, target, second(factor_polys)),
-        Op::Relinearize => backend.relinearize(limbs, target, inputs),
-        Op::ApplyGalois { element } => backend.apply_galois(limbs, target, element, inputs),
+        Op::Relinearize | Op::ApplyGalois { .. } => unreachable!("`switching` chooses a key switch's method"),
         Op::DivideByLastPrime => backend.divide_by_last_prime(shape, first, target),
         Op::KeepLimbs { limbs } => backend.keep_limbs(shape, first, limbs, target),
         Op::Transform { form } => backend.transform(shape, target, form),
@@ -94,9 +93,9 @@ impl Work for Instruction {
         backend: &B,
         context: &Context,
         shape: Shape,
-        target: &mut B::Words,
+        targets: &mut [&mut B::Words],
         inputs: &[&B::Words],
     ) -> Result<()> {
-        apply((self.op, &self.data), backend, context, shape, target, inputs)
+        apply((self.op, &self.data), backend, context, shape, targets[0], inputs)
     }
 }

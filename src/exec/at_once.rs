@@ -2,14 +2,15 @@
 
 use smallvec::SmallVec;
 
-use super::cpu_switch::KeySwitch;
 use super::placement::{LONG_WORK, outcome_on, surviving, with_room};
+use super::processor::{OnCpu, OnDevice, Processor};
 use super::route::{self, Estimate};
-use super::switching::note_switches;
+use super::switching::KeySwitches;
 use super::work::Work;
 use crate::backend::Shape;
 use crate::backend::cpu::{self, Scratch};
-use crate::backend::gpu::{self, Device, DeviceArray, Session};
+use crate::backend::gpu::{self, Device, DeviceArray};
+use crate::backend::switching::Switch;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::ir::Moduli;
@@ -22,17 +23,17 @@ use crate::system::{memory, wiping};
 /// Lists of operands stay on the stack up to this length.
 const FEW: usize = 8;
 
-/// A call whose metadata SEAL would accept. The inputs are distinct from the target.
-pub struct Call<'a, W> {
+/// A call whose metadata SEAL would accept. The inputs are distinct from the targets.
+pub struct Call<'a, 't, W> {
     pub context: &'a Context,
     pub setup: &'a Setup,
     pub op: W,
     pub shape: Shape,
-    pub target: Option<&'a mut dyn HostMut>,
+    pub targets: &'a mut [&'t mut dyn HostMut],
     pub inputs: &'a [&'a dyn Host],
 }
 
-impl<W: Work> Call<'_, W> {
+impl<W: Work> Call<'_, '_, W> {
     /// A call that is declined has changed nothing, and neither has one that fails on a device.
     pub fn execute(mut self) -> Result<Outcome> {
         match memory::catching(|| self.where_allowed()) {
@@ -68,8 +69,8 @@ impl<W: Work> Call<'_, W> {
         } else {
             self.on_cpu()
         }?;
-        if let Some(target) = self.target.as_deref().filter(|_| outcome.is_accelerated()) {
-            target.mirror().set_secret(is_result_secret);
+        if outcome.is_accelerated() {
+            self.targets.iter().for_each(|target| target.mirror().set_secret(is_result_secret));
         }
         Ok(outcome)
     }
@@ -96,7 +97,7 @@ impl<W: Work> Call<'_, W> {
 
     /// The arrays that the operation reads, its target first.
     fn operands(&self) -> impl Iterator<Item = (&dyn Host, Moduli)> {
-        let target = self.target.as_deref().map(|target| target as &dyn Host).zip(self.target_moduli());
+        let target = self.targets.first().map(|target| &**target as &dyn Host).zip(self.target_moduli());
         let moduli = |index| self.op.input_moduli(&self.context.chain, self.shape, index);
         target.into_iter().chain(self.inputs.iter().enumerate().map(move |(index, &input)| (input, moduli(index))))
     }
@@ -109,10 +110,9 @@ impl<W: Work> Call<'_, W> {
     fn estimate(&self, on_device_alone: usize) -> Estimate {
         let (pointers, result_len) = (self.setup.policy.pointers, self.result_len());
         let held = self.operands().filter(|(array, _)| array.mirror().is_held(pointers)).map(|(array, _)| array.len());
-        let is_written_back =
-            self.target.as_deref().is_some_and(|target| store::stays_held(target, result_len, pointers));
+        let written_back = self.targets.iter().filter(|target| store::stays_held(&***target, result_len, pointers));
         Estimate {
-            moved_for_device: held.sum::<usize>() + usize::from(is_written_back) * result_len + self.op.secret_len(),
+            moved_for_device: held.sum::<usize>() + written_back.count() * result_len + self.op.secret_len(),
             moved_for_cpu: on_device_alone,
             ..Estimate::of_step(self.op.cpu_cost(&self.context.chain, self.shape))
         }
@@ -136,41 +136,48 @@ impl<W: Work> Call<'_, W> {
         let inputs: SmallVec<[_; FEW]> = self.inputs.iter().map(|input| input.words()).collect();
         let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
         let result = (self.result_len(), is_checked.then_some(bounds));
-        let (reads_target, backend) = (self.target_moduli().is_some(), context.cpu(policy));
-        let (allocates, key_switch) = (self.op.allocates(), self.key_switch());
-        let mut run = |words: &mut [u64]| match &key_switch {
-            Some(key_switch) => key_switch.run(context, policy, shape.limbs, words, &inputs),
-            None => self.op.run(&*backend, context, shape, words, &inputs),
+        let (reads_target, allocates) = (self.target_moduli().is_some(), self.op.allocates());
+        let processor = OnCpu { context, backend: &context.cpu(policy) };
+        let key_switch = self.key_switch(&processor);
+        let mut run = |targets: &mut [&mut [u64]]| {
+            compute(&mut self.op, &processor, shape, key_switch.as_ref(), targets, &inputs)
         };
-        match self.target.as_deref_mut() {
-            Some(target) if allocates && memory::is_limited() => undoing_failure(target, policy.pointers, |target| {
-                store::write_on_host(target, result, reads_target, policy.pointers, run)
+        let mut write = |target: &mut dyn HostMut| {
+            store::write_on_host(target, result, reads_target, policy.pointers, |words| run(&mut [words]))
+        };
+        match self.targets {
+            [target] if allocates && memory::is_limited() => undoing_failure(*target, policy.pointers, write)?,
+            // The target may be half written, so SEAL's code cannot take over.
+            [target] => memory::catching(|| write(*target)).map_err(|error| match error {
+                Error::OutOfHostMemory { .. } => Error::Host(error.to_string().replace("sealjet: ", "")),
+                other => other,
             })?,
-            Some(target) => {
-                // The target may be half written, so SEAL's code cannot take over.
-                let write = || store::write_on_host(target, result, reads_target, policy.pointers, run);
-                memory::catching(write).map_err(|error| match error {
-                    Error::OutOfHostMemory { .. } => Error::Host(error.to_string().replace("sealjet: ", "")),
-                    other => other,
-                })?;
+            // A step needs all its targets at once, so each is sized and given its bounds before any is written.
+            _ => {
+                for target in self.targets.iter_mut() {
+                    store::write_on_host(*target, result, false, policy.pointers, |_| Ok(()))?;
+                }
+                run(&mut Vec::from_iter(self.targets.iter_mut().map(|target| target.words_mut())))?;
             }
-            None => run(&mut [])?,
         }
         Ok(Outcome::Cpu)
     }
 
-    fn key_switch(&self) -> Option<KeySwitch> {
-        let (element, holder) =
-            (self.op.as_key_switch()?, |array: &dyn Host| array.mirror().derived(self.setup.policy.pointers));
-        let entries = self.inputs.iter().map(|&entry| holder(entry)).collect::<Option<_>>().unwrap_or_default();
-        let source = element.and_then(|_| holder(self.target.as_deref()?));
-        note_switches(source.as_ref(), 1);
-        Some(KeySwitch { element, source, entries, followers: 0 })
+    /// For a key switch, its Galois element and what the choice of its method needs.
+    fn key_switch(&self, processor: &impl Processor) -> Option<(Option<u32>, KeySwitches)> {
+        let element = self.op.as_key_switch()?;
+        let holder = |array: &dyn Host| array.mirror().derived(processor.place().device(), self.setup.policy.pointers);
+        let entries = || self.inputs.iter().map(|&entry| holder(entry)).collect::<Option<_>>().unwrap_or_default();
+        let source = element.and_then(|_| holder(self.targets[0]));
+        let switches = KeySwitches::new(processor, self.shape.limbs, 1, source, entries);
+        switches.note();
+        Some((element, switches))
     }
 
     /// `None` if the device has no room.
     fn on_device_with_room(&mut self, device: &'static Device) -> Result<Option<Outcome>> {
-        let least_words = self.operands().map(|(array, _)| array.len()).sum::<usize>() + self.result_len();
+        let least_words = self.operands().map(|(array, _)| array.len()).sum::<usize>()
+            + self.targets.len().max(1) * self.result_len();
         if 8 * least_words > device.memory_cap() {
             return Ok(None);
         }
@@ -191,21 +198,36 @@ impl<W: Work> Call<'_, W> {
         }
         let (target, inputs) = operands.split_at(operands.len() - self.inputs.len());
         let inputs: SmallVec<[_; FEW]> = inputs.iter().collect();
-        let mut result = target.first().cloned().unwrap_or_default();
+        let mut results =
+            SmallVec::<[_; 1]>::from_elem(target.first().cloned().unwrap_or_default(), self.targets.len());
 
-        let session = Session::new(&tables)?;
-        self.op.run(&session, context, shape, &mut result, &inputs)?;
-        session.finish([&mut result])?;
-        if let Some(target) = self.target.as_deref_mut() {
-            store::store_result(
-                target,
-                result,
-                context.bounds(Moduli::Level(self.op.result_shape(shape).limbs)),
-                policy.pointers,
-            )?;
+        let processor = OnDevice::new(context, &tables, false);
+        let (key_switch, mut targets) = (self.key_switch(&processor), SmallVec::<[_; 1]>::from_iter(&mut results));
+        compute(&mut self.op, &processor, shape, key_switch.as_ref(), &mut targets, &inputs)?;
+        drop(targets);
+        let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
+        for (target, result) in self.targets.iter_mut().zip(results) {
+            store::store_result(*target, result, bounds, policy.pointers)?;
         }
         Ok(outcome_on(Some(device)))
     }
+}
+
+fn compute<P: Processor>(
+    op: &mut impl Work,
+    processor: &P,
+    shape: Shape,
+    key_switch: Option<&(Option<u32>, KeySwitches)>,
+    targets: &mut [&mut P::Words],
+    inputs: &[&P::Words],
+) -> Result<()> {
+    let Some((element, switches)) = key_switch else {
+        return processor
+            .compute(targets, |backend, targets| op.run(backend, processor.context(), shape, targets, inputs));
+    };
+    let switch = Switch { limbs: shape.limbs, elements: element.as_slice(), key: inputs, rescales: false };
+    // The target is the source already.
+    switches.run(processor, switch, |_, _, _| Ok(()), targets[0])
 }
 
 /// Lets `write` work in place on `target`, and puts the old words back if it fails halfway for want of memory.

@@ -1,14 +1,14 @@
 //! Runs programs, and the calls that cannot be recorded, on the CPU or on a device.
 //!
 //! A [`Job`] is a program with its data. It belongs to the first thread that needs it, or to an `executor`. `route`
-//! picks its backend, and `cpu` or `device` runs its batches over a `frame` of values.
+//! picks its `processor`, `cpu` or `device` brings the values of its `frame` there, and `steps` computes on either.
+//! `at_once` does the same for a call on the program's own arrays.
 
 mod apply;
 mod at_once;
 mod audit;
 mod compaction;
 mod cpu;
-mod cpu_switch;
 mod device;
 pub mod executor;
 mod frame;
@@ -17,9 +17,11 @@ mod key_upload;
 mod placement;
 mod plain;
 mod prefetch;
+mod processor;
 pub mod route;
 mod run;
 mod secrets;
+mod steps;
 mod switching;
 mod work;
 
@@ -28,7 +30,9 @@ pub use self::at_once::Call;
 pub use self::at_once::undoing_failure;
 pub use self::frame::Frame;
 pub use self::job::{Job, Parts, retry_failed};
-pub use self::placement::{LONG_WORK, outcome_on, surviving, with_room};
+#[cfg(test)]
+pub use self::placement::with_room;
+pub use self::placement::{LONG_WORK, outcome_on, surviving};
 pub use self::plain::{add_plain, as_monomial};
 pub use self::prefetch::prefetch;
 pub use self::secrets::Secrets;

@@ -12,7 +12,7 @@ use crate::compile::{Program, Schedule, Step, SwitchKind, Target, batches_for_de
 use crate::error::{Error, Result};
 use crate::ir::{Id, Leading, Moduli};
 use crate::runtime::Setup;
-use crate::stats::{Outcome, STATS};
+use crate::stats::{Outcome, STATS, Shortcut};
 use crate::store::{Demand, Value, budget};
 use crate::system::memory;
 use crate::system::rounding::ToNearest;
@@ -119,6 +119,7 @@ impl Run {
         }
         for batch in cpu::batches_for_cpu(for_cpu) {
             let run = || cpu::run(&batch, &self.frame, self.setup.policy);
+            count_batch(&batch);
             let fits_kernels = gpu::supports(&self.frame.contexts[batch[0].context].chain, batch[0].source.shape.limbs);
             for (step, words) in batch.iter().zip(if fits_kernels { route::on_cpu(self.setup, run) } else { run() }?) {
                 self.frame.content(step.result).store_on_host(words);
@@ -139,8 +140,7 @@ impl Run {
         let Some(device) = *route else { return Ok(false) };
         let wants_report = matches!((root, batch), (Some((id, Demand::Check)), [step]) if step.result == id);
         let policy = self.setup.policy;
-        let results = match (device::Batch { batch, frame: &self.frame, device, policy, followers, wants_report }).run()
-        {
+        let results = match device::run(batch, &self.frame, (device, policy), followers, wants_report) {
             // A read may have no way to throw, so it tries the CPU even where the settings name the device.
             Err(error @ Error::Device(_)) => {
                 *route = None;
@@ -150,6 +150,7 @@ impl Run {
             results => results?,
         };
         let Some(device::Results { arrays, report }) = results else { return Ok(false) };
+        count_batch(batch);
         let (shares_block, bytes) = (arrays[0].is_part(), 8 * arrays[0].len() * arrays.len());
         for (step, array) in batch.iter().zip(arrays) {
             let content = self.frame.content(step.result);
@@ -207,4 +208,8 @@ impl Run {
         }
         with_uploads
     }
+}
+
+fn count_batch(steps: &[&Step]) {
+    STATS.count_shortcut(Shortcut::BatchedStep, if steps.len() > 1 { steps.len() } else { 0 });
 }

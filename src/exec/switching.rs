@@ -7,11 +7,15 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
-use crate::backend::{Offer, SwitchOffers};
+use super::processor::Processor;
+use crate::backend::Backend;
+use crate::backend::switching::{Method, Offer, Offers, Switch};
 use crate::error::Result;
+use crate::stats::{STATS, Shortcut};
 use crate::store::budget::Charge;
-use crate::store::derived::{Claim, Derived, Holder, Kind, Maker, Words};
+use crate::store::derived::{Claim, Derived, FormWords, Holder, Kind, Maker, Words};
 use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 
 /// A ciphertext's digits are dropped once the thread has made so many key switches of others. That outlasts the further
@@ -22,76 +26,143 @@ const DIGITS_PATIENCE: usize = 5;
 static RECENT: [OwnLine<Mutex<VecDeque<Weak<Holder>>>>; SLOTS] = [const { OwnLine(Mutex::new(VecDeque::new())) }; _];
 
 /// A batch of key switches, with the holders of those operands that have a content and are no secret.
-pub struct KeySwitches<'a> {
-    pub maker: Maker,
-    pub offers: SwitchOffers,
-    pub count: usize,
+pub struct KeySwitches {
+    maker: Maker,
+    offers: Offers,
+    count: usize,
     /// The holder of the one ciphertext that all of them rotate.
-    pub source: Option<&'a Arc<Holder>>,
+    source: Option<Arc<Holder>>,
     /// The further rotations of that source that are sure to follow.
     pub followers: usize,
     /// One for each entry of their one key, or none at all.
-    pub entries: &'a [Arc<Holder>],
+    entries: Vec<Arc<Holder>>,
 }
 
-pub enum Method {
+enum Choice {
     Direct,
     Hoisted(Arc<Derived>),
-    /// The backend makes the source's digits, and hands them to [`KeySwitches::keep_digits`].
-    KeepingDigits(Claim, Charge),
+    KeepingDigits(Claim, Charge, Words),
     Decomposed(Vec<Arc<Derived>>),
 }
 
-impl KeySwitches<'_> {
-    /// `prepare` makes the prepared forms of the entries at some places, or returns `None` if it finds no memory.
-    pub fn choose(&self, prepare: impl FnOnce(&[usize]) -> Result<Option<Vec<Words>>>) -> Result<Method> {
+impl KeySwitches {
+    /// `entries` is called only where a prepared key could pay.
+    pub fn new(
+        processor: &impl Processor,
+        limbs: usize,
+        count: usize,
+        source: Option<Arc<Holder>>,
+        entries: impl FnOnce() -> Vec<Arc<Holder>>,
+    ) -> Self {
+        let maker = Maker { chain: Arc::clone(&processor.context().chain), place: processor.place() };
+        let offers = processor.switch_offers(limbs, count);
+        let mut entries = offers.prepared_key.map_or_else(Vec::new, |_| entries());
+        entries.truncate(limbs);
+        Self { maker, offers, count, source, followers: 0, entries }
+    }
+
+    /// `stack(backend, count, target)` puts the sources of the first `count` key switches into the target.
+    pub fn run<P: Processor>(
+        &self,
+        processor: &P,
+        switch: Switch<P::Words>,
+        stack: impl FnOnce(&P::Backend, usize, &mut P::Words) -> Result<()>,
+        target: &mut P::Words,
+    ) -> Result<()> {
+        let mut choice = self.choose(processor, switch.key)?;
+        let mut prepared = SmallVec::<[_; 32]>::new();
+        let (method, shortcut) = match &mut choice {
+            Choice::Direct => (Method::Direct, switch.rescales.then_some(Shortcut::MergedDivision)),
+            Choice::KeepingDigits(_, _, words) => (Method::KeepingDigits(P::Words::of_mut(words)), None),
+            Choice::Hoisted(form) => {
+                let Kind::Digits { element } = form.kind else { unreachable!("hoisting takes digits") };
+                (Method::Hoisted { digits: P::Words::of(&form.words), element }, Some(Shortcut::HoistedRotation))
+            }
+            Choice::Decomposed(forms) => {
+                prepared.extend(forms.iter().map(|form| P::Words::of(&form.words)));
+                (Method::Decomposed(&prepared), Some(Shortcut::DecomposedKey))
+            }
+        };
+        let kept_element = processor.compute(&mut [target], |backend, targets| {
+            stack(backend, if method.shares_digits() { 1 } else { self.count }, targets[0])?;
+            backend.switch_keys(switch, method, targets[0])
+        })?;
+        drop(prepared);
+        shortcut.inspect(|&shortcut| STATS.count_shortcut(shortcut, self.count));
+        match (choice, kept_element.zip(self.source.as_ref())) {
+            (Choice::KeepingDigits(_claim, charge, words), Some((element, source))) => {
+                let hoisted = switch.elements.iter().filter(|&&own| own != element).count();
+                STATS.count_shortcut(Shortcut::HoistedRotation, hoisted);
+                source.keep(Derived { kind: Kind::Digits { element }, maker: self.maker.clone(), words, charge });
+            }
+            (Choice::KeepingDigits(claim, ..), None) => claim.refuse(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn choose<P: Processor>(&self, processor: &P, key: &[&P::Words]) -> Result<Choice> {
         let offer = self.offers.prepared_key.filter(|_| !self.entries.is_empty());
         let form = |holder: &Arc<Holder>| holder.form(&self.maker).filter(|form| form.kind == Kind::PreparedEntry);
-        let mut prepared = Vec::from_iter(self.entries.iter().filter(|_| offer.is_some()).map(form));
+        let mut prepared = Vec::from_iter(self.entries.iter().map(form));
         let missing = Vec::from_iter((0..prepared.len()).filter(|&entry| prepared[entry].is_none()));
         let unhoisted = offer.filter(|_| missing.is_empty()).map_or(self.offers.direct, |offer| offer.time);
-        if let Some(method) = self.hoisting(unhoisted) {
-            return Ok(method);
+        if let Some(choice) = self.hoisting::<P>(unhoisted) {
+            return Ok(choice);
         }
-        let Some(offer) = offer else { return Ok(Method::Direct) };
+        let Some(offer) = offer else { return Ok(Choice::Direct) };
         // A lower level needs fewer entries, so the account is that of the first one that is missing.
         let (price, saving) = (missing.len() as u64 * offer.price, self.offers.direct - offer.time);
         if let Some(claim) = missing.first().and_then(|&first| self.entries[first].claim_or_forgo(price, saving))
             && let Some(mut charge) = claim.make_room(self.maker.place, missing.len() * offer.bytes)
+            && let Some(forms) = prepare(processor, missing.iter().map(|&entry| key[entry]).collect(), offer.bytes)?
         {
-            for (words, &entry) in prepare(&missing)?.into_iter().flatten().zip(&missing) {
+            for (words, &entry) in forms.into_iter().zip(&missing) {
                 let (kind, maker, charge) = (Kind::PreparedEntry, self.maker.clone(), charge.split_off(offer.bytes));
                 prepared[entry] = Some(self.entries[entry].keep(Derived { kind, maker, words, charge }));
             }
         }
-        Ok(prepared.into_iter().collect::<Option<_>>().map_or(Method::Direct, Method::Decomposed))
+        Ok(prepared.into_iter().collect::<Option<_>>().map_or(Choice::Direct, Choice::Decomposed))
     }
 
     /// Digits save less than a prepared key has cost, so they take only room that is free.
-    fn hoisting(&self, unhoisted: u64) -> Option<Method> {
-        let (source, Offer { time, price, bytes }) = self.source.zip(self.offers.digits)?;
+    fn hoisting<P: Processor>(&self, unhoisted: u64) -> Option<Choice> {
+        let (source, Offer { time, price, bytes }) = self.source.as_ref().zip(self.offers.digits)?;
         let saving = unhoisted.checked_sub(time).filter(|&saving| saving > 0)?;
         if let Some(digits) = source.form(&self.maker).filter(|form| form.kind != Kind::PreparedEntry) {
-            return Some(Method::Hoisted(digits));
+            return Some(Choice::Hoisted(digits));
         }
         let sure_saving = saving * (self.count + self.followers) as u64 / self.count as u64;
         let claim = source.claim_or_forgo(price.saturating_sub(sure_saving), saving)?;
-        Some(Method::KeepingDigits(claim, self.maker.place.charge(bytes)?))
+        Some(Choice::KeepingDigits(claim, self.maker.place.charge(bytes)?, P::Words::blank(bytes / 8)?))
     }
 
-    /// The digits are those of the source's rotation by `element`.
-    pub fn keep_digits(&self, element: u32, words: Words, charge: Charge) {
-        let digits = Derived { kind: Kind::Digits { element }, maker: self.maker.clone(), words, charge };
-        self.source.inspect(|source| _ = source.keep(digits));
+    /// Adds these to the thread's latest key switches, and drops the digits and the account of a source that has gone out
+    /// of use.
+    pub fn note(&self) {
+        let mut recent = RECENT[slot_of_this_thread()].0.lock();
+        let source = self.source.as_ref().map_or_else(Weak::new, Arc::downgrade);
+        recent.extend(std::iter::repeat_n(source, self.count.min(DIGITS_PATIENCE)));
+        while recent.len() > DIGITS_PATIENCE {
+            let oldest = recent.pop_front().filter(|oldest| !recent.iter().any(|other| other.ptr_eq(oldest)));
+            oldest.and_then(|holder| holder.upgrade()).inspect(|holder| holder.drop_digits());
+        }
+    }
+
+    pub fn drop_digits(&self) {
+        self.source.as_ref().inspect(|source| source.drop_digits());
     }
 }
 
-/// Notes `count` key switches of this thread, and drops the digits and the account of a source that has gone out of use.
-pub fn note_switches(source: Option<&Arc<Holder>>, count: usize) {
-    let mut recent = RECENT[slot_of_this_thread()].0.lock();
-    recent.extend(std::iter::repeat_n(source.map_or_else(Weak::new, Arc::downgrade), count.min(DIGITS_PATIENCE)));
-    while recent.len() > DIGITS_PATIENCE {
-        let oldest = recent.pop_front().filter(|oldest| !recent.iter().any(|other| other.ptr_eq(oldest)));
-        oldest.and_then(|holder| holder.upgrade()).inspect(|holder| holder.drop_digits());
+/// The prepared form of each entry, of so many `bytes`. `None` if there is no memory for them, since they are not worth
+/// an eviction.
+fn prepare<P: Processor>(processor: &P, entries: Vec<&P::Words>, bytes: usize) -> Result<Option<Vec<Words>>> {
+    let Some(mut forms) = entries.iter().map(|_| P::Words::blank(bytes / 8)).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let mut targets = Vec::from_iter(forms.iter_mut().map(P::Words::of_mut));
+    match processor.compute(&mut targets, |backend, targets| backend.prepare_entries(&entries, targets)) {
+        Err(error) if error.is_full_device() => Ok(None),
+        outcome => outcome.map(|()| Some(forms)),
     }
 }

@@ -7,7 +7,9 @@ use crate::error::Result;
 use crate::ir::Moduli;
 use crate::math::chain::{Chain, Scheme};
 
-/// A computation that overwrites a target. A call gives it that target, the shape of its main operand, and its inputs.
+/// A computation that overwrites its targets. A call gives it those, the shape of its main operand, and its inputs.
+///
+/// Most have one target. One that has several reads none of them.
 pub trait Work {
     /// The moduli of the target's words before the call, or `None` if the computation does not read them.
     fn target_moduli(&self, shape: Shape, inputs: usize) -> Option<Moduli>;
@@ -24,7 +26,7 @@ pub trait Work {
         backend: &B,
         context: &Context,
         shape: Shape,
-        target: &mut B::Words,
+        targets: &mut [&mut B::Words],
         inputs: &[&B::Words],
     ) -> Result<()>;
 

@@ -42,7 +42,8 @@ impl<'a, Array: HostMut> Request<'a, Array> {
             return Ok(Outcome::UnusualFloats);
         }
         let inputs = SmallVec::<[_; 32]>::from_iter(inputs.iter().map(|input| input as &dyn Host));
-        Call { context, setup, op, shape, target: target.map(|target| target as _), inputs: &inputs }.execute()
+        let mut target = target.map(|target| target as &mut dyn HostMut);
+        Call { context, setup, op, shape, targets: target.as_mut_slice(), inputs: &inputs }.execute()
     }
 
     pub fn run(self, instruction: impl Into<Instruction>) -> Result<Outcome> {

@@ -83,7 +83,10 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
 /// Hands on the settings that apply outside any call.
 fn publish(settings: &Settings) {
     bulk::set_threads(settings.policy.threads);
-    store::derived::set_host_cap(settings.host_cache);
+    store::host_cache::set_cap(settings.host_cache);
+    if store::host_cache::is_over_cap() {
+        store::derived::drop_all(None);
+    }
 }
 
 /// Counts the changes of [`STATE`], so that a thread can tell without a lock whether its copy is still right.
@@ -330,7 +333,7 @@ pub fn setting(name: &str) -> Result<String> {
 
 pub fn statistics() -> Statistics {
     let _gate = gate::enter();
-    Statistics { host_cache_bytes: store::derived::host_bytes() as u64, ..STATS.read(current().policy) }
+    Statistics { host_cache_bytes: store::host_cache::bytes() as u64, ..STATS.read(current().policy) }
 }
 
 /// Waits until the devices have finished all that is queued.

@@ -1,7 +1,7 @@
 //! The one budget for the host memory that sealjet takes beside SEAL's arrays, whatever the number of threads.
 //!
-//! It covers words that no array has room for, idle blocks, and what recorded calls will need when they run. Prepared
-//! keys and kept digits come on top, under `SEALJET_HOST_CACHE`.
+//! It covers words that no array has room for, idle blocks, and what recorded calls will need when they run. The
+//! [`super::host_cache`] comes on top.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 

@@ -1,27 +1,22 @@
 //! Forms that are derived from a content to make key switches quicker: a ciphertext's transformed digits, and a key
 //! entry's prepared form. Any of them can be dropped at any time, so they are the first to go when memory is short.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::budget::{Account, Charge};
+use super::host_cache;
 use super::own_words::OwnWords;
 use crate::backend::cpu::Simd;
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::math::chain::Chain;
-use crate::system::limits;
 
-/// Without a cap, the host skips the query for free memory below this size.
-const SURE_HOST_BYTES: usize = 64 << 20;
 /// The forms on devices take no more than this, so that a card which has no cap keeps room for other programs.
 const MOST_DEVICE_BYTES: usize = 8 << 30;
 
-/// `SEALJET_HOST_CACHE`, or `usize::MAX` for `auto`.
-static HOST_CAP: AtomicUsize = AtomicUsize::new(usize::MAX);
-/// All forms that exist or are being made.
-static ON_HOST: Account = Account::new();
+/// All forms on devices that exist or are being made.
 static ON_DEVICES: Account = Account::new();
 /// The holders that have been given a form. It is locked before any of them.
 static FILLED: Mutex<Vec<Weak<Holder>>> = Mutex::new(Vec::new());
@@ -54,6 +49,14 @@ pub enum Words {
     Device(DeviceArray),
 }
 
+/// A backend's words, as those of a derived form in its memory.
+pub trait FormWords {
+    /// The target for a step that writes a form of `len` words, or `None` if there is no memory for it.
+    fn blank(len: usize) -> Option<Words>;
+    fn of(words: &Words) -> &Self;
+    fn of_mut(words: &mut Words) -> &mut Self;
+}
+
 pub struct Derived {
     pub kind: Kind,
     pub maker: Maker,
@@ -83,27 +86,51 @@ pub struct Claim {
 }
 
 impl Place {
+    pub fn device(self) -> Option<&'static Device> {
+        if let Self::Device(device) = self { Some(device) } else { None }
+    }
+
     /// The device's id, or zero for the host.
-    pub fn memory(self) -> usize {
-        if let Self::Device(device) = self { device.id() } else { 0 }
+    fn memory(self) -> usize {
+        self.device().map_or(0, Device::id)
     }
 
     /// Sets `bytes` aside for forms, if that leaves the memory enough room.
     pub fn charge(self, bytes: usize) -> Option<Charge> {
-        let Self::Device(device) = self else { return ON_HOST.charge_within(bytes, host_room(bytes)) };
+        let Self::Device(device) = self else { return host_cache::charge_form(bytes) };
         (device.bytes_in_use() + bytes <= device.room() / 2)
             .then(|| ON_DEVICES.charge_within(bytes, MOST_DEVICE_BYTES))?
     }
 }
 
-impl Derived {
-    pub fn on_host(&self) -> &[u64] {
-        let Words::Host(words) = &self.words else { unreachable!("the form's maker is the CPU") };
+impl FormWords for [u64] {
+    fn blank(len: usize) -> Option<Words> {
+        OwnWords::uncounted(len).ok().map(Words::Host)
+    }
+
+    fn of(words: &Words) -> &Self {
+        let Words::Host(words) = words else { unreachable!("the form's maker is the CPU") };
         words
     }
 
-    pub fn on_device(&self) -> &DeviceArray {
-        let Words::Device(array) = &self.words else { unreachable!("the form's maker is a device") };
+    fn of_mut(words: &mut Words) -> &mut Self {
+        let Words::Host(words) = words else { unreachable!("the form's maker is the CPU") };
+        words
+    }
+}
+
+impl FormWords for DeviceArray {
+    fn blank(_len: usize) -> Option<Words> {
+        Some(Words::Device(Self::default()))
+    }
+
+    fn of(words: &Words) -> &Self {
+        let Words::Device(array) = words else { unreachable!("the form's maker is a device") };
+        array
+    }
+
+    fn of_mut(words: &mut Words) -> &mut Self {
+        let Words::Device(array) = words else { unreachable!("the form's maker is a device") };
         array
     }
 }
@@ -171,16 +198,6 @@ impl Drop for Claim {
     }
 }
 
-/// The most that the host's forms may take, when `bytes` more are wanted.
-fn host_room(bytes: usize) -> usize {
-    let held = ON_HOST.bytes();
-    match HOST_CAP.load(Relaxed) {
-        usize::MAX if held + bytes <= SURE_HOST_BYTES => SURE_HOST_BYTES,
-        usize::MAX => (limits::available_memory() + held) / 4,
-        cap => cap,
-    }
-}
-
 /// Drops the forms in one `memory` that have not been used `since` then, and returns their bytes.
 fn drop_unused(memory: usize, since: u64) -> usize {
     let mut dropped = Vec::new();
@@ -196,17 +213,4 @@ fn drop_unused(memory: usize, since: u64) -> usize {
 /// Drops all forms on `device`, or for `None` on the host, and returns their bytes.
 pub fn drop_all(device: Option<&Device>) -> usize {
     drop_unused(device.map_or(0, Device::id), u64::MAX)
-}
-
-/// `None` is a quarter of the memory that is available.
-pub fn set_host_cap(cap: Option<usize>) {
-    let cap = cap.unwrap_or(usize::MAX);
-    HOST_CAP.store(cap, Relaxed);
-    if ON_HOST.bytes() > cap {
-        drop_all(None);
-    }
-}
-
-pub fn host_bytes() -> usize {
-    ON_HOST.bytes()
 }

@@ -1,4 +1,4 @@
-//! One array's part in residency, and the steps by which its words move.
+//! One array's part in the store, and the steps by which its words move.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -187,10 +187,11 @@ impl Mirror {
         self.lock().value(Some(Demand::Use)).map_or(Ok(None), |value| value.census())
     }
 
-    /// For an array that is up to date. `None` if the words are secret, or may change without notice.
-    pub fn derived(&self, pointers: Pointers) -> Option<Arc<Holder>> {
+    /// As [`Content::derived`], for an array that is not pending. `None` if its words are secret, or may change without
+    /// notice.
+    pub fn derived(&self, device: Option<&Device>, pointers: Pointers) -> Option<Arc<Holder>> {
         let is_steady = !self.is_secret() && !self.is_held(pointers);
-        self.lock().links.content.as_ref().filter(|_| is_steady).map(|content| content.derived(None))
+        self.lock().links.content.as_ref().filter(|_| is_steady).map(|content| content.derived(device))
     }
 
     /// Whether the array's value is a call that is still on a tape.

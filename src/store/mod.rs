@@ -10,6 +10,8 @@ mod content;
 pub mod decryptions;
 pub mod derived;
 mod doubt;
+pub mod host_cache;
+pub mod loads;
 mod mirror;
 #[cfg(all(test, feature = "emulator"))]
 mod model;
@@ -24,7 +26,6 @@ pub use self::bounds::Bounds;
 pub use self::content::{Content, Demand, Operand, Producer, Value, send_home};
 pub use self::doubt::{Audit, Doubt, report_any_finding, take_owed_exception};
 pub use self::mirror::*;
-pub use self::own_words::OwnWords;
 pub use self::questions::learn_leading_words;
 pub use self::registers::{Pending, Register, Tapes, set_tapes};
 pub use self::registry::{Evictions, evict, spills};

@@ -100,7 +100,7 @@ TEST_P(Pending, AProductThatIsBothStoredAndLookedThroughKeepsItsOperands) {
     Rig rig({scheme_type::ckks, 1024, {50, 40, 40, 50}});
     const auto &ev = rig.evaluator;
     const Call call = CALL({
-        // The source has no array left, so only the product's recipe keeps its words.
+        // The source has no array left, so only the pending product keeps its words.
         Ciphertext source;
         load(source, rig, saved(s.a));
         ev.multiply_plain(source, s.plain, s.out);

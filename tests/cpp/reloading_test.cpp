@@ -76,6 +76,18 @@ TEST_P(Reloading, ByDefaultNoLoadShowsThatAnotherHadTheSameBytes) {
     EXPECT_EQ(expect_stocks_loads<Plaintext>(rig, saved(rig.plaintext(rig.top()), zstd), 4), 0U);
 }
 
+TEST_P(Reloading, KeptLoadsCountAgainstTheHostsCache) {
+    Rig rig(parameters());
+    const std::string bytes = saved(rig.plaintext(rig.top()), zstd);
+    const std::uint64_t before = count_of("host_cache_bytes");
+    ASSERT_EQ(expect_stocks_loads<Plaintext>(rig, bytes, 3), 1U);
+    EXPECT_GT(count_of("host_cache_bytes"), before + 2 * bytes.size());
+
+    const ScopedSetting cap("SEALJET_HOST_CACHE", "0");
+    EXPECT_EQ(expect_stocks_loads<Plaintext>(rig, bytes, 3), 0U);
+    EXPECT_EQ(count_of("host_cache_bytes"), 0U);
+}
+
 TEST_P(Reloading, BytesThatShareOnlyTheFingerprintAreNotTakenForTheKeptOnes) {
     for (const auto mode : modes) {
         for (const std::size_t from_end : {1, 8, 5000}) {

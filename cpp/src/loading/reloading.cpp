@@ -2,7 +2,6 @@
 // target can be a copy of a kept object. It then shares that object's value, and whatever a device has of it.
 #include "adapter.h"
 #include "loading/load_access.h"
-#include "loading/load_history.h"
 #include "loading/saved_bytes.h"
 
 #include <seal/kswitchkeys.h>
@@ -10,9 +9,12 @@
 #include <seal/publickey.h>
 #include <seal/util/streambuf.h>
 #include <sealjet/detail/reloading.h>
+#include <sealjet/detail/slot.h>
 
 #include <algorithm>
 #include <limits>
+#include <memory>
+#include <mutex>
 #include <string_view>
 
 namespace sealjet::detail {
@@ -77,11 +79,11 @@ bool continues_with(Source &source, std::string_view expected) {
 
 // All of its memory is in pools of its own, which wipe and free it when it goes.
 template <typename Object>
-class Kept : public KeptLoad {
+class Kept : public bridge::KeptLoad {
 public:
-    // Null if SEAL refuses the bytes, or if there is no room.
+    // Null if SEAL refuses the bytes.
     template <typename Source>
-    static std::shared_ptr<const Kept> load(const seal::SEALContext &context, Source &source, std::size_t size) {
+    static std::shared_ptr<Kept> load(const seal::SEALContext &context, Source &source, std::size_t size) {
         auto kept = std::make_shared<Kept>();
         return kept->take_bytes(source, size) && kept->load_object(context) ? kept : nullptr;
     }
@@ -90,6 +92,8 @@ public:
     bool is_result_of(Source &source, std::size_t size) const {
         return size == bytes_.size() && continues_with(source, {bytes_.cbegin(), bytes_.size()});
     }
+
+    std::size_t bytes() const { return bytes_.size() + bytes_of(object_); }
 
     // SEAL too loads into a new object from the target's pool, which leaves the same capacity and no old pointer.
     void copy_to(Object &target) const {
@@ -122,10 +126,7 @@ private:
         } else {
             object_.unsafe_load(context, stream);
         }
-        if (stream.tellg() != static_cast<std::streamoff>(bytes_.size())) {
-            return false;
-        }
-        return take_room(bytes_.size() + bytes_of(object_));
+        return stream.tellg() == static_cast<std::streamoff>(bytes_.size());
     }
 
     seal::DynArray<char> bytes_{MemoryPoolHandle::New(true)};
@@ -134,7 +135,32 @@ private:
 
 // A context has one for each type, since the same bytes may be a valid load of two.
 template <typename Object>
-class HistoryOf : public LoadHistory {};
+class History : public Slot::Value {
+public:
+    struct Finding {
+        std::shared_ptr<Kept<Object>> kept;
+        bool is_worth_keeping = false;
+    };
+
+    Finding note(std::uint64_t fingerprint, std::size_t size) {
+        std::shared_ptr<bridge::KeptLoad> kept;
+        const std::unique_lock lock(mutex_, std::try_to_lock);
+        const bool is_worth_keeping = lock && history_->note(fingerprint, size, kept);
+        return {std::static_pointer_cast<Kept<Object>>(kept), is_worth_keeping};
+    }
+
+    // With null, it notes that the load could not be kept.
+    void keep(std::uint64_t fingerprint, const std::shared_ptr<Kept<Object>> &kept) {
+        if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
+            history_->keep(fingerprint, kept, kept == nullptr ? 0 : kept->bytes());
+        }
+    }
+
+private:
+    // Nobody waits for it, since a fork may have left it locked.
+    std::mutex mutex_;
+    rust::Box<bridge::LoadHistory> history_ = bridge::new_load_history();
+};
 
 struct Sample {
     // Zero if the bytes cannot be kept.
@@ -171,15 +197,14 @@ std::size_t reload_from(Object &target, const seal::SEALContext &context, Source
     if (size == 0) {
         return 0;
     }
-    LoadHistory &history = Slot::of<HistoryOf<Object>>(*context.key_context_data());
-    const LoadHistory::Finding found = history.note(fingerprint, size);
-    auto kept = std::static_pointer_cast<const Kept<Object>>(found.kept);
+    auto &history = Slot::of<History<Object>>(*context.key_context_data());
+    auto [kept, is_worth_keeping] = history.note(fingerprint, size);
     if (kept != nullptr && kept->is_result_of(source, size)) {
         kept->copy_to(target);
         bridge::count_reused_load();
         return size;
     }
-    if (kept == nullptr && (!found.is_worth_keeping || bridge::is_memory_tight())) {
+    if (kept == nullptr && !is_worth_keeping) {
         return 0;
     }
     // Loads that share a fingerprint, and those that fail, are left to SEAL for a while.
@@ -189,7 +214,7 @@ std::size_t reload_from(Object &target, const seal::SEALContext &context, Source
         return 0;
     }
     kept->copy_to(target);
-    history.keep(fingerprint, std::move(kept));
+    history.keep(fingerprint, kept);
     return size;
 } catch (const std::exception &) {
     // SEAL's code now meets the same fault, and reports it in its own way.

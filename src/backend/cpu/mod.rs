@@ -34,11 +34,11 @@ use self::simd::vectorize;
 use self::steps::Tables;
 pub use self::steps::batch_encoding::{BatchLayout, BatchSlots, BatchValues};
 pub use self::steps::batches::ConversionRows;
-pub use self::steps::key_switch::SwitchMethod;
 pub use self::steps::small::small_residues;
-pub use self::steps::switch_sum::SwitchSum;
 pub use self::transform::Transform;
 pub use self::workers::Workers;
+use super::sums::Sum;
+use super::switching::{Method, Switch};
 use super::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form};
@@ -193,13 +193,53 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn relinearize(&self, limbs: usize, target: &mut [u64], key: &[&[u64]]) -> Result<()> {
-        self.switch_key(limbs, target, None, SwitchMethod::Direct { key, kept: None });
+    fn sums<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a [u64] + Sync,
+        targets: &mut [&mut [u64]],
+    ) -> Result<()> {
+        self.compute_sums(sums, array, targets);
         Ok(())
     }
 
-    fn apply_galois(&self, limbs: usize, target: &mut [u64], element: u32, key: &[&[u64]]) -> Result<()> {
-        self.switch_key(limbs, target, Some(element), SwitchMethod::Direct { key, kept: None });
+    fn stack<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a [u64] + Sync,
+        target: &mut [u64],
+    ) -> Result<()> {
+        assert!(sums.len() == 1, "the CPU takes one ciphertext at a time");
+        match sums[0].as_array().map(&array) {
+            Some(source) => target[..source.len()].copy_from_slice(source),
+            None => self.compute_sums(sums, array, &mut [target]),
+        }
+        Ok(())
+    }
+
+    fn switch_keys(&self, switch: Switch<[u64]>, method: Method<[u64]>, target: &mut [u64]) -> Result<Option<u32>> {
+        let kept = self.switch_key(switch, method, target);
+        if switch.rescales {
+            self.divide_by_last_prime(Shape { polys: 2, limbs: switch.limbs }, None, target)?;
+        }
+        Ok(kept)
+    }
+
+    fn sum_switches<'a, Id: Copy + Sync>(
+        &self,
+        switch: Switch<[u64]>,
+        terms: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a [u64] + Sync,
+        wants_words: bool,
+        target: &mut [u64],
+    ) -> Result<Vec<[u64; 2]>> {
+        let source = |term: usize, polys: &mut [u64]| self.compute_sums(&terms[term..=term], &array, &mut [polys]);
+        let words = steps::switch_sum::sum_switches(self, switch, terms.len(), &source, target);
+        Ok(if wants_words { words } else { Vec::new() })
+    }
+
+    fn prepare_entries(&self, entries: &[&[u64]], targets: &mut [&mut [u64]]) -> Result<()> {
+        steps::decomposition::prepare_entries(self, entries, targets);
         Ok(())
     }
 

@@ -28,7 +28,7 @@ pub use device::{Device, DeviceArray, LeadingWords};
 pub use driver::Inventory;
 pub use questions::Census;
 pub use session::Session;
-pub use steps::{Shared, Switch, most_rotations};
+pub use steps::most_rotations;
 pub use tables::{ConversionTable, TableOptions, Tables};
 
 use crate::error::Result;

@@ -19,25 +19,28 @@ pub struct Census {
 impl Device {
     /// The word at each of these places in arrays, after one wait for the device.
     pub fn read_words(&'static self, places: &[(&DeviceArray, usize)]) -> Result<Vec<u64>> {
-        let streams = self.thread_streams()?;
-        let launch = |places: &[(&DeviceArray, usize)]| {
-            let mut polys = [0; _];
-            for (address, &(array, index)) in polys.iter_mut().zip(places) {
-                assert!(index < array.len(), "the word lies within the array");
-                *address = streams.address(array.buffer())? + 8 * index as u64;
-            }
-            let report = streams.open_report(places.len())?;
-            let params = ReportWords { witness: report.address, count: places.len() as u64, polys };
-            Launcher { streams: &streams, log_degree: LOG_ROW }.launch(REPORT_WORDS, [1; 3], params).map(|()| report)
-        };
-        let mut words = Vec::with_capacity(places.len());
-        for round in places.chunks(REPORT_SLOTS * MOST_REPORTED) {
-            for report in round.chunks(MOST_REPORTED).map(launch).collect::<Result<Vec<_>>>()? {
-                words.extend(STATS.wait(|| streams.await_report(report))?.expect("a round has a slot for each report"));
-            }
-        }
-        Ok(words)
+        read_words(&self.thread_streams()?, places)
     }
+}
+
+pub(super) fn read_words(streams: &ThreadStreams, places: &[(&DeviceArray, usize)]) -> Result<Vec<u64>> {
+    let launch = |places: &[(&DeviceArray, usize)]| {
+        let mut polys = [0; _];
+        for (address, &(array, index)) in polys.iter_mut().zip(places) {
+            assert!(index < array.len(), "the word lies within the array");
+            *address = streams.address(array.buffer())? + 8 * index as u64;
+        }
+        let report = streams.open_report(places.len())?;
+        let params = ReportWords { witness: report.address, count: places.len() as u64, polys };
+        Launcher { streams, log_degree: LOG_ROW }.launch(REPORT_WORDS, [1; 3], params).map(|()| report)
+    };
+    let mut words = Vec::with_capacity(places.len());
+    for round in places.chunks(REPORT_SLOTS * MOST_REPORTED) {
+        for report in round.chunks(MOST_REPORTED).map(launch).collect::<Result<Vec<_>>>()? {
+            words.extend(STATS.wait(|| streams.await_report(report))?.expect("a round has a slot for each report"));
+        }
+    }
+    Ok(words)
 }
 
 impl DeviceArray {

@@ -49,6 +49,13 @@ impl<'a> Session<'a> {
         self.wants_report.set(wants_report);
     }
 
+    /// Runs steps whose results are not the ones that a report was asked for.
+    pub(super) fn unreported<T>(&self, steps: impl FnOnce() -> T) -> T {
+        let (wants_report, value) = (self.wants_report.replace(false), steps());
+        self.wants_report.set(wants_report);
+        value
+    }
+
     /// Makes results ready for other operations and threads, and gives up the thread's streams, which storing them may
     /// need. If a report was asked for, it waits for that of the last step.
     pub fn finish<'r>(self, results: impl IntoIterator<Item = &'r mut DeviceArray>) -> Result<Option<LeadingWords>> {

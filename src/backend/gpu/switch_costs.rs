@@ -6,7 +6,7 @@ use super::params::MOST_LIMBS;
 use super::reductions::MOST_FLOATING_BITS;
 use super::steps::{digits_shape, most_rotations};
 use super::tables::Tables;
-use crate::backend::{Offer, SwitchOffers};
+use crate::backend::switching::{Offer, Offers};
 use crate::math::chain::Form;
 
 /// Picoseconds for each word of a limb: to transform a digit modulo one prime and multiply it by the key, with integers
@@ -32,7 +32,7 @@ const MOST_SUM_BYTES: usize = 1 << 30;
 impl Tables {
     /// For a batch of `count` key switches. The division at the end is left out, since all methods have it. A prepared
     /// key is on offer only if it saves a tenth of the time.
-    pub fn switch_offers(&self, limbs: usize, count: usize) -> SwitchOffers {
+    pub fn switch_offers(&self, limbs: usize, count: usize) -> Offers {
         let (l, batch, degree) = (limbs as f64, count as f64, self.chain.degree());
         let direct = self.time(batch * l * (TRANSFORM + (l + 1.0) * self.direct_rate(limbs)), 0.0);
         let digits = (limbs < MOST_LIMBS).then(|| Offer {
@@ -54,7 +54,7 @@ impl Tables {
                 bytes: 8 * layout.entry_limbs() * degree,
             }
         });
-        SwitchOffers { direct, digits, prepared_key: prepared_key.filter(|offer| 10 * offer.time < 9 * direct) }
+        Offers { direct, digits, prepared_key: prepared_key.filter(|offer| 10 * offer.time < 9 * direct) }
     }
 
     /// How many of `count` key switches should be one sum, or 0 if that would not pay.

@@ -1,4 +1,4 @@
-//! Loom's primitives, under the names and signatures of `residency/sync.rs`.
+//! Loom's primitives, under the names and signatures of `store/sync.rs`.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering;

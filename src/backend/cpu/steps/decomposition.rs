@@ -67,13 +67,14 @@ impl CpuBackend {
         let pairs = switch_costs::groups(self).iter().map(|group| group.auxiliary).sum::<usize>();
         pairs * paired_len(self.decomposition_bits(), self.degree())
     }
+}
 
-    /// Fills each target with the prepared form of its entry of a key.
-    pub fn prepare_entries(&self, entries: Vec<(&[u64], &mut [u64])>) {
-        let decomposition = Decomposition::of(self);
-        let cost = 2 * self.prepared_len() / self.degree() * self.transform_cost();
-        self.workers.for_each(entries, cost, |(entry, target)| decomposition.prepare(self, entry, target));
-    }
+/// As `Backend::prepare_entries`. Each target has [`CpuBackend::prepared_len`] words.
+pub fn prepare_entries(cpu: &CpuBackend, entries: &[&[u64]], targets: &mut [&mut [u64]]) {
+    let decomposition = Decomposition::of(cpu);
+    let cost = 2 * cpu.prepared_len() / cpu.degree() * cpu.transform_cost();
+    cpu.workers
+        .for_each(entries.iter().zip(targets), cost, |(entry, target)| decomposition.prepare(cpu, entry, target));
 }
 
 impl Decomposition {

@@ -13,24 +13,20 @@ use super::linear::{add_words, for_each_limb};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::{Digit, Source};
 use crate::backend::cpu::scratch::Scratch;
+use crate::backend::switching::{Method, Switch};
 use crate::backend::{Shape, Sign};
 use crate::math::chain::Form;
 
-/// The ways to the sums of the digits times the key. All give the same words.
-pub enum SwitchMethod<'a> {
-    /// Transforms each digit modulo each prime. `kept` gets those `limbs * (limbs + 1)` transforms.
-    Direct { key: &'a [&'a [u64]], kept: Option<&'a mut [u64]> },
-    /// Permutes the transforms that a rotation of the same ciphertext by `kept_element` has kept.
-    Hoisted { key: &'a [&'a [u64]], kept: &'a [u64], kept_element: u32 },
-    /// Takes entries from [`CpuBackend::prepare_entries`].
-    Decomposed { prepared: &'a [&'a [u64]] },
-}
-
 impl CpuBackend {
-    /// `Backend::apply_galois` for an `element`, and `Backend::relinearize` without one.
-    ///
-    /// Returns whether it has kept transforms that other rotations can use.
-    pub fn switch_key(&self, limbs: usize, target: &mut [u64], element: Option<u32>, method: SwitchMethod) -> bool {
+    /// As `Backend::switch_keys`, without the rescale. Kept digits are `limbs * (limbs + 1)` transforms.
+    pub(in crate::backend::cpu) fn switch_key(
+        &self,
+        switch: Switch<[u64]>,
+        method: Method<[u64]>,
+        target: &mut [u64],
+    ) -> Option<u32> {
+        assert!(!switch.has_several_keys(), "the CPU takes one ciphertext at a time");
+        let (Switch { limbs, key, .. }, element) = (switch, switch.elements.first().copied());
         let (degree, is_ntt_form) = (self.degree(), self.chain.form == Form::Ntt);
         let (target, third) = target.split_at_mut(2 * limbs * degree);
         let automorphism = element.map(|element| Automorphism::new(self, element));
@@ -40,7 +36,7 @@ impl CpuBackend {
         };
         let coefficients;
         let digits = match (purpose, &method) {
-            (_, SwitchMethod::Hoisted { .. }) => &[],
+            (_, Method::Hoisted { .. }) => &[],
             (Purpose::Relinearize { third }, _) if !is_ntt_form => third,
             _ => {
                 coefficients = self.digits(limbs, &mut target[limbs * degree..], purpose);
@@ -48,20 +44,19 @@ impl CpuBackend {
             }
         };
         let (sums, kept) = match method {
-            SwitchMethod::Direct { key, kept } => {
-                (Sums::Direct { digits, key }, kept.filter(|_| has_no_zero(self, digits)))
-            }
-            SwitchMethod::Hoisted { key, kept, kept_element } => {
+            Method::Direct => (Sums::Direct { digits, key }, None),
+            Method::KeepingDigits(kept) => (Sums::Direct { digits, key }, has_no_zero(self, digits).then_some(kept)),
+            Method::Hoisted { digits: kept, element: kept_element } => {
                 let element = element.expect("only a rotation is hoisted");
                 (Sums::Hoisted { hoisted: Hoisted::new(self, limbs, kept, [kept_element, element]), key }, None)
             }
-            SwitchMethod::Decomposed { prepared } => {
+            Method::Decomposed(prepared) => {
                 (Sums::Decomposed(Decomposition::of(self).sums(self, digits, &prepared[..limbs])), None)
             }
         };
-        let has_kept = kept.is_some();
-        Switch { cpu: self, limbs, sums, purpose }.run(target, kept);
-        has_kept
+        let kept_element = element.filter(|_| kept.is_some());
+        Tasks { cpu: self, limbs, sums, purpose }.run(target, kept);
+        kept_element
     }
 
     /// The polynomial that is switched, in coefficient form. In NTT form, a rotation also substitutes `second` itself.
@@ -101,14 +96,15 @@ enum Sums<'a> {
     Decomposed(decomposition::Sums<'a>),
 }
 
-struct Switch<'a> {
+/// What the tasks of one key switch share.
+struct Tasks<'a> {
     cpu: &'a CpuBackend,
     limbs: usize,
     sums: Sums<'a>,
     purpose: Purpose<'a>,
 }
 
-impl Switch<'_> {
+impl Tasks<'_> {
     fn run(&self, target: &mut [u64], kept: Option<&mut [u64]>) {
         let (cpu, degree, limbs) = (self.cpu, self.cpu.degree(), self.limbs);
         let special = cpu.chain.primes.len() - 1;

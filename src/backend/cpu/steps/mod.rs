@@ -5,7 +5,7 @@ pub mod batch_encoding;
 pub mod batches;
 pub mod behz;
 pub mod decode;
-mod decomposition;
+pub mod decomposition;
 pub mod decrypt;
 pub mod division;
 pub mod encode;

@@ -30,9 +30,9 @@ struct Part<'a> {
 
 impl CpuBackend {
     /// Computes sums with equally many limbs, each at the start of its target.
-    pub fn sums<'a, Id: Copy + Sync>(
+    pub(in crate::backend::cpu) fn compute_sums<'a, Id: Copy + Sync>(
         &self,
-        sums: &[&Sum<Id>],
+        sums: &[Sum<Id>],
         array: impl Fn(Id) -> &'a [u64] + Sync,
         targets: &mut [&mut [u64]],
     ) {
@@ -54,7 +54,7 @@ impl CpuBackend {
         self.workers.for_each(tasks, STREAMING_COST * streams * span / groups, |Task { limb, start, mut targets }| {
             let (mut parts, mut products) = (Vec::new(), Vec::new());
             for polys in targets.chunk_by_mut(|a, b| a.0 == b.0) {
-                let sum = sums[polys[0].0];
+                let sum = &sums[polys[0].0];
                 parts.clear();
                 for poly in 0..sum.shape.polys {
                     let limb_of = |(id, first): (Id, usize)| &array(id)[(first + limb) * degree..];

@@ -2,7 +2,7 @@
 
 use crate::backend::cpu::arithmetic::NARROW_BITS;
 use crate::backend::cpu::{CpuBackend, Simd};
-use crate::backend::{Offer, SwitchOffers};
+use crate::backend::switching::{Offer, Offers};
 use crate::math::chain::Form;
 use crate::math::decomposition::{self, Group, at_level};
 
@@ -124,11 +124,11 @@ impl CpuBackend {
         if self.chain.form == Form::Ntt && together < apart { terms } else { 0 }
     }
 
-    pub fn switch_offers(&self, limbs: usize) -> SwitchOffers {
+    pub fn switch_offers(&self, limbs: usize) -> Offers {
         let costs = self.switch_costs(limbs);
         let (price, bytes) = (costs.keeping.saturating_sub(costs.hoisted), 8 * limbs * (limbs + 1) * self.degree());
         let prepared_key = || Offer { time: costs.decomposed, price: costs.preparing, bytes: 8 * self.prepared_len() };
-        SwitchOffers {
+        Offers {
             direct: costs.direct,
             digits: Some(Offer { time: costs.hoisted, price, bytes }),
             prepared_key: costs.favours_decomposition().then(prepared_key),

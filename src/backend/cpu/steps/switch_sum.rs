@@ -10,33 +10,16 @@ use parking_lot::Mutex;
 use super::automorphism::Automorphism;
 use super::division::Divider;
 use super::key_switch::direct_digits;
-use super::linear::add_words;
+use super::linear::{add_words, combine};
 use super::{Limbs, deal, limb_of_each};
-use crate::backend::Sign;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::{Divisor, GRANULE, Source};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
+use crate::backend::switching::Switch;
+use crate::backend::{Combination, Operand, Shape, Sign};
 use crate::math::chain::Form;
 use crate::math::primes::NttPrime;
-
-/// For a chain in NTT form, and no more than [`crate::math::chain::Chain::most_digit_terms`].
-pub struct SwitchSum<'a> {
-    pub limbs: usize,
-    pub terms: usize,
-    /// That of the rotations, or `None` for relinearizations.
-    pub element: Option<u32>,
-    pub key: &'a [&'a [u64]],
-    pub rescales: bool,
-}
-
-/// The first word of each polynomial of a term, which the transparency check needs though the term is never stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct TermWords {
-    pub switched: [u64; 2],
-    /// The same as `switched`, unless the sum rescales.
-    pub rescaled: [u64; 2],
-}
 
 /// One limb of the sums over the terms.
 struct Totals<'a> {
@@ -49,28 +32,61 @@ struct Totals<'a> {
 
 struct Summer<'a> {
     cpu: &'a CpuBackend,
-    sum: SwitchSum<'a>,
+    sum: Switch<'a, [u64]>,
+    terms: usize,
     automorphism: Option<Automorphism>,
     special: usize,
     divider: Divider<'a>,
     rescaler: Option<Divider<'a>>,
 }
 
+/// `source(term, words)` writes the polynomials that a term switches.
+type TermSource<'a> = &'a (dyn Fn(usize, &mut [u64]) + Sync);
+
+/// As `Backend::sum_switches`, with the leading words.
+///
+/// Rotations with several keys are summed only for a device, and come here if that turns out not to take them. They run
+/// one by one.
+pub fn sum_switches(
+    cpu: &CpuBackend,
+    sum: Switch<[u64]>,
+    terms: usize,
+    source: TermSource,
+    target: &mut [u64],
+) -> Vec<[u64; 2]> {
+    if !sum.has_several_keys() {
+        return cpu.sum_under_one_key(sum, terms, source, target);
+    }
+    let alone = |term: usize, target: &mut [u64]| {
+        let switch =
+            Switch { elements: &sum.elements[term..=term], key: &sum.key[term * sum.limbs..][..sum.limbs], ..sum };
+        cpu.sum_under_one_key(switch, 1, &|_, polys| source(term, polys), target)
+    };
+    let shape = Shape { polys: 2, limbs: sum.limbs - usize::from(sum.rescales) };
+    let (mut words, mut addend) = (alone(0, target), Scratch::take(shape.words(cpu.degree())));
+    for term in 1..terms {
+        words.extend(alone(term, &mut addend));
+        let how = Combination { sign: Sign::Plus, factors: [1, 1] };
+        combine(cpu, shape, target, Operand { words: Some(&addend[..]), polys: 2 }, how);
+    }
+    words
+}
+
 impl CpuBackend {
-    /// Writes the sum to the start of `target`. `source(term, words)` writes the polynomials that a term switches.
-    pub fn sum_switches(
+    fn sum_under_one_key(
         &self,
-        sum: SwitchSum,
-        source: impl Fn(usize, &mut [u64]) + Sync,
+        sum: Switch<[u64]>,
+        terms: usize,
+        source: TermSource,
         target: &mut [u64],
-    ) -> Vec<TermWords> {
+    ) -> Vec<[u64; 2]> {
         let (degree, limbs, special) = (self.degree(), sum.limbs, self.chain.primes.len() - 1);
-        assert!(self.chain.form == Form::Ntt && sum.terms <= self.chain.most_digit_terms(limbs));
-        let (kept, mut words) = (limbs - usize::from(sum.rescales), vec![TermWords::default(); sum.terms]);
-        let automorphism = sum.element.map(|element| Automorphism::new(self, element));
+        assert!(self.chain.form == Form::Ntt && terms <= self.chain.most_digit_terms(limbs));
+        let (kept, mut words) = (limbs - usize::from(sum.rescales), vec![[0; 2]; terms]);
+        let automorphism = sum.elements.first().map(|&element| Automorphism::new(self, element));
         let divider = Divider::new(self, special).in_form(Form::Coefficient);
         let rescaler = sum.rescales.then(|| Divider::new(self, kept));
-        let summer = Summer { cpu: self, sum, automorphism, special, divider, rescaler };
+        let summer = Summer { cpu: self, sum, terms, automorphism, special, divider, rescaler };
 
         let (target, mut memory) = (&mut target[..2 * kept * degree], Scratch::take((limbs + 2 * kept) * degree));
         target.fill(0);
@@ -117,7 +133,7 @@ impl Summer<'_> {
         polys
     }
 
-    fn add_term(&self, polys: &[u64], totals: &[Mutex<Totals>]) -> TermWords {
+    fn add_term(&self, polys: &[u64], totals: &[Mutex<Totals>]) -> [u64; 2] {
         let (cpu, degree, limbs) = (self.cpu, self.cpu.degree(), self.sum.limbs);
         let limb_of = |poly: usize, limb: usize| &polys[(poly * limbs + limb) * degree..][..degree];
         let mut digits = Scratch::take(limbs * degree);
@@ -159,7 +175,7 @@ impl Summer<'_> {
     }
 
     /// The formulas at the top, for one word. Each polynomial comes as that word of its base, and its remainders.
-    fn first_words(&self, digits: &[u64], polys: [(u64, [&[u64]; 2]); 2]) -> TermWords {
+    fn first_words(&self, digits: &[u64], polys: [(u64, [&[u64]; 2]); 2]) -> [u64; 2] {
         let (cpu, chain, q) = (self.cpu, &self.cpu.chain, self.cpu.chain.modulus(0));
         let digits = digits.chunks_exact(cpu.degree()).zip(chain.moduli(self.sum.limbs));
         let digits = Vec::from_iter(digits.map(|(words, prime)| first_value(cpu, words, prime.value())));
@@ -167,16 +183,13 @@ impl Summer<'_> {
             let remainder = first_value(cpu, &divider.residues(0, remainder), q.value());
             q.mul(q.sub(word, remainder), divider.inverse(0))
         };
-        let mut words = TermWords::default();
-        for (poly, (base, [by_special, by_last])) in polys.into_iter().enumerate() {
+        [0, 1].map(|poly| {
+            let (base, [by_special, by_last]) = polys[poly];
             let keys = self.sum.key.iter().map(|entry| entry[poly * chain.primes.len() * cpu.degree()]);
             let sum = digits.iter().zip(keys).fold(0, |sum, (&digit, key)| q.add(sum, q.mul(digit, key)));
             let switched = q.add(base, divide(&self.divider, sum, by_special));
-            words.switched[poly] = switched;
-            words.rescaled[poly] =
-                self.rescaler.as_ref().map_or(switched, |rescaler| divide(rescaler, switched, by_last));
-        }
-        words
+            self.rescaler.as_ref().map_or(switched, |rescaler| divide(rescaler, switched, by_last))
+        })
     }
 
     /// Turns one limb of the summed bases into that of the result.
@@ -184,7 +197,7 @@ impl Summer<'_> {
         let (cpu, q) = (self.cpu, self.cpu.chain.modulus(limb));
         let inverse = q.product([&self.divider].into_iter().chain(&self.rescaler).map(|divider| divider.inverse(limb)));
         let (mut sums, mut work) = (Scratch::take(3 * cpu.degree()), Scratch::take(cpu.degree()));
-        for ((sum, base), words) in self.sums(limb, digits, self.sum.terms, &mut sums).zip(bases).zip(remainders) {
+        for ((sum, base), words) in self.sums(limb, digits, self.terms, &mut sums).zip(bases).zip(remainders) {
             self.add_base(limb, sum, base);
             let remainder = Source { words, bound: q.value(), offset: 0 };
             cpu.kernels(limb).divide(base, Some(sum), Divisor { remainder, inverse, form: Form::Ntt }, &mut work);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Backends, Inputs, LEVELS, Pattern, ckks, with_plain};
 use crate::backend::cpu::scratch::{OwnSpares, spares_are_blank};
 use crate::backend::cpu::{CpuBackend, Simd, Transform, all_below};
+use crate::backend::switching::{Method, Switch};
 use crate::backend::{Backend, Operand, Shape};
 use crate::math::chain::{Form, Scheme};
 
@@ -61,7 +62,8 @@ fn many_threads_share_one_backend() {
         (inputs.polys(&chain, Shape { polys: 3, limbs: 3 }), inputs.polys(&chain, Shape { polys: 2, limbs: 4 }));
     let relinearize = |backend: &CpuBackend| {
         let mut words = input.clone();
-        backend.relinearize(3, &mut words, &[&key[..]; 3]).unwrap();
+        let switch = Switch { limbs: 3, elements: &[], key: &[&key[..]; 3], rescales: false };
+        backend.switch_keys(switch, Method::Direct, &mut words).unwrap();
         words
     };
     let expected = relinearize(&LEVELS[0].backend(&chain, 1));
@@ -86,7 +88,8 @@ fn unreduced_words_cause_no_panic() {
             cpu.multiply_behz(shape, target, other())?;
             cpu.multiply_pointwise(shape, target, other())?;
             cpu.add_scaled_plain(shape, target, &garbage, 256, crate::backend::Sign::Plus)?;
-            cpu.apply_galois(2, target, 3, &[&garbage[..]; 2])?;
+            let switch = Switch { limbs: 2, elements: &[3], key: &[&garbage[..]; 2], rescales: false };
+            cpu.switch_keys(switch, Method::Direct, target)?;
             cpu.divide_by_last_prime(shape, Some(&garbage), target)
         });
     }

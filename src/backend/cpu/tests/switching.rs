@@ -6,8 +6,9 @@ use super::oracle::{self, build, convert, reader, residue};
 use super::steps::{every_scheme_and_form, for_each_case, large};
 use super::{Backends, Inputs, Pattern, ckks};
 use crate::backend::cpu::steps::Tables;
-use crate::backend::cpu::steps::switch_sum::TermWords;
-use crate::backend::cpu::{CpuBackend, Simd, SwitchMethod, SwitchSum};
+use crate::backend::cpu::{CpuBackend, Simd};
+use crate::backend::sums::Sum;
+use crate::backend::switching::{Method, Switch};
 use crate::backend::{Backend, Shape};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::decomposition::{Group, groups};
@@ -34,10 +35,21 @@ fn in_form(chain: &Chain, limbs: usize, words: &[u64]) -> Vec<u64> {
     convert(chain, limbs, words, Form::Coefficient, chain.form)
 }
 
+fn switch(
+    cpu: &CpuBackend,
+    target: &mut [u64],
+    element: Option<u32>,
+    key: &[&[u64]],
+    method: Method<[u64]>,
+) -> Option<u32> {
+    let switch = Switch { limbs: key.len(), elements: element.as_slice(), key, rescales: false };
+    cpu.switch_keys(switch, method, target).unwrap()
+}
+
 fn decomposed(cpu: &CpuBackend, target: &mut [u64], element: Option<u32>, key: &[&[u64]]) {
     let mut prepared = vec![vec![u64::MAX; cpu.prepared_len()]; key.len()];
-    cpu.prepare_entries(key.iter().copied().zip(prepared.iter_mut().map(Vec::as_mut_slice)).collect());
-    cpu.switch_key(key.len(), target, element, SwitchMethod::Decomposed { prepared: &slices(&prepared) });
+    cpu.prepare_entries(key, &mut Vec::from_iter(prepared.iter_mut().map(Vec::as_mut_slice))).unwrap();
+    switch(cpu, target, element, key, Method::Decomposed(&slices(&prepared)));
 }
 
 fn check_key_switches(backends: &Backends, chain: &Chain, limbs: usize, inputs: &mut Inputs) {
@@ -47,9 +59,9 @@ fn check_key_switches(backends: &Backends, chain: &Chain, limbs: usize, inputs: 
     for (element, polys) in [(None, 3), (Some(rotation), 2)] {
         let input = inputs.polys(chain, Shape { polys, limbs });
         let (input, expected) = (in_form(chain, limbs, &input), expected(chain, &input, element, &key));
-        backends.check(&input, &expected, |cpu, target| match element {
-            None => cpu.relinearize(limbs, target, &key),
-            Some(element) => cpu.apply_galois(limbs, target, element, &key),
+        backends.check(&input, &expected, |cpu, target| {
+            switch(cpu, target, element, &key, Method::Direct);
+            Ok(())
         });
         backends.check(&input, &expected, |cpu, target| {
             decomposed(cpu, target, element, &key);
@@ -80,10 +92,9 @@ fn key_switches_with_many_blocks_or_many_digits() {
 fn keep(cpu: &CpuBackend, input: &[u64], element: u32, key: &[&[u64]], expected: &[u64]) -> Option<Vec<u64>> {
     let (limbs, mut target) = (key.len(), input.to_vec());
     let mut kept = vec![u64::MAX; limbs * (limbs + 1) * cpu.degree()];
-    let has_kept =
-        cpu.switch_key(limbs, &mut target, Some(element), SwitchMethod::Direct { key, kept: Some(&mut kept) });
-    assert!(target == expected);
-    has_kept.then_some(kept)
+    let kept_element = switch(cpu, &mut target, Some(element), key, Method::KeepingDigits(&mut kept));
+    assert!(target == expected && kept_element.is_none_or(|kept| kept == element));
+    kept_element.map(|_| kept)
 }
 
 #[test]
@@ -101,12 +112,7 @@ fn hoisted_rotations() {
         let input = in_form(chain, limbs, &input);
         backends.check(&input, &second, |cpu, target| {
             let kept = keep(cpu, &input, kept_element, &key, &first).expect("no coefficient is zero");
-            cpu.switch_key(
-                limbs,
-                target,
-                Some(element),
-                SwitchMethod::Hoisted { key: &key, kept: &kept, kept_element },
-            );
+            switch(cpu, target, Some(element), &key, Method::Hoisted { digits: &kept, element: kept_element });
             Ok(())
         });
     });
@@ -190,8 +196,7 @@ fn sums_of_key_switches_round_each_term_and_know_its_first_words() {
                         &oracle::divide(chain, Shape { polys: 2, limbs }, &dividend, divisor),
                     );
                 }
-                let [switched, first] = [&switched, &rescaled].map(|polys| [polys[0], polys[polys.len() / 2]]);
-                words.push(TermWords { switched, rescaled: first });
+                words.push([rescaled[0], rescaled[rescaled.len() / 2]]);
                 let (x, y) = (reader(chain, result.limbs, &total), reader(chain, result.limbs, &rescaled));
                 let sum = build(chain, result, |p, l, at, _| x(p, l, at) + y(p, l, at));
                 drop(x);
@@ -199,12 +204,9 @@ fn sums_of_key_switches_round_each_term_and_know_its_first_words() {
             }
             let sources = Vec::from_iter(sources.iter().map(|source| in_form(chain, limbs, source)));
             backends.check(&[], &total, |cpu, target| {
-                let source =
-                    |term: usize, polys: &mut [u64]| polys[..shape.words(degree)].copy_from_slice(&sources[term]);
-                assert_eq!(
-                    cpu.sum_switches(SwitchSum { limbs, terms, element, key: &key, rescales }, source, target),
-                    words
-                );
+                let switch = Switch { limbs, elements: element.as_slice(), key: &key, rescales };
+                let terms = Vec::from_iter((0..terms).map(|term| Sum::of(term, shape)));
+                assert_eq!(cpu.sum_switches(switch, &terms, |term| &sources[term][..], true, target)?, words);
                 Ok(())
             });
         }

@@ -29,7 +29,7 @@ pub struct ThreadStreams {
 }
 
 impl Device {
-    /// The caller must not have them already, and takes no lock of the residency layer until it drops them.
+    /// The caller must not have them already, and takes no lock of the store until it drops them.
     pub fn thread_streams(&'static self) -> Result<ThreadStreams> {
         let entered = self.enter()?;
         let number = slot_of_this_thread();

@@ -16,7 +16,7 @@ use crate::math::chain::Form;
 
 impl Session<'_> {
     /// The prepared form of each of a key's `entries`.
-    pub fn prepare_entries(self, entries: &[&DeviceArray]) -> Result<Vec<DeviceArray>> {
+    pub(super) fn prepared(&self, entries: &[&DeviceArray]) -> Result<Vec<DeviceArray>> {
         let (table, layout) = self.tables.decomposition(&self.streams)?;
         let entry_shape = Shape { polys: 2, limbs: self.chain.primes.len() };
         let lifted_shape = Shape { polys: 2 * layout.groups.len(), limbs: layout.auxiliary };
@@ -31,7 +31,7 @@ impl Session<'_> {
         };
         let steps = table.lift.iter().fold(0, |most, group| most.max(group.matrix.steps));
         let buffers = self.streams.allocate_together(layout.entry_limbs() * self.chain.degree(), entries.len())?;
-        let mut prepared = Vec::from_iter(buffers.into_iter().map(DeviceArray::from));
+        let prepared = Vec::from_iter(buffers.into_iter().map(DeviceArray::from));
         for (entry, target) in entries.iter().zip(&prepared) {
             self.transform_into(Form::Coefficient, self.arrays().polys(entry, entry_shape)?, lift.source, base, 2, 0)?;
             self.launch_conversion(LIFT_KEY, lifted_shape.polys as u32, table.lift[0].matrix, steps, lift)?;
@@ -40,11 +40,10 @@ impl Session<'_> {
             let pack = PackKey { source: lifted.polys, target: self.arrays().address(target)? };
             self.launcher().launch(PACK_KEY, grid, pack)?;
         }
-        self.finish(&mut prepared)?;
         Ok(prepared)
     }
 
-    pub(super) fn switch_decomposed(&self, batch: Batch, entries: &[DeviceArray]) -> Result<DeviceArray> {
+    pub(super) fn switch_decomposed(&self, batch: Batch, entries: &[&DeviceArray]) -> Result<DeviceArray> {
         let ((table, layout), Batch { count, limbs, .. }) = (self.tables.decomposition(&self.streams)?, batch);
         let (auxiliary, groups) = (table.auxiliary, layout.groups_at(limbs));
 

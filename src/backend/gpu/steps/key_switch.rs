@@ -1,11 +1,9 @@
 //! Key switching. docs/kernels.md has a table of its kernels.
 
-use std::borrow::Borrow;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use crate::backend::Shape;
 use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{
@@ -16,6 +14,9 @@ use crate::backend::gpu::params::{
     SpreadBothRemainders, SpreadDigits,
 };
 use crate::backend::gpu::session::Session;
+use crate::backend::sums::Sum;
+use crate::backend::switching::{self, Method};
+use crate::backend::{Backend, Shape};
 use crate::error::Result;
 use crate::math::chain::Form;
 
@@ -23,26 +24,7 @@ use crate::math::chain::Form;
 /// Groups small enough to fit L2 are slower, since they leave most of the device idle in the inner product.
 const MOST_DIGIT_BYTES: usize = 300 << 20;
 
-/// The key switches of a batch of ciphertexts.
-#[derive(Clone, Copy)]
-pub struct Switch<'a> {
-    pub limbs: usize,
-    /// None for relinearizations. Rotations have one for all, or up to [`most_rotations`] with one each.
-    pub elements: &'a [u32],
-    /// An entry for each limb, and with several elements that many for each.
-    pub key: &'a [&'a DeviceArray],
-    /// The result is divided by its last prime too. That is for chains in NTT form.
-    pub rescales: bool,
-}
-
-/// What has been set up to make a key switch quicker.
-pub enum Shared {
-    Nothing,
-    /// From [`Session::transform_digits`], for rotations that are all of that one ciphertext.
-    Digits(DeviceArray),
-    /// From [`Session::prepare_entries`].
-    PreparedKey(Vec<DeviceArray>),
-}
+pub(super) type Switch<'a> = switching::Switch<'a, DeviceArray>;
 
 /// The ciphertexts that a key switch takes, as its kernels see them.
 #[derive(Clone, Copy)]
@@ -66,17 +48,6 @@ pub(super) enum Outputs {
     FirstRow,
 }
 
-impl Switch<'_> {
-    /// Of one ciphertext before the switch.
-    pub fn shape(self) -> Shape {
-        Shape { polys: if self.elements.is_empty() { 3 } else { 2 }, limbs: self.limbs }
-    }
-
-    pub fn has_several_keys(self) -> bool {
-        self.elements.len() > 1
-    }
-}
-
 /// How many rotations with keys of their own one batch can have.
 pub fn most_rotations(limbs: usize) -> usize {
     (MOST_KEY_ENTRIES as usize / limbs).min(MOST_ROTATIONS as usize)
@@ -96,15 +67,33 @@ impl Batch {
 }
 
 impl Session<'_> {
-    /// Switches each ciphertext of `source`.
-    pub fn switch_key(&self, switch: Switch, source: &DeviceArray, shared: &Shared) -> Result<DeviceArray> {
-        let switched = match shared {
-            Shared::Nothing => return self.switch_directly(switch, source),
-            Shared::Digits(digits) => self.rotate_hoisted(switch, source, digits)?,
-            Shared::PreparedKey(entries) => self.switch_decomposed(self.batch(switch, source)?, entries)?,
+    /// As `Backend::switch_keys`. The digits that it keeps are those of the ciphertext itself, its rotation by 1.
+    pub(super) fn switch_stack(
+        &self,
+        switch: Switch,
+        method: Method<DeviceArray>,
+        source: &DeviceArray,
+    ) -> Result<(DeviceArray, Option<u32>)> {
+        let (switched, kept_element) = match method {
+            Method::Direct => return Ok((self.switch_directly(switch, source)?, None)),
+            Method::KeepingDigits(kept) => match self.transform_digits(switch.limbs, source) {
+                Ok(Some(digits)) => {
+                    *kept = digits;
+                    (self.rotate_hoisted(switch, source, kept)?, Some(1))
+                }
+                Err(error) if !error.is_full_device() => return Err(error),
+                // Digits are not worth an eviction, so a full device goes without them.
+                _ => {
+                    let mut stack = DeviceArray::default();
+                    self.stack(&vec![Sum::of((), switch.shape()); switch.elements.len()], |()| source, &mut stack)?;
+                    return Ok((self.switch_directly(switch, &stack)?, None));
+                }
+            },
+            Method::Hoisted { digits, .. } => (self.rotate_hoisted(switch, source, digits)?, None),
+            Method::Decomposed(entries) => (self.switch_decomposed(self.batch(switch, source)?, entries)?, None),
         };
         let shape = Shape { polys: switched.len() / (switch.limbs * self.chain.degree()), limbs: switch.limbs };
-        if switch.rescales { self.divide(shape, &switched) } else { Ok(switched) }
+        Ok((if switch.rescales { self.divide(shape, &switched)? } else { switched }, kept_element))
     }
 
     /// With several keys, `source` has been substituted already.
@@ -162,14 +151,10 @@ impl Session<'_> {
     }
 
     /// The addresses of a key's entries, or of their prepared forms. Each has at least so many `limbs` in all.
-    pub(super) fn entries<const ROOM: usize>(
-        &self,
-        entries: &[impl Borrow<DeviceArray>],
-        limbs: usize,
-    ) -> Result<[Address; ROOM]> {
+    pub(super) fn entries<const ROOM: usize>(&self, entries: &[&DeviceArray], limbs: usize) -> Result<[Address; ROOM]> {
         let mut addresses = [0; ROOM];
         for (address, entry) in addresses[..entries.len()].iter_mut().zip(entries) {
-            *address = self.arrays().polys(entry.borrow(), Shape { polys: 1, limbs })?.words;
+            *address = self.arrays().polys(entry, Shape { polys: 1, limbs })?.words;
         }
         Ok(addresses)
     }

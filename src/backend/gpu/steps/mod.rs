@@ -18,12 +18,15 @@ mod transform;
 
 use bytemuck::Zeroable;
 
-pub use self::key_switch::{Shared, Switch, most_rotations};
+use self::key_switch::Switch;
+pub use self::key_switch::most_rotations;
 pub(super) use self::rotations::digits_shape;
 use super::device::DeviceArray;
 use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT};
 use super::params::{AddScaledPlain, Combine, Fill, LiftPlain, MOST_LIMBS, Operands, Output, Plain};
 use super::session::Session;
+use crate::backend::sums::Sum;
+use crate::backend::switching::Method;
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign, SlotValues};
 use crate::error::Result;
 use crate::math::chain::Form;
@@ -161,14 +164,56 @@ impl Backend for Session<'_> {
         Ok(())
     }
 
-    fn relinearize(&self, limbs: usize, target: &mut DeviceArray, key: &[&DeviceArray]) -> Result<()> {
-        *target = self.switch_key(Switch { limbs, elements: &[], key, rescales: false }, target, &Shared::Nothing)?;
+    fn sums<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a DeviceArray + Sync,
+        targets: &mut [&mut DeviceArray],
+    ) -> Result<()> {
+        targets.iter_mut().zip(self.separate_sums(sums, array)?).for_each(|(target, sum)| **target = sum);
         Ok(())
     }
 
-    fn apply_galois(&self, limbs: usize, target: &mut DeviceArray, element: u32, key: &[&DeviceArray]) -> Result<()> {
-        *target =
-            self.switch_key(Switch { limbs, elements: &[element], key, rescales: false }, target, &Shared::Nothing)?;
+    fn stack<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a DeviceArray + Sync,
+        target: &mut DeviceArray,
+    ) -> Result<()> {
+        *target = match sums[0].as_array().filter(|_| sums.len() == 1) {
+            Some(id) => array(id).clone(),
+            None => self.unreported(|| self.stacked_sums(&Vec::from_iter(sums), array))?,
+        };
+        Ok(())
+    }
+
+    fn switch_keys(
+        &self,
+        switch: Switch,
+        method: Method<DeviceArray>,
+        target: &mut DeviceArray,
+    ) -> Result<Option<u32>> {
+        let kept_element;
+        (*target, kept_element) = self.switch_stack(switch, method, target)?;
+        Ok(kept_element)
+    }
+
+    fn sum_switches<'a, Id: Copy + Sync>(
+        &self,
+        switch: Switch,
+        terms: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a DeviceArray + Sync,
+        wants_words: bool,
+        target: &mut DeviceArray,
+    ) -> Result<Vec<[u64; 2]>> {
+        self.stack(terms, array, target)?;
+        let words;
+        (*target, words) = self.sum_stack(switch, target, wants_words)?;
+        Ok(words)
+    }
+
+    fn prepare_entries(&self, entries: &[&DeviceArray], targets: &mut [&mut DeviceArray]) -> Result<()> {
+        targets.iter_mut().zip(self.prepared(entries)?).for_each(|(target, form)| **target = form);
         Ok(())
     }
 

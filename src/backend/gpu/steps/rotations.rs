@@ -20,7 +20,7 @@ pub(in crate::backend::gpu) fn digits_shape(limbs: usize) -> Shape {
 
 impl Session<'_> {
     /// What all rotations of a ciphertext can share, or `None` if a digit has a zero coefficient. It waits to learn that.
-    pub fn transform_digits(self, limbs: usize, source: &DeviceArray) -> Result<Option<DeviceArray>> {
+    pub(super) fn transform_digits(&self, limbs: usize, source: &DeviceArray) -> Result<Option<DeviceArray>> {
         assert!(limbs < MOST_LIMBS, "the kernels have room for the special prime");
         let batch = self.batch(Switch { limbs, elements: &[1], key: &[], rescales: false }, source)?;
         let digits = self.digits(batch, false)?;
@@ -41,7 +41,7 @@ impl Session<'_> {
         self.launch_pointwise(FILL, Shape { polys: 1, limbs: limbs + 1 }, halves)?;
         self.forward_columns(Operands::one(target, 1), target, base)?;
         self.forward_rows(kept.polys, base, limbs + 1, 0)?;
-        self.finish([&mut kept.array])?;
+        Self::hand_over(&mut kept.array);
         Ok(Some(kept.array))
     }
 

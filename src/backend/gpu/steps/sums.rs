@@ -42,13 +42,13 @@ impl<Id: Copy> Simple<Id> {
 
 impl Session<'_> {
     /// Computes sums with equally many limbs, each into an array of its own. All but the long, simple ones take one launch.
-    pub fn sums<'a, Id: Copy>(
+    pub(super) fn separate_sums<'a, Id: Copy>(
         &self,
-        sums: &[&Sum<Id>],
+        sums: &[Sum<Id>],
         array: impl Fn(Id) -> &'a DeviceArray,
     ) -> Result<Vec<DeviceArray>> {
         let (mut results, mut together, mut targets) = (Vec::with_capacity(sums.len()), Vec::new(), Vec::new());
-        for &sum in sums {
+        for sum in sums {
             let is_long = sum.shape.words(self.chain.degree()) >= LEAST_LONE_WORDS;
             if sums.len() == 1 || (is_long && Simple::of(sum).is_some()) {
                 results.push(self.stacked_sums(&[sum], &array)?);
@@ -66,7 +66,7 @@ impl Session<'_> {
     }
 
     /// Computes sums of one shape into one array, one after another, as the steps on batches take them.
-    pub fn stacked_sums<'a, Id: Copy>(
+    pub(super) fn stacked_sums<'a, Id: Copy>(
         &self,
         sums: &[&Sum<Id>],
         array: impl Fn(Id) -> &'a DeviceArray,

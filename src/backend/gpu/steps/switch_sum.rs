@@ -13,23 +13,24 @@ use crate::backend::gpu::kernels::{ADD_UP, ADD_UP_REMAINDERS, DIVIDE_WORDS};
 use crate::backend::gpu::params::{
     AddUp, AddUpRemainders, Base, BothDivisors, DivideWords, Divisor, Operands, Output, Polys, Shoup, SpreadDigits,
 };
+use crate::backend::gpu::questions::read_words;
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
 use crate::math::chain::Form;
 
 impl Session<'_> {
-    /// The sum of the switches of all ciphertexts in `stack`, whose digits have to add up within a word. If asked, it also
-    /// gives a limb for both polynomials of each term, which starts with that polynomial's leading word.
-    pub fn sum_switches(
+    /// The sum of the switches of all ciphertexts in `stack`, with their leading words as `Backend::sum_switches` gives them.
+    pub(super) fn sum_stack(
         &self,
         switch: Switch,
         stack: &DeviceArray,
         wants_leading_words: bool,
-    ) -> Result<(DeviceArray, Option<DeviceArray>)> {
+    ) -> Result<(DeviceArray, Vec<[u64; 2]>)> {
         let (stack, Switch { limbs, rescales, .. }) = (self.substituted(switch, stack, false)?, switch);
         let (terms, kept) = (self.batch(switch, &stack)?, limbs - usize::from(rescales));
         assert!(self.chain.form == Form::Ntt && terms.count <= self.chain.most_digit_terms(limbs));
-        let (digits, result) = (self.digits(terms, false)?, self.result(Shape { polys: 2, limbs: kept })?);
+        let (digits, result) =
+            (self.digits(terms, false)?, self.unreported(|| self.result(Shape { polys: 2, limbs: kept }))?);
 
         let term_sums = self.arrays().scratch(terms.pairs(limbs + 1))?;
         let first_output = if switch.has_several_keys() { 0 } else { kept };
@@ -54,7 +55,10 @@ impl Session<'_> {
             self.multiply_by_key(switch, batch, spread, Outputs::Limbs(0..kept), sums.polys).map(|()| sums)?
         };
         self.divide_rows(self.switch_quotient(batch, sums.polys, rescales, &result)?)?;
-        Ok((result.array, first_limbs.map(|fresh| fresh.array)))
+
+        let starts = (0..2 * terms.count).map(|poly| poly * self.chain.degree());
+        let places = Vec::from_iter(first_limbs.iter().flat_map(|limbs| starts.clone().map(|at| (&limbs.array, at))));
+        Ok((result.array, read_words(&self.streams, &places)?.as_chunks().0.to_vec()))
     }
 
     fn add_up(&self, source: Polys, terms: usize, shape: Shape, reduces: bool) -> Result<Fresh> {

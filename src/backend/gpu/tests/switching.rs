@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use super::{DEVICES, FULL_TABLES, chain, random_words, read};
 use crate::backend::cpu::{CpuBackend, Simd};
-use crate::backend::gpu::{DeviceArray, Session, Shared, Switch, Tables};
+use crate::backend::gpu::{DeviceArray, Session, Tables};
+use crate::backend::sums::Sum;
+use crate::backend::switching::{self, Method};
 use crate::backend::{Backend, Combination, Operand, Shape, Sign};
 use crate::math::chain::{Chain, Form, Scheme};
+
+type Switch<'a> = switching::Switch<'a, DeviceArray>;
 
 const SCHEMES: [(Scheme, Form); 3] =
     [(Scheme::Ckks, Form::Ntt), (Scheme::Bgv, Form::Ntt), (Scheme::Bfv, Form::Coefficient)];
@@ -60,27 +64,24 @@ impl Case {
         let switched = |(number, source): (usize, &[u64])| {
             let (mut words, number) = (source.to_vec(), if switch.has_several_keys() { number } else { 0 });
             let key = Vec::from_iter(self.key.iter().cycle().skip(number).take(limbs).map(Vec::as_slice));
-            match switch.elements.get(number) {
-                Some(&element) => cpu.apply_galois(limbs, &mut words, element, &key).unwrap(),
-                None => cpu.relinearize(limbs, &mut words, &key).unwrap(),
-            }
-            if switch.rescales {
-                cpu.divide_by_last_prime(Shape { polys: 2, limbs }, None, &mut words).unwrap();
-            }
+            let elements = switch.elements.get(number..=number).unwrap_or_default();
+            let alone = switching::Switch { limbs, elements, key: &key, rescales: switch.rescales };
+            cpu.switch_keys(alone, Method::Direct, &mut words).unwrap();
             words.truncate(2 * (limbs - usize::from(switch.rescales)) * degree);
             words
         };
         stack.chunks(switch.shape().words(degree)).enumerate().map(switched).collect()
     }
 
-    fn check(&self, switch: Switch, stack: &[u64], shared: &Shared) {
-        let source = upload(&self.tables, stack);
-        let session = self.session();
-        let actual = read(&session, &mut session.switch_key(switch, &source, shared).unwrap());
+    /// Returns the element of the digits, if it has kept any.
+    fn check(&self, switch: Switch, stack: &[u64], method: Method<DeviceArray>) -> Option<u32> {
         let Switch { limbs, elements, rescales, .. } = switch;
-        let copies = if matches!(shared, Shared::Digits(_)) { elements.len() } else { 1 };
+        let copies = if method.shares_digits() { elements.len() } else { 1 };
+        let (mut target, session) = (upload(&self.tables, stack), self.session());
+        let kept_element = session.switch_keys(switch, method, &mut target).unwrap();
         let name = format!("{:?}, {limbs} limbs, elements {elements:?}, rescales: {rescales}", self.chain.scheme);
-        assert!(actual == self.expected(switch, &stack.repeat(copies)).concat(), "{name}");
+        assert!(read(&session, &mut target) == self.expected(switch, &stack.repeat(copies)).concat(), "{name}");
+        kept_element
     }
 }
 
@@ -89,18 +90,15 @@ fn hoisted_rotations_equal_direct_ones_and_a_zero_coefficient_is_refused() {
     for case in cases(10, &[60, 36, 50, 60]) {
         for (limbs, elements) in [(1, &[3][..]), (3, &[2047]), (3, &[3, 5, 1025, 2047])] {
             let switch = Switch { limbs, elements, key: &case.keys(elements.len(), limbs), rescales: false };
-            let mut source = case.stack(switch, 1);
-            let digits = |source: &[u64]| {
-                let source = upload(&case.tables, source);
-                case.session().transform_digits(limbs, &source).unwrap()
-            };
-            case.check(switch, &source, &Shared::Digits(digits(&source).unwrap()));
+            let (mut source, mut digits) = (case.stack(switch, 1), DeviceArray::default());
+            assert_eq!(case.check(switch, &source, Method::KeepingDigits(&mut digits)), Some(1));
+            case.check(switch, &source, Method::Hoisted { digits: &digits, element: 1 });
 
             source[2 * limbs * case.chain.degree() - 1] = 0;
             if case.chain.form == Form::Ntt {
                 case.cpu().transform(switch.shape(), &mut source, Form::Ntt).unwrap();
             }
-            assert!(digits(&source).is_none());
+            assert_eq!(case.check(switch, &source, Method::KeepingDigits(&mut digits)), None);
         }
     }
 }
@@ -109,7 +107,7 @@ fn hoisted_rotations_equal_direct_ones_and_a_zero_coefficient_is_refused() {
 fn a_batch_may_have_a_key_for_each_rotation() {
     for case in cases(10, &[60, 36, 50, 60]) {
         let switch = Switch { limbs: 3, elements: &[3, 2047, 5], key: &case.keys(3, 3), rescales: false };
-        case.check(switch, &case.stack(switch, 3), &Shared::Nothing);
+        case.check(switch, &case.stack(switch, 3), Method::Direct);
     }
 }
 
@@ -118,10 +116,12 @@ fn prepared_keys_serve_every_level_and_batches() {
     for widths in [&[60; 8][..], &[60, 30, 40, 40, 50, 55, 36, 40, 40, 40, 40, 40, 40, 40, 40, 40, 40, 40, 60]] {
         for case in cases(10, widths) {
             let key = Vec::from_iter(&case.resident_key);
-            let shared = Shared::PreparedKey(case.session().prepare_entries(&key).unwrap());
+            let (mut prepared, session) = (vec![DeviceArray::default(); key.len()], case.session());
+            session.prepare_entries(&key, &mut Vec::from_iter(&mut prepared)).unwrap();
+            session.finish(&mut prepared).unwrap();
             for (limbs, elements, count) in [(key.len(), &[][..], 1), (key.len() / 2 + 1, &[3], 2), (1, &[], 1)] {
                 let switch = Switch { limbs, elements, key: &key, rescales: false };
-                case.check(switch, &case.stack(switch, count), &shared);
+                case.check(switch, &case.stack(switch, count), Method::Decomposed(&Vec::from_iter(&prepared)));
             }
         }
     }
@@ -134,7 +134,7 @@ fn a_merged_division_equals_two() {
             let key = Vec::from_iter(&case.resident_key);
             for (limbs, elements, count) in [(3, &[][..], 2), (3, &[5], 1), (2, &[], 1)] {
                 let switch = Switch { limbs, elements, key: &key, rescales: true };
-                case.check(switch, &case.stack(switch, count), &Shared::Nothing);
+                case.check(switch, &case.stack(switch, count), Method::Direct);
             }
         }
     }
@@ -154,9 +154,12 @@ fn a_sum_of_switches_equals_its_terms_added_up() {
         ] {
             let switch = Switch { limbs, elements, key: &case.keys(elements.len(), limbs), rescales };
             let stack = case.stack(switch, terms);
-            let (source, expected) = (upload(&case.tables, &stack), case.expected(switch, &stack));
-            let session = case.session();
-            let (mut sum, first_limbs) = session.sum_switches(switch, &source, true).unwrap();
+            let sources = Vec::from_iter(stack.chunks(switch.shape().words(degree)));
+            let arrays = Vec::from_iter(sources.iter().map(|source| upload(&case.tables, source)));
+            let (sums, expected) =
+                (Vec::from_iter((0..terms).map(|term| Sum::of(term, switch.shape()))), case.expected(switch, &stack));
+            let (mut sum, session) = (DeviceArray::default(), case.session());
+            let words = session.sum_switches(switch, &sums, |term| &arrays[term], true, &mut sum).unwrap();
 
             let shape = Shape { polys: 2, limbs: limbs - usize::from(rescales) };
             let (mut total, how) = (expected[0].clone(), Combination { sign: Sign::Plus, factors: [1, 1] });
@@ -165,7 +168,16 @@ fn a_sum_of_switches_equals_its_terms_added_up() {
             }
             assert!(read(&session, &mut sum) == total, "{:?}, {terms} terms", case.chain.scheme);
             let leading = expected.iter().flat_map(|term| term.iter().step_by(shape.limbs * degree));
-            assert!(read(&session, &mut first_limbs.unwrap()).iter().step_by(degree).eq(leading));
+            assert!(words.as_flattened().iter().eq(leading));
+
+            // The CPU takes any sum that a device has turned down.
+            let entries =
+                (0..elements.len().max(1)).flat_map(|number| case.key.iter().cycle().skip(number).take(limbs));
+            let switch =
+                switching::Switch { limbs, elements, key: &Vec::from_iter(entries.map(Vec::as_slice)), rescales };
+            let mut on_cpu = vec![0; total.len()];
+            assert_eq!(case.cpu().sum_switches(switch, &sums, |term| sources[term], true, &mut on_cpu).unwrap(), words);
+            assert!(on_cpu == total);
         }
     }
 }

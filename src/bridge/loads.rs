@@ -1,0 +1,47 @@
+//! The history of a context's loads. The adapter lets one thread at a time use it.
+
+use cxx::SharedPtr;
+
+use super::catching_panics;
+use super::ffi::KeptLoad;
+use crate::error::Result;
+use crate::stats::{STATS, Shortcut};
+use crate::store::host_cache;
+use crate::store::loads::{self, Finding};
+use crate::system::memory;
+
+pub struct LoadHistory(loads::LoadHistory<SharedPtr<KeptLoad>>);
+
+pub fn new_load_history() -> Box<LoadHistory> {
+    Box::new(LoadHistory(loads::LoadHistory::new(host_cache::charge_load)))
+}
+
+impl LoadHistory {
+    /// Returns whether the load is worth keeping. If one with this fingerprint is kept already, it sets `kept` instead.
+    pub fn note(&mut self, fingerprint: u64, size: usize, kept: &mut SharedPtr<KeptLoad>) -> Result<bool> {
+        catching_panics(|| {
+            if host_cache::is_over_cap() {
+                self.0.drop_all();
+            }
+            Ok(match self.0.note(fingerprint, size) {
+                Finding::Kept(found) => {
+                    *kept = found;
+                    false
+                }
+                finding => matches!(finding, Finding::WorthKeeping) && !memory::is_tight(),
+            })
+        })
+    }
+
+    /// A null pointer tells that the load could not be kept.
+    pub fn keep(&mut self, fingerprint: u64, kept: SharedPtr<KeptLoad>, bytes: usize) -> Result<()> {
+        catching_panics(|| {
+            self.0.keep(fingerprint, (!kept.is_null()).then_some((kept, bytes)));
+            Ok(())
+        })
+    }
+}
+
+pub fn count_reused_load() {
+    STATS.count_shortcut(Shortcut::ReusedLoad, 1);
+}

@@ -1,0 +1,116 @@
+//! The CPU or a device, as the code that computes on either sees it.
+
+use std::cell::Cell;
+
+use super::secrets::Secrets;
+use crate::backend::cpu::CpuBackend;
+use crate::backend::gpu::{DeviceArray, LeadingWords, Session, Tables};
+use crate::backend::switching::Offers;
+use crate::context::Context;
+use crate::error::Result;
+use crate::store::derived::{self, FormWords, Place};
+use crate::system::memory;
+
+/// A context's backend on one processor, whose memory has the operands already.
+pub trait Processor {
+    type Words: FormWords + ?Sized;
+    type Backend: Secrets<Words = Self::Words>;
+
+    fn context(&self) -> &Context;
+
+    fn place(&self) -> Place;
+
+    /// For a batch of `count` key switches.
+    fn switch_offers(&self, limbs: usize, count: usize) -> Offers;
+
+    /// Runs `steps` on `targets`, and makes those ready for other threads. The steps take no lock of the store.
+    fn compute<T>(
+        &self,
+        targets: &mut [&mut Self::Words],
+        steps: impl FnOnce(&Self::Backend, &mut [&mut Self::Words]) -> Result<T>,
+    ) -> Result<T>;
+}
+
+/// Steps work in place, so each target has room for the longer of its input and its result.
+pub struct OnCpu<'a> {
+    pub context: &'a Context,
+    pub backend: &'a CpuBackend,
+}
+
+/// Steps replace each target with a fresh array, so an attempt that fails has changed no operand.
+pub struct OnDevice<'a> {
+    context: &'a Context,
+    tables: &'a Tables,
+    wants_report: bool,
+    report: Cell<Option<LeadingWords>>,
+}
+
+impl Processor for OnCpu<'_> {
+    type Words = [u64];
+    type Backend = CpuBackend;
+
+    fn context(&self) -> &Context {
+        self.context
+    }
+
+    fn place(&self) -> Place {
+        Place::Host(self.backend.simd())
+    }
+
+    /// Near a limit on memory nothing is on offer, and the forms that exist make way for the key switch itself.
+    fn switch_offers(&self, limbs: usize, _count: usize) -> Offers {
+        if memory::was_tight() {
+            derived::drop_all(None);
+            return Offers::default();
+        }
+        self.backend.switch_offers(limbs)
+    }
+
+    fn compute<T>(
+        &self,
+        targets: &mut [&mut [u64]],
+        steps: impl FnOnce(&CpuBackend, &mut [&mut [u64]]) -> Result<T>,
+    ) -> Result<T> {
+        steps(self.backend, targets)
+    }
+}
+
+impl<'a> OnDevice<'a> {
+    /// With `wants_report`, computing a lone result waits for its leading words.
+    pub fn new(context: &'a Context, tables: &'a Tables, wants_report: bool) -> Self {
+        Self { context, tables, wants_report, report: Cell::new(None) }
+    }
+
+    pub fn into_report(self) -> Option<LeadingWords> {
+        self.report.into_inner()
+    }
+}
+
+impl<'a> Processor for OnDevice<'a> {
+    type Words = DeviceArray;
+    type Backend = Session<'a>;
+
+    fn context(&self) -> &Context {
+        self.context
+    }
+
+    fn place(&self) -> Place {
+        Place::Device(self.tables.device)
+    }
+
+    fn switch_offers(&self, limbs: usize, count: usize) -> Offers {
+        self.tables.switch_offers(limbs, count)
+    }
+
+    fn compute<T>(
+        &self,
+        targets: &mut [&mut DeviceArray],
+        steps: impl FnOnce(&Session<'a>, &mut [&mut DeviceArray]) -> Result<T>,
+    ) -> Result<T> {
+        let session = Session::new(self.tables)?;
+        session.ask_for_report(self.wants_report);
+        let value = steps(&session, targets)?;
+        self.report.set(session.finish(targets.iter_mut().map(|target| &mut **target))?);
+        Ok(value)
+    }
+}

@@ -1,0 +1,57 @@
+//! The cap on all that the host keeps only to save time: prepared keys, kept digits and kept loads.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use super::budget::{Account, Charge};
+use crate::system::limits;
+
+/// Without a cap, the query for free memory is skipped below this size.
+const SURE_BYTES: usize = 64 << 20;
+/// That query takes longer than a small load does, so a thread keeps its answer for this long.
+const QUERY_INTERVAL: Duration = Duration::from_millis(100);
+
+/// `SEALJET_HOST_CACHE`, or `usize::MAX` for `auto`.
+static CAP: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// All that is kept or is being made.
+static KEPT: Account = Account::new();
+
+/// Sets `bytes` aside for a derived form, if there is room.
+pub fn charge_form(bytes: usize) -> Option<Charge> {
+    KEPT.charge_within(bytes, room(KEPT.bytes() + bytes))
+}
+
+/// A load is kept only while half of the room stays free, since derived forms save more time for each byte.
+pub fn charge_load(bytes: usize) -> Option<Charge> {
+    KEPT.charge_within(bytes, room(2 * (KEPT.bytes() + bytes)) / 2)
+}
+
+/// The most that may be kept, as far as that matters when so many bytes are `wanted` in all.
+fn room(wanted: usize) -> usize {
+    thread_local!(static QUERIED: Cell<Option<(Instant, usize)>> = const { Cell::new(None) });
+    match CAP.load(Relaxed) {
+        usize::MAX if wanted <= SURE_BYTES => SURE_BYTES,
+        usize::MAX => {
+            let recent = QUERIED.get().filter(|(time, _)| time.elapsed() < QUERY_INTERVAL);
+            let answer = recent.unwrap_or_else(|| (Instant::now(), (limits::available_memory() + KEPT.bytes()) / 4));
+            QUERIED.set(Some(answer));
+            answer.1
+        }
+        cap => cap,
+    }
+}
+
+/// `None` is a quarter of the memory that is available.
+pub fn set_cap(cap: Option<usize>) {
+    CAP.store(cap.unwrap_or(usize::MAX), Relaxed);
+}
+
+/// Whether the cap has been set below what is kept.
+pub fn is_over_cap() -> bool {
+    KEPT.bytes() > CAP.load(Relaxed)
+}
+
+pub fn bytes() -> usize {
+    KEPT.bytes()
+}
