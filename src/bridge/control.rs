@@ -5,6 +5,7 @@ use super::{catching_panics, process};
 use crate::control;
 use crate::error::{Error, Result};
 use crate::runtime;
+pub use crate::runtime::has_read_environment;
 use crate::settings::{BackendChoice, Policy};
 use crate::stats::{STATS, Statistics};
 

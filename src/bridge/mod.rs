@@ -228,6 +228,7 @@ mod ffi {
 
     extern "Rust" {
         fn check_environment() -> Reply;
+        fn has_read_environment() -> bool;
         fn configure(name: &[u8], value: &[u8]) -> Reply;
         fn setting(name: &[u8]) -> Reply;
         /// That of the error which this thread has been given last.
@@ -278,6 +279,7 @@ mod ffi {
     extern "Rust" {
         type TablesShare;
 
+        fn is_prime(value: u64) -> bool;
         fn minimal_root(prime: u64, log_degree: u32) -> u64;
         fn share_tables(prime: u64, root: u64, log_degree: u32) -> Result<Box<TablesShare>>;
         fn powers(self: &TablesShare, is_inverse: bool) -> &[u64];

@@ -9,12 +9,12 @@ use super::catching_panics;
 use crate::backend::cpu::{Simd, Transform, all_below};
 use crate::error::{Error, Result};
 use crate::math::modulus::Modulus;
-use crate::math::primes::NttPrime;
+use crate::math::primes::{self, NttPrime};
 use crate::math::rounds_to_nearest;
 use crate::math::shared_tables::SharedTables;
 use crate::runtime;
 use crate::settings::BackendChoice;
-use crate::stats::STATS;
+use crate::stats::{STATS, Shortcut};
 
 /// Keeps the memory that one of SEAL's `NTTTables` points into.
 pub struct TablesShare(Arc<SharedTables>);
@@ -28,6 +28,12 @@ impl TablesShare {
     pub fn powers(&self, is_inverse: bool) -> &[u64] {
         if is_inverse { &self.0.inverse } else { &self.0.forward }.as_flattened()
     }
+}
+
+/// For any value of a `seal::Modulus`.
+pub fn is_prime(value: u64) -> bool {
+    STATS.count_shortcut(Shortcut::DecidedPrimality, 1);
+    primes::is_prime(value)
 }
 
 /// The smallest primitive 2N-th root of unity, or 0 unless `prime` is a prime that has one.

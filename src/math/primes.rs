@@ -59,7 +59,7 @@ pub fn ntt_primes(bits: u32, log_degree: u32) -> impl Iterator<Item = NttPrime> 
 }
 
 /// Miller-Rabin with the twelve bases that decide every number below 2^64.
-fn is_prime(n: u64) -> bool {
+pub fn is_prime(n: u64) -> bool {
     const BASES: [u64; 12] = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37];
     if n < 2 || BASES.iter().any(|&base| n.is_multiple_of(base)) {
         return BASES.contains(&n);

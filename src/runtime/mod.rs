@@ -80,6 +80,10 @@ static STATE: Lazy<RwLock<State>> = Lazy::new(|| {
     RwLock::new(State { settings, device: DeviceState::NotStarted, report_origin: Origin::here(), refused })
 });
 
+pub fn has_read_environment() -> bool {
+    Lazy::get(&STATE).is_some()
+}
+
 /// Hands on the settings that apply outside any call.
 fn publish(settings: &Settings) {
     bulk::set_threads(settings.policy.threads);

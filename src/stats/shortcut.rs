@@ -43,4 +43,6 @@ pub enum Shortcut {
     BackgroundRun,
     /// A result that had outlived most of its batch got a block of device memory of its own.
     CompactedResult,
+    /// A modulus was tested for primality with fixed bases, and so with no random draws.
+    DecidedPrimality,
 }

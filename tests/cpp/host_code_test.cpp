@@ -144,6 +144,27 @@ void transform_lazily(const seal::util::NTTTables &tables, State &s) {
     run(seal::util::inverse_ntt_negacyclic_harvey_lazy, 2 * prime, 2 * prime);
 }
 
+TEST_P(HostCode, PrimalityIsDecidedAsSealsDrawsDecideIt) {
+    // Zero, a Carmichael number, two strong pseudoprimes to base 2, the square of a prime, and the largest modulus.
+    constexpr std::uint64_t pseudoprime = 341550071728321;
+    constexpr std::uint64_t mersenne = (std::uint64_t{1} << 61) - 1;
+    std::vector<std::uint64_t> values = {0, 252601, 2047, pseudoprime, 786433ULL * 786433, mersenne};
+    for (std::uint64_t step = 0; step < 300; step++) {
+        values.insert(values.end(), {2 + step, mersenne - 2 * step});
+    }
+    const auto answers = [&] {
+        std::vector<bool> all(values.size());
+        std::transform(values.begin(), values.end(), all.begin(),
+                       [](std::uint64_t value) { return seal::Modulus(value).is_prime(); });
+        return all;
+    };
+    const std::vector<bool> expected = (fixtures::stock_seal(), answers());
+    sealjet::reset_statistics();
+    EXPECT_EQ(answers(), expected);
+    EXPECT_EQ(count_of("decided_primality"), values.size() - 1);
+    EXPECT_TRUE(seal::util::is_prime(pseudoprime, 1)) << "one round has only the base 2";
+}
+
 TEST_P(HostCode, TransformsOfLazyInputs) {
     const Rig unused_context(parameters(scheme_type::ckks));
     // SEAL's own auxiliary primes have 61 bits.

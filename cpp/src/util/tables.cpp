@@ -1,4 +1,4 @@
-// The NTT tables of a new context.
+// The primes and NTT tables of a new context.
 #include "adapter.h"
 
 #include <seal/util/ntt.h>
@@ -53,6 +53,17 @@ bool share_tables(seal::util::NTTTables &tables, int log_degree, const seal::Mod
     constexpr int most_log_degree = 30;
     return log_degree >= 1 && log_degree <= most_log_degree && prime.is_prime() && may_assist() &&
            TablesAccess::fill(tables, log_degree, prime);
+}
+
+bool decide_primality(const seal::Modulus &modulus, std::size_t rounds, bool &is_prime) {
+    // With its default number of random rounds, SEAL's answer is the true one. With few, it may pass a composite.
+    constexpr std::size_t default_rounds = 40;
+    // A program may make a modulus before it sets its environment, which must not be read that early.
+    if (rounds < default_rounds || !bridge::has_read_environment() || !may_assist()) {
+        return false;
+    }
+    is_prime = bridge::is_prime(modulus.value());
+    return true;
 }
 
 bool find_minimal_root(std::uint64_t order, const seal::Modulus &prime, std::uint64_t &root) {

@@ -169,6 +169,7 @@ bool transform_on_host(std::uint64_t *words, const seal::util::NTTTables &tables
 
 // For building a context. Its levels, and other contexts, share one set of NTT tables for each prime.
 bool share_tables(seal::util::NTTTables &tables, int log_degree, const seal::Modulus &prime);
+bool decide_primality(const seal::Modulus &modulus, std::size_t rounds, bool &is_prime);
 bool find_minimal_root(std::uint64_t order, const seal::Modulus &prime, std::uint64_t &root);
 
 } // namespace detail
