@@ -14,6 +14,7 @@ namespace {
 using seal::Plaintext;
 
 constexpr std::size_t degree = 4096;
+constexpr std::size_t small_degree = 1024;
 
 // Keeps the compiler from dropping the work on `object`.
 template <typename T>
@@ -85,21 +86,33 @@ void tiny_plaintexts() {
     });
 }
 
-void constant_sum() {
+// Calls that are too small to gain from recording, in the orders that give it the most to do.
+void small_calls() {
     seal::EncryptionParameters parms(seal::scheme_type::bfv);
-    parms.set_poly_modulus_degree(degree);
-    parms.set_coeff_modulus(seal::CoeffModulus::BFVDefault(degree));
-    parms.set_plain_modulus(786433);
+    parms.set_poly_modulus_degree(small_degree);
+    parms.set_coeff_modulus(seal::CoeffModulus::BFVDefault(small_degree));
+    parms.set_plain_modulus(12289);
     const seal::SEALContext context(parms, false);
     const seal::KeyGenerator generator(context);
-    std::stringstream bytes;
-    seal::Encryptor(context, generator.secret_key()).encrypt_zero_symmetric().save(bytes);
-    seal::Ciphertext loaded;
-    loaded.load(context, bytes);
+    std::stringstream stream;
+    seal::Encryptor(context, generator.secret_key()).encrypt_zero_symmetric().save(stream);
+    seal::Ciphertext sum;
+    sum.load(context, stream);
+    seal::Ciphertext addend;
+    seal::Encryptor(context, generator.secret_key()).encrypt_zero_symmetric(addend);
     const seal::Evaluator evaluator(context);
     const Plaintext constant("7");
-    time("BFV `add_plain` of a constant to a loaded ciphertext", 1,
-         [&] { evaluator.add_plain_inplace(loaded, constant); });
+    time("BFV `add_plain` of a constant, N = 1024", 1, [&] { evaluator.add_plain_inplace(sum, constant); });
+    time("`add` and that `add_plain` in turn, each", 2, [&] {
+        evaluator.add_inplace(sum, addend);
+        evaluator.add_plain_inplace(sum, constant);
+    });
+    std::vector<seal::seal_byte> bytes(static_cast<std::size_t>(sum.save_size(seal::compr_mode_type::none)));
+    seal::Ciphertext result;
+    time("`add` out of place, and `save`", 1, [&] {
+        evaluator.add(sum, addend, result);
+        result.save(bytes.data(), bytes.size(), seal::compr_mode_type::none);
+    });
 }
 
 void polynomials(int bits) {
@@ -146,7 +159,7 @@ void files(std::size_t n) {
 int main() { // NOLINT(bugprone-exception-escape): an exception fails the benchmark.
     loops();
     tiny_plaintexts();
-    constant_sum();
+    small_calls();
     polynomials(40);
     polynomials(60);
     files(4096);
