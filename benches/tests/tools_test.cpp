@@ -1,8 +1,8 @@
 // The fibers that stand in for a GPU, and the harness's ways of calling a job.
 #include "algorithms/targets/fibers.h"
+#include "common/platform.cuh"
 #include "harness/team.h"
 #include "harness/timing.h"
-#include "platform.cuh"
 
 #include <gtest/gtest.h>
 
