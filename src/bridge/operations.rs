@@ -9,6 +9,7 @@ use super::profiler::Range;
 use super::secrets::slot_values;
 use crate::backend::Shape;
 use crate::client::Values;
+use crate::compile;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::math::chain::{Chain, Form, Scheme};
@@ -49,7 +50,12 @@ pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
 /// `context` came from [`new_context`] and is not used again.
 pub unsafe fn destroy_context(context: *mut Context) {
     // SAFETY: by the contract above.
-    gate::destroy(unsafe { Arc::from_raw(context) });
+    let context = unsafe { Arc::from_raw(context) };
+    let _gate = gate::enter();
+    if !gate::is_abandoned() {
+        compile::forget_context(context.serial);
+    }
+    gate::destroy(context);
 }
 
 pub fn operation_name(operation: u8) -> &'static str {

@@ -33,13 +33,29 @@ impl Cache {
     }
 
     fn keep(&mut self, hash: u64, program: &Arc<Program>) {
-        let nodes = program.graph.nodes.len() + NODES_PER_PROGRAM;
+        let nodes = weight(program);
         if self.newer_nodes + nodes > MOST_NODES {
             (self.older, self.newer_nodes) = (std::mem::take(&mut self.newer), 0);
         }
         self.newer.insert(hash, Arc::clone(program));
         self.newer_nodes += nodes;
     }
+
+    fn forget(&mut self, context: u64) {
+        for programs in [&mut self.newer, &mut self.older] {
+            programs.retain(|_, program| !program.graph.contexts.contains(&context));
+        }
+        self.newer_nodes = self.newer.values().map(|program| weight(program)).sum();
+    }
+}
+
+fn weight(program: &Program) -> usize {
+    program.graph.nodes.len() + NODES_PER_PROGRAM
+}
+
+/// Drops the programs of the context with this serial number, which is going away.
+pub fn forget_context(serial: u64) {
+    CACHE.lock().iter_mut().for_each(|cache| cache.forget(serial));
 }
 
 /// The program of `graph`. If that has to be compiled, it takes the graph's nodes.

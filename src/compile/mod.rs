@@ -13,7 +13,7 @@ mod switch_sums;
 #[cfg(test)]
 mod tests;
 
-pub use self::cache::cached;
+pub use self::cache::{cached, forget_context};
 pub use self::device_batches::{batches_for_device, followers, rotated};
 pub use self::program::{Program, Target};
 pub use self::schedule::{Schedule, batches};
