@@ -226,6 +226,12 @@ TEST_P(DeviceCache, KeysArePreparedOnceTheyPayAndMakeWayForOperands) {
         EXPECT_EQ(count_of("decomposed_key"), 1U);
     }
 
+    // A call on a ciphertext whose pointer the program holds is not recorded, and has the prepared key all the same.
+    const Call on_held = CALL(s.seen.push_back(*s.product.data()), rig.evaluator.relinearize_inplace(s.product, keys));
+    expect_same_as_stock(rig, state, {on_held}, Start::on_host);
+    EXPECT_EQ(count_of("decomposed_key"), 1U);
+    EXPECT_EQ(count_of("flushes"), 0U);
+
     // Under this cap the key fits, but not beside its prepared form.
     const std::size_t key_bytes = 8 * keys.data()[0].size() * keys.data()[0][0].data().dyn_array().size();
     const ScopedSetting cap("SEALJET_DEVICE_MEMORY", std::to_string(2 * key_bytes));
