@@ -154,7 +154,7 @@ impl Tape {
         while let Some(&index) = self.registers.open().last() {
             self.close(index);
         }
-        self.pledge.set(self.pledge.bytes().min(self.peak_bytes()));
+        self.trim_pledge();
         self.registers_when_due = None;
         job
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::pace;
-use super::registers::{Open, locate};
+use super::registers::{Entry, Open, locate};
 use super::tape::{self, Kind, Tape};
 use super::writer::Writer;
 use crate::backend::gpu::Device;
@@ -132,7 +132,8 @@ impl Tapes for AllTapes {
         if tape.registers.node(index).is_some() {
             tape.close(index);
         }
-        let (value, setup) = (tape.registers.remove(index).ok().expect("the register is closed"), tape.setup);
+        let Entry::Closed(value) = tape.registers.remove(index) else { unreachable!("the register is closed") };
+        let setup = tape.setup;
         drop(tape);
         if let (Some(job), Some(setup), None) = (job, setup, demand)
             && !executor::submit(&job, route::expected_device(setup), setup.policy)
@@ -146,10 +147,9 @@ impl Tapes for AllTapes {
     fn release(&self, register: Register) {
         let (slot, index) = locate(register);
         let mut tape = tape::lock(slot);
-        if let Err(Open { node, .. }) = tape.registers.remove(index) {
+        if let Entry::Open { open: Open { node, .. }, .. } = tape.registers.remove(index) {
             tape.release(node);
-            let pledge = tape.pledge.bytes().min(tape.peak_bytes());
-            tape.pledge.set(pledge);
+            tape.trim_pledge();
         }
     }
 

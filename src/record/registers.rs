@@ -16,7 +16,7 @@ pub struct Registers {
     charged_bytes: usize,
 }
 
-enum Entry {
+pub enum Entry {
     Open {
         open: Open,
         /// The register's place in the list of open ones.
@@ -81,26 +81,25 @@ impl Registers {
     pub fn close(&mut self, index: usize, value: Value) {
         let content = Arc::clone(&value);
         let entry = std::mem::replace(&mut self.all[index], Entry::Closed(value));
-        let Err(Open { home, .. }) = self.unlist(entry) else { unreachable!("the register is open") };
-        content.offer_home(home);
+        self.unlist(&entry);
+        let Entry::Open { open, .. } = entry else { unreachable!("the register is open") };
+        content.offer_home(open.home);
     }
 
-    /// Returns the value of a closed register, or else what it had while open.
-    pub fn remove(&mut self, index: usize) -> Result<Value, Open> {
+    /// The caller releases the node of a register that was open.
+    pub fn remove(&mut self, index: usize) -> Entry {
         let entry = self.all.remove(index);
-        self.unlist(entry)
+        self.unlist(&entry);
+        entry
     }
 
-    fn unlist(&mut self, entry: Entry) -> Result<Value, Open> {
-        let (open, place) = match entry {
-            Entry::Closed(value) => return Ok(value),
-            Entry::Open { open, place } => (open, place),
-        };
+    /// Takes a register off the list of open ones, if it is on that.
+    fn unlist(&mut self, entry: &Entry) {
+        let &Entry::Open { ref open, place } = entry else { return };
         self.open.swap_remove(place);
         if let Some(Entry::Open { place: moved, .. }) = self.open.get(place).map(|&index| &mut self.all[index]) {
             *moved = place;
         }
         self.charged_bytes -= open.charged_bytes;
-        Err(open)
     }
 }

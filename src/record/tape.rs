@@ -387,6 +387,11 @@ impl Tape {
         node.value.as_ref().inspect(|value| value.learn(more));
     }
 
+    /// Gives back to the host's budget what the calls that are left cannot need.
+    pub fn trim_pledge(&mut self) {
+        self.pledge.set(self.pledge.bytes().min(self.peak_bytes()));
+    }
+
     /// The memory that running the calls may take at once.
     #[inline]
     pub fn peak_bytes(&self) -> usize {

@@ -159,6 +159,10 @@ macro_rules! push_pruning {
 }
 
 impl State {
+    fn is_within(&self, bounds: &Arc<Bounds>) -> bool {
+        self.bounds.as_ref().is_some_and(|known| Arc::ptr_eq(known, bounds))
+    }
+
     fn replica_on(&self, device: &Device) -> Option<&DeviceArray> {
         self.devices.iter().map(|(array, _)| array).find(|array| std::ptr::eq(array.device(), device))
     }
@@ -368,7 +372,7 @@ impl Content {
         borrow: impl FnOnce() -> Option<HostWords>,
     ) -> Result<Admission> {
         let state = &mut *self.state.lock();
-        if state.bounds.as_ref().is_some_and(|known| !Arc::ptr_eq(known, bounds)) {
+        if state.bounds.is_some() && !state.is_within(bounds) {
             return Ok(Admission::OtherBounds);
         }
         if state.host.is_none() {
@@ -392,7 +396,7 @@ impl Content {
     }
 
     pub(super) fn is_within(&self, bounds: &Arc<Bounds>) -> bool {
-        self.state.lock().bounds.as_ref().is_some_and(|known| Arc::ptr_eq(known, bounds))
+        self.state.lock().is_within(bounds)
     }
 
     /// A hold for a new copy of an array of `len` words, if the words need not be copied now. `borrow` is `None` if the
@@ -510,8 +514,7 @@ impl Content {
     pub fn revive(self: &Arc<Self>, bounds: &Arc<Bounds>) -> Option<Operand> {
         let mut state = self.state.lock();
         let can_supply_words = state.producer.is_some() || state.host.is_some() || state.usable().is_some();
-        let is_within = state.bounds.as_ref().is_some_and(|known| Arc::ptr_eq(known, bounds));
-        (can_supply_words && is_within).then(|| state.operand(self, true))
+        (can_supply_words && state.is_within(bounds)).then(|| state.operand(self, true))
     }
 
     /// A stale array has come to depend on the content.

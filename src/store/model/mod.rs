@@ -29,6 +29,8 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
+use strum::VariantArray;
+
 use self::array::Array;
 use self::bounds::Bounds;
 use self::content::{Content, Demand, Producer, Value};
@@ -45,7 +47,7 @@ use crate::settings::Pointers::Stable;
 const WORDS: [u64; 8] = [1, 2, 3, 4, 5, 6, 7, 8];
 
 /// Where the words of the shared array are when the threads start.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, VariantArray)]
 enum Start {
     Host,
     Both,
@@ -59,7 +61,7 @@ enum Start {
 }
 
 /// What a thread does: to the shared array, to a copy of it that is the thread's own, or to the whole device.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray)]
 enum Action {
     Read,
     TakePointer,
@@ -76,25 +78,6 @@ enum Action {
     RunJob,
     SendHome,
 }
-
-const STARTS: [Start; 6] = [Start::Host, Start::Both, Start::Device, Start::Evicted, Start::InFlight, Start::Away];
-const ACTIONS: [Action; 12] = {
-    use Action::*;
-    [
-        Read,
-        TakePointer,
-        Copy,
-        UseOnDevice,
-        UseOnHost,
-        AskIfTransparent,
-        OverwriteOwn,
-        OverwriteOperand,
-        Evict,
-        SpillForFork,
-        RunJob,
-        SendHome,
-    ]
-};
 
 /// A job whose result is its operand. As with `exec::Job`, the thread that gets its lock first runs it.
 struct Identity(Mutex<Option<Value>>);
@@ -236,14 +219,14 @@ fn explore(device: &'static Device, start: Start, actions: Vec<Action>, preempti
 
 fn for_each_pair(check: impl Fn(&'static Device, Start, Action, Action)) {
     let (device, _) = Emulator::with_faults();
-    for start in STARTS {
-        for (index, &first) in ACTIONS.iter().enumerate() {
+    for &start in Start::VARIANTS {
+        for (index, &first) in Action::VARIANTS.iter().enumerate() {
             let applies = |action| match action {
                 Action::OverwriteOperand | Action::RunJob => matches!(start, Start::InFlight),
                 Action::SendHome => matches!(start, Start::Away),
                 _ => true,
             };
-            let seconds = ACTIONS[index..].iter().filter(|&&second| applies(first) && applies(second));
+            let seconds = Action::VARIANTS[index..].iter().filter(|&&second| applies(first) && applies(second));
             seconds.for_each(|&second| check(device, start, first, second));
         }
     }
