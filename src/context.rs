@@ -12,6 +12,7 @@ use crate::backend::gpu::{Device, TableOptions, Tables};
 use crate::error::Result;
 use crate::ir::Moduli;
 use crate::math::chain::Chain;
+use crate::math::first_root::FirstRoot;
 use crate::math::modulus::Modulus;
 use crate::math::slots::SlotTables;
 use crate::settings::Policy;
@@ -23,6 +24,7 @@ pub struct Context {
     pub chain: Arc<Chain>,
     /// SEAL was built to throw on transparent results.
     pub checks_transparency: bool,
+    pub first_root: FirstRoot,
     /// The bounds of a plaintext modulo t, and then those of each number of limbs.
     bounds: Vec<Arc<Bounds>>,
     cpu: Cache<(Simd, Option<NonZeroUsize>), CpuBackend>,
@@ -63,6 +65,7 @@ impl Context {
         Self {
             serial: CONTEXTS.fetch_add(1, Ordering::Relaxed),
             bounds: bounds.collect(),
+            first_root: FirstRoot::new(&chain),
             chain: Arc::new(chain),
             checks_transparency,
             cpu: Cache(RwLock::default()),

@@ -87,8 +87,8 @@ pub struct Policy {
     pub device: DeviceChoice,
     pub device_memory: Option<usize>,
     pub pointers: Pointers,
-    /// A transparent result that the host cannot see is reported when something that depends on it is read.
-    pub checks_late: bool,
+    /// No call relies on a shadow, so even an input that was built to cancel a result throws at its call.
+    pub checks_at_once: bool,
     /// Compressed bytes that are loaded again give a copy of the earlier result. The load's time then shows that.
     pub reuses: bool,
     /// The secret key, and what gives it away, may go to the device.
@@ -133,7 +133,7 @@ const SIMD: Spellings<Option<Simd>> = &[
     ("scalar", Some(Simd::Scalar)),
 ];
 const POINTERS: Spellings<Pointers> = &[("stable", Pointers::Stable), ("transient", Pointers::Transient)];
-const TRANSPARENCIES: Spellings<bool> = &[("immediate", false), ("late", true)];
+const TRANSPARENCIES: Spellings<bool> = &[("late", false), ("immediate", true)];
 const SECRETS: Spellings<bool> = &[("host", false), ("device", true)];
 const ENCODINGS: Spellings<bool> = &[("compiled", false), ("portable", true)];
 const SWITCH: Spellings<bool> = &[
@@ -243,7 +243,7 @@ impl Settings {
                 self.host_cache = text.unless_auto(parse, "auto, 0 or a size such as 512M or 8GiB")?;
             }
             "SEALJET_POINTERS" => policy.pointers = text.one_of(POINTERS)?,
-            "SEALJET_TRANSPARENCY" => policy.checks_late = text.one_of(TRANSPARENCIES)?,
+            "SEALJET_TRANSPARENCY" => policy.checks_at_once = text.one_of(TRANSPARENCIES)?,
             "SEALJET_REUSE" => policy.reuses = text.one_of(SWITCH)?,
             "SEALJET_SECRETS" => policy.secrets_on_device = text.one_of(SECRETS)?,
             "SEALJET_ENCODING" => policy.encodes_portably = text.one_of(ENCODINGS)?,
@@ -268,7 +268,7 @@ impl Settings {
             "SEALJET_DEVICE_MEMORY" => or_auto(policy.device_memory),
             "SEALJET_HOST_CACHE" => or_auto(self.host_cache),
             "SEALJET_POINTERS" => spell(POINTERS, policy.pointers).into(),
-            "SEALJET_TRANSPARENCY" => spell(TRANSPARENCIES, policy.checks_late).into(),
+            "SEALJET_TRANSPARENCY" => spell(TRANSPARENCIES, policy.checks_at_once).into(),
             "SEALJET_REUSE" => spell(SWITCH, policy.reuses).into(),
             "SEALJET_SECRETS" => spell(SECRETS, policy.secrets_on_device).into(),
             "SEALJET_ENCODING" => spell(ENCODINGS, policy.encodes_portably).into(),

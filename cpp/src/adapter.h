@@ -52,6 +52,10 @@ struct ArrayAccess {
 
     static bool is_stale(const Words &array) noexcept { return array.sealjet_.is_stale(); }
 
+    static bool is_rounded(const Words &array) noexcept {
+        return (array.sealjet_.flags() & Mirror<std::uint64_t>::ROUNDED) != 0;
+    }
+
     // True once after a call has written the array and has seen to its transparency. The flag is the mirror's second
     // byte.
     static bool take_voucher(const Words &array) noexcept {

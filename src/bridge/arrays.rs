@@ -2,11 +2,12 @@
 
 use super::catching_panics;
 use super::ffi::{self, Array, Transparency};
+use super::secrets::quietly;
 use crate::error::{Error, Result};
 use crate::record;
 use crate::runtime::{self, gate};
 use crate::settings::BackendChoice;
-use crate::store::{self, Host, HostMut, Memory, Mirror};
+use crate::store::{self, Host, HostMut, Memory, Mirror, saved_results};
 use crate::system::{memory, wiping};
 
 // `cpp/include/sealjet/detail/mirror.h` reserves this much, and fills it with zeros.
@@ -157,6 +158,14 @@ pub fn array_lend(array: Array) -> Result<()> {
         return Ok(());
     }
     catching_panics(|| memory::rescuing(|| store::lend(&array)))
+}
+
+pub fn note_saved(ciphertext: Array) {
+    quietly(|| saved_results::note_saved(&ciphertext));
+}
+
+pub fn note_loaded(ciphertext: Array) {
+    quietly(|| saved_results::note_loaded(&ciphertext));
 }
 
 /// With the backend off, the copy is left to SEAL.

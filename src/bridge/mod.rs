@@ -254,6 +254,8 @@ mod ffi {
         unsafe fn mirror_mark_secret(mirror: *const u8);
         fn note_decryption(plain: Array);
         fn note_decoding(plain: Array, parts: &[f64], is_complex: bool);
+        fn note_saved(ciphertext: Array);
+        fn note_loaded(ciphertext: Array);
         fn take_owed_exception() -> bool;
         fn array_copy(source: Array, target: Array) -> Result<bool>;
     }

@@ -7,7 +7,7 @@ use crate::store::decryptions;
 use crate::store::{Host, Mirror};
 
 /// These hooks cannot throw. Only a thread that has abandoned its call is refused, and that one uses no device again.
-fn quietly(work: impl FnOnce()) {
+pub(super) fn quietly(work: impl FnOnce()) {
     let _ = catching_panics(|| {
         work();
         Ok(())

@@ -7,7 +7,6 @@ use zeroize::{Zeroize, Zeroizing};
 
 use super::client_op::ClientOp;
 use crate::backend::SlotValues;
-use crate::backend::cpu::is_zero;
 use crate::error::Result;
 use crate::ir::{Data, Instruction, Message, Op};
 use crate::math::chain::Chain;
@@ -95,16 +94,15 @@ fn sum_of_magnitudes(parts: &[f64]) -> f64 {
 fn vector(context: &Context, modulus_bits: u32, values: SlotValues, scale: f64) -> Option<Instruction> {
     let tables = context.slot_tables();
     // No point of the FFT exceeds the sum of the slots and their conjugates. The excess over 2 covers rounding.
-    let sum = 2.001 * sum_of_magnitudes(values.parts());
+    let (degree, magnitude) = (context.chain.degree(), sum_of_magnitudes(values.parts()));
+    let sum = 2.001 * magnitude;
     let fits = |magnitude: f64| {
         magnitude < f64::from(MOST_BITS).exp2() && magnitude.max(1.0).log2().ceil() + 1.0 < f64::from(modulus_bits)
     };
     // That bound nearly always settles it. Close to the limit, the coefficients themselves have to.
     let largest = || context.cpu(runtime::current().policy).largest_coefficient(values, scale, tables);
-    let is_in_range =
-        (2.0 * sum).is_finite() && (fits(sum * (scale / context.chain.degree() as f64)) || fits(largest()));
-    let message =
-        || Arc::new(Message::new(values, scale, is_zero(sum.to_bits() << 1), decryptions::has_values(values)));
+    let is_in_range = (2.0 * sum).is_finite() && (fits(sum * (scale / degree as f64)) || fits(largest()));
+    let message = || Arc::new(Message::new(values, scale, (degree, magnitude), decryptions::has_values(values)));
     is_in_range.then(|| Instruction { op: Op::Encode, data: Data::Message(message()) })
 }
 

@@ -9,7 +9,7 @@ use crate::backend::{Backend, Combination, Operand, Shape};
 use crate::context::Context;
 use crate::error::Result;
 use crate::ir::{Data, Instruction, Moduli, Op};
-use crate::math::chain::{Chain, Form};
+use crate::math::chain::{Chain, Form, Scheme};
 
 pub fn apply<B: Backend>(
     (op, data): (Op, &Data),
@@ -70,6 +70,10 @@ impl Work for Instruction {
 
     fn as_key_switch(&self) -> Option<Option<u32>> {
         self.op.as_key_switch()
+    }
+
+    fn loses_shadow(&self, chain: &Chain) -> bool {
+        self.op.rounds() || (chain.scheme == Scheme::Ckks && self.op == (Op::MultiplyPointwise { factor_polys: 1 }))
     }
 
     fn holds_secret(&self) -> bool {

@@ -55,6 +55,9 @@ impl<W: Work> Call<'_, '_, W> {
         let reads_secret = self.op.holds_secret() || self.operands().any(|(array, _)| array.mirror().is_secret());
         // Encryption hides a secret operand. Any other result of one gives as much away as the operand does.
         let is_result_secret = reads_secret && !self.op.draws_noise();
+        let is_rounded = self.context.checks_transparency
+            && self.shape.polys > 1
+            && (self.op.loses_shadow(chain) || self.operands().any(|(array, _)| array.mirror().is_rounded()));
         let has_key = self.op.secret_len() > 0;
         // A call that has drawn its noise can no longer be left to SEAL.
         let must_stay =
@@ -70,7 +73,13 @@ impl<W: Work> Call<'_, '_, W> {
             self.on_cpu()
         }?;
         if outcome.is_accelerated() {
-            self.targets.iter().for_each(|target| target.mirror().set_secret(is_result_secret));
+            for mirror in self.targets.iter().map(|target| target.mirror()) {
+                mirror.set_secret(is_result_secret);
+                mirror.set_rounded(is_rounded);
+                if self.op.draws_noise() {
+                    mirror.note_encryption();
+                }
+            }
         }
         Ok(outcome)
     }

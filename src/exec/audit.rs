@@ -68,8 +68,8 @@ fn followed(frame: &Frame, id: Id, call: &Call, witnesses: &[Witness]) -> Witnes
     if known.words.is_known() {
         return known;
     }
-    let (polys, q) = (call.op.result_shape(call.shape).polys, frame.contexts[call.context].chain.modulus(0));
-    let followed = follow(&call.op, frame.data(id), polys, q, |index| &witnesses[call.operands[index]]);
+    let (polys, root) = (call.op.result_shape(call.shape).polys, &frame.contexts[call.context].first_root);
+    let followed = follow(&call.op, frame.data(id), polys, root, |index| &witnesses[call.operands[index]]);
     Witness { is_opaque: known.is_opaque || followed.is_opaque, ..followed }
 }
 

@@ -50,6 +50,11 @@ pub trait Work {
         None
     }
 
+    /// Whether its result's words would not give the shadow that recording it would have.
+    fn loses_shadow(&self, _chain: &Chain) -> bool {
+        false
+    }
+
     fn draws_noise(&self) -> bool {
         false
     }

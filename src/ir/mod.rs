@@ -4,10 +4,12 @@ mod follow;
 mod graph;
 mod message;
 mod op;
+mod shadow;
 mod witness;
 
 pub use self::follow::{can_follow, follow};
 pub use self::graph::{Call, Flags, Graph, Id, NONE, Node, PackedNode, Signature};
 pub use self::message::Message;
 pub use self::op::{Data, Details, Instruction, Moduli, Op, cpu_cost};
+pub use self::shadow::{Operands, Shadow};
 pub use self::witness::{Leading, Witness};

@@ -18,7 +18,7 @@ pub enum Moduli {
 
 /// The metadata of an Evaluator call's operands, beyond their shapes.
 pub struct Details {
-    /// The form of the target before the call.
+    /// The form of the main operand.
     pub is_ntt_form: bool,
     /// BGV's correction factors, of the target and of a second ciphertext.
     pub corrections: [u64; 2],
@@ -184,10 +184,9 @@ impl Op {
         )
     }
 
-    /// Whether nothing short of computing the result tells if it is transparent.
-    pub fn loses_witness(&self) -> bool {
-        self.switches_keys()
-            || matches!(self, Self::DivideByLastPrime | Self::MultiplyBehz { .. } | Self::MultiplyMonomial)
+    /// Whether the operation rounds, so that its result's leading words do not follow from those of its operands.
+    pub fn rounds(&self) -> bool {
+        self.switches_keys() || matches!(self, Self::DivideByLastPrime | Self::MultiplyBehz { .. } | Self::Encode)
     }
 
     /// The polynomials of the second operand, where that is in the layout of the first.

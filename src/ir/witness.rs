@@ -2,10 +2,12 @@
 //!
 //! SEAL asks after every operation whether the result is transparent: zero in all but its first polynomial. One
 //! non-zero word settles that. So the host keeps the leading word of the first few polynomials, and follows it through
-//! pointwise calls by itself.
+//! pointwise calls by itself. Past a call that rounds, only their [`Shadow`] is left until the words are read again.
 
+use super::shadow::Shadow;
 use crate::backend::cpu::is_zero;
 use crate::backend::{Combination, Sign};
+use crate::math::chain::Form;
 use crate::math::modulus::Modulus;
 
 /// So many polynomials of a product depend on no later ones of its factors.
@@ -30,6 +32,7 @@ pub struct Witness {
     pub transformed: Leading,
     /// The value is certainly not transparent.
     pub is_opaque: bool,
+    pub shadow: Shadow,
 }
 
 fn has(bits: u8, poly: usize) -> bool {
@@ -53,6 +56,13 @@ impl Leading {
         leading
     }
 
+    /// With the words from the second polynomial on, and an unknown first one.
+    pub fn of_tail(words: impl IntoIterator<Item = u64>) -> Self {
+        let mut leading = Self::of([0].into_iter().chain(words));
+        leading.forget_first();
+        leading
+    }
+
     /// Where the words are in an array of `len` words.
     pub fn places(len: usize, poly_len: usize) -> impl Iterator<Item = usize> {
         (0..len).step_by(poly_len).take(POLYS)
@@ -63,19 +73,20 @@ impl Leading {
         self.known == ALL
     }
 
-    /// Whether the words from polynomial `first` on are known, and zero.
-    pub fn is_zero_from(&self, first: usize) -> bool {
-        self.known >> first == ALL >> first && is_zero(self.words[first..].iter().fold(0, |any, word| any | word))
+    /// Whether the word of the last polynomial is known, which is all that a shadow needs.
+    #[inline]
+    pub fn is_last_known(&self) -> bool {
+        let present = !self.absent & ALL;
+        present & self.known > present & !self.known
+    }
+
+    /// Zero if it is not known.
+    pub fn word(&self, poly: usize) -> u64 {
+        self.words[poly]
     }
 
     pub fn forget_first(&mut self) {
         (self.words[0], self.known, self.absent) = (0, self.known & !1, self.absent & !1);
-    }
-
-    /// All words but the first are now known to be zero.
-    pub fn zero_tail(&mut self) {
-        self.words[1..].fill(0);
-        self.known |= ALL & !1;
     }
 
     #[inline]
@@ -110,25 +121,27 @@ impl Leading {
 }
 
 impl Witness {
-    /// `is_opaque` is what was known before these words were.
-    #[inline]
-    pub fn new(words: Leading, transformed: Leading, is_opaque: bool) -> Self {
-        let tails = words.words[1..].iter().chain(&transformed.words[1..]);
-        Self { words, transformed, is_opaque: is_opaque || !is_zero(tails.fold(0, |any, word| any | word)) }
+    pub fn unknown(polys: usize) -> Self {
+        Self { words: Leading::unknown(polys), transformed: Leading::unknown(polys), ..Self::default() }
     }
 
-    pub fn unknown(polys: usize) -> Self {
-        Self { words: Leading::unknown(polys), transformed: Leading::unknown(polys), is_opaque: false }
+    /// With these leading words, which may show that the value is opaque.
+    #[inline]
+    pub fn with(self, words: Leading, transformed: Leading) -> Self {
+        let tails = words.words[1..].iter().chain(&transformed.words[1..]);
+        let is_opaque = self.is_opaque || !is_zero(tails.fold(0, |any, word| any | word));
+        Self { words, transformed, is_opaque, ..self }
     }
 
     /// With the leading words as they have now been read.
     pub fn with_words(self, words: Leading) -> Self {
-        Self::new(words, self.transformed, self.is_opaque)
+        self.with(words, self.transformed)
     }
 
-    /// Whether all that the host knows points to a transparent value. Only all its words can prove that.
-    pub fn looks_transparent(&self) -> bool {
-        !self.is_opaque && (self.words.is_zero_from(1) || self.transformed.is_zero_from(1))
+    /// The leading words in NTT form, of a value that is in `form`.
+    #[inline]
+    pub fn in_ntt_form(&self, form: Form) -> &Leading {
+        if form == Form::Ntt { &self.words } else { &self.transformed }
     }
 }
 

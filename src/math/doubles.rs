@@ -4,6 +4,10 @@ use std::hint::select_unpredictable;
 
 const FRACTION_BITS: u32 = 52;
 const EXPONENT_BIAS: u64 = 1023;
+/// A double, which is below 2^126 in magnitude, is cut into three signed pieces this many bits apart.
+pub const PIECE_BITS: u32 = 42;
+/// A piece is kept with this added, so that it is a word.
+pub const PIECE_BIAS: u64 = 2 << PIECE_BITS;
 
 /// Division by one public integer, with the result of IEEE 754's, rounding to nearest.
 #[derive(Clone, Copy)]
@@ -45,6 +49,31 @@ impl Divisor {
 pub fn truncate(x: f64) -> u64 {
     let (exponent, significand) = split(x);
     significand.wrapping_shr((EXPONENT_BIAS as u32 + FRACTION_BITS).wrapping_sub(exponent as u32))
+}
+
+/// The nearest integer, with ties away from zero, for `x` below 2^126 in magnitude.
+pub fn nearest_integer(x: f64) -> i128 {
+    let signed = |piece: u64| i128::from(piece.wrapping_sub(PIECE_BIAS) as i64);
+    round_to_pieces(x).into_iter().rfold(0, |higher: i128, piece| (higher << PIECE_BITS).wrapping_add(signed(piece)))
+}
+
+/// The biased pieces of the nearest integer, lowest first, with ties away from zero. A cast to `i128` would branch.
+#[inline(always)]
+pub fn round_to_pieces(x: f64) -> [u64; 3] {
+    let (high, rest) = take_multiples(x, 2 * PIECE_BITS);
+    let (middle, rest) = take_multiples(rest, PIECE_BITS);
+    let (low, fraction) = take_multiples(rest, 0);
+    let (up, down) = ((fraction == 0.5) & (x > 0.0), (fraction == -0.5) & (x < 0.0));
+    [low.wrapping_add(up.into()).wrapping_sub(down.into()), middle, high]
+}
+
+/// The biased count of `2^bits` that is nearest to `x`, and the exact rest. The count is at most 2^42 in magnitude.
+#[inline(always)]
+fn take_multiples(x: f64, bits: u32) -> (u64, f64) {
+    // The sum's last place has the weight 2^bits.
+    let rounder = (3u128 << bits) as f64 * (1u64 << 51) as f64;
+    let sum = x + rounder;
+    (sum.to_bits().wrapping_sub(rounder.to_bits() - PIECE_BIAS), x - (sum - rounder))
 }
 
 /// The biased exponent and the 53-bit significand of a positive normal double.

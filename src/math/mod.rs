@@ -7,6 +7,7 @@ pub mod correction;
 pub mod decomposition;
 pub mod decryption;
 pub mod doubles;
+pub mod first_root;
 pub mod modulus;
 pub mod primes;
 pub mod shared_tables;

@@ -28,12 +28,13 @@ fn share(source: &impl Host, target: &mut impl HostMut) -> Result<bool> {
             let Some(operand) = tape.unlocked(|| store::share(source)) else { return Ok(false) };
             if !is_on_tape || operand.residues.is_some() {
                 drop(tape);
-                return store::store(target, operand.value, len, Origin::Copy).map(|()| true);
+                return store::store_copy(target, source, operand.value).map(|()| true);
             }
             let node = tape.add_stored(operand, 0);
             tape.keep(node)
         }
     };
-    let how = Assignment { len, origin: Origin::Copy, is_vouched_for: false, is_for_device: false };
+    let is_rounded = source.mirror().is_rounded();
+    let how = Assignment { len, origin: Origin::Copy, is_vouched_for: false, is_rounded, is_for_device: false };
     tape.assign(target, node, how).map(|()| true)
 }

@@ -1,9 +1,12 @@
 //! Calls go onto their thread's tape, and run later: fused, in batches, and on the backend that suits them all.
 //!
-//! The `recorder` writes a call to the `tape`, and gives its target one of the tape's `registers`. A `flush` has
-//! `extract` take calls off the tape as a job. `docs/architecture.md` follows one call through all of it.
+//! The `recorder` makes a `draft` of a call, has it pass the `check`, writes it to the `tape`, and gives its target one of
+//! the tape's `registers`. A `flush` has `extract` take calls off the tape as a job.
+//! `docs/architecture.md` follows one call through all of it.
 
+mod check;
 mod copy;
+mod draft;
 mod extract;
 mod flush;
 mod pace;

@@ -198,6 +198,10 @@ impl Tape {
         let next = self.free_nodes.last().copied().unwrap_or(self.nodes.len() as NodeId);
         let known = *self.stored.entry(operand.value.id()).or_insert(next);
         if known != next {
+            // A copy may have brought the value here before its words were checked.
+            if self[known].bounds != operand.bounds {
+                (self[known].bounds, self[known].witness) = (operand.bounds, operand.witness);
+            }
             return self.hold(known);
         }
         self.upload_bytes += upload_bytes;

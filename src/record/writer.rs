@@ -27,6 +27,8 @@ pub struct Assignment {
     pub origin: Origin,
     /// The call has seen to the value's transparency.
     pub is_vouched_for: bool,
+    /// As [`Mirror::is_rounded`].
+    pub is_rounded: bool,
     pub is_for_device: bool,
 }
 
@@ -102,7 +104,7 @@ impl Writer {
             }
             None => self.add_register(target, node, how)?,
         };
-        target.mirror().note_result(register, how.is_vouched_for);
+        target.mirror().note_result(register, how.is_vouched_for, how.is_rounded);
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::exec::{Call, Work, as_monomial, route};
 use crate::ir::{Data, Details, Instruction, Moduli, Op};
-use crate::math::chain::Scheme;
+use crate::math::chain::{Form, Scheme};
 use crate::math::rounds_to_nearest;
 use crate::operation::Operation;
 use crate::record::{self, Recorder};
@@ -47,14 +47,19 @@ impl<'a, Array: HostMut> Request<'a, Array> {
     }
 
     pub fn run(self, instruction: impl Into<Instruction>) -> Result<Outcome> {
-        let instruction = instruction.into();
+        let form = self.context.chain.form;
+        self.run_in(form, instruction.into())
+    }
+
+    /// `form` is that of the main operand.
+    fn run_in(self, form: Form, instruction: Instruction) -> Result<Outcome> {
         if instruction.op.switches_keys() && self.shape.limbs > MOST_KEY_DIGITS {
             return Ok(Outcome::UnsupportedSize);
         }
         match self.recorder(&instruction) {
             Some(recorder) => {
                 let target = self.target.expect("a recorded call has a target");
-                recorder.record(self.operation, instruction, self.shape, target, self.inputs)
+                recorder.record(self.operation, instruction, (self.shape, form), target, self.inputs)
             }
             None => self.run_now(instruction),
         }
@@ -98,7 +103,7 @@ impl<'a, Array: HostMut> Request<'a, Array> {
         match Op::of_evaluator(self.operation, &self.context.chain, self.shape, lengths, details) {
             Some(op @ Op::MultiplyPlain { .. }) => self.multiply_by_coefficients(op),
             Some(op @ Op::AddPlain { len, .. }) => self.add_coefficients(op, len),
-            Some(op) => self.run(op),
+            Some(op) => self.run_in(if details.is_ntt_form { Form::Ntt } else { Form::Coefficient }, op.into()),
             None => Ok(Outcome::InvalidInput),
         }
     }
@@ -126,9 +131,9 @@ impl<'a, Array: HostMut> Request<'a, Array> {
             Some((coefficient, exponent)) => {
                 let product = Instruction { op: Op::MultiplyMonomial, data: Data::Monomial { coefficient, exponent } };
                 let request = Self { inputs: &[], ..self };
-                if plain.is_wiped() { request.run_now(product) } else { request.run(product) }
+                if plain.is_wiped() { request.run_now(product) } else { request.run_in(Form::Coefficient, product) }
             }
-            None => self.run(general),
+            None => self.run_in(Form::Coefficient, general.into()),
         }
     }
 }

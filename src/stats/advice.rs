@@ -60,9 +60,9 @@ pub fn advise(counts: &Statistics, losses: &Losses, policy: Policy) -> Vec<Strin
         );
         advice.push((losses.coherence, text));
     }
-    if losses.waiting >= LEAST_WAIT && !policy.checks_late {
+    if losses.waiting >= LEAST_WAIT && policy.checks_at_once {
         let text = "went to waiting for results, to check that they are not transparent. With \
-                    SEALJET_TRANSPARENCY=late no call waits, and independent calls run in batches.";
+                    SEALJET_TRANSPARENCY=late, the default, few calls wait, and independent calls run in batches.";
         advice.push((losses.waiting, text.into()));
     }
     if let Some(cause) = &counts.device_unavailable {

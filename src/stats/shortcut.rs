@@ -37,6 +37,8 @@ pub enum Shortcut {
     MergedDivision,
     /// A rotation was a term of a sum that transformed the remainders of all its terms once.
     SummedRemainder,
+    /// A result's shadow predicted that it is not transparent, so its call did not wait.
+    PredictedCheck,
     /// A program ran that had been compiled for earlier calls.
     CachedProgram,
     /// An executor ran a program, while the thread that had recorded it was free to go on.

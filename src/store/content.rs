@@ -18,7 +18,7 @@ use crate::backend::client::Seed;
 use crate::backend::cpu::bulk;
 use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::{Error, Result};
-use crate::ir::{Leading, Witness};
+use crate::ir::{Leading, Shadow, Witness};
 use crate::stats::STATS;
 use crate::system::memory;
 
@@ -254,11 +254,15 @@ impl State {
         if let (Some(words), Some(bounds), false) = (&self.host, &self.bounds, self.witness.words.is_known()) {
             let leading = Leading::places(words.len(), bounds.poly_len()).map(|place| words[place]);
             self.witness = self.witness.with_words(Leading::of(leading));
+            if let Some(last) = words.len().checked_sub(bounds.poly_len()).filter(|&last| last > 0) {
+                self.witness.shadow.distrust_if_tiny(words[last], bounds.first_prime);
+            }
         }
     }
 
     fn operand(&mut self, content: &Arc<Content>, is_recorded: bool) -> Operand {
         self.dependents += 1;
+        self.witness.shadow.number_input();
         Operand {
             value: Value(Some(Arc::clone(content))),
             witness: self.witness,
@@ -412,6 +416,9 @@ impl Content {
             } else if state.host.is_none() {
                 state.host = Some(Shared::new(borrow()));
             }
+            if is_public {
+                state.note_host_words();
+            }
         }
         Some(state.operand(self, false))
     }
@@ -420,8 +427,13 @@ impl Content {
         self.state.lock().is_from_pointer = true;
     }
 
+    pub(super) fn set_shadow(&self, shadow: Shadow) {
+        self.state.lock().witness.shadow = shadow;
+    }
+
     pub(super) fn note_seed(&self, seed: &Seed) {
-        self.state.lock().seed = Some(Arc::new(seed.clone()));
+        let mut state = self.state.lock();
+        (state.seed, state.witness.shadow) = (Some(Arc::new(seed.clone())), Shadow::NEW);
     }
 
     pub(super) fn is_in(&self, room: &Arc<Room>) -> bool {
@@ -640,6 +652,11 @@ impl Content {
     pub fn keep_uploaded(self: &Arc<Self>, array: DeviceArray) {
         self.last_use.note_upload();
         self.state.lock().keep_on_device(self, array);
+    }
+
+    /// The words, if the host has them.
+    pub fn host_words(&self) -> Option<SharedWords> {
+        self.state.lock().host.clone()
     }
 
     /// The words of a finished content.

@@ -1,64 +1,20 @@
 //! Knows a CKKS decryption again after the program has decoded, saved or copied it, which loses its array's mark.
 //!
-//! Keyed hashes of each decryption go into a Bloom filter, so no word of it is kept and memory stays bounded. A false
-//! match only keeps a call on the host. Until the process has decrypted there is no filter, and a question costs one load.
-
-use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+//! A false match only keeps a call on the host. Until the process has decrypted there is no filter, and a question costs
+//! one load.
 
 use once_cell::sync::OnceCell;
 
+use super::filter::Filter;
 use crate::backend::SlotValues;
 use crate::store::Host;
-use crate::system::memory;
 
 /// So many leading words or values stand for all. They survive a dropped prime and a shortened vector.
 const LEADING: usize = 8;
-/// A hash sets one bit in each word of a block.
-const BLOCK_WORDS: usize = 8;
 /// 8 MiB. After a million decryptions, fewer than one other plaintext in a thousand is taken for one.
 const BLOCKS: usize = 1 << 17;
 
 static FILTER: OnceCell<Filter> = OnceCell::new();
-
-struct Filter {
-    hasher: RandomState,
-    /// Empty if there was no memory for them. Everything then matches.
-    words: Vec<AtomicU64>,
-}
-
-impl Filter {
-    fn new(blocks: usize) -> Self {
-        Self { hasher: RandomState::new(), words: memory::try_zeroed(blocks * BLOCK_WORDS).unwrap_or_default() }
-    }
-
-    /// The words that a sample has its bits in, with those bits.
-    fn places(&self, sample: &[u64]) -> impl Iterator<Item = (&AtomicU64, u64)> {
-        let hash = self.hasher.hash_one(sample);
-        let start = (hash >> 47) as usize % BLOCKS * BLOCK_WORDS;
-        let block = self.words.get(start..start + BLOCK_WORDS).unwrap_or_default();
-        block.iter().zip((0..BLOCK_WORDS).map(move |word| 1 << (hash >> (6 * word) & 63)))
-    }
-
-    /// Zeros hold no noise, and other plaintexts are often zeros too.
-    #[inline(never)] // The constant-time check excuses the decision by this name.
-    fn insert_sample(&self, sample: &[u64]) {
-        if sample.iter().any(|&word| word != 0) {
-            self.places(sample).for_each(|(word, bit)| _ = word.fetch_or(bit, Relaxed));
-        }
-    }
-
-    #[inline(never)] // The constant-time check excuses the decision by this name.
-    fn has_sample(&self, sample: &[u64]) -> bool {
-        // The barrier keeps the early return a branch, so that the answer carries no data flow from the sample.
-        for (word, bit) in self.places(sample) {
-            if word.load(Relaxed) & bit == 0 {
-                return std::hint::black_box(false);
-            }
-        }
-        true
-    }
-}
 
 fn leading(words: &[u64]) -> &[u64] {
     &words[..LEADING.min(words.len())]
@@ -125,10 +81,5 @@ mod tests {
         (1..=samples).for_each(|number| filter.insert_sample(&[number]));
         assert!((1..=samples).step_by(97).all(|number| filter.has_sample(&[number])));
         assert!((1..=100_000).filter(|number| filter.has_sample(&[samples + number])).count() < 100);
-    }
-
-    #[test]
-    fn a_filter_without_memory_matches_everything() {
-        assert!(Filter::new(0).has_sample(&[1]) && !Filter::new(BLOCKS).has_sample(&[1]));
     }
 }

@@ -14,6 +14,7 @@ use crate::backend::client::Seed;
 use crate::backend::cpu::bulk;
 use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::Result;
+use crate::ir::Shadow;
 use crate::settings::Pointers;
 use crate::stats::STATS;
 use crate::system::memory;
@@ -27,6 +28,9 @@ const TRACKED: u8 = 2;
 const EXPOSED: u8 = 4;
 /// The words give the secret key away, as its own or a CKKS decryption do, so they are never left on a device.
 const SECRET: u8 = 8;
+/// The words are a ciphertext's, and rest on a rounding by this process. A content that is made for them has lost
+/// their shadow.
+const ROUNDED: u8 = 16;
 /// The array is stale, and the program has been given a pointer into the present allocation before.
 const WAS_EXPOSED: u8 = 32;
 /// The array is held, and a call has written its result there, which could otherwise have stayed on a device.
@@ -134,9 +138,10 @@ impl Mirror {
 
     /// For a target, which no other thread is using: its `register` leads to a new value. If `is_vouched_for`, the call
     /// has seen to that value's transparency.
-    pub fn note_result(&self, register: Register, is_vouched_for: bool) {
+    pub fn note_result(&self, register: Register, is_vouched_for: bool, is_rounded: bool) {
         self.register.store(register.0.get(), Ordering::Relaxed);
-        self.flags.store(self.flags.load(Ordering::Relaxed) & !SECRET, Ordering::Release);
+        let rounded = if is_rounded { ROUNDED } else { 0 };
+        self.flags.store(self.flags.load(Ordering::Relaxed) & !(SECRET | ROUNDED) | rounded, Ordering::Release);
         self.is_vouched_for.store(is_vouched_for, Ordering::Relaxed);
     }
 
@@ -158,6 +163,24 @@ impl Mirror {
         if self.is_secret() != is_secret {
             self.lock().set(SECRET, is_secret);
         }
+    }
+
+    pub fn is_rounded(&self) -> bool {
+        self.has(ROUNDED)
+    }
+
+    /// For words that no tape has followed: a load's, or those of a call that ran at once. Copies inherit the mark.
+    pub fn set_rounded(&self, is_rounded: bool) {
+        if is_rounded || self.is_rounded() {
+            let locked = self.lock();
+            locked.set(ROUNDED, is_rounded);
+            locked.lose_shadow_if_rounded();
+        }
+    }
+
+    /// The array has just been given a new encryption.
+    pub fn note_encryption(&self) {
+        self.lock().links.content.iter().for_each(|content| content.set_shadow(Shadow::NEW));
     }
 
     /// The array moves to new memory, which no pointer reaches: neither the program's nor a content's.
@@ -335,8 +358,17 @@ impl Locked<'_> {
         let is_new = self.links.content.is_none();
         if is_new {
             self.link(Link::Shares(Arc::default()));
+            self.lose_shadow_if_rounded();
         }
         is_new
+    }
+
+    fn lose_shadow_if_rounded(&self) {
+        self.links
+            .content
+            .iter()
+            .filter(|_| self.mirror.is_rounded())
+            .for_each(|content| content.set_shadow(Shadow::LOST));
     }
 }
 
@@ -463,7 +495,7 @@ fn make_stale(target: &mut dyn HostMut, link: Link, len: usize, origin: Origin) 
     if origin == Origin::Call {
         locked.set(WAS_EXPOSED, locked.mirror.has(EXPOSED | WAS_EXPOSED));
     }
-    locked.set(EXPOSED | SECRET, false);
+    locked.set(EXPOSED | SECRET | ROUNDED, false);
     Ok(locked.links.room(target).offer())
 }
 
@@ -472,8 +504,17 @@ pub fn await_register(target: &mut dyn HostMut, len: usize, origin: Origin) -> R
     make_stale(target, Link::Recorded, len, origin)
 }
 
+/// As [`make_stale`], for a copy of `source`, whose `value` the target comes to share.
+pub fn store_copy(target: &mut dyn HostMut, source: &dyn Host, value: Value) -> Result<()> {
+    store(target, value, source.len(), Origin::Copy)?;
+    if source.mirror().is_rounded() {
+        target.mirror().lock().set(ROUNDED, true);
+    }
+    Ok(())
+}
+
 /// As [`make_stale`], with `value` for the target's words.
-pub fn store(target: &mut dyn HostMut, value: Value, len: usize, origin: Origin) -> Result<()> {
+pub(super) fn store(target: &mut dyn HostMut, value: Value, len: usize, origin: Origin) -> Result<()> {
     let content = Arc::clone(&value);
     make_stale(target, Link::DependsOn(value), len, origin).map(|(home, _)| content.offer_home(home))
 }
@@ -553,7 +594,10 @@ pub fn copy_words(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointer
             locked.links.content.clone()
         }
         (false, true) if source.mirror().has(HELD_RESULT) => {
-            Some(Arc::<Content>::default()).inspect(|content| content.note_written_through_pointer())
+            let content = Arc::<Content>::default();
+            content.note_written_through_pointer();
+            content.set_shadow(if source.mirror().is_rounded() { Shadow::LOST } else { Shadow::default() });
+            Some(content)
         }
         _ => None,
     };
@@ -564,6 +608,7 @@ pub fn copy_words(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointer
     bulk::copy(target.words_mut(), source.words());
     let mut locked = target.mirror().lock();
     locked.set(SECRET, source.mirror().is_secret());
+    locked.set(ROUNDED, source.mirror().is_rounded());
     if let Some(content) = content {
         locked.set(EXPOSED, false);
         locked.link(Link::Shares(content));

@@ -10,6 +10,7 @@ mod content;
 pub mod decryptions;
 pub mod derived;
 mod doubt;
+mod filter;
 pub mod host_cache;
 pub mod loads;
 mod mirror;
@@ -20,6 +21,7 @@ mod questions;
 mod registers;
 mod registry;
 mod room;
+pub mod saved_results;
 mod sync;
 
 pub use self::bounds::Bounds;

@@ -168,7 +168,6 @@ TEST_P(Fusion, CopiesOfAnOperandMoveNoWords) {
 }
 
 TEST_P(Fusion, IndependentCircuitsRunInBatches) {
-    const ScopedSetting late("SEALJET_TRANSPARENCY", "late");
     constexpr std::size_t count = 3;
     for (const auto scheme : schemes) {
         Rig rig(parameters(scheme));

@@ -42,7 +42,6 @@ struct Table {
 };
 
 TEST_P(Jobs, ThreadsThatNeedOneValueComputeItOnce) {
-    const ScopedSetting late("SEALJET_TRANSPARENCY", "late");
     Rig rig({scheme_type::ckks, 1024, {50, 40, 55}});
     const State s = fixtures::unexposed(make_state(rig, rig.top()));
     constexpr std::size_t crowd = 8;

@@ -1,5 +1,4 @@
-// What a program may do while its calls are only recorded, and when SEALJET_TRANSPARENCY=late reports a transparent
-// result.
+// What a program may do while its calls are only recorded.
 #include "support/backends.h"
 #include "support/calls.h"
 
@@ -17,7 +16,6 @@ namespace {
 using fixtures::ScopedSetting;
 
 BACKEND_SUITE(Pending, every_route());
-BACKEND_SUITE(Late, every_route());
 
 Parameters parameters(scheme_type scheme = scheme_type::ckks) {
     return {scheme, 1024, {50, 40, 55}};
@@ -74,7 +72,6 @@ TEST_P(Pending, ValuesAndOperandsCrossThreads) {
 }
 
 TEST_P(Pending, TheContextAndTheKeysMayDie) {
-    const ScopedSetting late("SEALJET_TRANSPARENCY", "late");
     Rig rig(parameters());
     const Call call = CALL({
         const Rig brief(parameters());
@@ -212,123 +209,6 @@ TEST_P(Pending, CallsWithNoReadRunInFlatMemory) {
     EXPECT_EQ(sum[7], seal::util::multiply_add_uint_mod(s.b[7], calls, s.a[7], prime));
 }
 #endif
-
-class LateRig : public Rig {
-public:
-    explicit LateRig(scheme_type scheme = scheme_type::ckks)
-        : Rig(tests::parameters(scheme)), s(fixtures::unexposed(make_state(*this, top()))) {}
-
-    /// Two equal rotations, whose difference the host cannot see to be transparent. Nothing refers to it afterwards.
-    Ciphertext after_a_transparent_result() {
-        Ciphertext first;
-        Ciphertext second;
-        conjugate(s.a, first);
-        conjugate(s.a, second);
-        evaluator.sub_inplace(first, second);
-        evaluator.add_inplace(first, s.a);
-        return first;
-    }
-
-    std::string refusal() {
-        const auto stock = fixtures::stock_seal();
-        return exception_from([&] { evaluator.sub(s.a, s.a, s.out); });
-    }
-
-    State s;
-
-private:
-    ScopedSetting late_{"SEALJET_TRANSPARENCY", "late"};
-};
-
-TEST_P(Late, NoCallWaits) {
-    for (const auto scheme : fixtures::schemes) {
-        LateRig rig(scheme);
-        sealjet::reset_statistics();
-        rig.evaluator.multiply_inplace(rig.s.a, rig.s.b);
-        rig.evaluator.relinearize_inplace(rig.s.a, rig.relin_keys());
-        rig.evaluator.multiply_plain_inplace(rig.s.a, rig.s.plain);
-        rig.evaluator.mod_switch_to_next_inplace(rig.s.a);
-        rig.conjugate(rig.s.a, rig.s.a);
-        EXPECT_EQ(count_of("flushes"), 1U) << "only reading the statistics runs the calls";
-    }
-}
-
-TEST_P(Late, WhatTheHostCanSeeIsRefusedAtOnce) {
-    for (const auto scheme : fixtures::schemes) {
-        LateRig rig(scheme);
-        const auto &ev = rig.evaluator;
-        const Plaintext zero = rig.plaintext(rig.top(), Fill::zero);
-        Calls calls = {
-            CALL(rig.conjugate(s.a, s.b), ev.sub(s.b, s.b, s.out)),
-            CALL(ev.negate(s.a, s.b), ev.add(s.a, s.b, s.out)),
-            CALL(rig.conjugate(s.a, s.b), ev.multiply_plain_inplace(s.b, fixtures::unexposed(zero))),
-        };
-        if (rig.is(scheme_type::ckks)) {
-            calls.push_back(CALL(rig.encoder().encode(std::vector{0.0, -0.0}, Rig::scale, s.plain),
-                                 rig.conjugate(s.a, s.b), ev.multiply_plain_inplace(s.b, s.plain)));
-        }
-        expect_same_as_stock(rig, rig.s, expecting(Expect::transparent, calls), Start::on_host);
-    }
-}
-
-TEST_P(Late, TheFirstSaveDecryptionOrSynchronizeThrows) {
-    for (const auto scheme : fixtures::schemes) {
-        LateRig rig(scheme);
-        const std::string refusal = rig.refusal();
-        auto decryptor =
-            construct<seal::Decryptor>(rig.context, construct<seal::KeyGenerator>(rig.context).secret_key());
-        const std::vector<std::function<void(const Ciphertext &)>> reads = {
-            [](const Ciphertext &value) { saved(value); },
-            [&](const Ciphertext &value) { decryptor.decrypt(value, rig.s.plain_out); },
-            [](const Ciphertext &) { sealjet::synchronize(); },
-        };
-        for (const auto &read : reads) {
-            const Ciphertext value = rig.after_a_transparent_result();
-            rig.conjugate(rig.s.b, rig.s.out);
-            EXPECT_EQ(exception_from([&] { saved(rig.s.out); }), "") << "this value does not depend on it";
-            EXPECT_EQ(exception_from([&] { read(value); }), refusal);
-            EXPECT_EQ(exception_from([&] { read(value); }), "");
-            EXPECT_EQ(saved(value), saved(rig.s.a));
-        }
-    }
-}
-
-TEST_P(Late, AfterARawReadTheNextCallThrows) {
-    LateRig rig;
-    const std::string refusal = rig.refusal();
-    Ciphertext value = rig.after_a_transparent_result();
-    sealjet::reset_statistics();
-    rig.conjugate(value, value);
-    EXPECT_FALSE(value.is_transparent());
-    EXPECT_NE(value.data(), nullptr);
-    const std::string before = [&] {
-        const Ciphertext copy = rig.s.b;
-        return std::string(reinterpret_cast<const char *>(copy.data()), 64);
-    }();
-    EXPECT_EQ(exception_from([&] { rig.evaluator.negate_inplace(rig.s.b); }), refusal);
-    EXPECT_EQ(std::string(reinterpret_cast<const char *>(rig.s.b.data()), 64) == before, fixtures::checks_transparency);
-    EXPECT_EQ(exception_from([&] { rig.evaluator.negate_inplace(rig.s.b); }), "");
-}
-
-TEST_P(Late, AKeySwitchOfASoundValueCanBeTransparent) {
-    LateRig rig;
-    const auto &ev = rig.evaluator;
-    const std::string refusal = rig.refusal();
-    ev.relinearize(rig.s.product, rig.relin_keys(), rig.s.out);
-    ev.sub_inplace(rig.s.product, rig.s.out);
-    ev.relinearize_inplace(rig.s.product, rig.relin_keys());
-    EXPECT_TRUE(rig.s.product.is_transparent());
-    EXPECT_EQ(exception_from(sealjet::synchronize), refusal);
-}
-
-TEST_P(Late, ADroppedValueIsNeverReported) {
-    LateRig rig;
-    {
-        const Ciphertext value = rig.after_a_transparent_result();
-        sealjet::reset_statistics();
-    }
-    EXPECT_EQ(exception_from(sealjet::synchronize), "");
-}
 
 } // namespace
 } // namespace tests

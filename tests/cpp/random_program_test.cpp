@@ -30,19 +30,18 @@ void check_programs(scheme_type scheme) {
         Rig rig(parameters(scheme, seed));
         const bool stable = seed % 4 != 3;
         const fixtures::ScopedSetting pointers("SEALJET_POINTERS", stable ? "stable" : "transient");
-        // The second run of each seed is late in four cases of eight, and quiet in four.
+        // The second run of each seed is quiet in four cases of eight.
         for (const bool observe_each_step : {true, false}) {
             ProgramOptions options{seed, steps, observe_each_step, stable};
             options.is_quiet = !observe_each_step && seed % 2 == 0;
-            options.is_late = !observe_each_step && seed >= seeds / 2;
-            const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY", options.is_late ? "late" : "immediate");
+            const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY",
+                                                       seed >= seeds / 4 ? "late" : "immediate");
             SCOPED_TRACE(testing::Message() << describe(rig.parameters) << ", seed " << seed << ", "
                                             << sealjet::setting("SEALJET_POINTERS") << " pointers");
             const ProgramTrace stock = [&] {
                 const auto off = fixtures::stock_seal();
                 return run_random_program(rig, options);
             }();
-            options.refused_steps = &stock.refused_steps;
             EXPECT_GT(stock.exceptions, 0U);
             EXPECT_LT(stock.exceptions, steps / 2) << "the program does too little";
 

@@ -75,9 +75,11 @@ TEST_P(Hoisting, RotationsOfOneCiphertextShareItsDigits) {
     for (const auto scheme : schemes) {
         Rotations all(scheme);
         const Call sum = CALL(all.add_up(s.a, s.out));
-        EXPECT_GE(all.hoisted_in(sum), elements.size() - 4);
         {
-            const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
+            const ScopedSetting one_by_one("SEALJET_TRANSPARENCY", "immediate");
+            EXPECT_GE(all.hoisted_in(sum), elements.size() - 4);
+        }
+        {
             all.state = make_state(all.rig, all.rig.levels()[1]);
             // On the CPU, the digits are those of the first rotation.
             EXPECT_EQ(all.hoisted_in(sum), elements.size() - (is_on("cpu") ? 1 : 0));
@@ -122,6 +124,8 @@ TEST_P(Hoisting, AChangedSourceHasOtherDigits) {
 }
 
 TEST_P(HostCache, DigitsGoWithTheirSourceOrOnceOthersAreSwitched) {
+    // A batch knows its last rotation of a source, and keeps no digits after that.
+    const ScopedSetting one_by_one("SEALJET_TRANSPARENCY", "immediate");
     Rotations all(scheme_type::ckks);
     const auto &ev = all.rig.evaluator;
     State &s = all.state;
@@ -259,8 +263,10 @@ TEST_P(HostCache, KeysStayWithinTheCapAndMakeWayForOnesInUse) {
     sealjet::reset_statistics();
     Ciphertext out;
     for (int turn = 0; turn < 100; turn++) {
-        rig.evaluator.relinearize(state.product, second, out);
-        rig.evaluator.relinearize(state.product, first, out);
+        for (const seal::RelinKeys *keys : {&second, &first}) {
+            rig.evaluator.relinearize(state.product, *keys, out);
+            sealjet::synchronize();
+        }
     }
     EXPECT_EQ(count_of("decomposed_key"), 100U);
     EXPECT_GT(calls_until_prepared(rig, state, second), 0);
@@ -305,7 +311,6 @@ struct Sums {
         }
     }
 
-    ScopedSetting transparency{"SEALJET_TRANSPARENCY", "late"};
     ScopedSetting threads{"SEALJET_THREADS", "2"};
     Rig rig;
     std::vector<Ciphertext> factors = std::vector<Ciphertext>(24);
@@ -321,17 +326,12 @@ struct Sums {
     }
 };
 
-void rescale(const Rig &rig, Ciphertext &operand) {
-    const auto &ev = rig.evaluator;
-    rig.is(scheme_type::ckks) ? ev.rescale_to_next_inplace(operand) : ev.mod_switch_to_next_inplace(operand);
-}
-
-/// A ciphertext that is not transparent, though its relinearization is.
+/// A ciphertext that is not transparent, though its relinearization is. SEAL's own code makes it, so no shadow tells.
 Ciphertext cancelling(const Rig &rig, const Ciphertext &product) {
+    const auto stock = fixtures::stock_seal();
     Ciphertext result;
     rig.evaluator.relinearize(product, rig.relin_keys(), result);
     rig.evaluator.sub(product, result, result);
-    sealjet::synchronize();
     return result;
 }
 
@@ -343,7 +343,7 @@ TEST_P(SwitchSums, MultiplyByTheirKeyOnce) {
         for (const bool rescales : {false, true}) {
             const auto finish = [&](Ciphertext &term) {
                 if (rescales) {
-                    rescale(rig, term);
+                    divide(rig, term);
                 }
             };
             const Calls calls = {
@@ -418,7 +418,6 @@ std::vector<Ciphertext> rotate_each(const Rotations &all, const std::vector<Ciph
 }
 
 TEST_P(SeveralKeys, RotationsShareTheirLaunchesAndInASumTheirRemainders) {
-    const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
     for (const auto scheme : schemes) {
         // BFV has no such sum, and its batches are for smaller sizes.
         Rotations all(scheme, scheme == scheme_type::bfv ? 16384 : 131072);
@@ -431,13 +430,12 @@ TEST_P(SeveralKeys, RotationsShareTheirLaunchesAndInASumTheirRemainders) {
 }
 
 TEST_P(MergedDivision, ServesAKeySwitchAndItsRescale) {
-    const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
     for (const auto scheme : schemes) {
         Rig rig(short_chain(scheme, 16384));
         const auto &ev = rig.evaluator;
         const Calls calls = {
-            CALL(ev.multiply(s.a, s.b, s.out), ev.relinearize_inplace(s.out, rig.relin_keys()), rescale(rig, s.out)),
-            CALL(rig.rotate(s.a, 1, rig.rotation_key(), s.out), rescale(rig, s.out)),
+            CALL(ev.multiply(s.a, s.b, s.out), ev.relinearize_inplace(s.out, rig.relin_keys()), divide(rig, s.out)),
+            CALL(rig.rotate(s.a, 1, rig.rotation_key(), s.out), divide(rig, s.out)),
         };
         for (const Call &call : calls) {
             expect_same_as_stock(rig, make_state(rig, rig.top()), {call}, Start::on_host);
@@ -448,11 +446,10 @@ TEST_P(MergedDivision, ServesAKeySwitchAndItsRescale) {
 }
 
 TEST_P(MergedDivision, StillReportsATransparentKeySwitch) {
-    const ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
     Rig rig(short_chain(scheme_type::ckks, 16384));
     Ciphertext result = cancelling(rig, make_state(rig, rig.top()).product);
     rig.evaluator.relinearize_inplace(result, rig.relin_keys());
-    rescale(rig, result);
+    divide(rig, result);
     EXPECT_NE(exception_from([&] { saved(result); }).find("transparent"), std::string::npos);
     EXPECT_EQ(count_of("merged_division"), 1U);
 }

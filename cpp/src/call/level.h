@@ -89,16 +89,20 @@ bool compute_at(const Call &call, const Level &level, std::size_t polys, const C
                                    : across_bridge([&] { return compute(site); });
 }
 
-// Has a backend compute the words of an Evaluator call.
-inline bool evaluate(const Call &call, const Level &level, std::size_t polys, const bridge::Array &target,
-                     rust::Slice<const bridge::Array> inputs, bridge::Details &details) {
-    return compute_at(call, level, polys,
-                      [&](bridge::Site site) { return bridge::evaluate(site, target, inputs, details); });
+// All that a call has to tell of its main operand, unless it is a sum or a rotation.
+template <typename Object>
+bridge::Details details_of(const Object &operand) {
+    bridge::Details details = {};
+    details.is_ntt_form = operand.is_ntt_form();
+    return details;
 }
 
-inline bool evaluate(const Call &call, const Level &level, std::size_t polys, const bridge::Array &target,
-                     rust::Slice<const bridge::Array> inputs = {}, bridge::Details &&details = {}) {
-    return evaluate(call, level, polys, target, inputs, details);
+// Has a backend compute the words of an Evaluator call.
+template <typename Details>
+bool evaluate(const Call &call, const Level &level, std::size_t polys, const bridge::Array &target,
+              rust::Slice<const bridge::Array> inputs, Details &&details) {
+    return compute_at(call, level, polys,
+                      [&](bridge::Site site) { return bridge::evaluate(site, target, inputs, details); });
 }
 
 // Ends an Evaluator call as SEAL does. Returns true, for the hook to return.

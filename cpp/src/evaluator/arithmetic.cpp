@@ -35,7 +35,7 @@ bool Call::negate(Ciphertext &target) const {
     if (!level.accepts(target)) {
         return decline(*this);
     }
-    return evaluate(*this, level, target.size(), view(target)) && finish(target);
+    return evaluate(*this, level, target.size(), view(target), {}, details_of(target)) && finish(target);
 }
 
 bool Call::add(Ciphertext &target, const Ciphertext &other) const {
@@ -44,7 +44,7 @@ bool Call::add(Ciphertext &target, const Ciphertext &other) const {
         !seal::util::are_close(target.scale(), other.scale())) {
         return decline(*this);
     }
-    bridge::Details details = {};
+    bridge::Details details = details_of(target);
     details.corrections = {correction_of(target), correction_of(other)};
     if (!evaluate(*this, level, target.size(), view(target), Distinct(other, target).list(), details)) {
         return false;
@@ -67,7 +67,7 @@ bool Call::multiply(Ciphertext &target, const Ciphertext &other, const Pool &poo
         other.is_ntt_form() != level.is_ntt_form() || polys > SEAL_CIPHERTEXT_SIZE_MAX || !level.fits_scale(scale)) {
         return decline(*this);
     }
-    if (!evaluate(*this, level, target.size(), view(target), Distinct(other, target).list())) {
+    if (!evaluate(*this, level, target.size(), view(target), Distinct(other, target).list(), details_of(target))) {
         return false;
     }
     level.adopt(target, polys);
@@ -91,7 +91,7 @@ bool Call::divide_by_last_prime(const Ciphertext &source, Ciphertext &target, co
         !(level.fits_scale(source.scale()) && next.fits_scale(scale))) {
         return decline(*this);
     }
-    if (!evaluate(*this, level, source.size(), view(target), Distinct(source, target).list())) {
+    if (!evaluate(*this, level, source.size(), view(target), Distinct(source, target).list(), details_of(source))) {
         return false;
     }
     // SEAL leaves the target's own scale and correction factor where the scheme has no use for them.
@@ -117,7 +117,7 @@ bool Call::drop_last_prime(const Ciphertext &source, Ciphertext &target, const P
     if (source.is_ntt_form() != level.is_ntt_form() && (is_seal_at_least(4, 4) || level.is(scheme_type::ckks))) {
         return decline(*this);
     }
-    if (!evaluate(*this, level, source.size(), view(target), Distinct(source, target).list())) {
+    if (!evaluate(*this, level, source.size(), view(target), Distinct(source, target).list(), details_of(source))) {
         return false;
     }
     next.adopt(target, source.size());
@@ -133,7 +133,7 @@ bool Call::drop_last_prime(Plaintext &target) const {
     if (!next || !level.accepts(target) || !next.fits_scale(target.scale())) {
         return decline(*this);
     }
-    if (!evaluate(*this, level, 1, view(target))) {
+    if (!evaluate(*this, level, 1, view(target), {}, details_of(target))) {
         return false;
     }
     next.adopt(target);
@@ -145,9 +145,7 @@ bool Call::transform(Ciphertext &target, bool to_ntt_form) const {
     if (!level.accepts(target) || target.is_ntt_form() == to_ntt_form) {
         return decline(*this);
     }
-    bridge::Details details = {};
-    details.is_ntt_form = target.is_ntt_form();
-    if (!evaluate(*this, level, target.size(), view(target), {}, details)) {
+    if (!evaluate(*this, level, target.size(), view(target), {}, details_of(target))) {
         return false;
     }
     target.is_ntt_form() = to_ntt_form;

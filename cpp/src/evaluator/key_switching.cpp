@@ -49,7 +49,7 @@ bool Call::relinearize(Ciphertext &target, const seal::RelinKeys &keys, std::siz
     if (key.empty()) {
         return decline(*this);
     }
-    if (!evaluate(*this, level, 3, view(target), {key.data(), key.size()})) {
+    if (!evaluate(*this, level, 3, view(target), {key.data(), key.size()}, details_of(target))) {
         return false;
     }
     level.adopt(target, 2);
@@ -66,7 +66,7 @@ bool Call::apply_galois(Ciphertext &target, std::uint32_t element, const seal::G
     if (key.empty()) {
         return decline(*this);
     }
-    bridge::Details details = {};
+    bridge::Details details = details_of(target);
     details.galois_element = element;
     return evaluate(*this, level, 2, view(target), {key.data(), key.size()}, details) && finish(target);
 }

@@ -28,7 +28,7 @@ bool Call::add_plain(Ciphertext &target, const Plaintext &plain, bool has_pool) 
         return decline(*this);
     }
     const bridge::Array input = view(plain);
-    bridge::Details details = {};
+    bridge::Details details = details_of(target);
     details.corrections[0] = correction_of(target);
     return evaluate(*this, level, target.size(), view(target), {&input, 1}, details) && finish(target);
 }
@@ -56,7 +56,7 @@ bool Call::transform(Plaintext &target, const ParmsId &parms_id, const Pool &poo
     if (!pool || target.is_ntt_form() || !level.accepts(target) || level.is(scheme_type::ckks)) {
         return decline(*this);
     }
-    if (!evaluate(*this, level, 1, view(target))) {
+    if (!evaluate(*this, level, 1, view(target), {}, details_of(target))) {
         return false;
     }
     level.adopt(target);

@@ -139,6 +139,19 @@ void throw_if_owed() {
     }
 }
 
+void note_saved(const Words &ciphertext) {
+    fetch(ciphertext);
+    if (ArrayAccess::is_rounded(ciphertext)) {
+        bridge::note_saved(ArrayAccess::view(ciphertext));
+    }
+}
+
+void note_loaded(const Words &ciphertext) {
+    if (!is_stale(ciphertext)) {
+        bridge::note_loaded(ArrayAccess::view(ciphertext));
+    }
+}
+
 void Reshape::start(Words &array) {
     ArrayAccess::access(array, true, false);
     array_ = &array;

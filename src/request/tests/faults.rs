@@ -48,7 +48,7 @@ const ENCODING: &[Step] = &[
     (
         |call| {
             call.context.adopt_slot_tables(SlotTables::with_generator(3, 10));
-            let message = Message::new(SlotValues::Real(&[1.5, -2.0]), 1e9, false, false);
+            let message = Message::new(SlotValues::Real(&[1.5, -2.0]), 1e9, (call.context.chain.degree(), 3.5), false);
             call.run(Instruction { op: Op::Encode, data: Data::Message(message.into()) })
         },
         1,
@@ -247,7 +247,7 @@ fn the_cpu_takes_over_key_switches_that_were_merged_for_a_device() {
     for after in 0.. {
         let (device, fault) = Emulator::with_faults();
         let mut rig = Rig::on(device, &chain);
-        (rig.setup.policy.backend, rig.setup.policy.checks_late) = (BackendChoice::Auto, true);
+        (rig.setup.policy.backend, rig.setup.policy.checks_at_once) = (BackendChoice::Auto, false);
         *fault.lock() = Some(Fault { after, loses_device: false });
         assert!(shared_switches(&rig) == expected, "after {after} calls of the driver");
         if fault.lock().is_some_and(|fault| fault.after > 0) {

@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <future>
-#include <set>
 #include <thread>
 
 namespace tests::short_programs {
@@ -14,15 +13,9 @@ namespace {
 
 using fixtures::Snapshot;
 
-bool is_refusal(const std::string &exception) {
-    return exception.find("transparent") != std::string::npos;
-}
-
 class Run {
 public:
-    /// `refused` has the steps in which SEAL's own code has refused a transparent result, once that is known.
-    Run(const Program &program, Parties &parties, std::set<std::size_t> refused = {})
-        : program_(program), parties_(parties), refused_(std::move(refused)), objects_(program.seed) {
+    Run(const Program &program, Parties &parties) : program_(program), parties_(parties), objects_(program.seed) {
         const std::size_t first_threaded = program.steps.size() - program.threaded_steps;
         run_steps(objects_, 0, first_threaded);
         if (program.threads > 0) {
@@ -32,8 +25,6 @@ public:
     }
 
     const std::vector<Snapshot> &observations() const { return objects_.observations; }
-    const std::set<std::size_t> &refused() const { return refused_; }
-    bool has_refusal_in_threads() const { return has_refusal_in_threads_; }
 
 private:
     void run_steps(Objects &objects, std::size_t first, std::size_t end) {
@@ -49,20 +40,10 @@ private:
     void run_step(Objects &objects, std::size_t index) {
         const Step &step = program_.steps[index];
         Operands operands(program_, step, parties_, objects);
-        std::string exception = exception_from([&] { kinds()[step.kind].run(operands); });
+        const std::string exception = exception_from([&] { kinds()[step.kind].run(operands); });
         // Without this, a sum would soon find its operands at different scales.
         if (Ciphertext *written = operands.written(); written != nullptr && operands.rig().is(scheme_type::ckks)) {
             written->scale() = Rig::scale;
-        }
-        if (&objects != &objects_) {
-            has_refusal_in_threads_ = has_refusal_in_threads_ || is_refusal(exception);
-        } else if (program_.is_late && (is_refusal(exception) || refused_.count(index) != 0)) {
-            refused_.insert(index);
-            const std::string later = exception_from(sealjet::synchronize);
-            exception = later.empty() ? exception : later;
-            // A late check lets the step go on where SEAL stops, so the two runs agree on nothing that it has touched.
-            objects.ciphertexts = {};
-            objects.random = fixtures::Random(index);
         }
         objects.observations.push_back({"the exception of step " + std::to_string(index), exception, {}});
         objects.term.release();
@@ -123,8 +104,6 @@ private:
 
     const Program &program_;
     Parties &parties_;
-    std::set<std::size_t> refused_;
-    std::atomic<bool> has_refusal_in_threads_{false};
     Objects objects_;
 };
 
@@ -142,12 +121,10 @@ std::string Interpreter::check(const Program &program) {
         parties = parties == nullptr ? std::make_unique<Parties>(program) : std::move(parties);
         stock.emplace(program, *parties);
     }
-    // Under `late`, any thread that depends on a transparent result may be the one to throw.
-    const bool is_late = program.is_late && !stock->has_refusal_in_threads();
-    sealjet::configure("SEALJET_TRANSPARENCY", is_late ? "late" : "immediate");
+    sealjet::configure("SEALJET_TRANSPARENCY", program.is_late ? "late" : "immediate");
     sealjet::configure("SEALJET_THREADS", std::to_string(program.workers));
     sealjet::configure("SEALJET_DEVICE_MEMORY", program.cap_kib > 0 ? std::to_string(program.cap_kib) + "K" : "auto");
-    return first_difference(stock->observations(), Run(program, *parties, stock->refused()).observations());
+    return first_difference(stock->observations(), Run(program, *parties).observations());
 }
 
 } // namespace tests::short_programs

@@ -1,5 +1,6 @@
 #include "kinds.h"
 
+#include "cancellations.h"
 #include "operands.h"
 #include "support/calls.h"
 
@@ -26,14 +27,6 @@ void relinearized_product(Operands &o) {
 void rotate(Operands &o, const Ciphertext &source, Ciphertext &target) {
     constexpr std::array steps{1, 1, 1, -1, 4, 3};
     o.rig().rotate(source, steps.at(o.variant() % steps.size()), o.galois_keys(), target);
-}
-
-void divide(Operands &o, Ciphertext &target) {
-    if (o.rig().is(scheme_type::ckks)) {
-        o.ev().rescale_to_next_inplace(target);
-    } else {
-        o.ev().mod_switch_to_next_inplace(target);
-    }
 }
 
 void encode_vector(Operands &o) {
@@ -103,7 +96,7 @@ const std::vector<Kind> &kinds() {
         KIND("rotate x", 1, auto &x = o.x(2); rotate(o, x, x)),
         KIND("mod_switch x", 1, auto &x = o.x(); o.ev().mod_switch_to_next_inplace(x)),
         KIND("x = mod_reduce(a)", 1, const auto &a = o.a(); mod_reduce_to_next(o.rig(), a, o.out())),
-        KIND("divide x by its last prime", 1, divide(o, o.x())),
+        KIND("divide x by its last prime", 1, divide(o.rig(), o.x())),
         KIND("transform x", 1, auto &x = o.x(); transform(o.rig(), x)),
         KIND("x += plain", 1, auto &x = o.x(); const auto &plain = o.plain_like(x); o.ev().add_plain_inplace(x, plain)),
         KIND("x *= plain", 1, auto &x = o.x(); const auto &plain = o.plain_like(x);
@@ -132,8 +125,12 @@ const std::vector<Kind> &kinds() {
         KIND("x += relinearize(a * b)", 3, relinearized_product(o); accumulate(o, o.x_like(o.term()))),
         KIND("x = relinearize(a * b) + relinearize(a * b)", 5, relinearized_product(o); Ciphertext sum = o.term();
              relinearized_product(o); accumulate(o, sum); o.out() = sum),
-        KIND("x += divide(relinearize(a * b))", 4, relinearized_product(o); divide(o, o.term());
+        KIND("x += divide(relinearize(a * b))", 4, relinearized_product(o); divide(o.rig(), o.term());
              accumulate(o, o.x_like(o.term()))),
+
+        KIND("x = the difference of twins of a", 4, subtract_twins(o)),
+        KIND("x = the difference of the sides of an identity in a and b", 5, subtract_sides(o)),
+        KIND("x = a times encodings that cancel", 5, subtract_encodings(o)),
     };
     return all;
 }

@@ -33,7 +33,7 @@ private:
 void choose_parameters(Family family, Chooser &choose, Program &program) {
     program.scheme =
         choose.one_in(3) ? seal::scheme_type::ckks : fixtures::schemes.at(choose.below(fixtures::schemes.size()));
-    program.is_late = choose.one_in(2);
+    program.is_late = !choose.one_in(4);
     program.workers = choose.one_in(8) ? 3 : 1;
     if (family == Family::tiny) {
         // A copy shares the words of its source only from about 1,024 words on.
@@ -118,7 +118,7 @@ std::vector<Program> simpler_than(const Program &program) {
     for (unsigned bit = 1; bit <= program.survivors; bit *= 2) {
         add_if((program.survivors & bit) != 0, [&](Program &other) { other.survivors -= bit; });
     }
-    add_if(program.is_late, [](Program &other) { other.is_late = false; });
+    add_if(!program.is_late, [](Program &other) { other.is_late = true; });
     add_if(program.cap_kib > 0, [](Program &other) { other.cap_kib = 0; });
     add_if(program.workers > 1, [](Program &other) { other.workers = 1; });
     return all;
@@ -128,7 +128,8 @@ std::string describe(const Program &program) {
     constexpr std::array contexts{"", ", in an equal context", ", in a shorter context", ", in a temporary context"};
     std::ostringstream text;
     text << fixtures::scheme_name(program.scheme) << ", N = " << program.degree << ", " << program.primes
-         << " primes, SEALJET_THREADS=" << program.workers << (program.is_late ? " SEALJET_TRANSPARENCY=late" : "");
+         << " primes, SEALJET_THREADS=" << program.workers
+         << (program.is_late ? "" : " SEALJET_TRANSPARENCY=immediate");
     if (program.cap_kib > 0) {
         text << " SEALJET_DEVICE_MEMORY=" << program.cap_kib << 'K';
     }

@@ -4,7 +4,7 @@
 
 other_tests += test-short-programs
 short_programs := build/tests/bin/short_programs --jobs=$(JOBS)
-everywhere := fused_call,fused_source,scalar,limb_view,shared_transform,fused_transforms,short_encoding
+everywhere := fused_call,fused_source,scalar,limb_view,shared_transform,fused_transforms,short_encoding,predicted_check
 
 # At these sizes hoisting never pays with AVX-512, so it is expected of the level that every processor has.
 test-short-programs: build-tests

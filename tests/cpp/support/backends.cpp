@@ -53,7 +53,7 @@ void BackendTest::SetUp() {
         settings_.emplace_front("SEALJET_BACKEND", GetParam().backend);
         // Tests keep raw pointers, whatever the environment says.
         settings_.emplace_front("SEALJET_POINTERS", "stable");
-        settings_.emplace_front("SEALJET_TRANSPARENCY", "immediate");
+        settings_.emplace_front("SEALJET_TRANSPARENCY", "late");
         // Every call then goes to the backend under test. The tests of the default ask for it.
         settings_.emplace_front("SEALJET_SECRETS", "device");
         for (const auto &[name, value] : GetParam().settings) {

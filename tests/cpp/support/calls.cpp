@@ -76,6 +76,14 @@ void transform(const Rig &rig, Ciphertext &operand) {
     }
 }
 
+void divide(const Rig &rig, Ciphertext &operand) {
+    if (rig.is(scheme_type::ckks)) {
+        rig.evaluator.rescale_to_next_inplace(operand);
+    } else {
+        rig.evaluator.mod_switch_to_next_inplace(operand);
+    }
+}
+
 void mod_reduce_to_next(const Rig &rig, const Ciphertext &operand, Ciphertext &destination) {
 #if SEAL_IS_AT_LEAST(4, 1)
     rig.evaluator.mod_reduce_to_next(operand, destination);

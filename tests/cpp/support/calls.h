@@ -25,6 +25,9 @@ void append(std::vector<T> &list, const std::vector<T> &more) {
 /// Moves a ciphertext to the other side of the NTT.
 void transform(const Rig &rig, Ciphertext &operand);
 
+/// Divides by the last prime, with the function that the scheme has for that.
+void divide(const Rig &rig, Ciphertext &operand);
+
 /// mod_reduce_to_next and mod_reduce_to. SEAL 4.0 lacks them and gets mod_switch, which does the same for CKKS alone.
 void mod_reduce_to_next(const Rig &rig, const Ciphertext &operand, Ciphertext &destination);
 void mod_reduce_to(const Rig &rig, const Ciphertext &operand, const seal::parms_id_type &level,

@@ -187,17 +187,10 @@ private:
         // Reading the statistics runs all that is pending.
         const auto count_declined = [&] { return options_.observe_each_step ? calls_declined() : 0; };
         const std::uint64_t declined = count_declined();
-        std::string exception = exception_from([&] {
+        const std::string exception = exception_from([&] {
             step.run({variables_[out], variables_[a], variables_[out].cipher, variables_[a].cipher,
                       variables_[b].cipher, plains_[plain]});
         });
-        if (options_.is_late && is_refused(number, exception)) {
-            const std::string later = exception_from(sealjet::synchronize);
-            exception = later.empty() ? exception : later;
-            // A step of several calls has gone on where stock SEAL stopped.
-            variables_[out] = {rig_.ciphertext(rig_.top())};
-            variables_[a] = {rig_.ciphertext(rig_.top())};
-        }
         trace_.observations.push_back({label_ + ": the exception", exception, {}});
         if (!exception.empty()) {
             ++trace_.exceptions;
@@ -211,15 +204,6 @@ private:
             trace_.observations.push_back(snapshot(label_ + ": plain", plains_[plain]));
         }
         keep_usable(variables_[out]);
-    }
-
-    bool is_refused(std::size_t number, const std::string &exception) {
-        if (const std::vector<std::size_t> *known = options_.refused_steps) {
-            return std::binary_search(known->begin(), known->end(), number);
-        }
-        const bool is_transparent = exception.find("transparent") != std::string::npos;
-        trace_.refused_steps.insert(trace_.refused_steps.end(), is_transparent ? 1 : 0, number);
-        return is_transparent;
     }
 
     /// Without this, most steps would soon throw.

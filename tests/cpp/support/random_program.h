@@ -14,17 +14,12 @@ struct ProgramOptions {
     bool keep_pointers;
     /// The program is mostly arithmetic, and reads no word until its end.
     bool is_quiet = false;
-    /// For SEALJET_TRANSPARENCY=late: the steps in which stock SEAL refuses a transparent result, in order. The program
-    /// synchronizes after each, which has to throw if the step has not, and then replaces what the step has written.
-    const std::vector<std::size_t> *refused_steps = nullptr;
-    bool is_late = false;
 };
 
 struct ProgramTrace {
     /// Each is labelled with the step that made it.
     std::vector<fixtures::Snapshot> observations;
     std::size_t exceptions = 0;
-    std::vector<std::size_t> refused_steps;
     /// The steps that returned although the backend declined a call of theirs.
     std::vector<std::string> declined_steps;
 };

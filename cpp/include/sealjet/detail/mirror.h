@@ -93,7 +93,7 @@ public:
 private:
     friend struct ArrayAccess;
 
-    enum : unsigned char { STALE = 1, TRACKED = 2, EXPOSED = 4, SECRET = 8 };
+    enum : unsigned char { STALE = 1, TRACKED = 2, EXPOSED = 4, SECRET = 8, ROUNDED = 16 };
 
     unsigned flags() const noexcept { return __atomic_load_n(storage_, __ATOMIC_ACQUIRE); }
     void set_flags(unsigned flags) noexcept {
@@ -129,9 +129,12 @@ void fetch(const Words &array);
 template <typename T>
 void fetch(const seal::DynArray<T> & /*array*/) {}
 
-// Under SEALJET_TRANSPARENCY=late, throws SEAL's exception if this thread has read a value that depends on a
-// transparent result.
+// Throws SEAL's exception if this thread has read a value that depends on a transparent result which no call foresaw.
 void throw_if_owed();
+
+// These let the transparency check know a ciphertext again that has been saved and loaded.
+void note_saved(const Words &ciphertext);
+void note_loaded(const Words &ciphertext);
 
 // Spans SEAL's code for a change of size or capacity.
 class Reshape {

@@ -7,12 +7,8 @@ use crate::backend::cpu::kernels::{Column, LinearForm};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::{Shape, SlotValues};
+use crate::math::doubles::{PIECE_BIAS, PIECE_BITS, round_to_pieces};
 use crate::math::slots::{Complex, SlotTables};
-
-/// A coefficient, which is below 2^126 in magnitude, is cut into three signed pieces this many bits apart.
-const PIECE_BITS: u32 = 42;
-/// A piece is kept with this added, so that it is a word.
-const PIECE_BIAS: u64 = 2 << PIECE_BITS;
 
 /// N complex points, whose real parts are the scaled coefficients.
 fn interpolate(cpu: &CpuBackend, values: SlotValues, scale: f64, slots: &SlotTables) -> Scratch {
@@ -60,23 +56,4 @@ pub fn encode(cpu: &CpuBackend, limbs: usize, values: SlotValues, scale: f64, sl
         kernels.dot(words, &pieces, &kernels.row(&LinearForm { constant, own: 0, columns }));
         kernels.forward(words, None);
     });
-}
-
-/// The biased pieces of the nearest integer, lowest first, with ties away from zero. A cast to `i128` would branch.
-#[inline(always)]
-fn round_to_pieces(x: f64) -> [u64; 3] {
-    let (high, rest) = take_multiples(x, 2 * PIECE_BITS);
-    let (middle, rest) = take_multiples(rest, PIECE_BITS);
-    let (low, fraction) = take_multiples(rest, 0);
-    let (up, down) = ((fraction == 0.5) & (x > 0.0), (fraction == -0.5) & (x < 0.0));
-    [low.wrapping_add(up.into()).wrapping_sub(down.into()), middle, high]
-}
-
-/// The biased count of `2^bits` that is nearest to `x`, and the exact rest. The count is at most 2^42 in magnitude.
-#[inline(always)]
-fn take_multiples(x: f64, bits: u32) -> (u64, f64) {
-    // The sum's last place has the weight 2^bits.
-    let rounder = (3u128 << bits) as f64 * (1u64 << 51) as f64;
-    let sum = x + rounder;
-    (sum.to_bits().wrapping_sub(rounder.to_bits() - PIECE_BIAS), x - (sum - rounder))
 }
