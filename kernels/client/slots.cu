@@ -3,8 +3,8 @@
 // Numbers". Each floating-point operation is one that SEAL performs, on the same operands, so these kernels must be
 // compiled without FMA contraction.
 //
-// The FFT works in place on N complex "points" in device memory. Grids have one dimension, and each kernel says what a
-// thread takes.
+// The FFT works in place on N complex "points" in device memory. Each kernel says what a thread takes. The second
+// dimension of a grid is the messages of a batch, whose points come one after another.
 #include "conversion/composition.cuh"
 #include "transform/rounds.cuh"
 
@@ -19,7 +19,7 @@ DEVICE double2 complex_product(double2 a, double2 b) {
 }
 
 struct Slots {
-    double *values;
+    double *values[MOST_ENTRIES];
     double2 *points;
     const u32 *positions;
     u32 count;
@@ -30,22 +30,25 @@ struct Slots {
 KERNEL(place_slots, Slots, SLOT_THREADS, 4) {
     const u32 slot = thread_number();
     const u32 position = load_constant(params.positions + slot);
+    const u32 degree = 2 * gridDim.x * SLOT_THREADS;
+    const double *values = params.values[blockIdx.y];
+    double2 *points = params.points + blockIdx.y * degree;
     await_operands();
     double2 value = {0.0, 0.0};
     if (slot < params.count && params.is_complex != 0) {
-        value = load(reinterpret_cast<const double2 *>(params.values) + slot);
+        value = load(reinterpret_cast<const double2 *>(values) + slot);
     } else if (slot < params.count) {
-        value.x = load(params.values + slot);
+        value.x = load(values + slot);
     }
-    params.points[position] = value;
-    params.points[2 * gridDim.x * SLOT_THREADS - 1 - position] = {value.x, -value.y};
+    points[position] = value;
+    points[degree - 1 - position] = {value.x, -value.y};
 }
 
 // Reads each slot from its point. A thread takes one slot.
 KERNEL(gather_slots, Slots, SLOT_THREADS, 4) {
     const u32 position = load_constant(params.positions + thread_number());
     await_operands();
-    reinterpret_cast<double2 *>(params.values)[thread_number()] = load(params.points + position);
+    reinterpret_cast<double2 *>(params.values[0])[thread_number()] = load(params.points + position);
 }
 
 // Up to three stages of the FFT, in place. A thread takes eight points that are 2^log_gap apart.
@@ -64,7 +67,7 @@ struct FftRound {
 KERNEL(fft_round, FftRound, SLOT_THREADS, 4) {
     const u32 group = thread_number() >> params.log_gap;
     const u32 log_groups = params.log_degree - params.log_gap - 3;
-    double2 *own = params.points + (group << (params.log_gap + 3)) + (thread_number() & ((1U << params.log_gap) - 1));
+    double2 *own = params.points + (blockIdx.y << params.log_degree) + (group << (params.log_gap + 3)) + (thread_number() & ((1U << params.log_gap) - 1));
     double2 points[8];
     await_operands();
     repeat<8>([&](int i) { points[i] = load(own + (i << params.log_gap)); });

@@ -14,7 +14,7 @@ constexpr u32 MOST_REPORTED = 64;
 // The most primes that kernel parameters have room for.
 constexpr u32 MOST_LIMBS = 64;
 
-// The most polynomials with seeds or arrays of their own that one launch takes.
+// The most polynomials or products with seeds or arrays of their own that one launch takes.
 constexpr u32 MOST_ENTRIES = 32;
 
 // A twiddle is a Shoup pair for an integer prime, and a double in [-q/2, q/2] for a floating one.

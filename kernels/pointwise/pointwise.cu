@@ -129,21 +129,22 @@ KERNEL(divide_words, DivideWords, PAIR_THREADS, 4) {
     });
 }
 
-// For each polynomial, `len` coefficients modulo a small modulus. The rest are zero.
+// The layout of a plaintext: `len` coefficients modulo a small modulus. The rest are zero.
 struct Plain {
-    const u64 *words;
     BarrettModulus modulus;
     u64 len;
 
-    DEVICE u64 word(int side) const {
+    DEVICE u64 word(const u64 *words, int side) const {
         const u32 index = Output::index() + side;
-        return index < len ? load(words + blockIdx.z * len + index) : 0;
+        return index < len ? load(words + index) : 0;
     }
 };
 
 struct LiftPlain {
     Output output;
     Plain plain;
+    // One for each polynomial.
+    const u64 *sources[MOST_ENTRIES];
     u64 factor;
     u32 is_centred;
     u32 padding;
@@ -155,7 +156,7 @@ KERNEL(lift, LiftPlain, PAIR_THREADS, 4) {
     const BarrettModulus modulus = params.output.modulus();
     await_operands();
     params.output.store(blockIdx.z, [&](int side) {
-        const u64 word = multiply_add(params.plain.word(side), params.factor, 0, params.plain.modulus);
+        const u64 word = multiply_add(params.plain.word(params.sources[blockIdx.z], side), params.factor, 0, params.plain.modulus);
         return params.is_centred != 0 ? reduce_centred(word, params.plain.modulus.value, modulus)
                                       : reduce(word, modulus);
     });
@@ -165,6 +166,7 @@ KERNEL(lift, LiftPlain, PAIR_THREADS, 4) {
 struct AddScaledPlain {
     Output output;
     Polys source;
+    const u64 *words;
     Plain plain;
     const u64 *quotients;
     u64 remainder;
@@ -180,7 +182,7 @@ KERNEL(add_scaled_plain, AddScaledPlain, PAIR_THREADS, 4) {
         if (blockIdx.z != 0) {
             return own[side];
         }
-        const u64 word = params.plain.word(side);
+        const u64 word = params.plain.word(params.words, side);
         Wide excess = {(params.plain.modulus.value + 1) / 2, 0};
         multiply_accumulate(excess, word, params.remainder);
         const u64 scaled = multiply_add(word, load_constant(params.quotients + blockIdx.y),
@@ -203,6 +205,7 @@ KERNEL(fill, Fill, PAIR_THREADS, 4) {
 
 struct RoundPoints {
     Output output;
+    // N for each polynomial.
     const double2 *points;
 };
 
@@ -210,8 +213,9 @@ struct RoundPoints {
 KERNEL(round_points, RoundPoints, PAIR_THREADS, 4) {
     const BarrettModulus modulus = params.output.modulus();
     await_operands();
-    params.output.store(0, [&](int side) {
-        const double real = load(params.points + Output::index() + side).x;
+    const double2 *points = params.points + (u64(blockIdx.z) << params.output.target.log_degree);
+    params.output.store(blockIdx.z, [&](int side) {
+        const double real = load(points + Output::index() + side).x;
         // Both subtractions are exact: each only drops leading bits.
         const double whole = trunc(fabs(real));
         const double high = trunc(whole * 0x1p-64);

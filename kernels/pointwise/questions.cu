@@ -5,14 +5,31 @@
 struct ReportWords {
     Witness witness;
     u64 count;
-    const u64 *polys[MOST_REPORTED];
+    const u64 *words[MOST_REPORTED];
 };
 
-// A thread reports the leading word of one polynomial. The grid is one block.
+// A thread reports one word. The grid is one block.
 KERNEL(report_words, ReportWords, MOST_REPORTED, 1) {
     await_operands();
     if (threadIdx.x < params.count) {
-        params.witness.report(threadIdx.x, 0, 0, load(params.polys[threadIdx.x]));
+        params.witness.report(threadIdx.x, 0, 0, load(params.words[threadIdx.x]));
+    }
+}
+
+struct ReportList {
+    Witness witness;
+    u64 count;
+    // The address of each word.
+    const u64 *list;
+};
+
+// As report_words, for more words than the parameter has room for. The grid has a thread for each.
+KERNEL(report_list, ReportList, MOST_REPORTED, 1) {
+    const u32 place = blockIdx.x * MOST_REPORTED + threadIdx.x;
+    await_operands();
+    if (place < params.count) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the host has uploaded the addresses as words.
+        params.witness.report(place, 0, 0, load(reinterpret_cast<const u64 *>(load_constant(params.list + place))));
     }
 }
 

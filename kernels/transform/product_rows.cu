@@ -8,13 +8,17 @@
 struct ProductRows {
     // Operands of at most two polynomials each, after their column pass. With no second operand, the first is squared.
     Polys source;
+    // The products, one after another.
     Polys target;
     Base base;
     u32 first_count;
     u32 second_count;
+    // For each product, the polynomial of the source at which its first operand starts, plus 2^16 times its second's.
+    u32 starts[MOST_ENTRIES];
 };
 
-// The forward row pass, the tensor product and the inverse row pass, with a team for each polynomial.
+// The forward row pass, the tensor product and the inverse row pass, with a team for each polynomial. The grid's third
+// dimension is the products.
 KERNEL(product_rows, ProductRows, 4 * ROW_THREADS, 4) {
     const u32 limb = blockIdx.y;
     with_row_pass<4>(params.base[limb], [&](auto field, auto pass) {
@@ -23,13 +27,16 @@ KERNEL(product_rows, ProductRows, 4 * ROW_THREADS, 4) {
         const bool has_operand = poly < params.first_count + params.second_count;
         const u32 second_start = params.second_count == 0 ? 0 : params.first_count;
         const u32 second_count = params.second_count == 0 ? params.first_count : params.second_count;
-        const bool has_result = poly < params.first_count + second_count - 1;
+        const u32 result_count = params.first_count + second_count - 1;
+        const bool has_result = poly < result_count;
+        const u32 starts = params.starts[blockIdx.z];
+        const u32 source = poly < params.first_count ? (starts & 0xffff) + poly : (starts >> 16) + poly - params.first_count;
 
         typename Arithmetic::Value values[ROW_WORDS] = {};
         pass.stage_forward_twiddles();
         await_operands();
         if (has_operand) {
-            pass.load_outer(values, params.source.limb(poly, limb));
+            pass.load_outer(values, params.source.limb(source, limb));
         }
         block_barrier();
         pass.forward(values, has_operand);
@@ -56,7 +63,7 @@ KERNEL(product_rows, ProductRows, 4 * ROW_THREADS, 4) {
         block_barrier();
         pass.inverse(values, has_result);
         if (has_result) {
-            pass.store_outer(values, params.target.limb(poly, limb));
+            pass.store_outer(values, params.target.limb(blockIdx.z * result_count + poly, limb));
         }
     });
 }

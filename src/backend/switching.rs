@@ -11,9 +11,9 @@ use super::Shape;
 pub struct Switch<'a, Words: ?Sized> {
     /// At most [`super::MOST_KEY_DIGITS`].
     pub limbs: usize,
-    /// Empty for relinearizations. Rotations have one element for all, or one each.
+    /// Empty for relinearizations. Rotations have an element for each key.
     pub elements: &'a [u32],
-    /// An entry for each limb, and with several elements that many for each. An entry is two polynomials in NTT form
+    /// An entry for each limb, of one key for all or of one for each. An entry is two polynomials in NTT form
     /// over the whole chain.
     pub key: &'a [&'a Words],
     /// Each result is divided by its last prime too. That is for chains in NTT form.
@@ -64,8 +64,12 @@ impl<Words: ?Sized> Switch<'_, Words> {
         Shape { polys: if self.elements.is_empty() { 3 } else { 2 }, limbs: self.limbs }
     }
 
+    pub fn keys(self) -> usize {
+        self.key.len() / self.limbs
+    }
+
     pub fn has_several_keys(self) -> bool {
-        self.elements.len() > 1
+        self.keys() > 1
     }
 }
 

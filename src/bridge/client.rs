@@ -5,6 +5,7 @@ use crate::backend::client::{Generator, Seed, SwitchedKey};
 use crate::backend::cpu::{BatchLayout, BatchSlots, BatchValues};
 use crate::client::{self, Draw, Entry, Randomness};
 use crate::error::Result;
+use crate::math::chain::Form;
 
 pub use crate::math::rounds_to_nearest;
 
@@ -61,10 +62,10 @@ pub fn make_keys(site: Site, secret: &[u64], entries: &[KeyEntry], draws: &[ffi:
     })
 }
 
-pub fn expand_seed(site: Site, target: Array, stream: &Stream) -> Result<bool> {
+pub fn expand_seed(site: Site, target: Array, stream: &Stream, is_ntt_form: bool) -> Result<bool> {
     // This leaves only what the public seed gives. Kept loads are in wiping pools, and must not turn wiping on.
     let target = Array { is_wiped: false, ..target };
-    site.run(Some(target), &[], |request| request.expand_seed(&stream.seed()))
+    site.run(Some(target), &[], |request| request.expand_seed(&stream.seed(), Form::of(is_ntt_form)))
 }
 
 pub fn decrypt(

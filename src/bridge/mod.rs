@@ -346,7 +346,7 @@ mod ffi {
             is_seeded: bool,
         ) -> Result<bool>;
         fn make_keys(site: Site, secret: &[u64], entries: &[KeyEntry], draws: &[Draw], drawn: &[i8]) -> Result<bool>;
-        fn expand_seed(site: Site, target: Array, stream: &Stream) -> Result<bool>;
+        fn expand_seed(site: Site, target: Array, stream: &Stream, is_ntt_form: bool) -> Result<bool>;
         fn decrypt(
             site: Site,
             target: Array,

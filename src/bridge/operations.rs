@@ -37,7 +37,7 @@ pub fn new_context(parameters: Parameters) -> Result<*mut Context> {
         let primes = parameters.primes.iter().zip(parameters.roots);
         let chain = Chain {
             scheme,
-            form: if parameters.is_ntt_form { Form::Ntt } else { Form::Coefficient },
+            form: Form::of(parameters.is_ntt_form),
             log_degree: parameters.log_degree,
             primes: primes.map(|(&prime, &root)| NttPrime { modulus: Modulus::new(prime), root }).collect(),
             plain_modulus: (scheme != Scheme::Ckks).then(|| Modulus::new(parameters.plain_modulus)),

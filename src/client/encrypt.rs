@@ -6,12 +6,16 @@ use super::client_op::ClientOp;
 use crate::backend::client::{BINOMIAL_BYTES, Client, Expansion, Noise, Seed};
 use crate::error::Result;
 use crate::ir::Moduli;
+use crate::math::chain::Form;
 use crate::request::Request;
-use crate::stats::Outcome;
+use crate::stats::{Outcome, STATS, Shortcut};
 use crate::store::{self, HostMut};
+use crate::system::memory;
 
 /// A symmetric encryption takes its public seed from the start of its generator's stream, and its noise after that.
 const SEED_BYTES: u64 = 64;
+/// Fewer words are expanded in about the time that putting it off takes.
+const LEAST_UNEXPANDED_WORDS: usize = 4096;
 
 /// What one of the program's generators gave for one encryption.
 pub enum Randomness<'a> {
@@ -63,16 +67,27 @@ impl<Array: HostMut> Request<'_, Array> {
         self.run_now(ClientOp::EncryptSymmetric { len, secret, draw, is_seeded })
     }
 
-    /// Writes the second polynomial of a ciphertext that is being loaded. Its first is on the host, so this is too.
-    pub fn expand_seed(self, seed: &Seed) -> Result<Outcome> {
+    /// Sees to the second polynomial of a ciphertext in `form` that is being loaded.
+    ///
+    /// In NTT form it is left to whoever needs it first, which may be a device or nobody. In coefficient form, the
+    /// transparency check would need it at once.
+    pub fn expand_seed(self, seed: &Seed, form: Form) -> Result<Outcome> {
         let (policy, target) = (self.setup.policy, self.target.expect("a ciphertext is being loaded"));
-        let expand = |target: &mut [u64]| {
-            self.context.cpu(policy).expand(self.shape.limbs, &mut [Expansion { seed, target, poly: 1 }])
-        };
+        let cpu = self.context.cpu(policy);
         store::access(target, true, false, policy.pointers)?;
         // Checking the first polynomial now spares a later check of both.
         let (len, bounds) = (target.len(), self.context.bounds(Moduli::Level(self.shape.limbs)));
         let bounds = bounds.hold_all(&target.words()[..len / 2]).then_some(bounds);
+        let can_wait = form == Form::Ntt
+            && len >= LEAST_UNEXPANDED_WORDS
+            && !(target.is_wiped() || target.mirror().is_held(policy.pointers) || memory::was_tight());
+        if let Some(bounds) = bounds.filter(|_| can_wait)
+            && let Some(leading_word) = cpu.leading_uniform_word(seed)
+        {
+            STATS.count_shortcut(Shortcut::UnexpandedLoad, 1);
+            return store::leave_unexpanded(target, bounds, leading_word, (seed, cpu)).map(|()| Outcome::Host);
+        }
+        let expand = |target: &mut [u64]| cpu.expand(self.shape.limbs, &mut [Expansion { seed, target, poly: 1 }]);
         store::write_on_host(target, (len, bounds), true, policy.pointers, expand)?;
         target.mirror().note_seed(seed);
         Ok(Outcome::Host)

@@ -17,10 +17,27 @@ const MOST_BATCH_STEPS: usize = 256;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Kind<'a> {
-    Sum { limbs: usize },
-    Transform { to_ntt_form: bool, shape: Shape },
-    Division { shape: Shape },
-    KeySwitch { element: Option<u32>, shape: Shape, key: &'a [Id], rescales: bool },
+    Sum {
+        limbs: usize,
+    },
+    Transform {
+        to_ntt_form: bool,
+        shape: Shape,
+    },
+    Division {
+        shape: Shape,
+    },
+    /// BFV products of two polynomials by two, lifts of plaintexts, or encodings.
+    Listed {
+        op: Op,
+        shape: Shape,
+    },
+    KeySwitch {
+        element: Option<u32>,
+        shape: Shape,
+        key: &'a [Id],
+        rescales: bool,
+    },
 }
 
 fn kind(step: &Step) -> Option<Kind<'_>> {
@@ -32,6 +49,8 @@ fn kind(step: &Step) -> Option<Kind<'_>> {
         Some(Op::DivideByLastPrime) => Kind::Division { shape },
         Some(Op::Relinearize) => Kind::KeySwitch { element: None, shape, key, rescales },
         Some(Op::ApplyGalois { element }) => Kind::KeySwitch { element: Some(element), shape, key, rescales },
+        Some(op @ Op::MultiplyBehz { factor_polys: 2 }) if shape.polys == 2 => Kind::Listed { op, shape },
+        Some(op @ (Op::TransformPlain { .. } | Op::Encode)) => Kind::Listed { op, shape },
         Some(_) => return None,
     })
 }
@@ -66,7 +85,9 @@ pub fn batches_for_device<'a>(
         let transforms = step.op.as_ref().filter(|_| !is_hoisted).map_or(0, |op| op.transforms(chain, shape));
         let bytes = 8 * transforms.max(shape.polys * shape.limbs) * chain.degree();
         let budget = if step.switches_keys() { MOST_SWITCH_BYTES } else { MOST_BATCH_BYTES };
-        (budget.min(room / 64) / bytes).clamp(1, MOST_BATCH_STEPS)
+        let most =
+            if matches!(kind(step), Some(Kind::Listed { .. })) { gpu::MOST_LISTED_STEPS } else { MOST_BATCH_STEPS };
+        (budget.min(room / 64) / bytes).clamp(1, most)
     };
     let (mut all, mut lone) = (Vec::new(), Vec::new());
     for alike in batches(steps, |step| Some((step.context, kind(step)?))) {

@@ -10,7 +10,7 @@ use super::schedule::Schedule;
 use super::step::{Step, Weight};
 use super::switch_sums::{Kind, merge_divisions, sum_switches};
 use crate::backend::gpu;
-use crate::ir::{Graph, Id};
+use crate::ir::{Flags, Graph, Id};
 use crate::math::chain::{Chain, Form};
 use crate::settings::Policy;
 use crate::stats::Shortcut;
@@ -68,6 +68,22 @@ impl Program {
             shortcuts: rewritten.shortcuts,
             graph,
         }
+    }
+
+    /// The most memory that the steps' results take at once, if each is let go of after its last use.
+    pub fn peak_bytes(&self, chains: &[&Chain]) -> usize {
+        let (mut bytes, mut live, mut peak) = (vec![0; self.schedule.values], 0, 0);
+        for wave in &self.schedule.waves {
+            for step in &wave.steps {
+                let degree = chains[step.context].degree();
+                bytes[step.result] = 8 * step.source.shape.words(degree).max(step.result_shape().words(degree));
+                live += bytes[step.result];
+            }
+            peak = peak.max(live);
+            let is_kept = |id: Id| id < self.graph.nodes.len() && self.graph.has(id, Flags::WANTED);
+            live -= wave.last_uses.iter().filter(|&&id| !is_kept(id)).map(|&id| bytes[id]).sum::<usize>();
+        }
+        peak
     }
 
     /// The steps for `target`. Another backend can run them too, only less quickly.

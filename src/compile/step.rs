@@ -103,6 +103,14 @@ impl Step {
     }
 }
 
+/// The values that the steps read, in order and once each.
+pub fn distinct_reads(steps: &[&Step]) -> Vec<Id> {
+    let mut reads = Vec::from_iter(steps.iter().flat_map(|step| step.reads()));
+    reads.sort_unstable();
+    reads.dedup();
+    reads
+}
+
 /// The words of each weight. `residues(id)` are those of the constant at node `id`.
 pub fn bind_weights<'a>(weights: &[Weight], chains: &[&Chain], residues: impl Fn(Id) -> &'a [u64]) -> Vec<Arc<[u64]>> {
     let mut all = Vec::<Arc<[u64]>>::with_capacity(weights.len());

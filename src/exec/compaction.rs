@@ -1,11 +1,11 @@
 //! The results of a batch share one block of device memory, which goes back to the pool with the last of them. Once most
 //! have gone, this moves the rest to blocks of their own.
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::backend::gpu::{Device, DeviceArray, Session};
+use crate::backend::gpu::{Device, Session, SharedBlock};
 use crate::backend::{Backend, Shape};
 use crate::context::Context;
 use crate::error::Result;
@@ -24,27 +24,40 @@ struct Batches {
     new_bytes: usize,
 }
 
-/// Results of one shape in one block.
+/// The results of one batch that share blocks.
 pub struct Batch {
-    pub device: &'static Device,
-    pub context: Weak<Context>,
+    device: &'static Device,
+    context: Weak<Context>,
+    bytes: usize,
+    parts: Vec<Part>,
+}
+
+pub struct Part {
+    pub result: Weak<Content>,
     pub shape: Shape,
-    pub bytes: usize,
-    pub results: Vec<Weak<Content>>,
+    pub block: SharedBlock,
 }
 
 impl Batch {
-    fn is_mostly_gone(&self) -> bool {
-        2 * self.results.iter().filter(|result| result.strong_count() > 0).count() < self.results.len()
+    pub fn new(device: &'static Device, context: &Arc<Context>, parts: Vec<Part>) -> Self {
+        let bytes = parts.iter().map(|part| 8 * part.shape.words(context.chain.degree())).sum();
+        Self { device, context: Arc::downgrade(context), bytes, parts }
+    }
+
+    /// Takes out the results that have gone, and returns those whose block has lost most of its others.
+    fn take_survivors(&mut self) -> Self {
+        self.parts.retain(|part| part.result.strong_count() > 0);
+        let parts = self.parts.extract_if(.., |part| part.block.is_mostly_gone()).collect();
+        Self { context: self.context.clone(), parts, ..*self }
     }
 
     fn move_survivors(&self, policy: Policy) -> Result<()> {
         let Some(context) = self.context.upgrade().filter(|_| self.device.is_usable()) else { return Ok(()) };
-        for content in self.results.iter().filter_map(Weak::upgrade) {
-            let Some(part) = content.replica_on(self.device).filter(DeviceArray::is_part) else { continue };
-            let (tables, mut moved) = (context.tables(self.device, policy), DeviceArray::default());
+        for (content, shape) in self.parts.iter().filter_map(|part| Some((part.result.upgrade()?, part.shape))) {
+            let Some(part) = content.replica_on(self.device).filter(|array| array.block().is_some()) else { continue };
+            let (tables, mut moved) = (context.tables(self.device, policy), Default::default());
             let session = Session::new(&tables)?;
-            session.keep_limbs(self.shape, Some(&part), self.shape.limbs, &mut moved)?;
+            session.keep_limbs(shape, Some(&part), shape.limbs, &mut moved)?;
             session.finish([&mut moved])?;
             content.store_on_device(moved);
             STATS.count_shortcut(Shortcut::CompactedResult, 1);
@@ -58,7 +71,9 @@ pub fn note(batch: Batch, policy: Policy) {
     let (mut batches, mut sparse) = (BATCHES.lock(), Vec::new());
     batches.new_bytes += batch.bytes;
     if batches.new_bytes >= LEAST_NEW_BYTES.min(batch.device.room() / 8).max(batches.old_bytes / 4) {
-        sparse.extend(batches.all.extract_if(.., |batch| batch.is_mostly_gone()));
+        sparse
+            .extend(batches.all.iter_mut().map(Batch::take_survivors).filter(|survivors| !survivors.parts.is_empty()));
+        batches.all.retain(|batch| !batch.parts.is_empty());
         (batches.old_bytes, batches.new_bytes) = (batches.all.iter().map(|batch| batch.bytes).sum(), 0);
     }
     batches.all.push(batch);

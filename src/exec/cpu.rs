@@ -9,8 +9,8 @@ use super::frame::Frame;
 use super::processor::OnCpu;
 use super::steps::Batch;
 use super::switching::KeySwitches;
-use crate::backend::cpu::Workers;
-use crate::compile::{Step, batches, rotated};
+use crate::backend::cpu::{HASH_COST, Workers};
+use crate::compile::{Step, batches, distinct_reads, rotated};
 use crate::error::Result;
 use crate::ir::Id;
 use crate::settings::Policy;
@@ -25,11 +25,14 @@ pub fn batches_for_cpu<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Vec<Vec
 pub fn run(steps: &[&Step], frame: &Frame, policy: Policy) -> Result<Vec<HostWords>> {
     let context = &*frame.contexts[steps[0].context];
     let (processor, degree) = (OnCpu { context, backend: &context.cpu(policy) }, context.chain.degree());
-    let mut operands = vec![None; frame.values.len()];
-    for id in steps.iter().flat_map(|step| step.reads()) {
-        if operands[id].is_none() {
-            operands[id] = Some(frame.content(id).on_host()?);
-        }
+    let (mut operands, reads) = (vec![None; frame.values.len()], distinct_reads(steps));
+    let unexpanded =
+        Vec::from_iter(reads.iter().map(|&id| frame.content(id)).filter(|content| content.is_unexpanded()));
+    // An expansion that fails does so again below.
+    let expansion_cost = HASH_COST * 8 * steps[0].source.shape.limbs * degree;
+    Workers::new(policy.threads).for_each_step(unexpanded, expansion_cost, |content| _ = content.expand());
+    for id in reads {
+        operands[id] = Some(frame.content(id).on_host()?);
     }
     let words = |id: Id| &operands[id].as_deref().expect("every operand has been brought to the host")[..];
     // A step forms its source in the result's own memory, and works in place there.

@@ -41,7 +41,7 @@ impl Frame {
         self.data.binary_search_by_key(&id, |(id, _)| *id).map_or(&Data::None, |place| &self.data[place].1)
     }
 
-    /// Notes the leading words of a term of a sum of key switches, which is never stored.
+    /// Notes the leading words of a node for the audit, which may not find its value.
     pub fn learn(&self, id: Id, words: Leading) {
         if let Some(witness) = self.witnesses.lock().get_mut(id) {
             *witness = witness.with_words(words);

@@ -36,7 +36,7 @@ pub struct Parts {
     pub outputs: Vec<(Id, Weak<Content>)>,
     /// The inputs that other jobs may still be computing.
     pub awaited: Vec<Id>,
-    /// The job before this one from the same tape. Concluding that first bounds what a thread has in flight.
+    /// The job before this one from the same tape. Concluding that with this one bounds what a thread has in flight.
     pub previous: Option<Arc<Job>>,
     pub peak_bytes: usize,
     /// The part of the host's budget that has been set aside for the job.
@@ -133,7 +133,7 @@ impl Unfinished {
     /// Returns whether all steps have run now.
     fn attempt(&mut self, root: Option<(&Arc<Content>, Demand)>) -> Result<bool> {
         // A failure of that job is reported to whoever needs its values.
-        self.previous.take().inspect(|previous| _ = previous.conclude());
+        let previous = self.previous.take().inspect(|previous| _ = previous.run(None));
         let is_root = |output: &Weak<Content>| root.is_some_and(|(root, _)| std::ptr::eq(output.as_ptr(), &**root));
         let id = self.outputs.iter().find(|(_, output)| is_root(output)).map(|&(id, _)| id);
         let (root, needed) = (id.zip(root.map(|(_, demand)| demand)), id.and_then(|id| self.run.ancestors(id)));
@@ -148,6 +148,8 @@ impl Unfinished {
                 self.run.frame.values[id] = None;
             }
         }
+        // Its audit waits for the device, which by now has this job's steps to go on with.
+        previous.inspect(|previous| _ = previous.conclude());
         outcome.map(|()| needed.is_none())
     }
 

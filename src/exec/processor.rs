@@ -3,9 +3,10 @@
 use std::cell::Cell;
 
 use super::secrets::Secrets;
+use crate::backend::Backend;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::gpu::{DeviceArray, LeadingWords, Session, Tables};
-use crate::backend::switching::Offers;
+use crate::backend::switching::{Method, Offers, Switch};
 use crate::context::Context;
 use crate::error::Result;
 use crate::store::derived::{self, FormWords, Place};
@@ -29,6 +30,30 @@ pub trait Processor {
         targets: &mut [&mut Self::Words],
         steps: impl FnOnce(&Self::Backend, &mut [&mut Self::Words]) -> Result<T>,
     ) -> Result<T>;
+
+    /// Runs a key switch that shares no work, of the one ciphertext that `stack` puts into the target.
+    fn switch_one(
+        &self,
+        switch: Switch<Self::Words>,
+        stack: impl FnOnce(&Self::Backend, &mut Self::Words) -> Result<()>,
+        target: &mut Self::Words,
+    ) -> Result<()> {
+        switch_alone(self, switch, stack, target, ())
+    }
+}
+
+/// `turn` is dropped once the launches are made, and before any wait for their report.
+fn switch_alone<P: Processor + ?Sized, Turn>(
+    processor: &P,
+    switch: Switch<P::Words>,
+    stack: impl FnOnce(&P::Backend, &mut P::Words) -> Result<()>,
+    target: &mut P::Words,
+    turn: Turn,
+) -> Result<()> {
+    processor.compute(&mut [target], |backend, targets| {
+        stack(backend, targets[0])?;
+        backend.switch_keys(switch, Method::Direct, targets[0]).map(|_| drop(turn))
+    })
 }
 
 /// Steps work in place, so each target has room for the longer of its input and its result.
@@ -112,5 +137,24 @@ impl<'a> Processor for OnDevice<'a> {
         let value = steps(&session, targets)?;
         self.report.set(session.finish(targets.iter_mut().map(|target| &mut **target))?);
         Ok(value)
+    }
+
+    fn switch_one(
+        &self,
+        switch: Switch<DeviceArray>,
+        stack: impl FnOnce(&Session<'a>, &mut DeviceArray) -> Result<()>,
+        target: &mut DeviceArray,
+    ) -> Result<()> {
+        let joining = self.tables.joining(switch.limbs);
+        let turn = joining.and_then(|joining| joining.turn_alone());
+        if joining.is_none() || turn.is_some() {
+            return switch_alone(self, switch, stack, target, turn);
+        }
+        self.compute(&mut [target], |session, targets| stack(session, targets[0]))?;
+        match self.tables.join(switch, target) {
+            Some(result) => *target = result,
+            None => switch_alone(self, switch, |_, _| Ok(()), target, ())?,
+        }
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::evidence::Evidence;
 use super::frame::Frame;
 use super::placement::{outcome_on, surviving};
 use super::route::{self, Estimate};
@@ -24,6 +25,7 @@ pub struct Run {
     pub program: Arc<Program>,
     pub frame: Frame,
     pub setup: &'static Setup,
+    pub evidence: Evidence,
     /// The memory that the steps' results may take at once.
     peak_bytes: usize,
     /// It is fixed by the first attempt, since it numbers the temporaries.
@@ -37,7 +39,17 @@ pub struct Run {
 impl Run {
     pub fn new(program: Arc<Program>, frame: Frame, setup: &'static Setup, peak_bytes: usize) -> Self {
         let (schedule, is_stored, outcome) = (None, Vec::new(), Outcome::Cpu);
-        Self { program, frame, setup, peak_bytes, schedule, is_stored, waves_done: 0, outcome }
+        Self {
+            program,
+            frame,
+            setup,
+            evidence: Evidence::default(),
+            peak_bytes,
+            schedule,
+            is_stored,
+            waves_done: 0,
+            outcome,
+        }
     }
 
     pub fn is_stored(&self, id: Id) -> bool {
@@ -95,9 +107,14 @@ impl Run {
             self.run_wave(steps, &mut device, root)?;
             if needed.is_none() {
                 self.waves_done += 1;
-                wave.last_uses.iter().filter(|_| !is_audited).for_each(|&id| self.frame.values[id] = None);
+                if is_audited {
+                    self.evidence.retire(&mut self.frame, &self.program.graph, &wave.last_uses);
+                } else {
+                    wave.last_uses.iter().for_each(|&id| self.frame.values[id] = None);
+                }
             }
         }
+        self.evidence.ask();
         Ok(())
     }
 
@@ -151,17 +168,19 @@ impl Run {
         };
         let Some(device::Results { arrays, report }) = results else { return Ok(false) };
         count_batch(batch);
-        let (shares_block, bytes) = (arrays[0].is_part(), 8 * arrays[0].len() * arrays.len());
+        let mut parts = Vec::new();
         for (step, array) in batch.iter().zip(arrays) {
             let content = self.frame.content(step.result);
+            if let Some(block) = array.block() {
+                let part = compaction::Part { result: Arc::downgrade(content), shape: step.result_shape(), block };
+                parts.push(part);
+            }
             report.iter().for_each(|words| content.learn(|known| known.with_words(Leading::of(words.iter().copied()))));
             content.store_on_device(array);
             self.note_stored(step, outcome_on(Some(device)));
         }
-        if shares_block {
-            let (context, shape) = (Arc::downgrade(&self.frame.contexts[batch[0].context]), batch[0].result_shape());
-            let results = batch.iter().map(|step| Arc::downgrade(self.frame.content(step.result))).collect();
-            compaction::note(compaction::Batch { device, context, shape, bytes, results }, policy);
+        if !parts.is_empty() {
+            compaction::note(compaction::Batch::new(device, &self.frame.contexts[batch[0].context], parts), policy);
         }
         Ok(true)
     }

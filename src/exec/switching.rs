@@ -70,6 +70,10 @@ impl KeySwitches {
         target: &mut P::Words,
     ) -> Result<()> {
         let mut choice = self.choose(processor, switch.key)?;
+        if matches!(choice, Choice::Direct) && self.count == 1 {
+            STATS.count_shortcut(Shortcut::MergedDivision, switch.rescales.into());
+            return processor.switch_one(switch, |backend, target| stack(backend, 1, target), target);
+        }
         let mut prepared = SmallVec::<[_; 32]>::new();
         let (method, shortcut) = match &mut choice {
             Choice::Direct => (Method::Direct, switch.rescales.then_some(Shortcut::MergedDivision)),

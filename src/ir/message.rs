@@ -37,6 +37,11 @@ impl Message {
         Self { parts: memory::collect(parts.iter().copied()), is_complex, scale, sketch, is_secret }
     }
 
+    /// Whether one set of launches can encode both.
+    pub fn is_encoded_like(&self, other: &Self) -> bool {
+        (self.parts.len(), self.is_complex, self.scale) == (other.parts.len(), other.is_complex, other.scale)
+    }
+
     pub fn bytes(&self) -> usize {
         size_of_val(&self.parts[..])
     }

@@ -40,6 +40,7 @@ fn has(bits: u8, poly: usize) -> bool {
 }
 
 impl Leading {
+    pub const MOST_WORDS: usize = POLYS;
     pub const ZERO: Self = Self { words: [0; POLYS], known: ALL, absent: ALL };
 
     #[inline]

@@ -17,6 +17,12 @@ pub enum Form {
     Ntt,
 }
 
+impl Form {
+    pub fn of(is_ntt_form: bool) -> Self {
+        if is_ntt_form { Self::Ntt } else { Self::Coefficient }
+    }
+}
+
 /// A modulus chain. A level is a count of leading primes, called its limbs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chain {

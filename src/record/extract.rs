@@ -148,15 +148,30 @@ impl Tape {
 
     /// As [`Self::extract`], for all arrays that are on the tape. Their registers are closed.
     pub fn extract_all(&mut self) -> Option<Arc<Job>> {
-        let nodes = self.registers.open().iter().filter_map(|&index| self.registers.node(index));
-        let roots = SmallVec::<[_; 8]>::from_iter(nodes.filter(|&node| self.op(node) != Some(Op::Fill)));
-        let job = self.make_job(&roots, Scope::Whole);
+        let job = self.make_job(&self.live_values(), Scope::Whole);
         while let Some(&index) = self.registers.open().last() {
             self.close(index);
         }
         self.trim_pledge();
         self.registers_when_due = None;
         job
+    }
+
+    fn live_values(&self) -> SmallVec<[NodeId; 8]> {
+        let nodes = self.registers.open().iter().filter_map(|&index| self.registers.node(index));
+        nodes.filter(|&node| self.op(node) != Some(Op::Fill)).collect()
+    }
+
+    /// Finds out how much memory the calls would really need at once. Most results of a long chain do not overlap.
+    pub fn measure(&mut self) {
+        gate::defer_signals();
+        let Subgraph { graph, frame, origins, .. } = self.subgraph(&self.live_values(), Scope::Whole);
+        origins.iter().for_each(|&origin| self[origin].mark = 0);
+        let messages =
+            frame.data.iter().map(|(_, data)| if let Data::Message(message) = data { message.bytes() } else { 0 });
+        let peak_bytes = Program::new(graph, &frame.chains()).peak_bytes(&frame.chains()) + messages.sum::<usize>();
+        self.excess_bytes = self.result_bytes.saturating_sub(peak_bytes);
+        self.trim_pledge();
     }
 
     /// Closes an open register whose node is stored, or is a constant.
@@ -193,7 +208,9 @@ impl Tape {
         let setup = self.setup.filter(|_| roots.iter().any(|&root| self[root].value.is_none()))?;
         // A flush allocates a good deal, and a handler that calls `exit` must not find `malloc` halfway.
         gate::defer_signals();
-        let peak_before = self.peak_bytes();
+        let measured_peak = self.peak_bytes();
+        self.excess_bytes = 0;
+        let peak_before = if scope == Scope::Whole { measured_peak } else { self.peak_bytes() };
         let Subgraph { mut graph, mut frame, origins, awaited, .. } = self.subgraph(roots, scope);
         let (program, job) = (compile::cached(&mut graph, &frame.chains()), Arc::<Job>::default());
 

@@ -6,6 +6,7 @@ use super::pace;
 use super::registers::{Entry, Open, locate};
 use super::tape::{self, Kind, Tape};
 use super::writer::Writer;
+use crate::backend::cpu::Workers;
 use crate::backend::gpu::Device;
 use crate::error::Result;
 use crate::exec::{self, Job, executor, route};
@@ -29,7 +30,7 @@ const LEAST_WORDS_NOT_COPIED: usize = 1 << 14;
 pub fn make_room(tape: &mut Writer, setup: &Setup, device: Option<&'static Device>) -> Result<()> {
     let is_full = match device {
         Some(_) => is_due(tape, ENOUGH_CALLS_FOR_DEVICE) || strains_device(tape, &setup.policy),
-        None if strains_budget(tape) => return relieve_budget(tape),
+        None if strains_budget(tape) => return relieve_budget(tape, &setup.policy),
         None => is_due(tape, ENOUGH_CALLS_FOR_CPU),
     };
     if is_full { flush_in_background(tape, setup, device) } else { Ok(()) }
@@ -61,14 +62,22 @@ fn strains_budget(tape: &Tape) -> bool {
 }
 
 #[cold]
-fn relieve_budget(tape: &mut Writer) -> Result<()> {
+fn relieve_budget(tape: &mut Writer, policy: &Policy) -> Result<()> {
     tape.unlocked(store::send_home);
-    if strains_budget(tape) {
-        tape.extract_all();
-        let job = tape.latest_job.clone();
-        tape.unlocked(|| job.map_or(Ok(()), |job| job.conclude()).map(|()| store::send_home()))?;
+    if !strains_budget(tape) {
+        return Ok(());
     }
-    Ok(())
+    // The more chains of calls a flush has, the more cores it keeps busy.
+    let estimate = tape.peak_bytes();
+    if tape.result_bytes > estimate / 2 && Workers::new(policy.threads).threads() > 1 {
+        tape.measure();
+        if tape.peak_bytes() <= estimate - estimate / 8 && !strains_budget(tape) {
+            return Ok(());
+        }
+    }
+    tape.extract_all();
+    let job = tape.latest_job.clone();
+    tape.unlocked(|| job.map_or(Ok(()), |job| job.conclude()).map(|()| store::send_home()))
 }
 
 /// A thread has one job in flight at most, so it first waits for the one before, or runs that if no executor has.

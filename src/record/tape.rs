@@ -43,8 +43,10 @@ pub struct Tape {
     /// The settings of the latest call.
     pub setup: Option<&'static Setup>,
     pub calls: usize,
-    /// The memory that the calls' results may need at once, beside the arrays' own.
-    result_bytes: usize,
+    /// The memory of all the calls' results that have to be stored, beside the arrays' own.
+    pub result_bytes: usize,
+    /// By so much a look at the calls' program has shown that to be too high.
+    pub excess_bytes: usize,
     /// The operands that may have to go to a device for the calls.
     pub upload_bytes: usize,
     /// What the tape has set aside of the host's budget.
@@ -140,6 +142,7 @@ impl Tape {
             setup: None,
             calls: 0,
             result_bytes: 0,
+            excess_bytes: 0,
             upload_bytes: 0,
             pledge: budget::PLEDGED.nothing(),
             latest_job: None,
@@ -399,6 +402,8 @@ impl Tape {
     /// The memory that running the calls may take at once.
     #[inline]
     pub fn peak_bytes(&self) -> usize {
-        self.result_bytes + self.registers.charged_bytes() + BYTES_PER_NODE * self.calls
+        self.result_bytes.saturating_sub(self.excess_bytes)
+            + self.registers.charged_bytes()
+            + BYTES_PER_NODE * self.calls
     }
 }

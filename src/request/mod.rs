@@ -103,7 +103,7 @@ impl<'a, Array: HostMut> Request<'a, Array> {
         match Op::of_evaluator(self.operation, &self.context.chain, self.shape, lengths, details) {
             Some(op @ Op::MultiplyPlain { .. }) => self.multiply_by_coefficients(op),
             Some(op @ Op::AddPlain { len, .. }) => self.add_coefficients(op, len),
-            Some(op) => self.run_in(if details.is_ntt_form { Form::Ntt } else { Form::Coefficient }, op.into()),
+            Some(op) => self.run_in(Form::of(details.is_ntt_form), op.into()),
             None => Ok(Outcome::InvalidInput),
         }
     }

@@ -15,6 +15,8 @@ pub enum Shortcut {
     SharedInverse,
     /// A forward transform that was still at hand served another product.
     SharedTransform,
+    /// A BFV product took the extended form of a factor from another product of its batch.
+    SharedFactor,
     /// A product in coefficient form ran as one step with its transforms.
     FusedTransforms,
     /// Primes were dropped from an encoding before it was computed.
@@ -23,12 +25,16 @@ pub enum Shortcut {
     BatchedStep,
     /// A copy shares the value of its source.
     SharedCopy,
-    /// Half of a key's entry was expanded on the device from its seed, and not uploaded.
+    /// A seeded load left its second polynomial to whoever would need it first.
+    UnexpandedLoad,
+    /// Half of a ciphertext or of a key's entry was expanded on the device from its seed, and not uploaded.
     ExpandedSeed,
     /// A load shares the values of an earlier load of the same bytes.
     ReusedLoad,
     /// A rotation took its transformed digits from an earlier rotation of the same ciphertext.
     HoistedRotation,
+    /// A key switch ran in one batch with those of other threads.
+    JoinedSwitch,
     /// A key switch used a prepared key.
     DecomposedKey,
     /// A key switch was a term of a sum that multiplied by its key only once.

@@ -11,10 +11,10 @@ use super::registers::{Pending, Register, Tapes, tapes};
 use super::room::{Home, HostWords, Memory};
 use super::sync::{AtomicU8, Mutex, MutexGuard, pause};
 use crate::backend::client::Seed;
-use crate::backend::cpu::bulk;
+use crate::backend::cpu::{CpuBackend, bulk};
 use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::Result;
-use crate::ir::Shadow;
+use crate::ir::{Leading, Shadow};
 use crate::settings::Pointers;
 use crate::stats::STATS;
 use crate::system::memory;
@@ -317,6 +317,7 @@ impl Locked<'_> {
         let Some(content) = self.value(Some(Demand::Read)).cloned() else { return Ok(()) };
         // In this order, since the words that the array has lent are usually no longer needed afterwards.
         content.finish_and_report(Demand::Read)?;
+        content.expand()?;
         if !self.links.room.as_ref().is_some_and(|room| room.withdraw().is_some() && content.is_in(room)) {
             self.empty_room();
             array.overwrite(&mut |words| {
@@ -517,6 +518,23 @@ pub fn store_copy(target: &mut dyn HostMut, source: &dyn Host, value: Value) -> 
 pub(super) fn store(target: &mut dyn HostMut, value: Value, len: usize, origin: Origin) -> Result<()> {
     let content = Arc::clone(&value);
     make_stale(target, Link::DependsOn(value), len, origin).map(|(home, _)| content.offer_home(home))
+}
+
+/// For a `target` that has just been loaded and is not held. Its first polynomial is within `bounds`. Its second is left
+/// unwritten, and would be the expansion of the `seed`, which starts with `leading_word`.
+pub fn leave_unexpanded(
+    target: &mut dyn HostMut,
+    bounds: &Arc<Bounds>,
+    leading_word: u64,
+    seed: (&Seed, Arc<CpuBackend>),
+) -> Result<()> {
+    target.mirror().lock().detach();
+    let (len, leading) = (target.len(), Leading::of([target.words()[0], leading_word]));
+    let value = Value::unexpanded((bounds, len), leading, seed);
+    let content = Arc::clone(&value);
+    let (home, _) = make_stale(target, Link::DependsOn(value), len, Origin::Copy)?;
+    content.store_on_host(home.take(&content, len).expect("the array has just emptied its room"));
+    Ok(())
 }
 
 /// Gives `target` the words of `result`, which are within `bounds`. On failure, `target` is unchanged.

@@ -85,7 +85,7 @@ bool Call::expand_seed(Ciphertext &target, const seal::UniformRandomGeneratorInf
         return decline(*this);
     }
     return can_compute(*this, level) && compute_at(*this, level, 2, [&](bridge::Site site) {
-               return bridge::expand_seed(site, view(target), stream);
+               return bridge::expand_seed(site, view(target), stream, target.is_ntt_form());
            });
 }
 

@@ -65,6 +65,17 @@ pub fn copy(to: &mut [u64], from: &[u64]) {
     copy_if(to, from, |_, _| true);
 }
 
+/// Fills `to` with the `sources`, one after another.
+pub fn concatenate<'a>(mut to: &mut [u64], sources: impl Iterator<Item = &'a [u64]>) {
+    let words = to.len();
+    let pieces = sources.flat_map(|source| source.chunks(PIECE_WORDS));
+    let pieces = Vec::from_iter(pieces.map(|from| (to.split_off_mut(..from.len()).expect("the sources fit"), from)));
+    all_pieces(words, pieces.into_iter(), |(to, from)| {
+        to.copy_from_slice(from);
+        true
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,7 +27,7 @@ use self::arithmetic::NARROW_BITS;
 pub use self::decisions::{are_zero, is_zero};
 use self::kernels::Kernels;
 pub use self::polynomials::{Polynomials, Term};
-pub use self::random::{ByteSource, Sampler};
+pub use self::random::{ByteSource, HASH_COST, Sampler};
 pub use self::scratch::{Scratch, free_spares, hand_back_spares, wipe};
 pub use self::simd::Simd;
 use self::simd::vectorize;

@@ -9,7 +9,7 @@ use super::params::LOG_ROW;
 use crate::error::Result;
 
 /// Up to so many words, a kernel's time is mostly that of its launch.
-const MOST_LAUNCH_BOUND_WORDS: usize = 1 << 17;
+pub const MOST_LAUNCH_BOUND_WORDS: usize = 1 << 17;
 
 /// Launches the kernels for polynomials of one degree.
 #[derive(Clone, Copy)]

@@ -11,6 +11,7 @@ mod device;
 mod driver;
 #[cfg(feature = "emulator")]
 pub mod emulator;
+mod joining;
 mod kernels;
 mod launcher;
 mod params;
@@ -24,11 +25,11 @@ mod tables;
 #[cfg(all(test, any(feature = "cuda", feature = "emulator")))]
 mod tests;
 
-pub use device::{Device, DeviceArray, LeadingWords};
+pub use device::{Device, DeviceArray, LeadingWords, MOST_PENDING_WORDS, PendingWords, SharedBlock};
 pub use driver::Inventory;
 pub use questions::Census;
 pub use session::Session;
-pub use steps::most_rotations;
+pub use steps::{MOST_LISTED_STEPS, Placing, most_rotations};
 pub use tables::{ConversionTable, TableOptions, Tables};
 
 use crate::error::Result;

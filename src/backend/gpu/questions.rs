@@ -1,11 +1,11 @@
 //! Answers about arrays on the device, with no download: SEAL's transparency check, and its counts of coefficients.
 
-use super::device::{Device, DeviceArray, REPORT_SLOTS, ThreadStreams};
-use super::kernels::{COUNT_WORDS, REPORT_WORDS, SCAN};
+use super::device::{Device, DeviceArray, MOST_PENDING_WORDS, PendingWords, ThreadStreams};
+use super::kernels::{COUNT_WORDS, REPORT_LIST, REPORT_WORDS, SCAN};
 use super::launcher::Launcher;
-use super::params::{Address, CountWords, LOG_ROW, MOST_REPORTED, PAIR_THREADS, ROW, ReportWords, Scan};
+use super::params::{Address, CountWords, LOG_ROW, MOST_REPORTED, PAIR_THREADS, ROW, ReportList, ReportWords, Scan};
+use super::steps::padded;
 use crate::error::Result;
-use crate::stats::STATS;
 use crate::system::memory;
 
 /// What SEAL's plaintexts can be asked about their words.
@@ -21,26 +21,35 @@ impl Device {
     pub fn read_words(&'static self, places: &[(&DeviceArray, usize)]) -> Result<Vec<u64>> {
         read_words(&self.thread_streams()?, places)
     }
+
+    /// The same with no wait, for at most [`MOST_PENDING_WORDS`].
+    pub fn ask_for_words(&'static self, places: &[(&DeviceArray, usize)]) -> Result<PendingWords> {
+        ask_for_words(&self.thread_streams()?, places)
+    }
 }
 
 pub(super) fn read_words(streams: &ThreadStreams, places: &[(&DeviceArray, usize)]) -> Result<Vec<u64>> {
-    let launch = |places: &[(&DeviceArray, usize)]| {
-        let mut polys = [0; _];
-        for (address, &(array, index)) in polys.iter_mut().zip(places) {
-            assert!(index < array.len(), "the word lies within the array");
-            *address = streams.address(array.buffer())? + 8 * index as u64;
-        }
-        let report = streams.open_report(places.len())?;
-        let params = ReportWords { witness: report.address, count: places.len() as u64, polys };
-        Launcher { streams, log_degree: LOG_ROW }.launch(REPORT_WORDS, [1; 3], params).map(|()| report)
+    let pending = places.chunks(MOST_PENDING_WORDS).map(|places| ask_for_words(streams, places));
+    let words = pending.collect::<Result<Vec<_>>>()?.into_iter().map(PendingWords::wait);
+    Ok(words.collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn ask_for_words(streams: &ThreadStreams, places: &[(&DeviceArray, usize)]) -> Result<PendingWords> {
+    let address = |&(array, index): &(&DeviceArray, usize)| {
+        assert!(index < array.len(), "the word lies within the array");
+        Ok(streams.address(array.buffer())? + 8 * index as u64)
     };
-    let mut words = Vec::with_capacity(places.len());
-    for round in places.chunks(REPORT_SLOTS * MOST_REPORTED) {
-        for report in round.chunks(MOST_REPORTED).map(launch).collect::<Result<Vec<_>>>()? {
-            words.extend(STATS.wait(|| streams.await_report(report))?.expect("a round has a slot for each report"));
-        }
+    let (addresses, count) = (places.iter().map(address).collect::<Result<Vec<_>>>()?, places.len() as u64);
+    let launcher = Launcher { streams, log_degree: LOG_ROW };
+    if addresses.len() <= MOST_REPORTED {
+        let words = padded(addresses);
+        return streams.send_words(places.len(), |witness| {
+            launcher.launch(REPORT_WORDS, [1; 3], ReportWords { witness, count, words })
+        });
     }
-    Ok(words)
+    let (list, grid) = (streams.upload(&addresses)?, [addresses.len().div_ceil(MOST_REPORTED) as u32, 1, 1]);
+    let params = ReportList { witness: 0, count, list: streams.address(&list)? };
+    streams.send_words(places.len(), |witness| launcher.launch(REPORT_LIST, grid, ReportList { witness, ..params }))
 }
 
 impl DeviceArray {

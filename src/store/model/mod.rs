@@ -4,8 +4,8 @@
 #![allow(clippy::duplicate_mod)]
 
 mod array;
-#[allow(dead_code)]
-#[path = "../content.rs"]
+#[allow(dead_code, unused_imports)]
+#[path = "../content/mod.rs"]
 mod content;
 #[allow(dead_code)]
 #[path = "../mirror.rs"]

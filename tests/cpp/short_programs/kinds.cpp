@@ -111,6 +111,8 @@ const std::vector<Kind> &kinds() {
         KIND("the other plaintext = plain", 1, o.other_plain() = o.some_plain()),
 
         KIND("load x from a", 2, const auto bytes = saved(o.a()); load(o.out(), o.rig(), bytes)),
+        KIND("load x from a's first polynomial and a seed", 2, const auto bytes = seeded(o.a(2), o.random().word());
+             load(o.out(), o.rig(), bytes)),
         KIND("save and load plain", 2, const auto bytes = saved(o.some_plain()); load(o.plain(), o.rig(), bytes)),
         KIND("read a", 1, read(o, o.a())),
         KIND("read plain", 1, read(o, o.some_plain())),

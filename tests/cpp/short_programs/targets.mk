@@ -10,7 +10,7 @@ everywhere := fused_call,fused_source,scalar,limb_view,shared_transform,fused_tr
 test-short-programs: build-tests
 	SEALJET_BACKEND=cpu $(short_programs) --count=120000 --expect=$(everywhere),shared_copy,shared_inverse,summed_switch
 	SEALJET_BACKEND=cpu SEALJET_SIMD=scalar $(short_programs) --first=120000 --count=20000 --expect=hoisted_rotation
-	SEALJET_BACKEND=emulated $(short_programs) --family=device --count=1500 --expect=device_calls,$(everywhere),merged_division
+	SEALJET_BACKEND=emulated $(short_programs) --family=device --count=1500 --expect=device_calls,$(everywhere),merged_division,expanded_seed
 	SEALJET_BACKEND=emulated $(short_programs) --family=capped --count=1280 --expect=device_calls,evicted_bytes
 
 short-programs: build-tests

@@ -111,6 +111,14 @@ void multiply_by_transformed(const Rig &rig, Ciphertext &operand, const Plaintex
     }
 }
 
+std::string seeded(Ciphertext ciphertext, std::uint64_t seed) {
+    const seal::UniformRandomGeneratorInfo generator(seal::prng_type::blake2xb, {seed});
+    const std::string bytes = saved(generator);
+    *ciphertext.data(1) = UINT64_MAX;
+    std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char *>(ciphertext.data(1) + 1));
+    return saved(ciphertext);
+}
+
 bool has_next_level(const Rig &rig, const seal::parms_id_type &level) {
     return level != rig.context.last_parms_id();
 }

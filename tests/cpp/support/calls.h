@@ -36,6 +36,9 @@ void mod_reduce_to(const Rig &rig, const Ciphertext &operand, const seal::parms_
 /// multiply_plain_inplace by a plaintext in NTT form. SEAL 4.0 leaves the ciphertext's transforms to the caller.
 void multiply_by_transformed(const Rig &rig, Ciphertext &operand, const Plaintext &plain);
 
+/// The saved bytes of a ciphertext of two polynomials, with the expansion of a seed in place of its second.
+std::string seeded(Ciphertext ciphertext, std::uint64_t seed);
+
 bool has_next_level(const Rig &rig, const seal::parms_id_type &level);
 
 /// The largest usual CKKS scale that leaves room for values up to 4 at a level.

@@ -31,6 +31,16 @@ pub fn expand(cpu: &CpuBackend, limbs: usize, expansions: &mut [Expansion<[u64]>
     });
 }
 
+impl CpuBackend {
+    /// The first word of a seed's expansion. `None` if the sampler rejects the stream's first word.
+    pub fn leading_uniform_word(&self, seed: &Seed) -> Option<u64> {
+        let (q, mut bytes) = (self.chain.modulus(0), [0; WORD_BYTES]);
+        fill(self.simd, seed, 0, &mut bytes);
+        let word = u64::from_le_bytes(bytes);
+        (!uniform_rejects(word < q.uniform_limit())).then(|| q.reduce(word))
+    }
+}
+
 /// The work of expanding one limb, in modular products.
 pub fn limb_cost(cpu: &CpuBackend) -> usize {
     HASH_COST * WORD_BYTES * cpu.degree()

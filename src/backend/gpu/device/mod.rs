@@ -6,6 +6,7 @@
 
 mod allowance;
 mod idle;
+mod pending_words;
 mod pool;
 mod report;
 mod staging;
@@ -19,9 +20,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-pub use self::pool::Buffer;
+pub use self::pending_words::{MOST_PENDING_WORDS, PendingWords};
 use self::pool::Pool;
-pub use self::report::{LeadingWords, Report, SLOTS as REPORT_SLOTS};
+pub use self::pool::{Buffer, SharedBlock};
+pub use self::report::{LeadingWords, Report};
 use self::staging::Staging;
 use self::stream::Stream;
 use self::thread_streams::PairState;
@@ -39,6 +41,7 @@ pub struct Device {
     streams: [OnceCell<Stream>; 2 * STREAM_PAIRS],
     pairs: [OnceCell<Mutex<PairState>>; STREAM_PAIRS],
     wide_staging: Mutex<Staging>,
+    idle_word_blocks: Mutex<Vec<pending_words::Block>>,
     pool: Pool,
     memory_cap: AtomicUsize,
     is_closed: AtomicBool,
@@ -63,6 +66,7 @@ impl Device {
             streams: std::array::from_fn(|_| OnceCell::new()),
             pairs: std::array::from_fn(|_| OnceCell::new()),
             wide_staging: Mutex::new(Staging::wide()),
+            idle_word_blocks: Mutex::default(),
             pool: Pool::default(),
             memory_cap: AtomicUsize::new(usize::MAX),
             is_closed: AtomicBool::new(false),
@@ -167,9 +171,9 @@ impl DeviceArray {
         (0..count).map(|number| self.buffer().part(number * words, words).into()).collect()
     }
 
-    /// Whether the array shares its block with others.
-    pub fn is_part(&self) -> bool {
-        self.buffer().is_part()
+    /// `None` if the array has a block to itself.
+    pub fn block(&self) -> Option<SharedBlock> {
+        self.buffer().block()
     }
 
     /// Whether a clone exists, so that dropping this one would free nothing.

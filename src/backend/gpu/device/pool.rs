@@ -1,8 +1,8 @@
 //! Device memory. Freed blocks are kept for reuse, since the driver's allocator takes longer than most operations.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
@@ -37,6 +37,18 @@ pub struct Buffer {
     is_secret: AtomicBool,
     /// The buffer that this is a part of, which goes back to the pool with the last of its parts.
     whole: Option<Arc<Buffer>>,
+}
+
+/// A block that has been cut into parts. This does not keep it.
+pub struct SharedBlock {
+    whole: Weak<Buffer>,
+    parts: usize,
+}
+
+impl SharedBlock {
+    pub fn is_mostly_gone(&self) -> bool {
+        2 * self.whole.strong_count() < self.parts
+    }
 }
 
 #[derive(Default)]
@@ -259,8 +271,8 @@ impl Buffer {
         }
     }
 
-    pub fn is_part(&self) -> bool {
-        self.whole.is_some()
+    pub fn block(&self) -> Option<SharedBlock> {
+        self.whole.as_ref().map(|whole| SharedBlock { whole: Arc::downgrade(whole), parts: whole.words / self.words })
     }
 
     pub fn is_secret(&self) -> bool {

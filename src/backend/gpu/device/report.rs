@@ -1,6 +1,6 @@
 //! The page-locked slots to which kernels write the leading words of results, and which the host polls.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
@@ -8,7 +8,7 @@ use crate::backend::gpu::driver::{Address, Driver, PageLocked};
 use crate::backend::gpu::params::MOST_REPORTED;
 use crate::error::{Error, Result};
 
-pub const SLOTS: usize = 32;
+const SLOTS: usize = 32;
 /// No canonical word is this large.
 const NOT_REPORTED: u64 = u64::MAX;
 /// A few hundred microseconds of polling pass between checks that the device is still alive.
@@ -46,8 +46,7 @@ impl Reports {
         }
         let (number, first_word) = (self.opened, self.opened % SLOTS * MOST_REPORTED);
         self.opened += 1;
-        let slot = &self.memory.words[first_word..][..MOST_REPORTED];
-        slot[..polys].iter().for_each(|word| word.store(NOT_REPORTED, Ordering::Release));
+        expect_words(&self.memory.words[first_word..][..MOST_REPORTED][..polys]);
         Ok(Report { address: self.memory.address + 8 * first_word as u64, number, polys })
     }
 
@@ -61,21 +60,37 @@ impl Reports {
             return Ok(None);
         }
         let words = &self.memory.words[report.number % SLOTS * MOST_REPORTED..][..report.polys];
-        let has_arrived = || words.iter().all(|word| word.load(Ordering::Acquire) != NOT_REPORTED);
-        let arrives_soon = || {
-            (0..POLLS_PER_CHECK).any(|_| {
-                std::hint::spin_loop();
-                has_arrived()
-            })
-        };
-        while !arrives_soon() {
-            if stream_is_idle()? && !has_arrived() {
-                return Err(Error::Internal("a kernel ended without its report".into()));
-            }
-            std::thread::yield_now();
-        }
+        let words = await_words(words, stream_is_idle)?;
         // Every earlier kernel of this stream has ended.
         self.settled = self.settled.max(report.number + 1);
-        Ok(Some(words.iter().map(|word| word.load(Ordering::Relaxed)).collect()))
+        Ok(Some(words))
     }
+}
+
+/// Comes before the launch of the kernel that writes them.
+pub fn expect_words(words: &[AtomicU64]) {
+    words.iter().for_each(|word| word.store(NOT_REPORTED, Ordering::Release));
+}
+
+pub fn have_arrived(words: &[AtomicU64]) -> bool {
+    words.iter().all(|word| word.load(Ordering::Acquire) != NOT_REPORTED)
+}
+
+pub fn await_words<Words: FromIterator<u64>>(
+    words: &[AtomicU64],
+    stream_is_idle: impl Fn() -> Result<bool>,
+) -> Result<Words> {
+    let arrives_soon = || {
+        (0..POLLS_PER_CHECK).any(|_| {
+            std::hint::spin_loop();
+            have_arrived(words)
+        })
+    };
+    while !arrives_soon() {
+        if stream_is_idle()? && !have_arrived(words) {
+            return Err(Error::Internal("a kernel ended without its report".into()));
+        }
+        std::thread::yield_now();
+    }
+    Ok(words.iter().map(|word| word.load(Ordering::Relaxed)).collect())
 }

@@ -67,16 +67,16 @@ impl Staging {
         Ok(number)
     }
 
+    /// Queues copies through a chunk. Each has its target and its source, and its words.
     pub fn copy(
         &mut self,
         driver: &dyn Driver,
         stream: StreamHandle,
         chunk: usize,
-        [to, from]: [u64; 2],
-        words: usize,
+        copies: impl IntoIterator<Item = ([u64; 2], usize)>,
     ) -> Result<()> {
         self.is_disordered = true;
-        driver.copy(stream, to, from, 8 * words)?;
+        copies.into_iter().try_for_each(|([to, from], words)| driver.copy(stream, to, from, 8 * words))?;
         driver.record(self.chunks[chunk].copied, stream)?;
         self.is_disordered = false;
         Ok(())

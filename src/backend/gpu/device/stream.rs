@@ -23,6 +23,11 @@ impl Stream {
         1 << self.number
     }
 
+    /// Its work from before this stamp has ended.
+    pub(super) fn note_finished(&self, time: u64) {
+        self.finished.fetch_max(time, Ordering::AcqRel);
+    }
+
     /// The bits of both streams of its pair.
     pub fn pair_bits(&self) -> u64 {
         0b11 << (self.number & !1)
@@ -75,7 +80,7 @@ impl Device {
         for stream in self.streams_in(mask) {
             let now = self.clock.load(Ordering::Acquire);
             self.driver.wait_for_stream(stream.handle)?;
-            stream.finished.fetch_max(now, Ordering::AcqRel);
+            stream.note_finished(now);
         }
         Ok(())
     }

@@ -83,6 +83,47 @@ impl ThreadStreams {
         self.fill(buffer, self.stream, words, |_, _| true).map(drop)
     }
 
+    /// As [`Self::upload_into`] for each. Short ones share a chunk, and several cores copy them there.
+    pub fn upload_each(&self, mut uploads: &[(&Buffer, &[u64])]) -> Result<()> {
+        while let Some(&(first, words)) = uploads.first() {
+            let short = uploads.iter().take_while(|(_, words)| words.len() < bulk::LEAST_SPREAD_WORDS).count();
+            let total = uploads[..short].iter().map(|(_, words)| words.len()).sum();
+            let sent = if short > 1 {
+                self.staged(first, total, |staging| self.share_chunk(staging, &uploads[..short]))?
+            } else {
+                0
+            };
+            if sent == 0 {
+                self.upload_into(first, words)?;
+            }
+            uploads = &uploads[sent.max(1)..];
+        }
+        Ok(())
+    }
+
+    /// Queues as many of the leading `uploads` as one chunk has room for, and returns their number.
+    fn share_chunk(&self, staging: &mut Staging, uploads: &[(&Buffer, &[u64])]) -> Result<usize> {
+        let mut total = 0;
+        let fits = |(_, words): &&(_, &[u64])| {
+            let fits = total + words.len() <= staging.chunk_words;
+            total += if fits { words.len() } else { 0 };
+            fits
+        };
+        let uploads = &uploads[..uploads.iter().take_while(fits).count()];
+        let Some(&(first, _)) = uploads.first() else { return Ok(0) };
+        let number = staging.claim(&*self.device.driver)?;
+        let chunk = &mut staging.chunks[number];
+        chunk.note_passage(first, total);
+        bulk::concatenate(chunk.memory.first(total), uploads.iter().map(|&(_, words)| words));
+        let copies = uploads.iter().scan(chunk.memory.address, |from, &(buffer, words)| {
+            assert!(words.len() <= buffer.words, "an upload lies within its buffer");
+            Some(([buffer.address, std::mem::replace(from, *from + 8 * words.len() as u64)], words.len()))
+        });
+        staging.copy(&*self.device.driver, self.stream.handle, number, copies)?;
+        uploads.iter().for_each(|(buffer, _)| buffer.mark_written());
+        Ok(uploads.len())
+    }
+
     /// Returns false if a piece was refused.
     fn fill(
         &self,
@@ -103,7 +144,7 @@ impl ThreadStreams {
                     return Ok(false);
                 }
                 let addresses = [buffer.address + 8 * start as u64, chunk.memory.address];
-                staging.copy(&*self.device.driver, stream.handle, number, addresses, piece.len())?;
+                staging.copy(&*self.device.driver, stream.handle, number, [(addresses, piece.len())])?;
             }
             buffer.mark_written();
             Ok(true)
@@ -155,7 +196,7 @@ impl ThreadStreams {
             let chunk = staging.claim(driver)?;
             staging.chunks[chunk].note_passage(buffer, piece.len());
             let addresses = [staging.chunks[chunk].memory.address, address + 8 * start];
-            staging.copy(driver, self.stream.handle, chunk, addresses, piece.len())?;
+            staging.copy(driver, self.stream.handle, chunk, [(addresses, piece.len())])?;
             in_flight.push_back((chunk, piece));
         }
         if let (Some(&(last, _)), OnFailure::OldWords) = (in_flight.back(), on_failure) {

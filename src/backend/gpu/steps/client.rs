@@ -14,6 +14,13 @@ use crate::stats::STATS;
 /// The most words in one polynomial of all entries of a group: 128 MiB, which bounds a group's scratch memory.
 const MOST_GROUP_WORDS: usize = 1 << 24;
 
+/// Whether arrays that go up together share a block.
+#[derive(Clone, Copy)]
+pub enum Placing {
+    Together,
+    Apart,
+}
+
 impl Session<'_> {
     /// Runs `step` on as many entries at a time as one launch takes, and collects its results.
     fn in_groups<Entry>(
@@ -31,23 +38,34 @@ impl Session<'_> {
         Ok(results)
     }
 
-    /// Uploads pairs of polynomials. Where a pair has a seed, its second is expanded from that instead.
-    pub fn upload_entries(&self, limbs: usize, entries: &[(&[u64], Option<&Seed>)]) -> Result<Vec<DeviceArray>> {
-        let poly_len = limbs * self.chain.degree();
-        self.in_groups(limbs, entries, |group| {
-            let (buffers, mut seeded) = (self.streams.allocate_together(2 * poly_len, group.len())?, Vec::new());
-            for (&(words, seed), buffer) in group.iter().zip(&buffers) {
-                let sent = if seed.is_some() { &words[..poly_len] } else { words };
-                self.streams.upload_into(buffer, sent)?;
-                STATS.count_upload(size_of_val(sent));
-                let second = self.streams.address(buffer)? + 8 * poly_len as u64;
-                seeded.extend(seed.map(|seed| (seed, second)));
+    /// Uploads arrays of one length. Of one that has a seed, the second half is expanded from that instead.
+    pub fn upload_all(&self, sources: &[(&[u64], Option<&Seed>)], placing: Placing) -> Result<Vec<DeviceArray>> {
+        let len = sources[0].0.len();
+        let limbs = len / 2 / self.chain.degree();
+        let upload = |group: &[(&[u64], Option<&Seed>)]| {
+            let buffers = match placing {
+                Placing::Together => self.streams.allocate_together(len, group.len())?,
+                Placing::Apart => group.iter().map(|_| self.streams.allocate(len)).collect::<Result<_>>()?,
+            };
+            let sent = group.iter().map(|&(words, seed)| if seed.is_some() { &words[..len / 2] } else { words });
+            let pieces = Vec::from_iter(buffers.iter().zip(sent));
+            self.streams.upload_each(&pieces)?;
+            STATS.count_upload(pieces.iter().map(|(_, words)| size_of_val(*words)).sum());
+            let mut seeded = Vec::new();
+            for (seed, buffer) in group.iter().zip(&buffers).filter_map(|((_, seed), buffer)| Some(((*seed)?, buffer)))
+            {
+                seeded.push((seed, self.streams.address(buffer)? + 4 * len as u64));
             }
             if !seeded.is_empty() {
                 self.sample_uniform(limbs, &seeded)?;
             }
             Ok(buffers.into_iter().map(DeviceArray::from).collect())
-        })
+        };
+        if sources.iter().any(|(_, seed)| seed.is_some()) {
+            self.in_groups(limbs, sources, upload)
+        } else {
+            upload(sources)
+        }
     }
 }
 

@@ -18,12 +18,14 @@ mod transform;
 
 use bytemuck::Zeroable;
 
+pub use self::client::Placing;
 use self::key_switch::Switch;
 pub use self::key_switch::most_rotations;
+pub(super) use self::random::padded;
 pub(super) use self::rotations::digits_shape;
 use super::device::DeviceArray;
 use super::kernels::{ADD_SCALED_PLAIN, COMBINE, FILL, LIFT};
-use super::params::{AddScaledPlain, Combine, Fill, LiftPlain, MOST_LIMBS, Operands, Output, Plain};
+use super::params::{AddScaledPlain, Combine, Fill, LiftPlain, MOST_ENTRIES, MOST_LIMBS, Operands, Output, Plain};
 use super::session::Session;
 use crate::backend::sums::Sum;
 use crate::backend::switching::Method;
@@ -32,6 +34,32 @@ use crate::error::Result;
 use crate::math::chain::Form;
 use crate::math::slots::{Complex, SlotTables};
 use crate::stats::STATS;
+
+/// The most steps in a batch whose kernels list the operands in their parameter.
+pub const MOST_LISTED_STEPS: usize = MOST_ENTRIES;
+
+impl Session<'_> {
+    /// As `Backend::lift`, with `lift.polys` polynomials from each of the `sources`.
+    pub fn lift_each(&self, limbs: usize, sources: &[&DeviceArray], lift: Lift) -> Result<DeviceArray> {
+        let mut starts = Vec::new();
+        for source in sources {
+            assert!(source.len() >= lift.polys * lift.len, "a plaintext is shorter than its length");
+            let address = self.arrays().address(source)?;
+            starts.extend((0..lift.polys).map(|poly| address + 8 * (poly * lift.len) as u64));
+        }
+        let (shape, plain) =
+            (Shape { polys: starts.len(), limbs }, Plain { modulus: (&lift.modulus).into(), len: lift.len as u64 });
+        let (sources, factor, is_centred) = (padded(starts), lift.factor, lift.is_centred.into());
+        self.pointwise_into_form(LIFT, shape, lift.form, |output| LiftPlain {
+            output,
+            plain,
+            sources,
+            factor,
+            is_centred,
+            padding: 0,
+        })
+    }
+}
 
 impl Backend for Session<'_> {
     type Words = DeviceArray;
@@ -116,13 +144,7 @@ impl Backend for Session<'_> {
     }
 
     fn lift(&self, limbs: usize, source: Option<&DeviceArray>, lift: Lift, target: &mut DeviceArray) -> Result<()> {
-        let source = source.unwrap_or(target);
-        assert!(source.len() >= lift.polys * lift.len, "a plaintext is shorter than its length");
-        let plain =
-            Plain { words: self.arrays().address(source)?, modulus: (&lift.modulus).into(), len: lift.len as u64 };
-        let params =
-            |output| LiftPlain { output, plain, factor: lift.factor, is_centred: lift.is_centred.into(), padding: 0 };
-        *target = self.pointwise_into_form(LIFT, Shape { polys: lift.polys, limbs }, lift.form, params)?;
+        *target = self.lift_each(limbs, &[source.unwrap_or(target)], lift)?;
         Ok(())
     }
 
@@ -136,10 +158,12 @@ impl Backend for Session<'_> {
     ) -> Result<()> {
         assert!(plain.len() >= len, "a plaintext is shorter than its length");
         let source = self.arrays().polys(target, shape)?;
-        let plain = Plain { words: self.arrays().address(plain)?, modulus: self.chain.plain().into(), len: len as u64 };
+        let (words, plain) =
+            (self.arrays().address(plain)?, Plain { modulus: self.chain.plain().into(), len: len as u64 });
         let (quotients, remainder) = self.tables.plain_scaling(&self.streams, shape.limbs)?;
         let subtracts = (sign == Sign::Minus).into();
-        let params = |output| AddScaledPlain { output, source, plain, quotients, remainder, subtracts, padding: 0 };
+        let params =
+            |output| AddScaledPlain { output, source, words, plain, quotients, remainder, subtracts, padding: 0 };
         *target = self.pointwise(ADD_SCALED_PLAIN, shape, self.result(shape)?, params)?;
         Ok(())
     }
@@ -232,7 +256,7 @@ impl Backend for Session<'_> {
         slots: &SlotTables,
         target: &mut DeviceArray,
     ) -> Result<()> {
-        *target = self.encode_slots(limbs, values, scale, slots)?;
+        *target = self.encode_each(limbs, &[values], scale, slots)?;
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::padded;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{EXTEND, PRODUCT_ROWS, SCALE_AND_FLOOR, Typed};
 use crate::backend::gpu::params::{
@@ -9,6 +10,7 @@ use crate::backend::gpu::params::{
     staged_bytes,
 };
 use crate::backend::gpu::session::Session;
+use crate::backend::gpu::tables::BehzTable;
 use crate::backend::{Operand, Shape};
 use crate::error::Result;
 
@@ -45,14 +47,38 @@ impl Session<'_> {
             .transpose()?;
         let product = separate.as_ref().unwrap_or(&work).polys;
 
-        let (factors, montgomery_weights, matrix) =
-            (table.extend_factors, table.montgomery_weights, table.extend_matrix);
-        let extend = Extend { source, target: work.polys, base, factors, montgomery_weights, matrix };
-        self.launch_conversion(EXTEND, source.count(), matrix, matrix.steps, extend)?;
+        self.extend(source, work.polys, table)?;
         self.multiply_up_to_columns(source, work.polys, product, base)?;
-        self.inverse_columns(product, base, polys, 0)?;
+        self.floor(product, Shape { polys, ..shape }, table)
+    }
 
-        let result = self.result(Shape { polys, ..shape })?;
+    /// The products of `pairs` of the ciphertexts in `stack`, which have two polynomials each, one after another.
+    pub fn behz_products(&self, limbs: usize, stack: &DeviceArray, pairs: &[[usize; 2]]) -> Result<DeviceArray> {
+        let (table, polys) = (self.tables.behz(&self.streams, limbs)?, stack.len() / limbs / self.chain.degree());
+        let (source, base) = (Operands::one(self.arrays().polys(stack, Shape { polys, limbs })?, polys), table.base);
+        let work = self.arrays().scratch(Shape { polys, limbs: base.count as usize })?;
+        let products = self.arrays().scratch(Shape { polys: 3 * pairs.len(), limbs: base.count as usize })?;
+        self.extend(source, work.polys, table)?;
+        self.forward_columns(source, work.polys, base)?;
+        let second_count = if pairs.iter().all(|[first, second]| first == second) { 0 } else { 2 };
+        let starts = padded(pairs.iter().map(|&[first, second]| 2 * (first | second << 16) as u32));
+        let params =
+            ProductRows { source: work.polys, target: products.polys, base, first_count: 2, second_count, starts };
+        self.launcher().launch(PRODUCT_ROWS, [self.launcher().rows(), base.count, pairs.len() as u32], params)?;
+        self.floor(products.polys, Shape { polys: 3 * pairs.len(), limbs }, table)
+    }
+
+    fn extend(&self, source: Operands, target: Polys, table: &BehzTable) -> Result<()> {
+        let (base, factors, matrix) = (table.base, table.extend_factors, table.extend_matrix);
+        let params = Extend { source, target, base, factors, montgomery_weights: table.montgomery_weights, matrix };
+        self.launch_conversion(EXTEND, source.count(), matrix, matrix.steps, params)
+    }
+
+    /// Takes a `product` from before its inverse column pass to a result of this `shape`.
+    fn floor(&self, product: Polys, shape: Shape, table: &BehzTable) -> Result<DeviceArray> {
+        let (base, polys) = (table.base, shape.polys);
+        self.inverse_columns(product, base, polys, 0)?;
+        let result = self.result(shape)?;
         let floor = Floor {
             source: product,
             target: result.polys,
@@ -81,7 +107,8 @@ impl Session<'_> {
         let Operands { first_count, second_count, .. } = source;
         if is_fused(source) {
             self.forward_columns(source, work, base)?;
-            let params = ProductRows { source: work, target: product, base, first_count, second_count };
+            let starts = padded([first_count << 16]);
+            let params = ProductRows { source: work, target: product, base, first_count, second_count, starts };
             return self.launcher().launch(PRODUCT_ROWS, [self.launcher().rows(), base.count, 1], params);
         }
         self.forward(source, work, base, 0)?;

@@ -36,7 +36,7 @@ fn seed_words(seed: &Seed, first_buffer: u64) -> impl Iterator<Item = u64> {
 }
 
 /// An array for a kernel's parameters: these entries, and zeros after them.
-pub(super) fn padded<T: Zeroable, const LEN: usize>(entries: impl IntoIterator<Item = T>) -> [T; LEN] {
+pub(in crate::backend::gpu) fn padded<T: Zeroable, const LEN: usize>(entries: impl IntoIterator<Item = T>) -> [T; LEN] {
     let mut entries = entries.into_iter().fuse();
     let array = std::array::from_fn(|_| entries.next().unwrap_or_else(T::zeroed));
     assert!(entries.next().is_none(), "the kernel has room for every entry");

@@ -79,7 +79,7 @@ impl Session<'_> {
     /// The other kernels can apply only one substitution, so with several keys this applies each to its ciphertext.
     /// Hoisted rotations have one source, and get only their first polynomials.
     pub(super) fn substituted(&self, switch: Switch, source: &DeviceArray, is_hoisted: bool) -> Result<DeviceArray> {
-        if !switch.has_several_keys() {
+        if switch.elements.len() < 2 {
             return Ok(source.clone());
         }
         let shape = Shape { polys: 2 * switch.elements.len(), limbs: switch.limbs };
@@ -91,8 +91,7 @@ impl Session<'_> {
     }
 
     pub(super) fn keys(&self, switch: Switch) -> Result<Keys> {
-        let entries = &switch.key[..switch.elements.len() * switch.limbs];
-        Ok(Keys { entries: self.entries(entries, 2 * self.chain.primes.len())? })
+        Ok(Keys { entries: self.entries(switch.key, 2 * self.chain.primes.len())? })
     }
 
     fn substitutions(&self, switch: Switch) -> [Galois; MOST_ROTATIONS as usize] {

@@ -1,5 +1,6 @@
 //! CKKS encoding and decoding.
 
+use super::{Placing, padded};
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{COMPOSE, FFT_ROUND, GATHER_SLOTS, PLACE_SLOTS, ROUND_POINTS};
@@ -16,28 +17,37 @@ use crate::system::memory;
 const POINTS: Shape = Shape { polys: 1, limbs: 2 };
 
 impl Session<'_> {
-    pub(super) fn encode_slots(
+    /// As `Backend::encode`, for messages of one length and kind. The plaintexts come one after another.
+    pub fn encode_each(
         &self,
         limbs: usize,
-        values: SlotValues,
+        messages: &[SlotValues],
         scale: f64,
         slots: &SlotTables,
     ) -> Result<DeviceArray> {
-        let table = self.tables.slots(&self.streams, slots)?;
-        let (words, count, is_complex) = match values {
-            SlotValues::Real(values) => (bytemuck::cast_slice(values), values.len() as u32, 0),
-            SlotValues::Complex(values) => (bytemuck::cast_slice(values), values.len() as u32, 1),
+        let (table, polys) = (self.tables.slots(&self.streams, slots)?, messages.len());
+        let (count, is_complex) = match messages[0] {
+            SlotValues::Real(values) => (values.len() as u32, 0),
+            SlotValues::Complex(values) => (values.len() as u32, 1),
         };
-        let (values, work) = (self.import(words)?, self.arrays().scratch(POINTS)?);
-        let points = work.polys.words;
-        let slots =
-            Slots { values: self.arrays().address(&values)?, points, positions: table.positions, count, is_complex };
-        self.launcher().launch(PLACE_SLOTS, self.grid_of_one_in(2), slots)?;
+        let sources = Vec::from_iter(messages.iter().map(|values| (bytemuck::cast_slice(values.parts()), None)));
+        let uploaded = match sources[..] {
+            [(words, _)] => vec![self.import(words)?],
+            _ => self.upload_all(&sources, Placing::Apart)?,
+        };
+        let values = padded(uploaded.iter().map(|values| self.arrays().address(values)).collect::<Result<Vec<_>>>()?);
+        let work = self.arrays().scratch(Shape { polys, ..POINTS })?;
+        let (points, grid) = (work.polys.words, |points| [self.grid_of_one_in(points)[0], polys as u32, 1]);
+        self.launcher().launch(
+            PLACE_SLOTS,
+            grid(2),
+            Slots { values, points, positions: table.positions, count, is_complex },
+        )?;
         for round in self.fft_rounds(points, table.inverse_roots).rev() {
             let round = FftRound { scale: scale / self.chain.degree() as f64, is_inverse: 1, ..round };
-            self.launcher().launch(FFT_ROUND, self.grid_of_one_in(8), round)?;
+            self.launcher().launch(FFT_ROUND, grid(8), round)?;
         }
-        self.pointwise_into_form(ROUND_POINTS, Shape { polys: 1, limbs }, Form::Ntt, |output| RoundPoints {
+        self.pointwise_into_form(ROUND_POINTS, Shape { polys, limbs }, Form::Ntt, |output| RoundPoints {
             output,
             points,
         })
@@ -62,7 +72,8 @@ impl Session<'_> {
             self.launcher().launch(FFT_ROUND, self.grid_of_one_in(8), round)?;
         }
         // The coefficients are spent, and their first limb has room for the slots.
-        let slots = Slots { values: source.words, points, positions: table.positions, count: 0, is_complex: 1 };
+        let slots =
+            Slots { values: padded([source.words]), points, positions: table.positions, count: 0, is_complex: 1 };
         self.launcher().launch(GATHER_SLOTS, self.grid_of_one_in(2), slots)?;
         let mut values = memory::zeroed::<Complex>(self.chain.degree() / 2);
         self.streams.download(coefficients.array.buffer(), bytemuck::cast_slice_mut(&mut values))?;

@@ -21,6 +21,7 @@ pub use self::primes::TableOptions;
 use self::table::{Table, packed_halves, shoup_pairs};
 use super::device::{Device, ThreadStreams};
 use super::driver::Address;
+use super::joining::Joining;
 use super::params::{BarrettModulus, Base, Divisor, Prime};
 use crate::error::Result;
 use crate::math::chain::{Chain, Remainder};
@@ -31,6 +32,7 @@ pub struct Tables {
     pub(super) chain: Arc<Chain>,
     pub device: &'static Device,
     pub options: TableOptions,
+    pub(super) joining: Joining,
     primes: OnceCell<PrimeTable>,
     auxiliary: OnceCell<AuxiliaryBase>,
     layout: OnceCell<Option<Layout>>,
@@ -60,6 +62,7 @@ impl Tables {
             behz: cells(&chain),
             plain_scalings: cells(&chain),
             compositions: cells(&chain),
+            joining: Joining::default(),
             primes: OnceCell::new(),
             auxiliary: OnceCell::new(),
             layout: OnceCell::new(),
