@@ -139,9 +139,10 @@ impl<W: Work> Call<'_, '_, W> {
                 return Ok(Outcome::UnreducedCoefficients);
             }
         }
-        if self.op.cpu_cost(&context.chain, shape) >= LONG_WORK {
+        let _computing = (self.op.cpu_cost(&context.chain, shape) >= LONG_WORK).then(|| {
             gate::defer_signals();
-        }
+            route::Computing::new()
+        });
         let inputs: SmallVec<[_; FEW]> = self.inputs.iter().map(|input| input.words()).collect();
         let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
         let result = (self.result_len(), is_checked.then_some(bounds));

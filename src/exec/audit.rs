@@ -27,13 +27,17 @@ pub fn audit(run: &mut Run) -> Result<()> {
         witnesses[call.operands[0]].is_opaque |= witnesses[id].is_opaque;
     }
 
+    // A call that was never in doubt may still lie on the way to one that is.
+    for (id, call) in nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.call.as_ref()?))) {
+        witnesses[id] = followed(&run.frame, id, call, &witnesses);
+    }
+
     let mut verdicts = vec![Doubt::None; nodes.len()];
     for &id in &doubted {
         let Some(call) = &nodes[id].call else {
             verdicts[id] = run.frame.content(id).verdict()?;
             continue;
         };
-        witnesses[id] = followed(&run.frame, id, call, &witnesses);
         let inherited = call.operands.iter().map(|&operand| &verdicts[operand]).find(|doubt| doubt.is_inherited());
         verdicts[id] = match inherited {
             Some(finding) => finding.clone(),

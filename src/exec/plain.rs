@@ -51,12 +51,10 @@ pub fn add_plain<B: Backend>(
 /// coefficient is not centred.
 #[inline(never)] // The constant-time check excuses the decision by this name.
 pub fn as_monomial(chain: &Chain, limbs: usize, plain: &[u64]) -> Option<(i64, usize)> {
-    let (count, exponent) = plain.iter().enumerate().fold((0, 0), |(count, exponent), (index, &word)| {
-        (count + usize::from(word != 0), exponent + usize::from(word != 0) * index)
-    });
-    if count != 1 {
+    if plain.iter().map(|word| word.wrapping_neg() >> 63).sum::<u64>() != 1 {
         return None;
     }
+    let exponent = plain.iter().position(|&word| word != 0)?;
     let (t, word) = (chain.plain().value(), plain[exponent]);
     let wraps = word >= t.div_ceil(2) && chain.moduli(limbs).any(|prime| prime.value() <= t);
     Some((word as i64 - if wraps { t as i64 } else { 0 }, exponent))

@@ -1,7 +1,7 @@
 //! The choice of backend for a program, or for a call that runs at once. Only `auto` has one to make.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use crate::backend::cpu::Workers;
@@ -28,6 +28,9 @@ static SPENT_ON_CPU: AtomicU64 = AtomicU64::new(0);
 
 /// For each thread's slot, whether its latest program ran on a device.
 static WAS_ON_DEVICE: [OwnLine<AtomicBool>; SLOTS] = [const { OwnLine(AtomicBool::new(false)) }; _];
+
+/// The threads, apart from helpers, that are in long work on the CPU.
+static COMPUTING: OwnLine<AtomicUsize> = OwnLine(AtomicUsize::new(0));
 
 thread_local!(static MAY_START_GPU: Cell<bool> = const { Cell::new(true) });
 
@@ -139,6 +142,28 @@ pub fn choose(setup: &Setup, estimate: impl FnOnce() -> Estimate) -> Option<&'st
         _ => state,
     };
     if let DeviceState::Ready(device) = state { device.is_usable().then_some(device) } else { None }
+}
+
+/// Counts its thread as one that is in long work on the CPU.
+pub struct Computing(());
+
+impl Computing {
+    pub fn new() -> Self {
+        COMPUTING.0.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Computing {
+    fn drop(&mut self) {
+        COMPUTING.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// Whether the program's own threads keep the cores busy. A batch would then only push its operands out of cache.
+pub fn are_cores_busy(setup: &Setup) -> bool {
+    let computing = COMPUTING.0.load(Ordering::Relaxed);
+    computing >= 2 && 2 * computing >= Workers::new(setup.policy.threads).threads()
 }
 
 /// Runs work on the CPU that a GPU could have taken, and notes its time.

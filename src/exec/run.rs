@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::evidence::Evidence;
 use super::frame::Frame;
-use super::placement::{outcome_on, surviving};
+use super::placement::{LONG_WORK, outcome_on, surviving};
 use super::route::{self, Estimate};
 use super::{compaction, cpu, device};
 use crate::backend::gpu::{self, Device};
@@ -134,6 +134,7 @@ impl Run {
                 }
             }
         }
+        let _computing = (!for_cpu.is_empty() && self.program.longest_step >= LONG_WORK).then(route::Computing::new);
         for batch in cpu::batches_for_cpu(for_cpu) {
             let run = || cpu::run(&batch, &self.frame, self.setup.policy);
             count_batch(&batch);

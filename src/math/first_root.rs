@@ -2,19 +2,22 @@
 //!
 //! Taking that value respects sums and products, so one word can stand for a whole polynomial.
 
-use std::hint::select_unpredictable;
-
 use super::chain::Chain;
 use super::modulus::Modulus;
 
-/// So many products of a word below 2^61 and one below 2^60 fit in 128 bits.
-const RUN: usize = 128;
+/// Words are multiplied in pieces of so many bits, and powers in halves, which vector units can do. A run of such
+/// products fits in a word.
+const PIECE_BITS: u32 = 21;
+const HALF_BITS: u32 = 31;
+const RUN: usize = 512;
 
 pub struct FirstRoot {
     pub q: Modulus,
-    /// The root to each power below [`RUN`], and to that power.
-    powers: Box<[u64; RUN]>,
+    root: u64,
+    /// The low and the high halves of the root to each power below [`RUN`], and the root to that power.
+    halves: Box<[[u32; RUN]; 2]>,
     stride: u64,
+    inverse_of_root_minus_one: u64,
     /// The inverse of each later prime, in the place of its limb.
     inverses: Vec<u64>,
 }
@@ -22,30 +25,38 @@ pub struct FirstRoot {
 impl FirstRoot {
     pub fn new(chain: &Chain) -> Self {
         let (q, root) = (*chain.modulus(0), chain.primes[0].root);
-        let mut next = 1;
-        let powers = Box::new(std::array::from_fn(|_| {
-            let power = next;
-            next = q.mul(power, root);
-            power
-        }));
+        let (mut halves, mut power) = (Box::new([[0; RUN]; 2]), 1);
+        for exponent in 0..RUN {
+            (halves[0][exponent], halves[1][exponent]) =
+                ((power % (1 << HALF_BITS)) as u32, (power >> HALF_BITS) as u32);
+            power = q.mul(power, root);
+        }
+        let inverse_of_root_minus_one = q.inverse(q.sub(root, 1)).expect("the root is primitive");
         let inverses = chain.primes.iter().map(|prime| q.inverse(prime.modulus.value()).unwrap_or(1)).collect();
-        Self { q, powers, stride: next, inverses }
+        Self { q, root, halves, stride: power, inverse_of_root_minus_one, inverses }
     }
 
     /// Of a limb modulo the first prime.
+    #[inline(always)]
     pub fn value_of_limb(&self, coefficients: &[u64]) -> u64 {
-        self.value(coefficients, |coefficient| coefficient)
+        self.value(coefficients, self.q.bits(), |coefficient| coefficient)
     }
 
     /// Of coefficients modulo `t`, which from `ceil(t / 2)` up stand for themselves minus `t`.
-    pub fn value_of_plaintext(&self, coefficients: &[u64], t: u64) -> u64 {
-        let (half, minus_t) = (t.div_ceil(2), self.q.neg(self.q.reduce(t)));
-        self.value(coefficients, |word| word.wrapping_add(select_unpredictable(word >= half, minus_t, 0)))
+    #[inline(always)]
+    pub fn value_of_plaintext(&self, coefficients: &[u64], t: &Modulus) -> u64 {
+        // With this added, what a coefficient stands for is in [0, t).
+        let (q, bias, modulus) = (&self.q, t.value() / 2, t.value());
+        let biased = |word: u64| {
+            let lowered = word.wrapping_add(bias).wrapping_sub(modulus);
+            lowered.wrapping_add(modulus & (lowered as i64 >> 63) as u64)
+        };
+        let ones = q.mul(q.sub(q.pow(self.root, coefficients.len() as u64), 1), self.inverse_of_root_minus_one);
+        q.sub(self.value(coefficients, t.bits(), biased), q.mul(bias, ones))
     }
 
     pub fn value_of_monomial(&self, coefficient: i64, exponent: usize) -> u64 {
-        let power = self.q.mul(self.q.pow(self.stride, (exponent / RUN) as u64), self.powers[exponent % RUN]);
-        self.q.mul(self.q.reduce_signed(coefficient.into()), power)
+        self.q.mul(self.q.reduce_signed(coefficient.into()), self.q.pow(self.root, exponent as u64))
     }
 
     /// The inverse of the product of the primes of these `limbs`, of which none is the first.
@@ -53,13 +64,24 @@ impl FirstRoot {
         self.q.product(self.inverses[limbs].iter().copied())
     }
 
-    /// `lift` gives words below 2^61. The result is canonical.
-    fn value(&self, coefficients: &[u64], lift: impl Fn(u64) -> u64) -> u64 {
-        coefficients.chunks(RUN).rev().fold(0, |later, run| {
-            let product = |(&word, &power)| u128::from(lift(word)).wrapping_mul(u128::from(power));
-            let sum = run.iter().zip(&*self.powers).map(product).fold(0, u128::wrapping_add);
-            self.q.add(self.q.mul(later, self.stride), self.q.reduce_wide(sum))
-        })
+    /// `lift` gives words of at most so many `bits`. The result is canonical.
+    #[inline(always)]
+    fn value(&self, coefficients: &[u64], bits: u32, lift: impl Fn(u64) -> u64) -> u64 {
+        let (q, mut value) = (&self.q, 0);
+        for run in coefficients.chunks(RUN).rev() {
+            value = q.mul(value, self.stride);
+            for shift in (0..bits).step_by(PIECE_BITS as usize) {
+                let (mut low, mut high) = (0u64, 0u64);
+                for ((&word, &low_half), &high_half) in run.iter().zip(&self.halves[0]).zip(&self.halves[1]) {
+                    let piece = (lift(word) >> shift) % (1 << PIECE_BITS);
+                    low = low.wrapping_add(piece.wrapping_mul(low_half.into()));
+                    high = high.wrapping_add(piece.wrapping_mul(high_half.into()));
+                }
+                let sum = q.reduce_wide(u128::from(low).wrapping_add(u128::from(high) << HALF_BITS));
+                value = q.add(value, q.mul(sum, 1 << shift));
+            }
+        }
+        value
     }
 }
 
@@ -92,7 +114,10 @@ mod tests {
                 vec![t / 2, t.div_ceil(2)],
                 Vec::from_iter((1..degree).map(|_| random.random_range(0..t))),
             ] {
-                assert_eq!(first.value_of_plaintext(&plain, t), sum(plain.iter().map(centred).collect()));
+                assert_eq!(
+                    first.value_of_plaintext(&plain, &Modulus::new(t)),
+                    sum(plain.iter().map(centred).collect())
+                );
             }
             let monomial = Vec::from_iter((0..degree).map(|exponent| if exponent == degree - 1 { -5 } else { 0 }));
             assert_eq!(first.value_of_monomial(-5, degree - 1), sum(monomial));

@@ -11,7 +11,7 @@ use super::writer::Writer;
 use crate::backend::Shape;
 use crate::context::Context;
 use crate::error::Result;
-use crate::ir::{Leading, Moduli, Op, Witness, can_follow};
+use crate::ir::{Flags, Leading, Moduli, NONE, Op, Witness, can_follow};
 use crate::math::chain::Form;
 use crate::settings::Policy;
 use crate::store::{self, Demand};
@@ -29,17 +29,13 @@ pub enum Check {
 pub struct Checker<'a> {
     pub context: &'a Arc<Context>,
     pub policy: &'a Policy,
+    pub relies_on_shadows: bool,
 }
 
 impl Checker<'_> {
     #[inline]
     pub fn checks(self, result: Shape) -> bool {
         self.context.checks_transparency && result.polys > 1
-    }
-
-    #[inline]
-    pub fn relies_on_shadows(self) -> bool {
-        !self.policy.checks_at_once && !self.policy.verifies
     }
 
     /// The witness of the call's result, and what is left to do for its check.
@@ -55,7 +51,7 @@ impl Checker<'_> {
 
     #[inline(never)]
     fn look_closer(self, tape: &mut Writer, draft: &Draft, witness: &mut Witness) -> Result<Check> {
-        let uses_shadow = self.relies_on_shadows() && witness.shadow.is_rounded();
+        let uses_shadow = self.relies_on_shadows && witness.shadow.is_rounded();
         if uses_shadow && self.learn_shadows(tape, draft)? {
             *witness = draft.witness(tape, self.context);
         }
@@ -121,6 +117,24 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// For a sum in coefficient form that is left to the audit. That follows a sum of products by the leading words of
+    /// its transform, and has only the coefficients of any other value. So it could not follow a sum of the two kinds.
+    pub fn keep_traceable(self, tape: &mut Writer, draft: &mut Draft) {
+        let Op::Add { addend_polys: 2.., .. } = draft.op else { return };
+        let [first, second] = draft.operands;
+        let is_traceable = |node| tape.is_in_transforms(node) || tape[node].witness.transformed.is_last_known();
+        if tape.is_in_transforms(first) && !is_traceable(second) {
+            // The inverse transform of the sum so far is needed anyway, and now gets a step of its own.
+            (tape[first].flags, tape[first].is_in_transforms) = (tape[first].flags | Flags::SHARED, false);
+        } else if tape.is_in_transforms(second) && !is_traceable(first) {
+            let shape = draft.shape;
+            let transform = transform_of(tape, self.context, first, Op::Transform { form: Form::Ntt }, shape);
+            let back = Draft::new(Op::Transform { form: Form::Coefficient }, (shape, Form::Ntt), [transform, NONE]);
+            let witness = back.witness(tape, self.context);
+            draft.operands[0] = back.add(tape, self.context, None, &witness);
+        }
+    }
+
     /// For an operand in coefficient form. Its leading NTT words take one pass over a limb now, and would take a wait
     /// once other calls have been recorded on top of it.
     #[inline]
@@ -135,12 +149,12 @@ impl Checker<'_> {
     #[inline(never)]
     fn evaluate_on_host(self, tape: &mut Writer, node: NodeId, moduli: Moduli) -> bool {
         let Some(words) = tape[node].value.as_ref().and_then(|value| value.host_words()) else { return false };
-        let (root, chain) = (&self.context.first_root, &self.context.chain);
+        let (root, chain, cpu) = (&self.context.first_root, &self.context.chain, self.context.cpu(*self.policy));
         let transformed = match moduli {
-            Moduli::Plain => Leading::of([root.value_of_plaintext(&words, chain.plain().value())]),
+            Moduli::Plain => Leading::of([cpu.value_of_plaintext(root, &words)]),
             Moduli::Level(limbs) => {
                 let tail = words.chunks(limbs * chain.degree()).skip(1);
-                Leading::of_tail(tail.map(|poly| root.value_of_limb(&poly[..chain.degree()])))
+                Leading::of_tail(tail.map(|poly| cpu.value_of_limb(root, &poly[..chain.degree()])))
             }
         };
         drop(words);

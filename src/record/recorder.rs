@@ -30,6 +30,8 @@ pub struct Recorder<'a> {
     setup: &'static Setup,
     /// Where the call is expected to run.
     device: Option<&'static Device>,
+    /// If not, a call that rounds waits for its result.
+    relies_on_shadows: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -43,7 +45,9 @@ impl<'a> Recorder<'a> {
         inputs: &[impl Host],
     ) -> Option<Self> {
         let device = route::expected_device(setup).filter(|_| gpu::supports(&context.chain, shape.limbs));
-        let recorder = Self { context, setup, device };
+        let gains_from_batches = !op.rounds() || route::may_use_device(setup) || !route::are_cores_busy(setup);
+        let relies_on_shadows = !setup.policy.checks_at_once && !setup.policy.verifies && gains_from_batches;
+        let recorder = Self { context, setup, device, relies_on_shadows };
         if pace::runs_at_once(op, &context.chain, shape)
             || (!route::may_use_device(setup) && recorder.gains_nothing_on_cpu(op, shape, target, inputs))
         {
@@ -66,7 +70,7 @@ impl<'a> Recorder<'a> {
             }
             // A call that has to wait, with no pending operand to fuse, would only hold its words twice.
             _ => {
-                let has_to_wait = self.checker().checks(op.result_shape(shape)) && !self.checker().relies_on_shadows();
+                let has_to_wait = self.checker().checks(op.result_shape(shape)) && !self.relies_on_shadows;
                 op.rounds() && has_to_wait && !target.mirror().is_pending()
             }
         }
@@ -74,7 +78,7 @@ impl<'a> Recorder<'a> {
 
     #[inline]
     fn checker(&self) -> Checker<'_> {
-        Checker { context: self.context, policy: &self.setup.policy }
+        Checker { context: self.context, policy: &self.setup.policy, relies_on_shadows: self.relies_on_shadows }
     }
 
     /// Gives `target` the result of the instruction. A call that fails or is declined changes nothing.
@@ -105,6 +109,9 @@ impl<'a> Recorder<'a> {
             _ => {}
         }
         let (witness, check) = self.checker().check(tape, &draft)?;
+        if check == Check::PutOff && draft.form == Form::Coefficient {
+            self.checker().keep_traceable(tape, &mut draft);
+        }
 
         let mut outcome = outcome_on(self.device);
         let counted = (check != Check::Now).then_some((operation, outcome));

@@ -71,9 +71,11 @@ pub struct Node {
     pub holders: u32,
     /// One more than the node's id in the graph that is being extracted, or zero.
     pub mark: u32,
-    /// `NEEDS_CHECK` for a call. `DOUBTED` for a stored value that may be in flight or in doubt.
+    /// `NEEDS_CHECK` for a call, and `SHARED` if it must not be fused. `DOUBTED` for a stored value that may be in flight or in doubt.
     pub flags: Flags,
     has_reader: bool,
+    /// The call is an inverse transform, or is pointwise and has such a call among its operands.
+    pub is_in_transforms: bool,
     /// The call is an encoding, and has been repeated with fewer primes.
     pub was_shortened: bool,
     /// The address of the bounds that the value's words keep.
@@ -171,6 +173,10 @@ impl Tape {
         self.extras.get(self[id].extra as usize)
     }
 
+    pub fn is_in_transforms(&self, id: NodeId) -> bool {
+        self[id].kind != NONE && self[id].is_in_transforms
+    }
+
     /// The node of the stored value whose content has this id.
     #[inline]
     pub fn find(&self, content_id: usize) -> Option<NodeId> {
@@ -229,10 +235,11 @@ impl Tape {
         let kind = &mut self.kinds[place];
         kind.calls += 1;
         self.calls += 1;
-        let (op, bounds) = (signature.op, kind.bounds);
+        let (op, bounds, mut has_operand_in_transforms) = (signature.op, kind.bounds, false);
         for (index, operand) in operands.into_iter().enumerate().filter(|&(_, operand)| operand != NONE) {
             let node = &mut self[operand];
             node.holders += 1;
+            has_operand_in_transforms |= node.kind != NONE && node.is_in_transforms;
             if node.kind != NONE
                 && (std::mem::replace(&mut node.has_reader, true) || !self.can_absorb(op, operands, index))
             {
@@ -241,9 +248,11 @@ impl Tape {
         }
         let extra = extra.map_or(NONE, |extra| self.add_extra(extra));
         let (id, node) = self.add(witness, bounds);
+        let is_inverse = op == Op::Transform { form: Form::Coefficient };
         (node.kind, node.operands, node.extra) = (place as u32, operands, extra);
+        node.is_in_transforms = is_inverse || (has_operand_in_transforms && op.is_pointwise());
         // A pointwise result or an inverse transform takes no memory if it becomes part of a sum.
-        if !op.is_pointwise() && op != (Op::Transform { form: Form::Coefficient }) {
+        if !op.is_pointwise() && !is_inverse {
             self.charge(id);
         }
         id

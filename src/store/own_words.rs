@@ -12,6 +12,9 @@ use crate::error::Result;
 use crate::system::memory::{self, Aligned};
 use crate::system::wiping;
 
+/// A flush that fills the budget needs blocks of several sizes in turn. So much may be idle beyond the budget.
+const SPARE_BYTES: usize = 8 << 20;
+
 static IDLE_BYTES: Account = Account::new();
 /// Fresh pages cost more than most steps, so blocks wait here while the budget has room. The oldest comes first.
 static IDLE: Mutex<VecDeque<(Aligned, Charge)>> = Mutex::new(VecDeque::new());
@@ -33,11 +36,16 @@ impl OwnWords {
         Self::take_with(len, budget::OWN.nothing())
     }
 
-    fn take_with(len: usize, charge: Charge) -> Result<Self> {
+    fn take_with(len: usize, mut charge: Charge) -> Result<Self> {
         let mut idle = IDLE.lock();
-        let fitting = idle.iter().rposition(|(memory, _)| (len..=len + len / 4).contains(&memory.len()));
+        // A chain of calls shrinks its results step by step, and the budget has no room for blocks of each size.
+        let within = |most: usize| idle.iter().rposition(|(memory, _)| (len..=most).contains(&memory.len()));
+        let fitting = within(len + len / 4).or_else(|| within(len * 5 / 2).filter(|_| charge.bytes() > 0));
         let reused = fitting.and_then(|index| idle.remove(index));
         drop(idle);
+        if let Some((memory, _)) = reused.as_ref().filter(|_| charge.bytes() > 0) {
+            charge.set(8 * memory.len());
+        }
         let fresh = || {
             trim_idle();
             let memory = Aligned::zeroed(len);
@@ -54,7 +62,8 @@ impl OwnWords {
 
 /// Frees the idle blocks that the budget has no room for.
 pub fn trim_idle() {
-    while IDLE_BYTES.bytes() > 0 && (memory::was_tight() || budget::exceeds(IDLE_BYTES.bytes())) {
+    let is_excessive = |idle: usize| memory::was_tight() || (idle > SPARE_BYTES && budget::exceeds(idle - SPARE_BYTES));
+    while IDLE_BYTES.bytes() > 0 && is_excessive(IDLE_BYTES.bytes()) {
         // Unmapping takes long, so it comes after the lock is released.
         let oldest = IDLE.lock().pop_front();
         if oldest.is_none() {

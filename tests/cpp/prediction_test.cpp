@@ -87,6 +87,26 @@ TEST_P(Prediction, ALoopOfKeySwitchesWaitsOnlyWhenItReads) {
     }
 }
 
+/// The audit would otherwise have to compute partial sums again, each in a flush of its own.
+TEST_P(Prediction, NorDoSumsOfProductsAndRotationsInCoefficientForm) {
+    PredictionRig rig(scheme_type::bfv);
+    const auto &ev = rig.evaluator;
+    const Call sums = CALL({
+        Ciphertext term;
+        rig.conjugate(s.a, s.a);
+        // The first products are then of a value that is stored and no longer in doubt.
+        sealjet::reset_statistics();
+        for (const bool is_product : {true, true, false, false, true, true, false, true}) {
+            is_product ? ev.multiply_plain(s.a, s.plain, term) : rig.conjugate(s.a, term);
+            s.a = is_product ? s.a : term;
+            s.out.size() == 0 ? void(s.out = term) : ev.add_inplace(s.out, term);
+        }
+    });
+    expect_same_as_stock(rig, rig.s, {sums}, Start::on_host);
+    EXPECT_EQ(count_of("flushes"), 1U);
+    EXPECT_GE(count_of("shared_inverse"), 5U);
+}
+
 TEST_P(Prediction, NorDoesAProductWithANewEncoding) {
     PredictionRig rig;
     sealjet::reset_statistics();

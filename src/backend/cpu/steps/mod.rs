@@ -11,6 +11,7 @@ pub mod division;
 pub mod encode;
 pub mod encrypt;
 mod fft;
+mod first_root;
 mod hoisting;
 pub mod key_switch;
 pub mod linear;
