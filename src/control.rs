@@ -52,7 +52,7 @@ pub fn reset_statistics() {
 /// Computes every value that is still pending, and waits until the device has finished all queued work.
 ///
 /// # Errors
-/// If the device has failed. Under `SEALJET_TRANSPARENCY=late`, also if a live value depends on a transparent result.
+/// If the device has failed. Also if a live value depends on a transparent result that its call did not foresee.
 pub fn synchronize() -> Result<()> {
     let _gate = gate::enter();
     record::finish_all()?;

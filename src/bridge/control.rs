@@ -76,6 +76,8 @@ pub fn totals() -> Totals {
         table_bytes: all.table_bytes,
         device_bytes: all.device_bytes,
         peak_device_bytes: all.peak_device_bytes,
+        flushes: all.flushes,
+        waits: all.waits,
     }
 }
 

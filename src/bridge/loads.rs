@@ -13,7 +13,7 @@ use crate::system::memory;
 pub struct LoadHistory(loads::LoadHistory<SharedPtr<KeptLoad>>);
 
 pub fn new_load_history() -> Box<LoadHistory> {
-    Box::new(LoadHistory(loads::LoadHistory::new(host_cache::charge_load)))
+    Box::new(LoadHistory(loads::LoadHistory::new(host_cache::charge_copy)))
 }
 
 impl LoadHistory {

@@ -193,6 +193,8 @@ mod ffi {
         table_bytes: u64,
         device_bytes: u64,
         peak_device_bytes: u64,
+        flushes: u64,
+        waits: u64,
     }
 
     /// As `sealjet_status`.

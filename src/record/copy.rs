@@ -5,27 +5,42 @@ use super::writer::{Assignment, Writer};
 use crate::error::Result;
 use crate::settings::Pointers;
 use crate::stats::{STATS, Shortcut};
-use crate::store::{self, Host, HostMut, Origin};
+use crate::store::{self, Host, HostMut, Operand, Origin};
+use crate::system::memory;
 
 pub fn copy(source: &impl Host, target: &mut impl HostMut, pointers: Pointers) -> Result<()> {
-    let is_quicker_now = pace::copies_at_once(source.len()) && !source.mirror().is_stale();
-    if !is_quicker_now && store::may_share(source, target, pointers) && share(source, target)? {
+    let is_shared = if source.mirror().is_held(pointers) {
+        // Unless recorded calls are working on the target, the copy is likely to be read on the host.
+        target.mirror().is_stale() && takes_snapshot(source) && share(source, target, || store::share_held(source))?
+    } else {
+        let is_quicker_now = pace::copies_at_once(source.len()) && !source.mirror().is_stale();
+        !is_quicker_now && store::may_share(source, target, pointers) && share(source, target, || store::share(source))?
+    };
+    if is_shared {
         STATS.count_shortcut(Shortcut::SharedCopy, 1);
         return Ok(());
     }
     store::copy_words(source, target, pointers)
 }
 
-/// Returns false if the words have to be copied.
+/// Whether recorded calls may read a held array by way of a snapshot.
+pub fn takes_snapshot(array: &impl Host) -> bool {
+    // No copy may outlive what the program wipes, and near a limit on memory there may be no room for one.
+    let (mirror, may_be_copied) = (array.mirror(), !array.is_wiped() && !memory::was_tight());
+    may_be_copied && !mirror.is_secret() && mirror.is_worth_a_snapshot(array.len())
+}
+
+/// Returns false if the words have to be copied. `value` gives the source's value, unless the tape has that.
 ///
 /// An array that recorded calls are working on stays on the tape, since it is likely to be the next one's target.
-fn share(source: &impl Host, target: &mut impl HostMut) -> Result<bool> {
+#[inline]
+fn share(source: &impl Host, target: &mut impl HostMut, value: impl FnOnce() -> Option<Operand>) -> Result<bool> {
     let (mut tape, len) = (Writer::new(), source.len());
     let node = match tape.node_of(source.mirror()) {
         Some(node) => tape.pin(node),
         None => {
             let is_on_tape = tape.node_in_register(target.mirror()).is_some();
-            let Some(operand) = tape.unlocked(|| store::share(source)) else { return Ok(false) };
+            let Some(operand) = tape.unlocked(value) else { return Ok(false) };
             if !is_on_tape || operand.residues.is_some() {
                 drop(tape);
                 return store::store_copy(target, source, operand.value).map(|()| true);

@@ -205,6 +205,11 @@ impl<'a> Recorder<'a> {
     /// An upload checks the words' range on its way, so words that are sure to go up do so now. Under `auto` only keys are.
     fn admit(&self, array: &impl Host, moduli: Moduli, is_key: bool) -> Result<Option<Operand>> {
         let bounds = self.context.bounds(moduli);
+        if array.mirror().is_held(self.setup.policy.pointers) {
+            // For the CPU, copying a plaintext again costs no more than comparing it.
+            let keeps = route::may_use_device(self.setup) || array.len() > bounds.poly_len();
+            return store::held_operand(array, bounds, keeps);
+        }
         if let Some(device) = self.device.filter(|_| is_key || self.setup.policy.backend != BackendChoice::Auto)
             && let Some(operand) = surviving(self.setup, device, store::operand(array, bounds, Some(device)).map(Some))?
         {

@@ -74,10 +74,12 @@ impl<'a, Array: HostMut> Request<'a, Array> {
         let is_wiped_plain = |array: &Array| array.is_wiped() && self.has_length_of_plaintext(array);
         let is_bound = |array: &Array| array.mirror().is_secret() || array.mirror().is_held(pointers);
         let cannot_wait = instruction.holds_secret()
-            || self.inputs.iter().any(|input| is_bound(input) || is_wiped_plain(input))
+            || self.inputs.iter().any(|input| input.mirror().is_secret() || is_wiped_plain(input))
             || (is_bound(target) && op.target_moduli(self.shape, self.inputs.len()).is_some())
             || (target.is_wiped() && (self.shape.polys == 1 || instruction.has_plaintext_in_parameters()))
-            || store::stays_held(target, op.result_shape(self.shape).words(chain.degree()), pointers);
+            || store::stays_held(target, op.result_shape(self.shape).words(chain.degree()), pointers)
+            // All are asked, since that is how each learns that it has been used.
+            || self.inputs.iter().filter(|input| input.mirror().is_held(pointers) && !record::takes_snapshot(*input)).count() > 0;
         let fits_backend = gpu::supports(chain, self.shape.limbs) || route::named_device(self.setup).is_none();
         (!cannot_wait && fits_backend && rounds_to_nearest())
             .then(|| Recorder::new((self.context, self.setup), (op, self.shape), target, self.inputs))?

@@ -25,6 +25,8 @@ pub enum Shortcut {
     BatchedStep,
     /// A copy shares the value of its source.
     SharedCopy,
+    /// An array that the program holds a pointer into still had the words of its snapshot.
+    UnchangedOperand,
     /// A seeded load left its second polynomial to whoever would need it first.
     UnexpandedLoad,
     /// Half of a ciphertext or of a key's entry was expanded on the device from its seed, and not uploaded.

@@ -1,4 +1,4 @@
-//! Under `SEALJET_TRANSPARENCY=late`: whether SEAL would have thrown on the way to a value, and who has to be told.
+//! Whether SEAL would have thrown on the way to a value whose checks were only predicted, and who has to be told.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

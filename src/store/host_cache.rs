@@ -1,4 +1,4 @@
-//! The cap on all that the host keeps only to save time: prepared keys, kept digits and kept loads.
+//! The cap on all that the host keeps only to save time: prepared keys, kept digits, snapshots and kept loads.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -22,8 +22,8 @@ pub fn charge_form(bytes: usize) -> Option<Charge> {
     KEPT.charge_within(bytes, room(KEPT.bytes() + bytes))
 }
 
-/// A load is kept only while half of the room stays free, since derived forms save more time for each byte.
-pub fn charge_load(bytes: usize) -> Option<Charge> {
+/// A load or a snapshot is kept only while half of the room stays free, since derived forms save more time for each byte.
+pub fn charge_copy(bytes: usize) -> Option<Charge> {
     KEPT.charge_within(bytes, room(2 * (KEPT.bytes() + bytes)) / 2)
 }
 

@@ -82,7 +82,10 @@ TEST_P(Prediction, ALoopOfKeySwitchesWaitsOnlyWhenItReads) {
         }
         ev.add_many(records, rig.s.out);
         saved(rig.s.out);
-        EXPECT_EQ(count_of("flushes"), 1U);
+        const sealjet::Statistics counts = sealjet::statistics();
+        EXPECT_EQ(counts.flushes, 1U);
+        EXPECT_LE(counts.waits, 2U);
+        EXPECT_EQ(counts.waits > 0, counts.device_calls > 0 && fixtures::checks_transparency);
         EXPECT_GE(count_of("predicted_check"), fixtures::checks_transparency ? 8 * records.size() : 0);
     }
 }

@@ -40,6 +40,9 @@ struct Statistics {
     std::uint64_t peak_device_bytes = 0;
     /// As host_transforms, for SEAL's other functions on one polynomial, such as dyadic_product_coeffmod.
     std::uint64_t host_polynomials = 0;
+    /// How often recorded calls were run, and how often the host waited for a device to check a result.
+    std::uint64_t flushes = 0;
+    std::uint64_t waits = 0;
 };
 
 /// Overrides a setting for all threads, by the name and value of its environment variable, as in
@@ -67,8 +70,8 @@ void prefetch(const seal::SEALContext &context, const seal::PublicKey &key);
 /// Every key of a seal::RelinKeys or a seal::GaloisKeys.
 void prefetch(const seal::SEALContext &context, const seal::KSwitchKeys &keys);
 
-/// Computes every value that is still pending, and waits until the device has finished. Under
-/// SEALJET_TRANSPARENCY=late, it throws SEAL's exception if a live value depends on a transparent result.
+/// Computes every value that is still pending, and waits until the device has finished. It throws SEAL's
+/// exception if a live value depends on a transparent result that its own call did not foresee.
 void synchronize();
 
 } // namespace sealjet

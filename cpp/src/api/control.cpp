@@ -110,6 +110,8 @@ Statistics statistics() {
     result.table_bytes = totals.table_bytes;
     result.device_bytes = totals.device_bytes;
     result.peak_device_bytes = totals.peak_device_bytes;
+    result.flushes = totals.flushes;
+    result.waits = totals.waits;
     return result;
 }
 

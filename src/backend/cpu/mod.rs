@@ -24,7 +24,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
 use self::arithmetic::NARROW_BITS;
-pub use self::decisions::{are_zero, is_zero};
+pub use self::decisions::{are_equal, are_zero, is_zero};
 use self::kernels::Kernels;
 pub use self::polynomials::{Polynomials, Term};
 pub use self::random::{ByteSource, HASH_COST, Sampler};

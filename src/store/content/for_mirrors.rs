@@ -49,8 +49,14 @@ impl Content {
         self.state.lock().is_within(bounds)
     }
 
+    /// Whether the words are not known in another layout.
+    pub(in super::super) fn may_be_within(&self, bounds: &Arc<Bounds>) -> bool {
+        let state = self.state.lock();
+        state.bounds.is_none() || state.is_within(bounds)
+    }
+
     /// A hold for a new copy of an array of `len` words, if the words need not be copied now. `borrow` is `None` if the
-    /// array is stale.
+    /// array is stale or held.
     ///
     /// Host words are shared only if they are a ciphertext's or have been an operand, so never a secret key's.
     pub(in super::super) fn share(

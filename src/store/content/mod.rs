@@ -87,6 +87,8 @@ struct State {
     census: Option<Census>,
     doubt: Doubt,
     footprint: Footprint,
+    /// For a snapshot that its array keeps, its part of the host's cache. Its words are outside the budget.
+    cached: Option<Charge>,
     dependents: u32,
     was_operand: bool,
     is_listed_as_away: bool,
@@ -216,7 +218,11 @@ impl State {
     }
 
     fn list_if_away(&mut self, content: &Arc<Content>) {
-        if self.has_own_words() && !self.homes.is_empty() && !std::mem::replace(&mut self.is_listed_as_away, true) {
+        if self.has_own_words()
+            && self.cached.is_none()
+            && !self.homes.is_empty()
+            && !std::mem::replace(&mut self.is_listed_as_away, true)
+        {
             let mut away = AWAY.lock();
             push_pruning!(away, Arc::downgrade(content), |content| content.strong_count() > 0);
         }

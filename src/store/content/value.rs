@@ -19,6 +19,13 @@ impl Value {
         value
     }
 
+    /// Without a part of the host's cache, the copy counts against the budget.
+    pub(in super::super) fn copy_of(words: &[u64], cached: Option<Charge>) -> Result<Self> {
+        let mut copy = if cached.is_some() { OwnWords::uncounted(words.len()) } else { OwnWords::take(words.len()) }?;
+        bulk::copy(&mut copy, words);
+        Ok(Self::new(State { host: Some(Shared::new(HostWords::Own(copy))), cached, ..State::default() }))
+    }
+
     /// A value of `len` words that `producer` is going to store.
     pub fn in_flight(producer: Arc<dyn Producer>, (bounds, len): (&Arc<Bounds>, usize), witness: Witness) -> Self {
         let (bounds, producer, footprint) = (Some(Arc::clone(bounds)), Some(producer), Footprint::of(len));

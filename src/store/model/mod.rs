@@ -7,8 +7,8 @@ mod array;
 #[allow(dead_code, unused_imports)]
 #[path = "../content/mod.rs"]
 mod content;
-#[allow(dead_code)]
-#[path = "../mirror.rs"]
+#[allow(dead_code, unused_imports)]
+#[path = "../mirror/mod.rs"]
 mod mirror;
 #[allow(dead_code)]
 #[path = "../questions.rs"]
@@ -36,7 +36,7 @@ use self::bounds::Bounds;
 use self::content::{Content, Demand, Producer, Value};
 use self::mirror::{Host, Origin};
 use self::sync::Mutex;
-use super::{bounds, budget, derived, doubt, own_words};
+use super::{bounds, budget, derived, doubt, host_cache, own_words};
 use crate::backend::gpu::emulator::Emulator;
 use crate::backend::gpu::{Device, DeviceArray};
 use crate::error::Result;

@@ -1,12 +1,16 @@
 //! One array's part in the store, and the steps by which its words move.
 
+mod snapshot;
+
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 
+pub use self::snapshot::{held_operand, share_held};
 use super::bounds::Bounds;
 use super::content::{Admission, Content, Demand, Operand, Room, Value};
 use super::derived::Holder;
+use super::host_cache;
 use super::registers::{Pending, Register, Tapes, tapes};
 use super::room::{Home, HostWords, Memory};
 use super::sync::{AtomicU8, Mutex, MutexGuard, pause};
@@ -16,7 +20,7 @@ use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::Result;
 use crate::ir::{Leading, Shadow};
 use crate::settings::Pointers;
-use crate::stats::STATS;
+use crate::stats::{STATS, Shortcut};
 use crate::system::memory;
 
 // `cpp/include/sealjet/detail/mirror.h` reads these flags, to skip the call where nothing would change.
@@ -35,6 +39,8 @@ const ROUNDED: u8 = 16;
 const WAS_EXPOSED: u8 = 32;
 /// The array is held, and a call has written its result there, which could otherwise have stayed on a device.
 const HELD_RESULT: u8 = 64;
+/// The array is a dependent of its content, which has the words that it had once. The program may have changed them since.
+const SNAPSHOT: u8 = 128;
 
 /// Copying fewer words takes less time than sharing them.
 const LEAST_SHARED_WORDS: usize = 1024;
@@ -95,6 +101,7 @@ enum Link {
     /// The array has the content's words too.
     Shares(Arc<Content>),
     DependsOn(Value),
+    Snapshot(Value),
     /// The caller is about to give the array a register.
     Recorded,
 }
@@ -187,6 +194,9 @@ impl Mirror {
     pub fn forget_pointers(&self) {
         let mut locked = self.lock();
         locked.give_up_room();
+        if self.has(SNAPSHOT) {
+            locked.link(Link::Untracked);
+        }
         locked.set(EXPOSED | WAS_EXPOSED | HELD_RESULT, false);
     }
 
@@ -207,13 +217,13 @@ impl Mirror {
 
     /// `None` if the host's words have to tell.
     pub fn census(&self) -> Result<Option<Census>> {
-        self.lock().value(Some(Demand::Use)).map_or(Ok(None), |value| value.census())
+        self.lock().value(Some(Demand::Read)).map_or(Ok(None), |value| value.census())
     }
 
     /// As [`Content::derived`], for an array that is not pending. `None` if its words are secret, or may change without
     /// notice.
     pub fn derived(&self, device: Option<&Device>, pointers: Pointers) -> Option<Arc<Holder>> {
-        let is_steady = !self.is_secret() && !self.is_held(pointers);
+        let is_steady = !self.is_held(pointers) && !self.has(SECRET | SNAPSHOT);
         self.lock().links.content.as_ref().filter(|_| is_steady).map(|content| content.derived(device))
     }
 
@@ -260,25 +270,27 @@ impl Locked<'_> {
         self.mirror.register().inspect(|_| self.mirror.register.store(0, Ordering::Relaxed))
     }
 
-    fn replace_content(&mut self, content: Option<Arc<Content>>) -> Option<Arc<Content>> {
-        self.mirror.content_id.store(content.as_ref().map_or(0, Content::id), Ordering::Relaxed);
-        std::mem::replace(&mut self.links.content, content)
-    }
-
     /// The caller withdraws or renews the offer of the array's room.
     fn link(&mut self, link: Link) {
         let (flags, content) = match link {
             Link::Untracked => (0, None),
             Link::Shares(content) => (TRACKED, Some(content)),
             Link::DependsOn(value) => (TRACKED | STALE, Some(value.into_hold())),
+            Link::Snapshot(value) => (TRACKED | SNAPSHOT, Some(value.into_hold())),
             Link::Recorded => (TRACKED | STALE, None),
         };
         self.take_register().inspect(|&register| all_tapes().release(register));
-        drop(self.replace_content(content).filter(|_| self.mirror.is_stale()).map(Value::from_hold));
-        self.mirror.is_vouched_for.store(false, Ordering::Relaxed);
+        // A tape must not find a snapshot by the id alone.
         self.mirror
-            .flags
-            .store(self.mirror.flags.load(Ordering::Relaxed) & !(TRACKED | STALE) | flags, Ordering::Release);
+            .content_id
+            .store(content.as_ref().filter(|_| flags & SNAPSHOT == 0).map_or(0, Content::id), Ordering::Relaxed);
+        let earlier = std::mem::replace(&mut self.links.content, content);
+        drop(earlier.filter(|_| self.mirror.has(STALE | SNAPSHOT)).map(Value::from_hold));
+        self.mirror.is_vouched_for.store(false, Ordering::Relaxed);
+        self.mirror.flags.store(
+            self.mirror.flags.load(Ordering::Relaxed) & !(TRACKED | STALE | SNAPSHOT) | flags,
+            Ordering::Release,
+        );
     }
 
     fn peek(&self) -> Option<Pending> {
@@ -288,7 +300,8 @@ impl Locked<'_> {
     /// The content that a stale array depends on. That takes its value off the tape, as [`Tapes::resolve`] says.
     fn value(&mut self, demand: Option<Demand>) -> Option<&Arc<Content>> {
         if let Some(register) = self.take_register() {
-            self.replace_content(Some(all_tapes().resolve(register, demand).into_hold()));
+            let content = self.links.content.insert(all_tapes().resolve(register, demand).into_hold());
+            self.mirror.content_id.store(content.id(), Ordering::Relaxed);
         }
         self.links.content.as_ref().filter(|_| self.mirror.is_stale())
     }
@@ -356,7 +369,7 @@ impl Locked<'_> {
     /// Leaves the array with a content. Returns whether that is a new one.
     fn track(&mut self) -> bool {
         self.value(None);
-        let is_new = self.links.content.is_none();
+        let is_new = self.links.content.is_none() || self.mirror.has(SNAPSHOT);
         if is_new {
             self.link(Link::Shares(Arc::default()));
             self.lose_shadow_if_rounded();
@@ -438,7 +451,7 @@ pub fn is_within(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> 
     }
     let locked = array.mirror().lock();
     let is_known = match &locked.links.content {
-        Some(content) => content.is_within(bounds),
+        Some(content) => content.is_within(bounds) && !array.mirror().has(SNAPSHOT),
         None => locked.peek().is_some_and(|pending| Arc::ptr_eq(&pending.bounds, bounds)),
     };
     drop(locked);
