@@ -74,6 +74,10 @@ Trial load_seeded_key(const Client &client) {
                                         .create_galois_keys(one_rotation()));
     return writing<seal::GaloisKeys>([bytes, &client](auto &keys) {
         keys.load(client.rig.context, reinterpret_cast<const seal::seal_byte *>(bytes.data()), bytes.size());
+        // A load leaves each seed to whoever first needs its words.
+        for (const seal::PublicKey &entry : keys.key(fixtures::Rig::rotation_element)) {
+            static_cast<void>(entry.data().data());
+        }
     });
 }
 

@@ -10,9 +10,10 @@ namespace bench {
 
 namespace {
 
-/// The suffix `_late` adds SEALJET_TRANSPARENCY=late.
-constexpr std::array program_backends{"off",  "cpu",       "cpu_late", "emulated", "emulated_late",
-                                      "cuda", "cuda_late", "auto",     "auto_late"};
+/// The suffix `_immediate` adds SEALJET_TRANSPARENCY=immediate.
+constexpr std::array program_backends{
+    "off",  "cpu",           "cpu_immediate", "emulated", "emulated_immediate", "cuda", "cuda_immediate",
+    "auto", "auto_immediate"};
 
 /// So many queries come before the timed ones, for `auto` to settle and for keys to be prepared.
 constexpr int WARM_UP_QUERIES = 6;
@@ -33,7 +34,7 @@ public:
         const std::string name = library_backend(current.backend);
         const fixtures::ScopedSetting backend("SEALJET_BACKEND", name);
         const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY",
-                                                   name == current.backend ? "immediate" : "late");
+                                                   name == current.backend ? "late" : "immediate");
         empty_device_pool();
         seal::Ciphertext answer;
         const Call run = [&] {

@@ -57,7 +57,7 @@ std::string selection_filter(const std::string &name) {
              "cpu/reduce/n12_.*/queued",
              "(off|cpu)/bfv_client/n1[35]/.*",
          }},
-        {"programs", {"(off|cpu|cuda|auto)(_late)?/program/n.*"}},
+        {"programs", {"(off|cpu|cuda|auto)(_immediate)?/program/n.*"}},
         {"services", {"(off|cpu|cuda|auto)/service/full/.*"}},
         {"custom", {"(off|cpu|cuda)/.*/custom/.*/queued"}},
     };

@@ -27,7 +27,7 @@ WITHOUT_RIVAL = [
     *((scheme, "multiply_plain") for scheme in library_tables.SCHEMES),
     *CODING,
 ]
-PROGRAM_BACKENDS = ("auto", "auto_late", "cuda", "cuda_late", "cpu", "cpu_late")
+PROGRAM_BACKENDS = ("auto", "auto_immediate", "cuda", "cuda_immediate", "cpu", "cpu_immediate")
 SIMD_LEVELS = ("avx512ifma", "avx2", "scalar")
 
 

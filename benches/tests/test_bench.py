@@ -112,10 +112,10 @@ class Cases(BenchTest):
                 self.assertEqual(timed, operations)
 
     def test_whole_programs_give_stock_seals_results(self) -> None:
-        cases = "--benchmark_filter=^(off|cpu|emulated)(_late)?/program/custom/"
+        cases = "--benchmark_filter=^(off|cpu|emulated)(_immediate)?/program/custom/"
         measured = self.measure("--set=1024:50,40,40,40,50", "--calls=1", cases)
         programs = {name.operation for name in map(lambda name: Name(*name.split("/")), listed("--selection=programs"))}
-        for backend in ("cpu", "cpu_late", "emulated", "emulated_late"):
+        for backend in ("cpu", "cpu_immediate", "emulated", "emulated_immediate"):
             self.assertEqual({n.operation for n in measured.cases if n.backend == backend and measured.speedup(n)}, programs)
         self.assertEqual(len(programs), 6)
 

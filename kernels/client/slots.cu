@@ -67,7 +67,8 @@ struct FftRound {
 KERNEL(fft_round, FftRound, SLOT_THREADS, 4) {
     const u32 group = thread_number() >> params.log_gap;
     const u32 log_groups = params.log_degree - params.log_gap - 3;
-    double2 *own = params.points + (blockIdx.y << params.log_degree) + (group << (params.log_gap + 3)) + (thread_number() & ((1U << params.log_gap) - 1));
+    double2 *own = params.points + (blockIdx.y << params.log_degree) + (group << (params.log_gap + 3)) +
+                   (thread_number() & ((1U << params.log_gap) - 1));
     double2 points[8];
     await_operands();
     repeat<8>([&](int i) { points[i] = load(own + (i << params.log_gap)); });

@@ -156,7 +156,8 @@ KERNEL(lift, LiftPlain, PAIR_THREADS, 4) {
     const BarrettModulus modulus = params.output.modulus();
     await_operands();
     params.output.store(blockIdx.z, [&](int side) {
-        const u64 word = multiply_add(params.plain.word(params.sources[blockIdx.z], side), params.factor, 0, params.plain.modulus);
+        const u64 word =
+            multiply_add(params.plain.word(params.sources[blockIdx.z], side), params.factor, 0, params.plain.modulus);
         return params.is_centred != 0 ? reduce_centred(word, params.plain.modulus.value, modulus)
                                       : reduce(word, modulus);
     });

@@ -30,7 +30,8 @@ KERNEL(product_rows, ProductRows, 4 * ROW_THREADS, 4) {
         const u32 result_count = params.first_count + second_count - 1;
         const bool has_result = poly < result_count;
         const u32 starts = params.starts[blockIdx.z];
-        const u32 source = poly < params.first_count ? (starts & 0xffff) + poly : (starts >> 16) + poly - params.first_count;
+        const u32 source =
+            poly < params.first_count ? (starts & 0xffff) + poly : (starts >> 16) + poly - params.first_count;
 
         typename Arithmetic::Value values[ROW_WORDS] = {};
         pass.stage_forward_twiddles();

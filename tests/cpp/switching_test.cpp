@@ -79,11 +79,9 @@ TEST_P(Hoisting, RotationsOfOneCiphertextShareItsDigits) {
             const ScopedSetting one_by_one("SEALJET_TRANSPARENCY", "immediate");
             EXPECT_GE(all.hoisted_in(sum), elements.size() - 4);
         }
-        {
-            all.state = make_state(all.rig, all.rig.levels()[1]);
-            // On the CPU, the digits are those of the first rotation.
-            EXPECT_EQ(all.hoisted_in(sum), elements.size() - (is_on("cpu") ? 1 : 0));
-        }
+        all.state = make_state(all.rig, all.rig.levels()[1]);
+        // On the CPU, the digits are those of the first rotation.
+        EXPECT_EQ(all.hoisted_in(sum), elements.size() - (is_on("cpu") ? 1 : 0));
         const ScopedSetting cache("SEALJET_HOST_CACHE", "0");
         EXPECT_EQ(all.hoisted_in(sum) == 0, is_on("cpu"));
     }

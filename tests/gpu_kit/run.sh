@@ -124,6 +124,7 @@ stage_sanitizer() {
         job "$tool-recording" sanitized $tool "$kit/sealjet_tests" --gtest_filter='Fusion.*/cuda:LongSums.*/cuda_performance'
         job "$tool-switching" sanitized_switching $tool
         job "$tool-sums" sanitized $tool "$kit/sealjet_tests" --gtest_filter='MergedDivision.*/cuda:SwitchSums.Still*/cuda_memory'
+        job "$tool-batches" sanitized $tool "$kit/sealjet_tests" --gtest_filter='*Batches.*/cuda:Seeded*/cuda-*Join*:*ALoop*'
         for variant in performance memory integer; do
             job "$tool-$variant" sanitized $tool "$kit/sealjet_tests" --gtest_filter="Sanitizer.*/cuda_$variant"
         done

@@ -76,7 +76,6 @@ BACKEND_SUITE(LoweredLimit, every_backend());
 void read_under_a_new_limit() {
     mallopt(M_MMAP_THRESHOLD, 64 << 10);
     mallopt(M_ARENA_MAX, 1);
-    sealjet::configure("SEALJET_TRANSPARENCY", "late");
     Rig rig({scheme_type::ckks, 16384, {50, 50, 50, 50}});
     const Ciphertext operand = rig.ciphertext(rig.top());
     const auto compute = [&] {

@@ -32,11 +32,6 @@ pub fn are_zero(words: &[u64]) -> bool {
     is_zero(words.iter().fold(0, |any, word| any | word))
 }
 
-/// Whether a held array still has the words of its snapshot. The time does not show where they differ.
-pub fn are_equal(first: &[u64], second: &[u64]) -> bool {
-    is_zero(first.iter().zip(second).fold(0, |any, (a, b)| any | (a ^ b)))
-}
-
 /// Whether a ciphertext's digits have a zero coefficient, which the top bit of `verdicts` tells.
 #[inline(never)]
 pub fn has_zero_coefficient(verdicts: u64) -> bool {

@@ -24,7 +24,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
 use self::arithmetic::NARROW_BITS;
-pub use self::decisions::{are_equal, are_zero, is_zero};
+pub use self::decisions::{are_zero, is_zero};
 use self::kernels::Kernels;
 pub use self::polynomials::{Polynomials, Term};
 pub use self::random::{ByteSource, HASH_COST, Sampler};
@@ -263,6 +263,11 @@ impl Backend for CpuBackend {
     fn decode(&self, limbs: usize, plain: &[u64], scale: f64, slots: &SlotTables) -> Result<Vec<Complex>> {
         Ok(steps::decode::decode(self, limbs, plain, scale, slots))
     }
+}
+
+/// For words of one length. The time does not show where they differ.
+pub fn are_equal(first: &[u64], second: &[u64]) -> bool {
+    is_zero(vectorize!(Simd::best(), { first.iter().zip(second).fold(0, |any, (a, b)| any | (a ^ b)) }))
 }
 
 /// Whether every word is below `bound`. The time taken depends only on the length.

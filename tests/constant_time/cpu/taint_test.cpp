@@ -93,7 +93,7 @@ TEST_P(Taint, NoOperationBranchesOrIndexesOnASecret) {
                 SCOPED_TRACE(describe(parameters) + ": " + call.name);
                 State state = operands;
                 const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY",
-                                                           parameters.degree == 128 ? "late" : "immediate");
+                                                           parameters.degree == 32 ? "immediate" : "late");
                 sealjet::reset_statistics();
                 EXPECT_EQ(findings_in([&] { call.run(state), sealjet::synchronize(); }), 0U);
                 expect_accelerated();
@@ -106,6 +106,7 @@ TEST_P(Taint, NoOperationBranchesOrIndexesOnASecret) {
 
 TEST_P(Taint, NorDoesAKeySwitchThatSharesWork) {
     const fixtures::ScopedSetting threads("SEALJET_THREADS", "2");
+    const fixtures::ScopedSetting one_by_one("SEALJET_TRANSPARENCY", "immediate");
     Rig rig({scheme_type::ckks, 128, std::vector<int>(32, 60)});
     const State state = fixtures::unexposed(secret_state(rig));
     make_keys_secret(rig.rotation_key());
@@ -121,7 +122,7 @@ TEST_P(Taint, NorDoesAKeySwitchThatSharesWork) {
     };
     expect_clean("hoisted_rotation", state.a);
     {
-        const fixtures::ScopedSetting transparency("SEALJET_TRANSPARENCY", "late");
+        const fixtures::ScopedSetting late("SEALJET_TRANSPARENCY", "late");
         const auto sum = [&] {
             std::vector<Ciphertext> terms(4);
             for (Ciphertext &term : terms) {
