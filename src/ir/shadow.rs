@@ -13,7 +13,7 @@ use bitflags::bitflags;
 
 use super::op::{Data, Op};
 use super::witness::Witness;
-use crate::backend::cpu::is_zero;
+use crate::backend::cpu::{is_zero, mean};
 use crate::backend::{Combination, Shape, Sign};
 use crate::math::chain::{Form, Scheme};
 use crate::math::first_root::FirstRoot;
@@ -114,11 +114,12 @@ impl Shadow {
             && !is_zero(self.terms[0].word | self.terms[1].word)
     }
 
-    /// An encryption's words are uniform. An input with a tiny `word` modulo `prime` was made by hand, and rounding may
-    /// leave nothing of it, so no call on it is predicted.
-    pub fn distrust_if_tiny(&mut self, word: u64, prime: u64) {
+    /// An encryption's coefficients are uniform. An input whose constant one is tiny was made by hand, and rounding may
+    /// leave nothing of it, so no call on it is predicted. `limb` is reduced modulo `prime`, and may be in either form.
+    pub fn distrust_if_tiny(&mut self, limb: &[u64], prime: u64) {
         let reach = (prime >> 24) + 1;
-        if !self.marks.contains(Marks::MADE_HERE) && is_zero(u64::from((word > reach) & (word < prime - reach))) {
+        let is_wide = |word: u64| (word > reach) & (word < prime - reach);
+        if !self.marks.contains(Marks::MADE_HERE) && is_zero(u64::from(is_wide(limb[0]) & is_wide(mean(limb, prime)))) {
             *self = Self::LOST;
         }
     }

@@ -182,6 +182,13 @@ TEST_P(Prediction, SoIsWhatRoundingLeavesOfATinyInput) {
     expect_same_as_stock(rig, rig.s, expecting(Expect::transparent, calls));
 }
 
+TEST_P(Prediction, SoIsWhatRoundingLeavesOfATinyInputInNttForm) {
+    PredictionRig rig;
+    rig.s.a = rig.ciphertext(rig.top(), 2, Fill::largest_transformed);
+    const Calls calls = {CALL(rig.evaluator.rescale_to_next(s.a, s.out))};
+    expect_same_as_stock(rig, rig.s, expecting(Expect::transparent, calls));
+}
+
 TEST_P(Prediction, AChainThatOutgrowsItsDegreesIsStillRefused) {
     PredictionRig rig;
     const std::string refusal = rig.refusal();

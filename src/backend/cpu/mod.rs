@@ -270,6 +270,18 @@ pub fn are_equal(first: &[u64], second: &[u64]) -> bool {
     is_zero(vectorize!(Simd::best(), { first.iter().zip(second).fold(0, |any, (a, b)| any | (a ^ b)) }))
 }
 
+/// The mean of a limb's N words modulo a `prime` that is 1 modulo N. In NTT form, that is the constant coefficient. The
+/// words and the result are below the prime.
+pub fn mean(limb: &[u64], prime: u64) -> u64 {
+    let add = |(low, high): (u64, u64), word: &u64| (low + (word & u64::from(u32::MAX)), high + (word >> 32));
+    let (low, high) = vectorize!(Simd::best(), { limb.iter().fold((0, 0), add) });
+    let sum = u128::from(low) + (u128::from(high) << 32);
+    // So many primes make the sum a multiple of N, and the quotient is then below twice the prime.
+    let primes = sum.wrapping_neg() & (limb.len() as u128 - 1);
+    let lazy = ((sum + primes * u128::from(prime)) >> limb.len().trailing_zeros()) as u64;
+    std::hint::select_unpredictable(lazy < prime, lazy, lazy.wrapping_sub(prime))
+}
+
 /// Whether every word is below `bound`. The time taken depends only on the length.
 pub fn all_below(words: &[u64], bound: u64) -> bool {
     vectorize!(Simd::best(), {

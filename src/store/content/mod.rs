@@ -278,7 +278,7 @@ impl State {
             let leading = Leading::places(words.len(), bounds.poly_len()).map(|place| words[place]);
             self.witness = self.witness.with_words(Leading::of(leading));
             if let Some(last) = words.len().checked_sub(bounds.poly_len()).filter(|&last| last > 0) {
-                self.witness.shadow.distrust_if_tiny(words[last], bounds.first_prime);
+                self.witness.shadow.distrust_if_tiny(&words[last..][..bounds.run], bounds.first_prime);
             }
         }
     }
