@@ -93,6 +93,9 @@ mod tests {
 
         (losses.waiting, losses.without_gpu) = (Duration::from_millis(2), Duration::from_millis(30));
         (counts.device_unavailable, policy.device_memory) = (Some("no driver".into()), Some(8));
+        // By default there is no setting left that would save the waiting.
+        assert_eq!(advise(&counts, &losses, policy).len(), 2);
+        policy.checks_at_once = true;
         let advice = advise(&counts, &losses, policy);
         assert!(advice[0].starts_with("SEALJET_DEVICE_MEMORY is 8 bytes"), "{advice:?}");
         assert_eq!(advice[1], "30.0 ms went to calls on the CPU, because there is no GPU: no driver");

@@ -227,7 +227,8 @@ fn shared_switches(rig: &Rig) -> Result<Vec<u64>> {
     let add = Op::Add { addend_polys: 2, how: Combination { sign: Sign::Plus, factors: [1, 1] } };
     let source = [Array::new(random_words(chain, shape, 0))];
     let mut sum = Array::new(random_words(chain, shape, 1));
-    for number in 0..keys.len() {
+    rotate(&mut sum, 0)?;
+    for number in 1..keys.len() {
         let mut term = Array::new(random_words(chain, shape, 2 + number as u64));
         rotate(&mut term, number)?;
         rig.run(add, shape, &mut sum, &[term])?;
@@ -247,7 +248,7 @@ fn the_cpu_takes_over_key_switches_that_were_merged_for_a_device() {
     for after in 0.. {
         let (device, fault) = Emulator::with_faults();
         let mut rig = Rig::on(device, &chain);
-        (rig.setup.policy.backend, rig.setup.policy.checks_at_once) = (BackendChoice::Auto, false);
+        rig.setup.policy.backend = BackendChoice::Auto;
         *fault.lock() = Some(Fault { after, loses_device: false });
         assert!(shared_switches(&rig) == expected, "after {after} calls of the driver");
         if fault.lock().is_some_and(|fault| fault.after > 0) {
@@ -255,5 +256,5 @@ fn the_cpu_takes_over_key_switches_that_were_merged_for_a_device() {
         }
     }
     let shortcuts = STATS.read(Policy::default()).shortcuts;
-    assert!(["summed_remainder", "merged_division"].iter().all(|name| shortcuts.contains_key(*name)));
+    assert!(["summed_remainder", "merged_division"].iter().all(|name| shortcuts.contains_key(*name)), "{shortcuts:?}");
 }

@@ -45,7 +45,11 @@ fn an_operation_that_cannot_fit_runs_on_the_cpu() {
     let expected = rotate_all(&Rig::on_cpu(&chain), 2, Outcome::Cpu);
     // The first cap is below the operands, and the second has no room for their scratch memory.
     for cap in [100 << 10, 300 << 10] {
-        assert!(rotate_all(&capped(&chain, cap).0, 2, Outcome::Cpu) == expected);
+        let (mut rig, _) = capped(&chain, cap);
+        // A call that does not wait can only say where it is expected to run.
+        assert!(rotate_all(&rig, 2, Outcome::Emulated) == expected);
+        rig.setup.policy.checks_at_once = true;
+        assert!(rotate_all(&rig, 2, Outcome::Cpu) == expected);
     }
 }
 
