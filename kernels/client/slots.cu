@@ -19,11 +19,12 @@ DEVICE double2 complex_product(double2 a, double2 b) {
 }
 
 struct Slots {
-    double *values[MOST_ENTRIES];
     double2 *points;
     const u32 *positions;
     u32 count;
     u32 is_complex;
+    // Last, since the constant-time check takes an indexed field to reach all later ones.
+    double *values[MOST_ENTRIES];
 };
 
 // Writes each slot and its conjugate to their points. A thread takes one of the N / 2 slots.

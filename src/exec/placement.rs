@@ -31,8 +31,8 @@ pub fn surviving<T>(setup: &Setup, device: &Device, outcome: Result<Option<T>>) 
 /// Runs `work` again after each eviction while it finds the device full, so an attempt that fails must change nothing.
 /// `None` means that there is no room to be had, and that the call has to run on the CPU.
 pub fn with_room<T>(context: &Context, device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<Option<T>> {
-    // Evicting in batches spares most calls a failed attempt.
-    let batch = || (device.room() / 16).clamp(1, 256 << 20);
+    // Evicting in batches spares most calls a failed attempt. What a batch frees too much, a scan uploads in every pass.
+    let batch = || (device.room() / 32).clamp(1, 256 << 20);
     let (mut evictions, mut has_helped_driver) = (Evictions::new(device), false);
     loop {
         let may_fit = match work() {

@@ -14,7 +14,6 @@
 namespace tests {
 namespace {
 
-using fixtures::ScopedSetting;
 
 BACKEND_SUITE(Jobs, every_backend());
 BACKEND_SUITE(Pace, std::vector{every_backend().front()});

@@ -79,7 +79,7 @@ TEST_P(Memory, AScanThatDoesNotFitUploadsLittleMoreThanTheExcess) {
         sealjet::reset_statistics();
         EXPECT_TRUE(scan() == expected);
     }
-    // Tables and the calls' own memory take some of the room, and an eviction frees a sixteenth of it at once.
+    // Tables and the calls' own memory take some of the room, and an eviction frees a 32nd of it at once.
     const std::uint64_t excess = database.size() * entry_bytes - room;
     EXPECT_GE(sealjet::statistics().bytes_uploaded, excess);
     EXPECT_LE(sealjet::statistics().bytes_uploaded, excess + room / 8);

@@ -13,7 +13,6 @@
 namespace tests {
 namespace {
 
-using fixtures::ScopedSetting;
 
 BACKEND_SUITE(Pending, every_route());
 

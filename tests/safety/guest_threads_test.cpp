@@ -54,6 +54,7 @@ void start_our_threads() {
     const fixtures::ScopedSetting backend("SEALJET_BACKEND", "cpu");
     operand = rig.ciphertext(rig.top());
     rig.evaluator.square_inplace(operand);
+    saved(operand);
     if (std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}) < 2) {
         std::_Exit(EXIT_FAILURE);
     }

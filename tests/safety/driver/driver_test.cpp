@@ -328,7 +328,12 @@ TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
     const auto expect_failure = [](const std::function<void()> &use) {
         expect_mentions(exception_from(use), "runtime_error: sealjet: the device failed", "CUDA_ERROR_LAUNCH_FAILED");
     };
-    expect_failure([&] { evaluator.square_inplace(kept); });
+    // A call that waits fails itself, and leaves its operand as it was.
+    const auto square_and_wait = [&](Ciphertext &operand) {
+        const fixtures::ScopedSetting immediate("SEALJET_TRANSPARENCY", "immediate");
+        evaluator.square_inplace(operand);
+    };
+    expect_failure([&] { square_and_wait(kept); });
     for (const char *name : {"cuda", "auto", "cpu", "off"}) {
         SCOPED_TRACE(name);
         sealjet::configure("SEALJET_BACKEND", name);
@@ -339,10 +344,11 @@ TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {
         expect_failure([&] { lost.resize(3); });
         EXPECT_DEATH((void)lost.data(), "the device failed(.|\n)*a result could not be read");
         if (std::string(name) != "off") {
-            expect_failure([&] { evaluator.square_inplace(lost); });
-            // A sum is only recorded, so the failure comes when it is read.
-            Ciphertext sum;
-            expect_failure([&] { evaluator.add(kept, lost, sum), saved(sum); });
+            expect_failure([&] { square_and_wait(lost); });
+            // By default calls are only recorded, so the failure comes when a result is read.
+            Ciphertext result;
+            expect_failure([&] { evaluator.square(lost, result), saved(result); });
+            expect_failure([&] { evaluator.add(kept, lost, result), saved(result); });
         }
     }
 
