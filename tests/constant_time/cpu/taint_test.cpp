@@ -287,7 +287,11 @@ TEST_P(Taint, DeliberateLeaksAreFound) {
     // A monomial's exponent is not kept secret, so this is a leak inside the backend, which no suppression may hide.
     state.plain = rig.plaintext(rig.top(), Fill::sparse);
     make_secret(state.plain);
-    EXPECT_GT(findings_in([&] { rig.evaluator.multiply_plain_inplace(state.a, state.plain); }), 0U);
+    const auto multiply_by_monomial = [&] {
+        rig.evaluator.multiply_plain_inplace(state.a, state.plain);
+        sealjet::synchronize();
+    };
+    EXPECT_GT(findings_in(multiply_by_monomial), 0U);
     expect_accelerated();
 }
 
