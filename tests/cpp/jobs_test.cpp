@@ -14,7 +14,6 @@
 namespace tests {
 namespace {
 
-
 BACKEND_SUITE(Jobs, every_backend());
 BACKEND_SUITE(Pace, std::vector{every_backend().front()});
 

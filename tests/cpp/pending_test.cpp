@@ -13,7 +13,6 @@
 namespace tests {
 namespace {
 
-
 BACKEND_SUITE(Pending, every_route());
 
 Parameters parameters(scheme_type scheme = scheme_type::ckks) {
