@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::definitions::{Definition, Definitions, Kind};
 use super::mentions::{ALL_SCHEMES, Access, Mention, Schemes};
+use super::reads::only_reads;
 use super::{Origin, Rules};
 
 /// The first nodes are the definitions, in order. Each class then has the two of a [`Class`].
@@ -162,7 +163,8 @@ impl Builder<'_, '_> {
         (is_visible && is_blamed && can_call && origin != Origin::NewValue).then_some(edge)
     }
 
-    /// An edge to `writer` if that may write `member`, as any function of its class or of a friend may, unless const.
+    /// An edge to `writer` if that may write `member`, as a function of its class or of a friend may, unless it is const
+    /// or only reads it.
     fn write(&self, writer: usize, member: &Definition) -> Option<Edge> {
         let function = &self.definitions.all[writer];
         let (owner, class) = (
@@ -176,6 +178,7 @@ impl Builder<'_, '_> {
         let uses = function.mentions.iter().filter(|used| used.name == member.name);
         let schemes =
             uses.filter(|used| !is_friend || used.access == Access::Member).fold(0, |all, used| all | used.schemes);
-        (schemes != 0).then_some(Edge { schemes, ..always(writer) })
+        (schemes != 0 && !only_reads(function, member, &self.definitions.all))
+            .then_some(Edge { schemes, ..always(writer) })
     }
 }

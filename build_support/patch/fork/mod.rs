@@ -5,6 +5,7 @@
 mod definitions;
 mod graph;
 mod mentions;
+mod reads;
 mod releases;
 #[cfg(test)]
 mod tests;

@@ -67,14 +67,18 @@ namespace seal {
     class Source { virtual int refill() = 0; public: int next() { return refill(); } };
     class Hash : public Source { int refill() override; };
     int Hash::refill() { return 120; }
+    class Roots { public: int *get() const; void clear(); };
+    void look(int count, const int *roots);
+    void change(int count, int *roots);
     class Tool {
         friend class Builder;
         int table_;
+        Roots roots_;
         static constexpr int generator_ = 3;
         void fill(int seed) { table_ = seed + 90; }
     public:
         Tool() { fill(100); }
-        int table() const { return table_; }
+        int table() const { return table_ + *roots_.get(); }
         int element() const { return generator_; }
     };
     class Builder { void build(Tool &tool) { tool.table_ += 110; } };
@@ -144,6 +148,54 @@ fn a_table_depends_on_all_that_may_write_it() {
     check("+= 110", "+= 111", "Builder::build all");
     check("int table_;", "int table_; void reset() { table_ = 0; }", "Tool::reset all");
     check("int table_;", "int table_; int twice() const { return 2 * table_; }", "");
+}
+
+/// What a function that is not const, and that has this body, costs the operation.
+#[track_caller]
+fn check_use(body: &str, expected: &str) {
+    check("int table_;", &format!("int table_; void added(int i) {{ {body} }}"), expected);
+}
+
+#[test]
+fn a_function_that_only_reads_a_table_is_no_writer() {
+    for body in [
+        "look(size(i, 2), roots_.get());",
+        "look(this->table_, nullptr);",
+        "out[roots_[i]] = 1;",
+        "out[static_cast<std::size_t>(roots_[i])] = 1;",
+        "for (i = 0; i < table_; i++) {}",
+        "if (table_ != i) { i = table_ / 2 + 3 * table_; }",
+        "roots_.get();",
+    ] {
+        check_use(body, "");
+    }
+}
+
+#[test]
+fn any_other_use_of_a_table_may_write_it() {
+    for body in [
+        "change(1, roots_.get());",
+        "unknown(roots_.get());",
+        "look(pair<int, int>().first, roots_.get());",
+        "roots_.clear();",
+        "roots_.unknown();",
+        "roots_[i] = 1;",
+        "if (i) *roots_.get() = 1;",
+        "int *second = roots_.get() + 1;",
+        "int &first = *roots_.get();",
+        "int &same = table_;",
+        "change(1, &table_);",
+        "static_cast<int &>(table_) = 1;",
+        "i = i < table_++;",
+        "i = --table_ < i;",
+        "table_ <<= 1;",
+        "table_ *= 2;",
+        "stream >> table_;",
+        "for (int &root : roots_) {}",
+        "look(table_, nullptr); table_ = 1;",
+    ] {
+        check_use(body, "Tool::added all");
+    }
 }
 
 #[test]
