@@ -16,9 +16,15 @@ pub enum Error {
     /// The driver has no room for something of its own, such as a kernel's code, a stream or page-locked memory.
     #[error("sealjet: the device's driver is out of memory in {call}")]
     OutOfDriverMemory { call: &'static str },
+    /// Other processes have the GPU, or all of its MPS server's places, for now.
+    #[error("sealjet: the GPU is busy: {0}")]
+    DeviceBusy(String),
     /// The system has refused an allocation.
     #[error("sealjet: out of host memory while allocating {bytes} bytes")]
     OutOfHostMemory { bytes: usize },
+    /// The same, when the call's target may be half written, so that SEAL's code cannot take over.
+    #[error("sealjet: out of host memory while allocating {bytes} bytes")]
+    OutOfHostMemoryMidway { bytes: usize },
     /// A signal handler has called `exit` in the middle of this thread's last call.
     #[error("sealjet: exit() has interrupted a call on this thread, so it cannot make another")]
     Interrupted,
@@ -39,7 +45,7 @@ pub enum Error {
 impl Error {
     /// Whether the device works, but has no room now.
     pub(crate) fn is_full_device(&self) -> bool {
-        matches!(self, Self::OutOfDeviceMemory { .. } | Self::OutOfDriverMemory { .. })
+        matches!(self, Self::OutOfDeviceMemory { .. } | Self::OutOfDriverMemory { .. } | Self::DeviceBusy(_))
     }
 }
 

@@ -157,9 +157,8 @@ impl<W: Work> Call<'_, '_, W> {
         };
         match self.targets {
             [target] if allocates && memory::is_limited() => undoing_failure(*target, policy.pointers, write)?,
-            // The target may be half written, so SEAL's code cannot take over.
             [target] => memory::catching(|| write(*target)).map_err(|error| match error {
-                Error::OutOfHostMemory { .. } => Error::Host(error.to_string().replace("sealjet: ", "")),
+                Error::OutOfHostMemory { bytes } => Error::OutOfHostMemoryMidway { bytes },
                 other => other,
             })?,
             // A step needs all its targets at once, so each is sized and given its bounds before any is written.

@@ -1,11 +1,17 @@
 //! The CUDA driver, loaded at run time.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_int, c_void};
+// First, since the others use its macros.
+#[macro_use]
+mod library;
+
+mod fit;
+pub mod inventory;
+
+use std::ffi::{c_int, c_void};
 use std::ptr::{from_mut, null_mut};
 use std::sync::atomic::AtomicU64;
 
-use cudarc::driver::result::DriverError;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -16,13 +22,6 @@ use super::kernels::{IMAGES, Kernel};
 use crate::error::{Error, Result};
 use crate::system::memory;
 use crate::system::threads::BlockedSignals;
-
-/// Every entry point used below. cudarc panics on one that is missing, so they are looked up first.
-const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString cuDeviceGetCount cuDeviceGet \
-    cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
-    cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
-    cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
-    cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2 cuCtxGetId cuCtxCreate_v3 cuCtxDestroy_v2";
 
 /// Held back from our own buffers and from other processes, and given up when the driver runs out of memory for
 /// something that evicting cannot wait for, such as a kernel's code.
@@ -48,52 +47,8 @@ struct Function {
     may_start_early: bool,
 }
 
-/// Calls a driver function, and turns its status into an error that names it.
-macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        // SAFETY: `open` found the symbol. Pointers are to live locals of the types that the driver documents, and
-        // handles came from this driver, in a context that `enter` has found alive. Device addresses are the caller's, from the pool.
-        check(stringify!($function), unsafe { sys::$function($($argument),*) })
-    };
-}
-
-// After the macro, which it uses.
-pub mod inventory;
-
-mod fit;
-
-fn check(function: &'static str, status: CUresult) -> Result<()> {
-    if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-        return Err(Error::OutOfDriverMemory { call: function });
-    }
-    if status == CUresult::CUDA_SUCCESS {
-        return Ok(());
-    }
-    if status == CUresult::CUDA_ERROR_STUB_LIBRARY {
-        // That library cannot describe its own error either.
-        return Err(Error::Device("libcuda.so is the CUDA toolkit's stub (CUDA_ERROR_STUB_LIBRARY)".into()));
-    }
-    let error = DriverError(status);
-    let text =
-        |text: std::result::Result<&CStr, _>| text.map_or("unknown".into(), |text| text.to_string_lossy().into_owned());
-    Err(Error::Device(format!("{function}: {} ({})", text(error.error_string()), text(error.error_name()))))
-}
-
-fn check_library() -> std::result::Result<(), String> {
-    // SAFETY: this only loads the driver's library, whose initializers are safe to run.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(format!("there is no libcuda.so; {INSTALL_DRIVER}"));
-    }
-    // SAFETY: the library is present, and the symbols are not called.
-    let is_missing = |name: &&str| unsafe { sys::culib().get::<*const c_void>(name.as_bytes()).is_err() };
-    SYMBOLS
-        .split_whitespace()
-        .find(is_missing)
-        .map_or(Ok(()), |name| Err(format!("the driver lacks {name}; {INSTALL_DRIVER}")))
-}
-
 impl Cuda {
-    /// Unless the card is only full, the error names the cause and the remedy.
+    /// Unless the card is only full or busy, the error names the cause and the remedy.
     pub fn open(ordinal: u32) -> Result<Self> {
         let unavailable = |cause| Error::Unavailable { what: "the cuda backend".into(), cause };
         let with_remedy = |remedy: &'static str| {
@@ -102,7 +57,7 @@ impl Cuda {
                 other => other,
             }
         };
-        check_library().map_err(unavailable)?;
+        library::load().map_err(unavailable)?;
         let mut version = 0;
         call!(cuDriverGetVersion(&mut version)).map_err(with_remedy(INSTALL_DRIVER))?;
         fit::check_driver(version).map_err(unavailable)?;
@@ -163,15 +118,16 @@ impl Cuda {
 
     fn check_for_reset(&self, primary_id: u64) -> Result<()> {
         let mut id = 0;
-        // SAFETY: as in `call!`. The handle of a primary context stays valid for as long as it is retained.
-        let status = unsafe { sys::cuCtxGetId(self.context as _, &mut id) };
-        if status == CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED || (status == CUresult::CUDA_SUCCESS && id != primary_id)
+        // The handle of a primary context stays valid for as long as it is retained.
+        let status = status!(cuCtxGetId(self.context as _, &mut id));
+        if status.is(CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED)
+            || (status.is(CUresult::CUDA_SUCCESS) && id != primary_id)
         {
             return Err(Error::Device(
                 "the program has reset the GPU's context, and with it all that was there".into(),
             ));
         }
-        check("cuCtxGetId", status)
+        status.check("cuCtxGetId")
     }
 
     /// Repeats a call that has run out of memory, after giving the driver the headroom.
@@ -328,10 +284,9 @@ impl Driver for Cuda {
     }
 
     fn is_idle(&self, stream: StreamHandle) -> Result<bool> {
-        // SAFETY: as in `call!`.
-        match unsafe { sys::cuStreamQuery(stream.0 as _) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            status => check("cuStreamQuery", status).map(|()| true),
+        match status!(cuStreamQuery(stream.0 as _)) {
+            status if status.is(CUresult::CUDA_ERROR_NOT_READY) => Ok(false),
+            status => status.check("cuStreamQuery").map(|()| true),
         }
     }
 }

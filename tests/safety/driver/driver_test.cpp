@@ -85,8 +85,8 @@ constexpr std::size_t headroom = 32 << 20;
 constexpr const char *install_a_driver = "install an NVIDIA driver";
 
 TEST(AbsentDriver, IsNamed) {
-    expect_no_gpu("there is no libcuda.so", install_a_driver);
-    expect_no_context("there is no libcuda.so", install_a_driver);
+    expect_no_gpu("there is no libcuda.so.1", install_a_driver);
+    expect_no_context("there is no libcuda.so.1", install_a_driver);
 }
 
 TEST(IncompleteDriver, IsNamedWithTheSymbolThatItLacks) {
@@ -113,6 +113,11 @@ TEST_F(RefusingDriver, TheToolkitsStub) {
 TEST_F(RefusingDriver, NoDevice) {
     mock().init_status = Status::no_device;
     expect_no_gpu("CUDA_ERROR_NO_DEVICE", "check that nvidia-smi lists a GPU");
+}
+
+TEST_F(RefusingDriver, AStatusThatIsNewerThanTheBindings) {
+    mock().init_status = Status::of_a_later_release;
+    expect_no_gpu("cuInit: status 12345", "check that nvidia-smi lists a GPU");
 }
 
 TEST_F(RefusingDriver, UnsupportedArchitecture) {
@@ -274,6 +279,17 @@ INSTANTIATE_TEST_SUITE_P(, StarvedDriver,
 
 TEST_P(StarvedDriver, LeavesCallsToTheCpuUntilItHasRoomAgain) {
     EXPECT_EXIT(starve_and_relent(GetParam()), testing::ExitedWithCode(EXIT_SUCCESS), "");
+}
+
+TEST(BusyGpu, LeavesCallsToTheCpuUntilItIsFree) {
+    testing::GTEST_FLAG(death_test_style) = "threadsafe";
+    const auto refuse_and_relent = [](bool is_exclusive, Status status) {
+        mock().is_exclusive = is_exclusive;
+        mock().starved_status = status;
+        starve_and_relent(is_exclusive ? "cuDevicePrimaryCtxRetain" : "cuCtxCreate_v3");
+    };
+    EXPECT_EXIT(refuse_and_relent(true, Status::device_unavailable), testing::ExitedWithCode(EXIT_SUCCESS), "");
+    EXPECT_EXIT(refuse_and_relent(false, Status::mps_max_clients_reached), testing::ExitedWithCode(EXIT_SUCCESS), "");
 }
 
 using WorkingDriver = OnTheMock;

@@ -113,6 +113,9 @@ Status describe(Status status, const char **text) {
     if (status == Status::stub_library) {
         return status;
     }
+    if (status == Status::of_a_later_release) {
+        return Status::invalid_value;
+    }
     return give(text, status == Status::no_device           ? "CUDA_ERROR_NO_DEVICE"
                       : status == Status::no_binary_for_gpu ? "CUDA_ERROR_NO_BINARY_FOR_GPU"
                       : status == Status::launch_failed     ? "CUDA_ERROR_LAUNCH_FAILED"
@@ -135,9 +138,9 @@ Status cuDeviceGet(int *device, int ordinal) { return give(device, ordinal); }
 Status cuDeviceGetName(char *name, int, int) { std::memcpy(name, "Mock", 5); return Status::success; }
 Status cuDeviceTotalMem_v2(std::size_t *bytes, int) { return give(bytes, mock_cuda()->card_bytes); }
 Status cuDeviceGetAttribute(int *value, int attribute, int) { return give(value, attribute_value(attribute)); }
-Status cuDevicePrimaryCtxRetain(void **context, int) { if (starves(__func__)) { return Status::out_of_memory; } mock_cuda()->retained_contexts++; return give<void *>(context, &driver()); }
+Status cuDevicePrimaryCtxRetain(void **context, int) { if (starves(__func__)) { return mock_cuda()->starved_status; } mock_cuda()->retained_contexts++; return give<void *>(context, &driver()); }
 Status cuDevicePrimaryCtxRelease_v2(int) { mock_cuda()->retained_contexts--; return Status::success; }
-Status cuCtxCreate_v3(void **context, void *, int, unsigned, int) { if (starves(__func__)) { return Status::out_of_memory; } mock_cuda()->retained_contexts++; entered_contexts++; return give<void *>(context, &entered_contexts); }
+Status cuCtxCreate_v3(void **context, void *, int, unsigned, int) { if (starves(__func__)) { return mock_cuda()->starved_status; } mock_cuda()->retained_contexts++; entered_contexts++; return give<void *>(context, &entered_contexts); }
 Status cuCtxDestroy_v2(void *) { mock_cuda()->retained_contexts--; return Status::success; }
 Status cuCtxGetId(void *, unsigned long long *id) { return give(id, mock_cuda()->context_id); }
 Status cuCtxPushCurrent_v2(void *) { entered_contexts++; return Status::success; }

@@ -12,10 +12,14 @@ enum class Status : std::uint32_t {
     out_of_memory = 2,
     deinitialized = 4,
     stub_library = 34,
+    device_unavailable = 46,
     no_device = 100,
     invalid_context = 201,
     no_binary_for_gpu = 209,
     launch_failed = 719,
+    mps_max_clients_reached = 808,
+    /// No release of CUDA has this one yet.
+    of_a_later_release = 12345,
 };
 
 struct MockCuda {

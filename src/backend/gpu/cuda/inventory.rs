@@ -2,15 +2,15 @@
 
 use std::ffi::{CStr, c_int};
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use cudarc::driver::sys::CUdevice_attribute as Attribute;
 
-use super::{check, check_library, fit};
+use super::{fit, library};
 use crate::backend::gpu::driver::{GpuFacts, Inventory};
 use crate::error::Result;
 
 /// The error says why there is no usable driver. A GPU that does not answer is left out.
 pub fn inventory() -> std::result::Result<Inventory, String> {
-    check_library()?;
+    library::load()?;
     let (mut version, mut count) = (0, 0);
     call!(cuDriverGetVersion(&mut version)).map_err(|error| error.to_string())?;
     let started = call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count)));
