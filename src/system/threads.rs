@@ -44,11 +44,42 @@ impl Drop for BlockedSignals {
     }
 }
 
+/// Lets this thread run on the main thread's cores as well as on its own. A server often pins each of its workers to one
+/// core, and a thread that a worker starts inherits that. Returns the cores that it had before.
+fn widen_affinity() -> libc::cpu_set_t {
+    // SAFETY: zeros are a valid set, and the pointers are to live locals of the size that is given.
+    unsafe {
+        let (mut own, mut both) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sched_getaffinity(0, size_of_val(&own), &mut own);
+        libc::sched_getaffinity(libc::getpid(), size_of_val(&both), &mut both);
+        (0..libc::CPU_SETSIZE as usize)
+            .filter(|&core| libc::CPU_ISSET(core, &own))
+            .for_each(|core| libc::CPU_SET(core, &mut both));
+        set_affinity(&both);
+        own
+    }
+}
+
+/// If the system refuses, the thread keeps the cores that it has.
+fn set_affinity(cores: &libc::cpu_set_t) {
+    // SAFETY: the pointer is to a live set of the size that is given.
+    unsafe { libc::sched_setaffinity(0, size_of_val(cores), cores) };
+}
+
+/// How many cores the threads of [`spawn`] can use, within the quota of the process's control group.
+pub fn count_cores() -> usize {
+    let own = widen_affinity();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    set_affinity(&own);
+    cores
+}
+
 /// Returns whether the thread could be started.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
     let _blocked = BlockedSignals::new();
     let unwatched = || {
         let _unwatched = Unwatched::begin();
+        widen_affinity();
         work();
     };
     let builder = std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
@@ -97,6 +128,24 @@ fn is_the_drivers(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pinned_caller_does_not_pin_our_threads_or_lose_its_own_pin() {
+        let available = || std::thread::available_parallelism().unwrap().get();
+        let all = available();
+        let pinned = std::thread::spawn(move || {
+            // SAFETY: zeros are a valid set, and the core is one that exists.
+            unsafe {
+                let mut one = std::mem::zeroed();
+                libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+                set_affinity(&one);
+            }
+            let (sender, receiver) = std::sync::mpsc::channel();
+            assert!(spawn("test", move || sender.send(available()).unwrap()));
+            (count_cores(), receiver.recv().unwrap(), available())
+        });
+        assert_eq!(pinned.join().unwrap(), (all, all, 1));
+    }
 
     #[test]
     fn a_programs_thread_is_not_taken_for_the_drivers() {

@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use super::{helpers, scratch};
 use crate::system::memory;
+use crate::system::threads::count_cores;
 
 /// The least work that repays waking a thread, counted in modular products.
 const LEAST_SHARE: usize = 1 << 18;
@@ -79,7 +80,7 @@ impl Workers {
     }
 
     pub fn threads(self) -> usize {
-        static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        static CORES: LazyLock<usize> = LazyLock::new(count_cores);
         self.threads.map_or_else(|| *CORES, usize::from)
     }
 
