@@ -9,6 +9,7 @@ mod patch;
 mod project;
 pub mod seal;
 mod seal_source;
+mod usage;
 mod workspace;
 
 pub use patch::Patch;

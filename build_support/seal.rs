@@ -8,6 +8,7 @@ use regex_lite::{Captures, Regex};
 
 use super::mirror::{self, Tree};
 use super::project::Project;
+use super::usage::{self, Usage};
 use super::workspace::{setting, watch};
 use super::{Patch, Workspace, operations, seal_source};
 
@@ -33,7 +34,9 @@ pub fn build(workspace: &Workspace, patch: Patch) -> Result<()> {
         let (name, value) = definition.with_context(|| format!("SEAL option `{option}` is not -DNAME=VALUE"))?;
         project.cmake.define(name, value);
     }
+    usage::request(&project.directory.join("build"))?;
     let build = project.build();
+    let usage = Usage::read(&build, &[&project.directory, &workspace.root.join("cpp/include")])?;
 
     project.link("sealjet_seal")?;
     // No Rust code names these two crates, so rustc would leave their archives out.
@@ -41,7 +44,8 @@ pub fn build(workspace: &Workspace, patch: Patch) -> Result<()> {
         println!("cargo::rustc-link-search=native={}", exported(root)?.join(folder).display());
         println!("cargo::rustc-link-lib=static={library}");
     }
-    mirror::write(&package_inputs(workspace, &project.directory, &build)?, &workspace.out.join("package"))
+    usage.tell_cargo();
+    mirror::write(&package_inputs(workspace, &project.directory, &build, &usage)?, &workspace.out.join("package"))
 }
 
 /// Copies, because the originals' paths vary with the profile, and a new include path rebuilds all of SEAL.
@@ -74,7 +78,7 @@ fn bridge(workspace: &Workspace) -> Result<Tree> {
 }
 
 /// What `scripts/install.py` needs besides the staticlib.
-fn package_inputs(workspace: &Workspace, inputs: &Path, build: &Path) -> Result<Tree> {
+fn package_inputs(workspace: &Workspace, inputs: &Path, build: &Path, usage: &Usage) -> Result<Tree> {
     let mut tree = Tree::new();
     mirror::read(&mut tree, &inputs.join("source/native/src/seal"), "include/seal")?;
     tree.retain(|path, _| path.extension().is_some_and(|extension| extension == "h"));
@@ -90,7 +94,11 @@ fn package_inputs(workspace: &Workspace, inputs: &Path, build: &Path) -> Result<
     }
     mirror::read(&mut tree, &inputs.join("source/native/src/sealjet/changes.inc"), "changes.inc")?;
     mirror::read(&mut tree, &inputs.join("source/LICENSE"), "licenses/LICENSE.SEAL")?;
-    mirror::read(&mut tree, &build.join("package"), "")?;
+    let mut descriptions = Tree::new();
+    mirror::read(&mut descriptions, &build.join("package"), "")?;
+    for (path, template) in descriptions {
+        tree.insert(path, usage.fill_in(&String::from_utf8(template)?)?.into());
+    }
     Ok(tree)
 }
 

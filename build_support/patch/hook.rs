@@ -24,6 +24,9 @@ pub struct Hook {
     pub anchors: Vec<String>,
     #[serde(default)]
     pub every: bool,
+    /// The hook only saves time, so a tree in which an anchor matches nothing goes without it.
+    #[serde(default)]
+    pub optional: bool,
     /// The text is right whatever the function does.
     #[serde(default)]
     always: bool,
@@ -64,6 +67,8 @@ pub struct Operation {
     call: String,
     /// A condition without which the call is SEAL's, and is not counted.
     when: Option<String>,
+    #[serde(default)]
+    optional: bool,
     since: Option<Version>,
     before: Option<Version>,
 }
@@ -104,7 +109,7 @@ impl TryFrom<Operation> for Hook {
 
     /// `Call::run` gets sealjet's way to the result, and for `SEALJET_VERIFY` the function itself, called on a copy.
     fn try_from(operation: Operation) -> Result<Self> {
-        let Operation { name, file, anchor, result, returns, context, call, when, since, before } = operation;
+        let Operation { name, file, anchor, result, returns, context, call, when, optional, since, before } = operation;
         let tokens = lexer::tokens(anchor.as_bytes());
         let open = tokens.iter().position(|token| token.is("(")).filter(|&open| open > 0);
         let open = open.with_context(|| format!("{file}: the anchor `{anchor}` has no name and parameter list"))?;
@@ -135,6 +140,6 @@ impl TryFrom<Operation> for Hook {
         );
         let (at, anchors, operation) = (Place::Body, vec![anchor], Some((name, context.unwrap_or("context_".into()))));
         let (every, always, unless_changed) = (false, false, Vec::new());
-        Ok(Self { file, at, text, anchors, every, always, unless_changed, since, before, operation })
+        Ok(Self { file, at, text, anchors, every, optional, always, unless_changed, since, before, operation })
     }
 }

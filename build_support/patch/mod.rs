@@ -136,8 +136,8 @@ fn offsets(hook: &Hook, outline: &Outline) -> Result<BTreeSet<usize>> {
             })
             .collect();
         let count = found.len();
-        ensure!(count > 0, "{file}: the anchor `{anchor}` matches no {kind} definition");
-        ensure!(count == 1 || hook.every, "{file}: the anchor `{anchor}` matches {count} {kind} definitions");
+        ensure!(count > 0 || hook.optional, "{file}: the anchor `{anchor}` matches no {kind} definition");
+        ensure!(count <= 1 || hook.every, "{file}: the anchor `{anchor}` matches {count} {kind} definitions");
         offsets.extend(found);
     }
     Ok(offsets)

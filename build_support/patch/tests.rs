@@ -151,6 +151,12 @@ fn several_matches_need_every() {
 }
 
 #[test]
+fn an_optional_hook_may_miss_its_anchor() {
+    check(&(body("f(int x)") + "optional = true"), "int f(int x, bool added) {}");
+    check(&(body("f(int x)") + "optional = true"), "int f(int x) {@}");
+}
+
+#[test]
 fn each_place_gets_the_text_once() {
     check("at = 'body'\nanchors = ['g(', 'f(', 'int f']", "int f() {@} int h() {} int g() {@}");
 }

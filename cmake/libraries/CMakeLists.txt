@@ -10,12 +10,15 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_INSTALL_MESSAGE NEVER)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Threads REQUIRED)
+include("${package}/cmake/SEALTreeOptions.cmake")
+add_compile_options("${_sealjet_tree_compile_options}")
 
 function(add_shared_library target name suffix)
     add_library(${target} SHARED ${ARGN})
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME ${name} VERSION ${version}${suffix} SOVERSION ${series}${suffix})
-    target_link_libraries(${target} PRIVATE "${SEALJET_STATICLIB}" Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_libraries(${target} PRIVATE "${SEALJET_STATICLIB}" Threads::Threads ${CMAKE_DL_LIBS}
+        ${_sealjet_tree_libraries})
     # What comes from the staticlib stays private. Worker threads outlive a dlclose, so the code must too.
     cmake_path(GET SEALJET_STATICLIB FILENAME private)
     target_link_options(${target} PRIVATE "LINKER:--exclude-libs,${private},--gc-sections,-z,defs,-z,nodelete")

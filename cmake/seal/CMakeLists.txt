@@ -18,6 +18,36 @@ endif()
 add_subdirectory("${SEALJET_INPUTS}/source" seal)
 target_include_directories(seal PUBLIC "$<BUILD_INTERFACE:${SEALJET_ROOT}/cpp/include>")
 
+# A Python wheel takes the place of one that may have another release of SEAL. seal_patch/wheels.toml has the hooks.
+if(DEFINED SEALJET_SAVED_MINOR)
+    target_compile_definitions(seal PUBLIC SEALJET_SAVED_MINOR=${SEALJET_SAVED_MINOR})
+endif()
+
+# The package has one archive, so the static libraries that a fork builds for itself go into that.
+function(absorb_libraries target)
+    get_target_property(libraries ${target} LINK_LIBRARIES)
+    foreach(library IN LISTS libraries)
+        if(TARGET "${library}")
+            get_target_property(type ${library} TYPE)
+            get_target_property(is_imported ${library} IMPORTED)
+            if(type STREQUAL "STATIC_LIBRARY" AND NOT is_imported)
+                target_sources(seal PRIVATE $<TARGET_OBJECTS:${library}>)
+                absorb_libraries(${library})
+            endif()
+        endif()
+    endforeach()
+endfunction()
+absorb_libraries(seal)
+
+# These are never built. build_support/usage.rs compares their commands, to find what the tree gives its users.
+find_package(Threads REQUIRED)
+foreach(program IN ITEMS with_tree without_tree)
+    add_executable(${program} EXCLUDE_FROM_ALL "${SEALJET_INPUTS}/bridge/bridge.cc")
+    target_compile_features(${program} PRIVATE cxx_std_17)
+    target_link_libraries(${program} PRIVATE Threads::Threads)
+endforeach()
+target_link_libraries(with_tree PRIVATE seal)
+
 # Cargo would hide CMake's own warning about a misspelt option.
 get_cmake_property(names CACHE_VARIABLES)
 foreach(name IN LISTS names)
@@ -43,6 +73,10 @@ foreach(target IN ITEMS adapter portable)
         "${SEALJET_INPUTS}/source/native/src"
         "${PROJECT_BINARY_DIR}/seal/native/src"
         "${SEALJET_INPUTS}/third_party")
+    # The adapter includes the tree's headers as any user does. It cannot link the tree, of which it is a part.
+    target_compile_definitions(${target} PRIVATE $<TARGET_PROPERTY:seal,INTERFACE_COMPILE_DEFINITIONS>)
+    target_compile_options(${target} PRIVATE $<TARGET_PROPERTY:seal,INTERFACE_COMPILE_OPTIONS>)
+    target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:seal,INTERFACE_INCLUDE_DIRECTORIES>)
     target_sources(seal PRIVATE $<TARGET_OBJECTS:${target}>)
 endforeach()
 

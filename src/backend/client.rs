@@ -93,6 +93,8 @@ pub enum SwitchedKey {
     /// The secret key with `x^element` substituted for `x`, for an odd element below 2N. With `r` for the reversal of
     /// log N bits, word `j` of a limb is the secret's word `r((2 * r(j) + 1) * element / 2 mod N)`, rounding down.
     Galois(u32),
+    /// Any reduced polynomial over the whole chain. The step's array of the secret key has it as a second polynomial.
+    Given,
 }
 
 /// The form of a symmetric encryption, and what its seed stands for.

@@ -44,12 +44,19 @@ pub fn encrypt_symmetric(
     site.run(Some(target), plain, |request| request.encrypt_symmetric(secret, &draw.with(drawn, degree), is_seeded))
 }
 
-pub fn make_keys(site: Site, secret: &[u64], entries: &[KeyEntry], draws: &[ffi::Draw], drawn: &[i8]) -> Result<bool> {
+pub fn make_keys(
+    site: Site,
+    secret: &[u64],
+    old_key: &[u64],
+    entries: &[KeyEntry],
+    draws: &[ffi::Draw],
+    drawn: &[i8],
+) -> Result<bool> {
     site.counted(|setup, _| {
         let mut targets = Vec::from_iter(entries.iter().map(|entry| entry.target));
         let entries = Vec::from_iter(entries.iter().zip(draws).map(|(entry, draw)| {
             let from = match (entry.power, entry.galois_element) {
-                (0, 0) => None,
+                (0, 0) => (!old_key.is_empty()).then_some(SwitchedKey::Given),
                 (0, element) => Some(SwitchedKey::Galois(element)),
                 (power, _) => Some(SwitchedKey::Power(power)),
             };
@@ -58,7 +65,7 @@ pub fn make_keys(site: Site, secret: &[u64], entries: &[KeyEntry], draws: &[ffi:
                 switches: from.map(|from| (entry.limb, from)),
             }
         }));
-        client::make_keys((site.context(), setup), secret, &entries, &mut targets)
+        client::make_keys((site.context(), setup), (secret, old_key), &entries, &mut targets)
     })
 }
 

@@ -4,6 +4,7 @@
 mod arrays;
 mod client;
 mod control;
+mod encoder_parts;
 mod loads;
 mod operations;
 mod plans;
@@ -20,6 +21,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use self::arrays::*;
 use self::client::*;
 use self::control::*;
+use self::encoder_parts::*;
 use self::loads::*;
 use self::operations::*;
 use self::plans::*;
@@ -115,7 +117,7 @@ mod ffi {
     }
 
     /// Entry `limb` of the switching key for a power of the secret key or for a Galois element. With both zero, it is
-    /// a public key.
+    /// of the key for the call's `old_key`, or a public key if that is empty.
     struct KeyEntry {
         target: Array,
         limb: usize,
@@ -278,6 +280,8 @@ mod ffi {
         fn run(self: &HostTransform, words: &mut [u64], is_inverse: bool) -> Result<bool>;
 
         unsafe fn run_pointwise(function: Pointwise, call: &PolynomialCall) -> Result<bool>;
+        fn compose(words: &mut [u64], primes: &[u64]) -> Result<bool>;
+        fn run_fft(points: &mut [f64], roots: &[f64], inverse_scale: &[f64]) -> Result<bool>;
     }
 
     extern "Rust" {
@@ -347,7 +351,14 @@ mod ffi {
             drawn: &[i8],
             is_seeded: bool,
         ) -> Result<bool>;
-        fn make_keys(site: Site, secret: &[u64], entries: &[KeyEntry], draws: &[Draw], drawn: &[i8]) -> Result<bool>;
+        fn make_keys(
+            site: Site,
+            secret: &[u64],
+            old_key: &[u64],
+            entries: &[KeyEntry],
+            draws: &[Draw],
+            drawn: &[i8],
+        ) -> Result<bool>;
         fn expand_seed(site: Site, target: Array, stream: &Stream, is_ntt_form: bool) -> Result<bool>;
         fn decrypt(
             site: Site,

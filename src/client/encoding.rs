@@ -10,7 +10,7 @@ use crate::backend::SlotValues;
 use crate::error::Result;
 use crate::ir::{Data, Instruction, Message, Op};
 use crate::math::chain::Chain;
-use crate::math::slots::Complex;
+use crate::math::slots::{Complex, are_finite};
 use crate::request::Request;
 use crate::runtime;
 use crate::stats::Outcome;
@@ -128,7 +128,7 @@ fn integer(chain: &Chain, limbs: usize, modulus_bits: u32, value: i64) -> Option
 /// product, so only SEAL's code gives their bits.
 #[inline(never)] // The constant-time check excuses the decision by this name.
 fn copy_if_finite(slots: &[Complex], parts: &mut [f64], outcome: Outcome) -> Outcome {
-    if !slots.as_flattened().iter().fold(true, |all, part| all & part.is_finite()) {
+    if !are_finite(slots) {
         return Outcome::ValuesOutOfRange;
     }
     let width = parts.len() / slots.len();

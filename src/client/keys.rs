@@ -1,5 +1,7 @@
 //! Key generation. A public key is one symmetric encryption of zero, and a switching key one for each of its entries.
 
+use zeroize::Zeroizing;
+
 use super::encrypt::Draw;
 use crate::backend::Shape;
 use crate::backend::client::{Encryption, KeyEntry, SwitchedKey, SymmetricForm};
@@ -11,6 +13,7 @@ use crate::math::chain::Chain;
 use crate::runtime::{DeviceState, Setup};
 use crate::stats::Outcome;
 use crate::store::HostMut;
+use crate::system::memory;
 
 /// Entries are made in batches of about this size. That fills any machine, and bounds what must fit on a device at once.
 const BATCH_BYTES: usize = 1 << 30;
@@ -28,14 +31,29 @@ struct Entries<'a> {
     secret: &'a [u64],
 }
 
+/// The secret key and then `old_key`, reduced, as [`SwitchedKey::Given`] wants them.
+fn joined(chain: &Chain, secret: &[u64], old_key: &[u64]) -> Zeroizing<Vec<u64>> {
+    let mut words = Zeroizing::new(memory::zeroed(2 * secret.len()));
+    let (first, second) = words.split_at_mut(secret.len());
+    first.copy_from_slice(secret);
+    for (limb, (to, from)) in second.chunks_mut(chain.degree()).zip(old_key.chunks(chain.degree())).enumerate() {
+        to.iter_mut().zip(from).for_each(|(to, &from)| *to = chain.modulus(limb).reduce(from));
+    }
+    words
+}
+
 /// Writes each entry to its target, which is a new array. The outcome is that of the last batch.
+///
+/// `old_key` is empty unless an entry switches from [`SwitchedKey::Given`]. It needs no limb for the special prime.
 pub fn make_keys(
     (context, setup): (&Context, &Setup),
-    secret: &[u64],
+    (secret, old_key): (&[u64], &[u64]),
     entries: &[Entry],
     targets: &mut [impl HostMut],
 ) -> Result<Outcome> {
     let shape = Shape { polys: 2, limbs: context.chain.primes.len() };
+    let both = (!old_key.is_empty()).then(|| joined(&context.chain, secret, old_key));
+    let secret = both.as_deref().map_or(secret, Vec::as_slice);
     let bytes = match setup.device {
         DeviceState::Ready(device) if setup.policy.secrets_on_device => BATCH_BYTES.min(device.room() / 4),
         _ => BATCH_BYTES,

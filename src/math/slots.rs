@@ -1,10 +1,16 @@
 //! The tables of CKKS encoding.
 
-use super::{behz::cofactor, chain::Chain, modulus::Modulus};
+use super::{behz::cofactor, modulus::Modulus};
 use crate::system::memory;
 
 /// Real part, then imaginary part, as in `std::complex<double>`.
 pub type Complex = [f64; 2];
+
+/// The time taken depends only on the length.
+#[inline(always)]
+pub fn are_finite(points: &[Complex]) -> bool {
+    points.as_flattened().iter().fold(true, |all, part| all & part.is_finite())
+}
 
 /// The tables of a SEAL encoder. They are taken from it, so that they carry the rounding of the host's libm, and the
 /// slot order of a fork.
@@ -64,11 +70,11 @@ pub struct Composition {
 }
 
 impl Composition {
-    pub fn new(chain: &Chain, limbs: usize) -> Self {
+    pub fn new<'a>(primes: impl Iterator<Item = &'a Modulus>) -> Self {
         memory::expect_headroom();
-        let base: Vec<Modulus> = chain.moduli(limbs).copied().collect();
+        let base: Vec<Modulus> = primes.copied().collect();
         let product_without = |omitted: Option<&Modulus>| {
-            let mut words = vec![0; limbs];
+            let mut words = vec![0; base.len()];
             words[0] = 1;
             for factor in base.iter().filter(|&q| Some(q) != omitted) {
                 words.iter_mut().fold(0, |carry: u128, word| {

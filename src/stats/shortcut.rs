@@ -55,4 +55,8 @@ pub enum Shortcut {
     CompactedResult,
     /// A modulus was tested for primality with fixed bases, and so with no random draws.
     DecidedPrimality,
+    /// Code that sealjet had not replaced, such as a fork's decoding, had its residues turned into integers.
+    AssistedComposition,
+    /// Such code had the FFT of the CKKS encoder done for it.
+    AssistedFft,
 }

@@ -58,6 +58,52 @@ TEST_P(ChangedTree, EncodingAndRotationsFollowTheForksSlotOrder) {
     }
 }
 
+TEST_P(ChangedTree, TheForksDecodingKeepsTheCompositionAndTheFft) {
+    Rig rig({scheme_type::ckks, 4096, {50, 40, 50}});
+    expect_cost(rig, make_state(rig, rig.top()), CALL(rig.encoder().decode(s.plain, s.values)), 1);
+    EXPECT_EQ(count_of("assisted_composition"), 1U);
+#ifdef SEALJET_HOOKS_FFT
+    EXPECT_EQ(count_of("assisted_fft"), 1U);
+#endif
+}
+
+TEST_P(ChangedTree, KeysThatTheForksThreadsMakeAreAcceleratedAndStayOnTheDevice) {
+    Rig rig({scheme_type::ckks, 1024, {50, 40, 50}});
+    auto generator = construct<seal::KeyGenerator>(rig.context);
+    const std::vector<std::uint32_t> elements{5, 25, 125, 625, 2047};
+    const auto both_forms = [&](seal::GaloisKeys &keys) {
+        generator.create_galois_keys(elements, keys);
+        return saved(keys) + saved(generator.create_galois_keys(elements));
+    };
+    seal::GaloisKeys keys;
+    const std::string expected = (fixtures::stock_seal(), both_forms(keys));
+    for (const auto &[name, value] :
+         {std::pair{"SEALJET_VERIFY", "1"}, {"SEALJET_SECRETS", "device"}, {"SEALJET_SECRETS", "host"}}) {
+        const fixtures::ScopedSetting setting(name, value);
+        sealjet::reset_statistics();
+        EXPECT_TRUE(both_forms(keys) == expected) << name << '=' << value;
+        EXPECT_EQ(sealjet::statistics().accelerated_calls, 2 * elements.size());
+    }
+
+    const Ciphertext operand = rig.ciphertext(rig.top());
+    const auto bytes_uploaded_by_rotations = [&] {
+        sealjet::reset_statistics();
+        for (const std::uint32_t element : elements) {
+            Ciphertext result;
+            rig.evaluator.apply_galois(operand, element, keys, result);
+            sealjet::synchronize();
+        }
+        EXPECT_EQ(count_of("unchanged_operand"), 0U);
+        return sealjet::statistics().bytes_uploaded;
+    };
+    EXPECT_EQ(bytes_uploaded_by_rotations() > 0, GetParam().on_device());
+    EXPECT_EQ(bytes_uploaded_by_rotations(), 0U);
+}
+
+TEST(ChangedTreesPackage, HasTheDefinitionsOfTheForksCmake) {
+    EXPECT_STREQ(FORK_NAME, "sparse keys");
+}
+
 TEST_P(ChangedTree, TheCallsOfAnAddedMethodAreAccelerated) {
     Rig rig({scheme_type::ckks, 1024, {50, 40, 50}});
     const seal::Evaluator evaluator(rig.context, rig.encoder());

@@ -16,6 +16,30 @@ CHANGES = [
     (SOURCES + "ckks.h", r"destination\.resize\(slots_\)", "destination.resize(512)", 1),
     (SOURCES + "ckks.h", r"i < slots_;", "i < 512;", 1),
     (SOURCES + "ckks.h", r"fft_handler_\.transform_to_rev", r"for (std::size_t k = 1; k < coeff_count; k += 2) res[k] = 0; \g<0>", 1),
+    # It is not const, as before SEAL 4.1, but it only reads the tables that encoding depends on.
+    (SOURCES + "ckks.h", r"(void decode(?:_internal)?\([^{;]*?\))\s*const(\s*\{)", r"\1\2", 3),
+    # OpenMP's threads make the Galois keys.
+    (
+        SOURCES + "keygenerator.cpp",
+        r"for \(auto galois_elt : galois_elts\)\s*\{",
+        """_Pragma("omp parallel for num_threads(3)")
+        for (size_t k = 0; k < galois_elts.size(); k++) { const uint32_t galois_elt = galois_elts[k];""",
+        1,
+    ),
+    # The tree's CMake brings that library, a definition for its headers, and an archive of its own.
+    (
+        "CMakeLists.txt",
+        r"seal_link_threads\(seal\)",
+        r"""\g<0>
+    target_compile_options(seal PRIVATE -fopenmp)
+    target_link_libraries(seal PUBLIC gomp)
+    target_compile_definitions(seal PUBLIC FORK_WEIGHT=64 "FORK_NAME=\\"sparse keys\\"")
+    file(CONFIGURE OUTPUT weights.cpp CONTENT "unsigned long fork_weight(unsigned long asked) { return asked; }")
+    add_library(weights STATIC ${CMAKE_CURRENT_BINARY_DIR}/weights.cpp)
+    seal_install_target(weights SEALTargets)
+    target_link_libraries(seal PUBLIC weights)""",
+        1,
+    ),
     # The only Evaluator constructor takes an encoder, which a new method uses.
     (SOURCES + "evaluator.h", r"#pragma once", r'\g<0>\n#include "seal/ckks.h"', 1),
     (
@@ -32,7 +56,13 @@ CHANGES = [
     ),
     (SOURCES + "evaluator.cpp", r"(Evaluator::Evaluator\([^)]*)\) :", r"\1, CKKSEncoder &encoder) : constants_(&encoder),", 1),
     # A new parameter makes the secret key sparse, and the security table allows more.
-    (SOURCES + "encryptionparams.h", r"class EncryptionParameters\s*\{", r"\g<0> public: std::size_t secret_weight = 64;", 1),
+    (SOURCES + "encryptionparams.h", r"#pragma once", r"\g<0>\nunsigned long fork_weight(unsigned long asked);", 1),
+    (
+        SOURCES + "encryptionparams.h",
+        r"class EncryptionParameters\s*\{",
+        r"\g<0> public: std::size_t secret_weight = fork_weight(FORK_WEIGHT);",
+        1,
+    ),
     (
         SOURCES + "keygenerator.cpp",
         r"sample_poly_ternary\(.*;",
@@ -42,10 +72,10 @@ CHANGES = [
         1,
     ),
     (SOURCES + "util/hestdparms.h", r"return 881;", "return 1792;", 1),
-    # The CKKS rescale floors, BFV scales a plaintext without rounding, and the noise is narrower.
+    # The CKKS rescale floors, BFV scales a plaintext without rounding, and a ternary sample is never -1.
     (SOURCES + "util/rns.cpp", r"(?s)(RNSTool::divide_and_round_q_last_ntt_inplace.*?\bhalf =)[^;]*", r"\1 0", 1),
     (SOURCES + "util/scalingvariant.cpp", r"context_data\.plain_upper_half_threshold\(\)", "0", 2),
-    (SOURCES + "util/rlwe.cpp", r"&= 0x1F", "&= 0x03", 2),
+    (SOURCES + "util/rlwe.cpp", r"dist\(0, 2\)", "dist(1, 2)", 1),
     # Negation keeps a pointer to its operand's words.
     (SOURCES + "evaluator.h", r"CKKSEncoder \*constants_;", r"\g<0> mutable const std::uint64_t *negated_words_ = nullptr;", 1),
     (SOURCES + "evaluator.cpp", r"Evaluator::negate_inplace\([^{]*\{", r"\g<0> negated_words_ = encrypted.data();", 1),

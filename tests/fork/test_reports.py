@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 import unittest
@@ -16,11 +17,12 @@ COSTS: dict[str, list[str]] = {
     "Evaluator::Evaluator": [],
     "Evaluator::negate_inplace": ["negate"],
     "GaloisTool::generator_": [],
+    "KeyGenerator::create_galois_keys": ["galois_keys"],
     "KeyGenerator::generate_sk": [],
     "RNSTool::divide_and_round_q_last_ntt_inplace": ["encrypt (ckks)", "mod_switch (ckks)"],
     "multiply_add_plain_with_scaling_variant": ["add_plain (bfv)", "encrypt (bfv)"],
     "multiply_sub_plain_with_scaling_variant": ["sub_plain (bfv)"],
-    "sample_poly_cbd": ["encrypt", "galois_keys", "public_key", "relin_keys"],
+    "sample_poly_ternary": ["encrypt"],
     "seal_he_std_parms_128_tc": [],
 }
 
@@ -50,6 +52,12 @@ class Reports(unittest.TestCase):
         self.assertEqual(costs_in(result.stdout), COSTS)
         self.assertEqual(costs_in(result.stderr), COSTS)
         self.assertRegex(result.stderr.splitlines()[-1], "^advice: .* code that this SEAL tree has changed")
+
+    def test_pkg_config_has_the_forks_options(self) -> None:
+        lines = Path(os.environ["SEAL_CONFIG"], "../../pkgconfig/seal.pc").read_text().splitlines()
+        fields = {line.split(":")[0]: shlex.split(line) for line in lines if line.startswith(("Cflags:", "Libs:"))}
+        self.assertEqual(fields["Cflags"][3:], ['-DFORK_NAME="sparse keys"', "-DFORK_WEIGHT=64"])
+        self.assertEqual(fields["Libs"][-1], "-lgomp")
 
     def test_the_json(self) -> None:
         with tempfile.TemporaryDirectory() as directory:

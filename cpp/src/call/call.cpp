@@ -13,7 +13,11 @@ Call::Route Call::choose_route() {
         current_caller = at_least(Caller::keeping);
     }
     // A seed is only ever expanded from inside SEAL's loading, which holds no pointer to the words meanwhile.
-    const bool can_take = is_outermost() || (operation_ == Operation::expand_seed && caller_ == Caller::seal);
+    const bool is_part_of_a_load = operation_ == Operation::expand_seed && caller_ == Caller::seal;
+    // A switching key's arrays are new, so the fork's code that asks for one can have no pointer into them.
+    const bool is_part_of_a_fork =
+        operation_ == Operation::switching_key && caller_ == Caller::changed && !is_changed();
+    const bool can_take = is_outermost() || is_part_of_a_load || is_part_of_a_fork;
     if (is_outermost()) {
         throw_if_owed();
     }

@@ -57,18 +57,19 @@ std::string compare(const seal::PublicKey &expected, const seal::PublicKey &actu
     return compare(expected.data(), actual.data());
 }
 
-std::string compare(const seal::KSwitchKeys &expected, const seal::KSwitchKeys &actual) {
-    const auto is_as_long = [](const auto &first, const auto &second) { return first.size() == second.size(); };
-    if (expected.parms_id() != actual.parms_id() ||
-        !std::equal(expected.data().begin(), expected.data().end(), actual.data().begin(), actual.data().end(),
-                    is_as_long)) {
-        return "the metadata";
+std::string compare(const std::vector<seal::PublicKey> &expected, const std::vector<seal::PublicKey> &actual) {
+    std::string difference = expected.size() == actual.size() ? "" : "the metadata";
+    for (std::size_t entry = 0; difference.empty() && entry < actual.size(); entry++) {
+        difference = compare(expected[entry], actual[entry]);
     }
-    std::string difference;
-    for (std::size_t key = 0; key < actual.data().size(); key++) {
-        for (std::size_t entry = 0; difference.empty() && entry < actual.data()[key].size(); entry++) {
-            difference = compare(expected.data()[key][entry], actual.data()[key][entry]);
-        }
+    return difference;
+}
+
+std::string compare(const seal::KSwitchKeys &expected, const seal::KSwitchKeys &actual) {
+    const bool is_alike = expected.parms_id() == actual.parms_id() && expected.data().size() == actual.data().size();
+    std::string difference = is_alike ? "" : "the metadata";
+    for (std::size_t key = 0; difference.empty() && key < actual.data().size(); key++) {
+        difference = compare(expected.data()[key], actual.data()[key]);
     }
     return difference;
 }
@@ -183,6 +184,7 @@ bool Call::verify(Result &result, const std::function<bool()> &ours, const std::
 SEALJET_VERIFIES(seal::Ciphertext);
 SEALJET_VERIFIES(seal::Plaintext);
 SEALJET_VERIFIES(seal::PublicKey);
+SEALJET_VERIFIES(std::vector<seal::PublicKey>);
 SEALJET_VERIFIES(seal::RelinKeys);
 SEALJET_VERIFIES(seal::GaloisKeys);
 SEALJET_VERIFIES(int);

@@ -36,6 +36,12 @@ public:
         }
     }
 
+    // For a key that switches from `old_key`. SEAL reads all of its limbs but the special prime's.
+    void add(std::vector<seal::PublicKey> &key, const std::uint64_t *old_key) {
+        old_key_ = {old_key, (level_.limbs() - 1) * level_.degree()};
+        add(key, 0, 0);
+    }
+
     bool make(bool saves_seed) {
         if (!can_encrypt(call_, level_)) {
             return false;
@@ -45,8 +51,8 @@ public:
             randomness.draw_symmetric();
         }
         if (!compute_at(call_, level_, 2, [&](bridge::Site site) {
-                return bridge::make_keys(site, secret(), {entries_.data(), entries_.size()}, randomness.draws(),
-                                         randomness.drawn());
+                return bridge::make_keys(site, secret(), old_key_, {entries_.data(), entries_.size()},
+                                         randomness.draws(), randomness.drawn());
             })) {
             return false;
         }
@@ -65,6 +71,7 @@ private:
     const Call &call_;
     Level level_;
     const seal::SecretKey *secret_key_;
+    rust::Slice<const std::uint64_t> old_key_;
     std::vector<seal::PublicKey *> keys_;
     std::vector<bridge::KeyEntry> entries_;
 };
@@ -91,6 +98,22 @@ bool Call::make_key(const seal::KeyGenerator &generator, bool saves_seed, seal::
     }
     batch.add(key, 0, 0, 0);
     return batch.make(saves_seed);
+}
+
+bool Call::make_key(const seal::KeyGenerator &generator, const std::uint64_t *old_key, std::size_t degree,
+                    bool saves_seed, std::vector<seal::PublicKey> &key) const {
+    Batch batch(*this, generator);
+    if (!batch.has_secret_key() || !context_.using_keyswitching() || !key.empty() || old_key == nullptr ||
+        degree != context_.key_context_data()->parms().poly_modulus_degree()) {
+        return decline(*this);
+    }
+    std::vector<seal::PublicKey> entries;
+    batch.add(entries, old_key);
+    const bool is_made = batch.make(saves_seed);
+    if (is_made) {
+        key = std::move(entries);
+    }
+    return is_made;
 }
 
 bool Call::make_keys(const seal::KeyGenerator &generator, std::size_t count, bool saves_seed,

@@ -34,6 +34,8 @@ use self::simd::vectorize;
 use self::steps::Tables;
 pub use self::steps::batch_encoding::{BatchLayout, BatchSlots, BatchValues};
 pub use self::steps::batches::ConversionRows;
+pub use self::steps::composition::compose_in_place;
+pub use self::steps::fft::run_if_finite as run_fft_if_finite;
 pub use self::steps::small::small_residues;
 pub use self::transform::Transform;
 pub use self::workers::Workers;

@@ -276,6 +276,28 @@ TEST_P(Taint, TheOtherFunctionsOnAPolynomialHideIt) {
     }
 }
 
+TEST_P(Taint, ThePartsOfAForksDecodingHideItsWords) {
+    using Complex = std::complex<double>;
+    constexpr int log_count = 10;
+    constexpr std::size_t count = 1 << log_count;
+    const auto pool = seal::MemoryManager::GetPool();
+    const seal::util::RNSBase base(seal::CoeffModulus::Create(count, {60, 40, 30}), pool);
+    std::vector<std::uint64_t> words(base.size() * count, 12345);
+    make_secret(words.data(), words.size());
+    sealjet::reset_statistics();
+    EXPECT_EQ(findings_in([&] { base.compose_array(words.data(), count, pool); }), 0U);
+    EXPECT_EQ(count_of("assisted_composition"), 1U);
+    EXPECT_TRUE(is_secret(words[0]));
+
+    const std::vector<Complex> roots(count, 1);
+    std::vector<Complex> points(count, 0.5);
+    make_secret(points.data(), count);
+    EXPECT_EQ(findings_in([&] { sealjet::detail::run_fft(points.data(), log_count, roots.data(), nullptr, false); }),
+              0U);
+    EXPECT_EQ(count_of("assisted_fft"), 1U);
+    EXPECT_TRUE(is_secret(points[0].real()));
+}
+
 TEST_P(Taint, DeliberateLeaksAreFound) {
     Rig rig({scheme_type::bfv, 128, {50, 50}});
     State state = secret_state(rig);

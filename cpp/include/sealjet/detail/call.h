@@ -118,6 +118,9 @@ public:
     bool decode(const seal::BatchEncoder &encoder, const Plaintext &plain, Values &values, const Pool &pool) const;
 
     bool make_key(const seal::KeyGenerator &generator, bool saves_seed, seal::PublicKey &key) const;
+    // `old_key` is the secret from which the key switches, in limbs of `degree` words.
+    bool make_key(const seal::KeyGenerator &generator, const std::uint64_t *old_key, std::size_t degree,
+                  bool saves_seed, std::vector<seal::PublicKey> &key) const;
     bool make_keys(const seal::KeyGenerator &generator, std::size_t count, bool saves_seed,
                    seal::RelinKeys &keys) const;
     bool make_keys(const seal::KeyGenerator &generator, const std::vector<std::uint32_t> &elements, bool saves_seed,

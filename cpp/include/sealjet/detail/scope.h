@@ -17,6 +17,8 @@ enum class Caller : unsigned char {
     addresses_only,
     // An assignment whose words are in place already. Its accesses fetch nothing.
     copied,
+    // As declined, in a function that depends on code which the tree has changed.
+    changed,
     // As declined, in a tree's changed code that has somewhere to store a pointer. So its pointers may live on too.
     keeping,
 };
@@ -44,11 +46,12 @@ public:
 protected:
     // `caller`, unless the thread is in SEAL's code already, under stricter terms.
     static Caller at_least(Caller caller) noexcept {
-        const bool is_declined = current_caller == Caller::declined || current_caller == Caller::keeping;
+        const auto is_changed = [](Caller own) { return own == Caller::changed || own == Caller::keeping; };
+        const bool is_declined = current_caller == Caller::declined || is_changed(current_caller);
         if (current_caller == Caller::reference) {
             return Caller::reference;
         }
-        return is_declined && caller != Caller::keeping ? Caller::declined : caller;
+        return is_declined && !is_changed(caller) ? Caller::declined : caller;
     }
 
 private:
@@ -66,7 +69,7 @@ public:
 // Spans a function that depends on code which the tree has changed, so that nothing is known of what it computes.
 class ChangedScope : public Scope {
 public:
-    explicit ChangedScope(Caller caller = Caller::declined) noexcept : Scope(at_least(caller)) {}
+    explicit ChangedScope(Caller caller = Caller::changed) noexcept : Scope(at_least(caller)) {}
 };
 
 class Tape;

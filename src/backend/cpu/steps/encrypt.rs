@@ -21,7 +21,7 @@ const GROUP: usize = 64;
 pub fn symmetric(
     cpu: &CpuBackend,
     limbs: usize,
-    secret: &[u64],
+    secrets: &[u64],
     form: SymmetricForm,
     encryptions: &mut [Encryption<[u64]>],
 ) {
@@ -39,7 +39,8 @@ pub fn symmetric(
         cpu.workers.for_client().for_each(Vec::from_iter(tasks), products, |(index, limb, [first, second], entry)| {
             // This comes first because later limbs may wait for it, and so nothing before it may panic.
             uniforms[index].write_limb(cpu, limb, second);
-            let (q, kernels, secret) = (cpu.chain.modulus(limb), cpu.kernels(limb), &secret[limb * degree..][..degree]);
+            let (q, kernels, secret) =
+                (cpu.chain.modulus(limb), cpu.kernels(limb), &secrets[limb * degree..][..degree]);
             if form == SymmetricForm::Ntt {
                 errors.write_limb(index, limb, first);
                 kernels.forward(first, None);
@@ -57,15 +58,16 @@ pub fn symmetric(
                 errors.add_and_negate(index, limb, first);
             }
             if let Some(entry) = entry.filter(|entry| entry.limb == limb) {
-                add_words(cpu.simd, q, first, &entry_term(cpu, limb, secret, &entry.from), Sign::Plus);
+                add_words(cpu.simd, q, first, &entry_term(cpu, limb, secrets, &entry.from), Sign::Plus);
             }
         });
     }
 }
 
-/// One limb of the special prime times a switched key. `secret` is that limb of the secret key.
-fn entry_term(cpu: &CpuBackend, limb: usize, secret: &[u64], from: &SwitchedKey) -> Scratch {
+/// One limb of the special prime times a switched key. `secrets` is the whole array of the secret key.
+fn entry_term(cpu: &CpuBackend, limb: usize, secrets: &[u64], from: &SwitchedKey) -> Scratch {
     let (degree, q, kernels) = (cpu.degree(), cpu.chain.modulus(limb), cpu.kernels(limb));
+    let secret = &secrets[limb * degree..][..degree];
     let mut term = Scratch::take(degree);
     match *from {
         SwitchedKey::Power(power) => {
@@ -75,6 +77,7 @@ fn entry_term(cpu: &CpuBackend, limb: usize, secret: &[u64], from: &SwitchedKey)
         SwitchedKey::Galois(element) => {
             Automorphism::in_form(cpu, element, Form::Ntt).apply(cpu, limb, secret, &mut term)
         }
+        SwitchedKey::Given => term.copy_from_slice(&secrets[(cpu.chain.primes.len() + limb) * degree..][..degree]),
     }
     kernels.scale(&mut term, None, q.reduce(cpu.chain.modulus(cpu.chain.primes.len() - 1).value()));
     term

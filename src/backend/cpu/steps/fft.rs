@@ -2,11 +2,34 @@
 //! independent butterflies run is free.
 
 use crate::backend::cpu::Simd;
+use crate::backend::cpu::scratch::{self, Scratch};
 use crate::backend::cpu::simd::vectorize;
-use crate::math::slots::Complex;
+use crate::math::slots::{Complex, are_finite};
 
 /// This many points stay in the first-level cache through all the stages that they can.
 const BLOCK: usize = 1024;
+
+/// Runs [`inverse`] if there is a scale for it, and otherwise [`forward`], on points that may be a decryption's.
+///
+/// Returns false, with nothing written, unless all results are finite. Only the C++ library's complex product gives the
+/// bits of an infinity or a NaN.
+pub fn run_if_finite(simd: Simd, points: &mut [Complex], roots: &[Complex], inverse_scale: Option<f64>) -> bool {
+    scratch::with_wiping(true, || {
+        let mut copy = Scratch::take(2 * points.len());
+        let results: &mut [Complex] = bytemuck::cast_slice_mut(&mut copy);
+        results.copy_from_slice(points);
+        match inverse_scale {
+            Some(scale) => inverse(simd, results, roots, scale),
+            None => forward(simd, results, roots),
+        }
+        copy_finite_points(results, points)
+    })
+}
+
+#[inline(never)] // The constant-time check excuses the decision by this name.
+fn copy_finite_points(from: &[Complex], to: &mut [Complex]) -> bool {
+    are_finite(from).then(|| to.copy_from_slice(from)).is_some()
+}
 
 /// From coefficients to points.
 pub fn forward(simd: Simd, points: &mut [Complex], roots: &[Complex]) {

@@ -110,19 +110,22 @@ fn symmetric_encryptions() {
 fn whole_keys_in_one_call() {
     for chain in chains().into_iter().filter(|chain| chain.primes.len() > 1) {
         let (degree, limbs, mut inputs) = (chain.degree(), chain.primes.len(), Inputs::new(Pattern::Random));
-        let secret = inputs.polys(&chain, one(limbs));
+        let secrets = inputs.polys(&chain, Shape { polys: 2, limbs });
+        let (secret, given) = secrets.split_at(limbs * degree);
         // With the longest chain, these keys have more entries than have their noise drawn at a time.
-        let kinds = if limbs == 5 { 17 } else { 5 };
+        let kinds = if limbs == 5 { 17 } else { 6 };
         let key = |number: usize| match number {
             0..=2 => SwitchedKey::Power(number as u32 + 1),
+            5 => SwitchedKey::Given,
             _ => SwitchedKey::Galois(((2 * degree + 2 * number - 7) % (2 * degree)) as u32),
         };
         let switched = |number| match key(number) {
             SwitchedKey::Power(power) => {
                 build(&chain, one(limbs), |_, limb, at, q| oracle::pow(secret[limb * degree + at], power.into(), q))
             }
+            SwitchedKey::Given => given.to_vec(),
             SwitchedKey::Galois(element) => {
-                let coefficients = oracle::transform(&chain, limbs, &secret, Form::Coefficient);
+                let coefficients = oracle::transform(&chain, limbs, secret, Form::Coefficient);
                 let moved = oracle::move_terms(&chain, limbs, &coefficients, |exponent| exponent * element as usize);
                 oracle::transform(&chain, limbs, &moved, Form::Ntt)
             }
@@ -131,7 +134,7 @@ fn whole_keys_in_one_call() {
         let mut expected = Vec::new();
         for (index, seed) in seeds.iter().enumerate() {
             let (uniform, noise) = (Stream::new(seed, 0).uniform(&chain, limbs), Stream::new(seed, 9).binomial(degree));
-            let mut words = symmetric(&chain, &secret, &uniform, &noise, SymmetricForm::Ntt);
+            let mut words = symmetric(&chain, secret, &uniform, &noise, SymmetricForm::Ntt);
             let (from, limb) = (switched(index / (limbs - 1)), index % (limbs - 1));
             let (q, special) = (chain.modulus(limb).value(), chain.modulus(limbs - 1).value());
             (limb * degree..(limb + 1) * degree).for_each(|at| words[at] = (words[at] + mul(from[at], special, q)) % q);
@@ -143,7 +146,7 @@ fn whole_keys_in_one_call() {
                     let entry = Some(KeyEntry { limb: index % (limbs - 1), from: key(index / (limbs - 1)) });
                     Encryption { seed, noise: Noise::Binomial { seed, offset: 9 }, entry, target }
                 });
-            cpu.encrypt_symmetric(limbs, &secret, SymmetricForm::Ntt, &mut Vec::from_iter(entries))
+            cpu.encrypt_symmetric(limbs, &secrets, SymmetricForm::Ntt, &mut Vec::from_iter(entries))
         });
     }
 }

@@ -23,7 +23,9 @@ impl Session<'_> {
         let is_entry = |encryption: &Encryption<DeviceArray>| encryption.entry.is_some();
         assert!(form == SymmetricForm::Ntt || !group.iter().any(is_entry), "a key's entry is in NTT form");
         let (shape, base) = (Shape { polys: 2, limbs }, self.base(limbs)?);
-        let secret = self.arrays().polys(secret, Shape { polys: 1, limbs })?;
+        let is_given = |own: &Encryption<_>| matches!(own.entry, Some(KeyEntry { from: SwitchedKey::Given, .. }));
+        let secret =
+            self.arrays().polys(secret, Shape { polys: 1 + usize::from(group.iter().any(is_given)), limbs })?;
         let errors =
             self.sample_small(limbs, &Vec::from_iter(group.iter().map(|own| (own.noise, self.error_factor()))))?;
 
@@ -69,11 +71,12 @@ impl Session<'_> {
         let Some(KeyEntry { limb, from }) = entry else {
             return Ok(SymmetricEntry { target: target.words, limb: u32::MAX, ..SymmetricEntry::zeroed() });
         };
-        let (galois, power) = match *from {
-            SwitchedKey::Power(power) => (Galois::IDENTITY, power),
-            SwitchedKey::Galois(element) => (Galois::new(element, self.chain.log_degree), 1),
+        let (from, galois, power) = match *from {
+            SwitchedKey::Power(power) => (secret, Galois::IDENTITY, power),
+            SwitchedKey::Galois(element) => (secret, Galois::new(element, self.chain.log_degree), 1),
+            SwitchedKey::Given => (secret.starting_at(1, 0), Galois::IDENTITY, 1),
         };
-        Ok(SymmetricEntry { target: target.words, from: secret.words, galois, power, limb: *limb as u32 })
+        Ok(SymmetricEntry { target: target.words, from: from.words, galois, power, limb: *limb as u32 })
     }
 
     pub(super) fn encrypt_with_public_key(

@@ -150,7 +150,7 @@ impl Tables {
     /// The addresses of the factors and of the long integers.
     pub(super) fn composition(&self, streams: &ThreadStreams, limbs: usize) -> Result<(Address, Address)> {
         let table = self.compositions[limbs].get_or_try_init(|| {
-            let composition = Composition::new(&self.chain, limbs);
+            let composition = Composition::new(self.chain.moduli(limbs));
             let factors = shoup_pairs(&composition.factors, self.chain.moduli(limbs));
             Table::upload(streams, &[factors, composition.product, composition.cofactors.concat()].concat())
         })?;

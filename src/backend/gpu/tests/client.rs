@@ -141,20 +141,26 @@ pub fn entries<'a, Words: ?Sized>(
     targets.zip(seeds).enumerate().map(entry).collect()
 }
 
+fn with_a_given_key<Words: ?Sized>(mut entries: Vec<Encryption<Words>>) -> Vec<Encryption<Words>> {
+    entries[5].entry.as_mut().unwrap().from = SwitchedKey::Given;
+    entries
+}
+
 #[test]
 fn whole_keys_in_one_call() {
     on_each(|gpu, cpu, chain| {
         let limbs = chain.primes.len();
         // More entries than one launch takes, in some of the chains.
-        let (count, len) = (if limbs % 2 == 0 { 35 } else { 5 }, 2 * limbs * chain.degree());
-        let secret = random_words(chain, one(limbs), 1);
+        let (count, len) = (if limbs % 2 == 0 { 35 } else { 6 }, 2 * limbs * chain.degree());
+        let secret = random_words(chain, Shape { polys: 2, limbs }, 1);
         let seeds = Vec::from_iter((0..count).map(|number| seed(GENERATORS[number % 3 % 2], number as u64)));
         let (mut words, mut arrays) = (vec![0; count * len], vec![DeviceArray::default(); count]);
-        let mut on_cpu = entries(chain, &seeds, words.chunks_mut(len));
+        let mut on_cpu = with_a_given_key(entries(chain, &seeds, words.chunks_mut(len)));
         cpu.encrypt_symmetric(limbs, &secret, SymmetricForm::Ntt, &mut on_cpu).unwrap();
         gpu.wiping(|| {
             let secret = gpu.import(&secret)?;
-            gpu.encrypt_symmetric(limbs, &secret, SymmetricForm::Ntt, &mut entries(chain, &seeds, arrays.iter_mut()))
+            let mut on_gpu = with_a_given_key(entries(chain, &seeds, arrays.iter_mut()));
+            gpu.encrypt_symmetric(limbs, &secret, SymmetricForm::Ntt, &mut on_gpu)
         })
         .unwrap();
         arrays
