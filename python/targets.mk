@@ -2,14 +2,18 @@
 
 bindings := pyfhel seal-python tenseal
 
-.PHONY: stage-shared bench-tenseal $(bindings) $(bindings:%=test-%)
+# The release of SEAL 4 as which each wheel saves, so that the registry's wheel loads its files.
+saved_minor_pyfhel := 1
+saved_minor_seal-python := 1
+saved_minor_tenseal := 3
 
-stage-shared: setup
-	SEALJET_SEAL_OPTIONS="$(SEALJET_SEAL_OPTIONS) -DBUILD_SHARED_LIBS=ON" \
-		$(PYTHON) scripts/install.py --stage build/shared $(call features,$(FEATURES))
+.PHONY: bench-tenseal $(bindings) $(bindings:%=test-%)
 
-$(bindings): stage-shared
-	$(PYTHON) scripts/bindings.py $@ build/shared build/$@
+$(bindings): shared = build/shared-4.$(saved_minor_$@)
+$(bindings): setup
+	SEALJET_SEAL_OPTIONS="$(SEALJET_SEAL_OPTIONS) -DBUILD_SHARED_LIBS=ON -DSEALJET_SAVED_MINOR=$(saved_minor_$@)" \
+		$(PYTHON) scripts/install.py --stage $(shared) $(call features,$(FEATURES))
+	$(PYTHON) scripts/bindings.py $@ $(shared) build/$@
 
 $(bindings:%=test-%): test-%: %
 	$(PYTHON) tests/wheels/test_$(subst -,_,$*).py --verbose

@@ -10,6 +10,7 @@ import argparse
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -34,10 +35,12 @@ def prepend(variable: str, value: str, separator: str = " ") -> None:
 
 
 def point_setuptools_at(prefix: Path) -> None:
-    [include] = prefix.glob("include/SEAL-*")
-    # The quotes are for setuptools, which splits these as a shell does.
-    prepend("CPPFLAGS", f'-g0 "-I{include}"')
-    prepend("LDFLAGS", f'"-L{prefix}/lib"')
+    """setuptools splits these variables as a shell does, and pkg-config quotes its flags for one."""
+    deps.provide("pkgconf")
+    package = prefix / "lib/pkgconfig/seal_shared.pc"
+    for variable, option in (("CPPFLAGS", "--cflags"), ("LDFLAGS", "--libs-only-L")):
+        prepend(variable, subprocess.check_output(["pkgconf", option, package], text=True).strip())
+    prepend("CPPFLAGS", "-g0")
 
 
 def prepare_pyfhel(source: Path, prefix: Path) -> list[bundle.Library]:

@@ -63,6 +63,14 @@ def mark_version(root: Path) -> None:
     info.rename(root / f"{info.stem}+sealjet.dist-info")
 
 
+def as_manylinux(wheel: Path, destination: Path) -> Path:
+    """Tags a wheel with the oldest glibc that it runs on, and adds any library that a fork links, such as libgomp."""
+    os.environ["PATH"] = f"{deps.provide('patchelf') / 'bin'}:{os.environ['PATH']}"
+    deps.run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", destination, wheel, library="auditwheel")
+    [repaired] = destination.glob("*.whl")
+    return repaired
+
+
 def add_sealjet(wheel: Path, prefix: Path, place: str, others: list[Library], scratch: Path) -> Path:
     """Returns a new wheel in `scratch`, with our package at the path `place`."""
     deps.run(sys.executable, "-m", "wheel", "unpack", "--dest", scratch / "unpacked", wheel, library="wheel")
@@ -76,5 +84,5 @@ def add_sealjet(wheel: Path, prefix: Path, place: str, others: list[Library], sc
         relink(file, package, names)
     mark_version(root)
     deps.run(sys.executable, "-m", "wheel", "pack", "--dest-dir", scratch, root, library="wheel")
-    [finished] = scratch.glob("*.whl")
-    return finished
+    [packed] = scratch.glob("*.whl")
+    return as_manylinux(packed, scratch / "manylinux")

@@ -125,6 +125,12 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
     "pip": Wheels("pip==25.3"),
     "rattler": Wheels("py-rattler==0.25.0"),
     "seal": InSdist(*PYFHEL, "Pyfhel/backend/SEAL"),
+    "seal-3.7": InSdist(
+        "Pyfhel", "3.3.2", "6a2c1e54d5b5535ca51091d9b483ce05a8487d0ae845589afcfa4cd04d93c3f6", "Pyfhel/backend/SEAL"
+    ),
+    "seal-4.0": InSdist(
+        "Pyfhel", "3.4.2", "fa41664f8815b27f6347821f6363a7516fa84f50570816d8f292f2c22f88f88c", "Pyfhel/backend/SEAL"
+    ),
     "seal-fork": InCrate(*SEALY, "SEAL"),
     "pyfhel": InSdist(*PYFHEL, ""),
     "seal-python-4.1": InSdist(
@@ -137,6 +143,8 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
     "tenseal-libraries": Conda("libprotobuf=3.15.8 nlohmann_json=3.9.1 xtensor=0.23.10 xtl=0.7.7"),
     "pybind11": Wheels("pybind11==2.13.6"),
     "patchelf": Wheels("patchelf==0.17.2.4"),
+    "auditwheel": Wheels("auditwheel==6.4.2"),
+    "conan": Wheels("conan==2.21.0"),
     "wheel": Wheels("wheel==0.45.1"),
     "gsl": InCrate(*SEALY, "SEAL/thirdparty/msgsl"),
     "googletest": CMakeLibrary(InCrate(*SEALY, "SEAL/thirdparty/googletest"), []),

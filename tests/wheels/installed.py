@@ -25,6 +25,11 @@ class Wheel(unittest.TestCase):
     control: ClassVar[str]
     """Our package in it."""
     requirements: ClassVar[list[str]] = []
+    registry_releases: ClassVar[list[str]]
+    """The registry's releases with which the wheel exchanges files. Each has to load what the wheel saves."""
+    older_releases: ClassVar[list[str]] = []
+    """Further releases, whose files the wheel only has to load."""
+    wheel: ClassVar[Path]
     home: ClassVar[Path]
     packages: ClassVar[Path]
 
@@ -33,8 +38,8 @@ class Wheel(unittest.TestCase):
         cls.home = Path(tempfile.mkdtemp(prefix=f"sealjet-{cls.binding}-"))
         cls.addClassCleanup(shutil.rmtree, cls.home)
         subprocess.run([sys.executable, "-m", "venv", cls.home / "venv"], check=True)
-        [wheel] = ROOT.glob(f"build/{cls.binding}/*+sealjet-*.whl")
-        subprocess.run([cls.home / "venv/bin/pip", "install", "--quiet", wheel, *cls.requirements], check=True)
+        [cls.wheel] = ROOT.glob(f"build/{cls.binding}/*+sealjet-*.whl")
+        subprocess.run([cls.home / "venv/bin/pip", "install", "--quiet", cls.wheel, *cls.requirements], check=True)
         [cls.packages] = cls.home.glob("venv/lib/*/site-packages")
 
     def python(self, *arguments: str | Path, status: int = 0, **variables: str) -> str:
@@ -66,6 +71,25 @@ class Wheel(unittest.TestCase):
         for module in modules:
             self.assertNotIn(b"current_caller", subprocess.check_output(["nm", "--dynamic", "--defined-only", module]))
         self.assertTrue((package / "licenses/sealjet/LICENSE.SEAL").exists())
+
+    def test_is_manylinux(self) -> None:
+        self.assertRegex(self.wheel.name, r"-manylinux_2_\d+_")
+        verdict = self.python("-m", "auditwheel", "show", self.wheel, PYTHONPATH=str(DEPS / "auditwheel"))
+        self.assertRegex(" ".join(verdict.split()), r'consistent with the following platform tag: "manylinux_')
+
+    def test_files_are_exchanged_with_the_registrys_wheels(self) -> None:
+        program = PROGRAMS / f"{self.binding.replace('-', '_')}_files.py"
+        self.statistics_of(program, "save", "ours")
+        self.statistics_of(program, "load", "ours")
+        for release in self.registry_releases + self.older_releases:
+            with self.subTest(release):
+                theirs = {"PYTHONPATH": str(self.home / release)}
+                options = ["--quiet", "--no-deps", "--target", theirs["PYTHONPATH"], f"{self.binding}=={release}"]
+                self.python("-m", "pip", "install", *options)
+                self.assertIn(theirs["PYTHONPATH"], self.python(program, "save", "theirs", status=0, **theirs))
+                self.statistics_of(program, "load", "theirs")
+                if release in self.registry_releases:
+                    self.python(program, "load", "ours", status=0, **theirs)
 
     def test_settings(self) -> None:
         self.python(PROGRAMS / "settings.py", self.control, SEALJET_BACKEND="cpu")

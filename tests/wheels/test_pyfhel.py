@@ -19,6 +19,7 @@ class Pyfhel(installed.Wheel):
     binding, control = "pyfhel", "Pyfhel.sealjet"
     modules = [f"Pyfhel.{name}" for name in ("Pyfhel", "PyCtxt", "PyPtxt", "PyPoly")]
     requirements = ["pytest"]
+    registry_releases = ["3.5.0"]
 
     def test_demos(self) -> None:
         demos = sorted(path for path in (DEPS / "pyfhel/examples").glob("Demo_*.py") if path.name != SERVER)

@@ -13,6 +13,8 @@ CHECKOUT = os.environ.get("TENSEAL_CHECKOUT")
 class TenSeal(installed.Wheel):
     binding, modules, control = "tenseal", ["tenseal", "tenseal.sealapi"], "tenseal.sealjet"
     requirements = ["pytest", "scikit-image"] if CHECKOUT else []
+    # 0.3.16 saves as SEAL 4.1, as our wheel of release 3a0e281 does.
+    registry_releases, older_releases = ["0.3.18"], ["0.3.16"]
 
     def test_modules_share_objects(self) -> None:
         self.assertEqual(self.statistics_of(installed.PROGRAMS / "tenseal_modules.py")["declined_calls"], 0)
