@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.22)
 project(sealjet LANGUAGES CXX)
 
 set(SEALJET_SEAL_SOURCE "$ENV{SEAL_DIR}" CACHE PATH "SEAL's source tree; empty fetches the default release")
+set(SEALJET_SEAL_VERSION "" CACHE STRING "The series of SEAL to fetch instead: 3.7, 4.0 or 4.1")
 set(SEALJET_CUDA_ARCHS "$ENV{SEALJET_CUDA_ARCHS}" CACHE STRING "GPU architectures, such as 80;90; empty takes all")
 set(SEALJET_CUDA_VERSION "$ENV{SEALJET_CUDA_VERSION}" CACHE STRING "CUDA 12 or 13; empty suits this machine's driver")
 set(SEALJET_FEATURES "" CACHE STRING "Further cargo features, such as emulator")
@@ -24,7 +25,8 @@ set(prefix "${PROJECT_BINARY_DIR}/prefix")
 string(REPLACE ";" " " architectures "${SEALJET_CUDA_ARCHS}")
 set(variables "PREFIX=${prefix}" "SEAL_DIR=${SEALJET_SEAL_SOURCE}" "SEALJET_SEAL_OPTIONS=${options}"
     "FEATURES=${SEALJET_FEATURES}" "SEALJET_CUDA_ARCHS=${architectures}" "SEALJET_DEPS=${SEALJET_DEPS}"
-    "SEALJET_CUDA_VERSION=${SEALJET_CUDA_VERSION}" "CARGO_TARGET_DIR=${SEALJET_TARGET_DIR}" PROGRAMS=off)
+    "SEALJET_CUDA_VERSION=${SEALJET_CUDA_VERSION}" "CARGO_TARGET_DIR=${SEALJET_TARGET_DIR}"
+    "SEAL_VERSION=${SEALJET_SEAL_VERSION}" PROGRAMS=off)
 if(NOT SEALJET_CUDA)
     list(APPEND variables CUDA=off)
 endif()

@@ -12,6 +12,21 @@ endif
 
 deps := $(abspath $(SEALJET_DEPS))
 fetch := $(PYTHON) scripts/deps.py
+
+# 4.1 is the default tree. The name of another series stands for the SEAL_DIR to which it is fetched.
+seal_series := $(subst $() ,.,$(wordlist 1,2,$(subst ., ,$(SEAL_VERSION:v%=%))))
+other_seal := $(addprefix seal-,$(filter 3.7 4.0,$(seal_series)))
+ifneq ($(filter-out 3.7 4.0 4.1,$(seal_series)),)
+$(error No registry has SEAL $(SEAL_VERSION). SEAL_VERSION takes 3.7, 4.0 or 4.1; for others, give a source tree as SEAL_DIR)
+else ifneq ($(and $(seal_series),$(SEAL_DIR)),)
+$(error Give SEAL_VERSION or SEAL_DIR, not both)
+else ifneq ($(other_seal),)
+override SEAL_DIR := $(deps)/$(other_seal)
+endif
+# Only the tree goes on to the makes that this one starts, which would otherwise see both.
+unexport SEAL_VERSION
+MAKEOVERRIDES := $(filter-out SEAL_VERSION=%,$(MAKEOVERRIDES))
+
 cuda := $(if $(filter on,$(CUDA)),cuda)
 programs := $(if $(filter off,$(PROGRAMS)),,--program cli)
 features = --no-default-features --features "seal $(cuda) $(1)"
@@ -36,7 +51,7 @@ endif
 MAKEFLAGS += --no-print-directory
 .PHONY: stage setup install package demo format clean build-tests build-examples build-tools build-upstream \
 	check-format check-python check-arm clippy tidy test-rust test-cpp test-differential test-tools test-examples \
-	test-bench test-upstream test-package test-package-links test-package-cargo test-embedding
+	test-bench test-upstream test-package test-package-links test-package-cargo test-embedding test-conan
 
 ## Building
 
@@ -44,7 +59,7 @@ stage: setup
 	$(PYTHON) scripts/install.py --stage build/prefix $(call features,emulator)
 
 setup:
-	@$(fetch) cmake seal gsl
+	@$(fetch) cmake seal gsl $(other_seal)
 	@$(if $(cuda),$(PYTHON) scripts/toolkit.py)
 
 install: setup
@@ -103,7 +118,7 @@ check-format:
 
 check-python:
 	@$(fetch) mypy
-	PYTHONPATH="$(deps)/mypy" $(PYTHON) -m mypy --strict --cache-dir build/mypy $(call sources,-name '*.py')
+	PYTHONPATH="$(deps)/mypy" $(PYTHON) -m mypy --strict --cache-dir build/mypy conanfile.py $(call sources,-name '*.py')
 
 clippy: setup
 	cargo clippy --locked --all-targets $(call features,emulator) -- -D warnings
@@ -151,10 +166,14 @@ test-package-links: setup
 
 test-package-cargo: setup
 	$(PYTHON) tests/package/test_toolkit.py
-	$(PYTHON) tests/package/test_package.py --verbose Crate Refusals
+	$(PYTHON) tests/package/test_package.py --verbose Crate Refusals Series
 
 test-embedding: setup
 	$(PYTHON) tests/package/test_package.py --verbose Fetched
+
+test-conan: setup
+	@$(fetch) conan
+	$(PYTHON) tests/package/test_package.py --verbose Conan
 
 include benches/targets.mk tests/gpu_kit/targets.mk tests/safety.mk tests/versions.mk tests/fork/targets.mk
 include tests/cpp/short_programs/targets.mk tests/guest/targets.mk tests/arm.mk python/targets.mk

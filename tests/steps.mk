@@ -13,7 +13,7 @@ test_steps := $(debug_turns) $(release_turns) check-format check-python test-san
 	test-cpp tidy test-upstream test-constant-time test-robustness test-stock-files
 check_steps := clippy test-rust check-format check-python test-differential test-tools
 
-test_remark := Not part of it: make test-embedding test-arm test-tenseal test-seal-python test-pyfhel.
+test_remark := Not part of it: make test-embedding test-conan test-arm test-tenseal test-seal-python test-pyfhel.
 check_remark := make test has the rest.
 # It leaves out the emulator's runs with forced twiddles and arithmetic.
 check: export CTEST_ARGS ?= --exclude-regex emulated_

@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -134,8 +135,13 @@ class Tarball(Outside):
         self.assertEqual({name for name in crates if not list(licences.glob(f"crates/{name}-[0-9]*/*"))}, set())
 
     def test_another_series_is_not_accepted(self) -> None:
-        options = [f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DSERIES=4.9"]
-        self.assertIn("not accepted", self.failure("cmake", "-S", ".", "-B", "other", *options))
+        remedies = {"4.9": "SEAL_DIR=", "3.7": "SEAL_VERSION=3.7", "4.0.0": "SEAL_VERSION=4.0"}
+        for series, remedy in remedies.items():
+            if not series.startswith(SERIES):
+                options = [f"-DCMAKE_PREFIX_PATH={self.prefix}", f"-DSERIES={series}"]
+                output = self.failure("cmake", "-S", ".", "-B", "other", *options)
+                self.assertIn("not accepted", output)
+                self.assertIn(remedy, output)
 
     def test_archive_in_a_shared_object(self) -> None:
         self.check_program("build/plugin_host")
@@ -215,6 +221,19 @@ class Version(Outside):
             self.assertTrue((self.prefix / name).exists(), name)
 
 
+class Series(Outside):
+    """SEAL_VERSION fetches a tree of that series, and builds on it."""
+
+    def test_each_series(self) -> None:
+        for typed, version in {"3.7": "3.7.1", "v4.0.0": "4.0.0"}.items():
+            settings = ["CUDA=off", "SEAL_DIR=", f"SEAL_VERSION={typed}"]
+            self.call("make", "-C", ROOT, "setup", *settings)
+            tree = DEPS / f"seal-{version[:3]}"
+            self.assertIn(f"project(SEAL VERSION {version} ", (tree / "CMakeLists.txt").read_text())
+            commands = self.call("make", "-C", ROOT, "--dry-run", "test-seal", *settings)
+            self.assertIn(f'SEAL_DIR="{tree}"', commands)
+
+
 class Subdirectory(Outside):
     """add_subdirectory of this checkout, reusing what it has built."""
 
@@ -251,6 +270,28 @@ class Fetched(Outside):
             self.cmake(f"-DSEAL_BUILD_STATIC_SEAL_C={'ON' if static else 'OFF'}")
             self.assertEqual("[libsealc.so" in self.call("readelf", "--dynamic", "build/c_api"), not static)
             self.check_program("build/c_api")
+
+
+class Conan(Outside):
+    """The recipe in a cache of its own, for another series and with one of SEAL's options. It builds everything anew."""
+
+    def conan(self, *arguments: str | Path) -> None:
+        variables = {"PYTHONPATH": str(DEPS / "conan"), "CONAN_HOME": str(self.home / "cache")}
+        self.call(sys.executable, "-m", "conans.conan", *arguments, **variables)
+
+    def test_a_cmake_project_finds_the_package(self) -> None:
+        chosen = ("cuda=False", "seal_version=4.0", "throw_on_transparent_ciphertext=False")
+        options = ["--no-remote", *(f"--options=sealjet/*:{option}" for option in chosen)]
+        self.conan("profile", "detect")
+        self.conan("create", ROOT, *options)
+        generators = ["--generator=CMakeToolchain", "--generator=CMakeDeps", "--output-folder=conan"]
+        self.conan("install", "--requires=sealjet/[*]", *options, *generators)
+        toolchain = ["--toolchain", str(self.home / "conan/conan_toolchain.cmake"), "-DCMAKE_BUILD_TYPE=Release"]
+        self.call("cmake", "-S", ".", "-B", "build", "-DSERIES=4.0", *toolchain)
+        self.call("cmake", "--build", "build", "--target", "static")
+        output = self.check_program("build/static")
+        self.assertIn("SEAL 4.0.0\n", output)
+        self.assertIn("transparent: allowed", output)
 
 
 class Crate(Outside):
@@ -300,6 +341,12 @@ class Refusals(Outside):
     def test_parameter_that_a_hook_would_ignore(self) -> None:
         error = self.error_of_fork("Evaluator::square_inplace(", "Evaluator::square_inplace(bool lazily, ")
         self.assertRegex(error, r"evaluator\.cpp: the anchor `.*square_inplace")
+
+    def test_a_series_that_no_registry_has(self) -> None:
+        self.assertRegex(self.failure("make", "-C", ROOT, "setup", "SEAL_VERSION=3.6"), "No registry .* SEAL_DIR")
+
+    def test_a_series_beside_a_tree(self) -> None:
+        self.assertIn("not both", self.failure("make", "-C", ROOT, "setup", "SEAL_VERSION=4.0", "SEAL_DIR=tree"))
 
     def test_unknown_option(self) -> None:
         error = self.error(SEALJET_SEAL_OPTIONS="-DSEAL_USE_ZSDT=OFF")
