@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 from conan import ConanFile
 from conan.errors import ConanInvalidConfiguration
@@ -30,9 +31,9 @@ class Sealjet(ConanFile):  # type: ignore[misc]  # Conan has no type annotations
     description = "Microsoft SEAL with a bit-exact GPU and SIMD backend"
     license = "MIT"
     package_type = "library"
-    # SEAL is always built in Release mode.
-    settings = "os", "arch", "compiler"
-    options = {
+    # Conan replaces these two declarations with objects of its own. SEAL is always built in Release mode.
+    settings: Any = "os", "arch", "compiler"
+    options: Any = {
         "shared": [True, False],
         "cuda": [True, False],
         "cuda_archs": [None, "ANY"],
@@ -61,18 +62,18 @@ class Sealjet(ConanFile):  # type: ignore[misc]  # Conan has no type annotations
         # A default is left unsaid, since an older SEAL may lack that option.
         changed = [name for name, default in SEAL_SWITCHES.items() if bool(self.options.get_safe(name)) != default]
         options = [f"-DSEAL_{name.upper()}={'OFF' if SEAL_SWITCHES[name] else 'ON'}" for name in changed]
-        return options + (["-DBUILD_SHARED_LIBS=ON"] if self.options.get_safe("shared") else [])
+        return options + (["-DBUILD_SHARED_LIBS=ON"] if self.options.shared else [])
 
     def build(self) -> None:
         variables = {
             "PREFIX": Path(self.build_folder, "prefix"),
             "JOBS": build_jobs(self),
             "BENCH": "off",
-            "CUDA": "on" if self.options.get_safe("cuda") else "off",
+            "CUDA": "on" if self.options.cuda else "off",
             "SEAL_DIR": "",
-            "SEAL_VERSION": self.options.get_safe("seal_version"),
-            "SEALJET_CUDA_ARCHS": self.options.get_safe("cuda_archs") or "",
-            "SEALJET_CUDA_VERSION": self.options.get_safe("cuda_version"),
+            "SEAL_VERSION": self.options.seal_version,
+            "SEALJET_CUDA_ARCHS": self.options.cuda_archs or "",
+            "SEALJET_CUDA_VERSION": self.options.cuda_version,
             "SEALJET_SEAL_OPTIONS": " ".join(self.seal_options()),
         }
         self.run(shlex.join(["make", "install", *(f"{name}={value}" for name, value in variables.items())]))
@@ -81,11 +82,11 @@ class Sealjet(ConanFile):  # type: ignore[misc]  # Conan has no type annotations
         copy(self, "*", Path(self.build_folder, "prefix"), self.package_folder)
 
     def package_info(self) -> None:
-        series = self.options.get_safe("seal_version")
+        series = self.options.seal_version
         # CMake takes the package's own files, which have SEAL's version, targets and variables.
         self.cpp_info.set_property("cmake_find_mode", "none")
         self.cpp_info.builddirs = [f"lib/cmake/SEAL-{series}"]
         self.cpp_info.set_property("pkg_config_name", "seal")
         self.cpp_info.includedirs = [f"include/SEAL-{series}"]
-        self.cpp_info.libs = ["seal" if self.options.get_safe("shared") else f"seal-{series}"]
+        self.cpp_info.libs = ["seal" if self.options.shared else f"seal-{series}"]
         self.cpp_info.system_libs = ["pthread", "dl"]
