@@ -38,7 +38,7 @@ pub struct Statistics {
     pub table_bytes: u64,
     pub device_bytes: u64,
     pub peak_device_bytes: u64,
-    /// The prepared keys and kept digits that the host has now.
+    /// The prepared keys, kept digits, snapshots and kept loads that the host has now.
     pub host_cache_bytes: u64,
     /// Why the GPU is not in use, if it was tried.
     pub device_unavailable: Option<String>,

@@ -24,6 +24,16 @@ TEST_P(Advice, NamesHeldPointersOnlyWhereTheyCostTransfers) {
     EXPECT_EQ(advice().find("SEALJET_POINTERS=transient") != std::string::npos, GetParam().on_device());
 }
 
+TEST_P(Advice, CountsNoTransferForACopyOfAResultThatTheCpuComputes) {
+    Rig rig({scheme_type::ckks, 1024, {40, 40, 40}});
+    Ciphertext held = rig.ciphertext(rig.top());
+    Ciphertext result;
+    rig.evaluator.negate(rig.ciphertext(rig.top()), result);
+    ASSERT_NE(held.data(), nullptr);
+    held = result;
+    EXPECT_EQ(advice().find("SEALJET_POINTERS") != std::string::npos, GetParam().on_device());
+}
+
 TEST_P(Advice, NamesDeclinedCallsAndTheirRemedy) {
     Rig rig({scheme_type::ckks, 1024, {40, 40, 40}});
     Ciphertext operand = rig.ciphertext(rig.top());

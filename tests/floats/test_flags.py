@@ -18,6 +18,7 @@ class Run:
     accelerated: int
     unusual: int
     advice: str
+    assisted_ffts: int
 
 
 def run(variant: str, backend: str, **settings: str) -> Run:
@@ -27,7 +28,8 @@ def run(variant: str, backend: str, **settings: str) -> Run:
         digests = subprocess.check_output(Path(os.environ["PROGRAMS"], f"floats_{variant}"), env=environment, text=True)
         counts = json.loads(report.read_text())
     unusual = sum(calls["declined"].get("unusual_floating_point", 0) for calls in counts["operations"].values())
-    return Run(digests, counts["accelerated_calls"], unusual, " ".join(counts["advice"]))
+    assisted_ffts = counts["shortcuts"].get("assisted_fft", 0)
+    return Run(digests, counts["accelerated_calls"], unusual, " ".join(counts["advice"]), assisted_ffts)
 
 
 needs_fma = unittest.skipUnless(
@@ -42,6 +44,8 @@ class Flags(unittest.TestCase):
         # Some flags change only the decoder, and the encoder then stays accelerated.
         encodes_as_usual = own.split()[::2] == usual.split()[::2]
         expected = (CALLS_IN_RANGE, 0) if is_usual else (ROUNDS - 1, ROUNDS) if encodes_as_usual else (0, 2 * ROUNDS)
+        # Without SEALJET_VERIFY, a declined call may still have its FFT done for it.
+        self.assertEqual(run(variant, "cpu").digests, own)
         for backend in ("cpu", "emulated"):
             compiled = run(variant, backend, SEALJET_VERIFY="1")
             self.assertEqual(compiled.digests, own)
@@ -52,6 +56,7 @@ class Flags(unittest.TestCase):
 
     def test_default(self) -> None:
         self.check("default", True)
+        self.assertEqual(run("default", "cpu").assisted_ffts, 2 * ROUNDS - CALLS_IN_RANGE)
 
     @needs_fma
     def test_march_native(self) -> None:
@@ -60,6 +65,7 @@ class Flags(unittest.TestCase):
     @needs_fma
     def test_target_pragma(self) -> None:
         self.check("pragma", False)
+        self.assertEqual(run("pragma", "cpu").assisted_ffts, 0)
 
     def test_x87(self) -> None:
         self.check("x87", False)

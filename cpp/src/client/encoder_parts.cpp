@@ -4,19 +4,37 @@
 #include <sealjet/detail/encoder_parts.h>
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 namespace sealjet::detail {
 namespace {
 
-// For fewer coefficients, working out the constants and wiping the copies cost more than they save.
-constexpr int LEAST_LOG_COUNT = 10;
+// For fewer coefficients, working out the constants and wiping the copy cost more than they save.
+constexpr std::size_t LEAST_COEFFICIENTS = 1024;
+// Enough for each of the loops in SEAL's transforms.
+constexpr int LOG_TEST_POINTS = 5;
+
+bool rounds_as_usual(const std::function<void(const Fft &)> &compiled, bool is_inverse) {
+    // Each value fills its mantissa, so that every product rounds. They serve as the roots too.
+    std::array<std::complex<double>, 1 << LOG_TEST_POINTS> values;
+    for (std::size_t index = 0; index < values.size(); index++) {
+        const auto place = static_cast<double>(index);
+        values[index] = {(place + 1) / 37, -5 / (place + 7)};
+    }
+    const double scale = 0.1;
+    auto own = values;
+    auto usual = values;
+    compiled({own.data(), LOG_TEST_POINTS, values.data(), is_inverse ? &scale : nullptr, is_inverse});
+    Fft{usual.data(), LOG_TEST_POINTS, values.data(), is_inverse ? &scale : nullptr, is_inverse}.run_portably();
+    return have_same_bits(own.data(), usual.data(), sizeof own);
+}
 
 } // namespace
 
 bool compose(std::uint64_t *words, std::size_t count, const seal::Modulus *base, std::size_t limbs) {
     const auto is_odd_prime = [](const seal::Modulus &modulus) { return modulus.is_prime() && modulus != 2; };
-    if (words == nullptr || limbs < 2 || count >> LEAST_LOG_COUNT == 0 || count > SEAL_POLY_MOD_DEGREE_MAX ||
+    if (words == nullptr || limbs < 2 || count < LEAST_COEFFICIENTS || count > SEAL_POLY_MOD_DEGREE_MAX ||
         !std::all_of(base, base + limbs, is_odd_prime) || !may_assist()) {
         return false;
     }
@@ -25,10 +43,9 @@ bool compose(std::uint64_t *words, std::size_t count, const seal::Modulus *base,
     return across_bridge([&] { return bridge::compose({words, count * limbs}, {primes.data(), limbs}); });
 }
 
-bool run_fft(std::complex<double> *points, int log_count, const std::complex<double> *roots, const double *scale,
-             bool is_inverse) {
+bool Fft::run(const std::function<void(const Fft &)> &compiled) const {
     // The encoder scales its inverse transform, and only that.
-    if (log_count < LEAST_LOG_COUNT || is_inverse != (scale != nullptr) || !may_assist()) {
+    if (is_inverse != (scale != nullptr) || !may_assist() || !rounds_as_usual(compiled, is_inverse)) {
         return false;
     }
     const std::size_t parts = std::size_t{2} << log_count;

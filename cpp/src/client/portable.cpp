@@ -23,6 +23,15 @@ __attribute__((flatten)) void decode_portably(const seal::CKKSEncoder &encoder, 
     EncoderAccess::decode(encoder, plain, values, pool);
 }
 
+__attribute__((flatten)) void Fft::run_portably() const {
+    const seal::util::DWTHandler<std::complex<double>, std::complex<double>, double> handler;
+    if (is_inverse) {
+        handler.transform_from_rev(points, log_count, roots, scale);
+    } else {
+        handler.transform_to_rev(points, log_count, roots, scale);
+    }
+}
+
 template Encode<double> encode_portably;
 template Encode<std::complex<double>> encode_portably;
 template Decode<double> decode_portably;

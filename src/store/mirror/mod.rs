@@ -614,7 +614,7 @@ pub fn share(source: &dyn Host) -> Option<Operand> {
 pub fn copy_words(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointers) -> Result<()> {
     let (len, stays_held) = (source.len(), stays_held(target, source.len(), pointers));
     let mut locked = source.mirror().lock();
-    if stays_held && source.mirror().is_stale() {
+    if stays_held && locked.finish(Demand::Read)? > 0 {
         STATS.keeping_coherent(8 * len, || locked.fetch(source))?;
     }
     locked.fetch(source)?;

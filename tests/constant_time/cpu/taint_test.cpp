@@ -277,7 +277,6 @@ TEST_P(Taint, TheOtherFunctionsOnAPolynomialHideIt) {
 }
 
 TEST_P(Taint, ThePartsOfAForksDecodingHideItsWords) {
-    using Complex = std::complex<double>;
     constexpr int log_count = 10;
     constexpr std::size_t count = 1 << log_count;
     const auto pool = seal::MemoryManager::GetPool();
@@ -289,13 +288,16 @@ TEST_P(Taint, ThePartsOfAForksDecodingHideItsWords) {
     EXPECT_EQ(count_of("assisted_composition"), 1U);
     EXPECT_TRUE(is_secret(words[0]));
 
+#ifdef SEALJET_HOOKS_FFT
+    using Complex = std::complex<double>;
+    const seal::util::DWTHandler<Complex, Complex, double> fft;
     const std::vector<Complex> roots(count, 1);
     std::vector<Complex> points(count, 0.5);
     make_secret(points.data(), count);
-    EXPECT_EQ(findings_in([&] { sealjet::detail::run_fft(points.data(), log_count, roots.data(), nullptr, false); }),
-              0U);
+    EXPECT_EQ(findings_in([&] { fft.transform_to_rev(points.data(), log_count, roots.data()); }), 0U);
     EXPECT_EQ(count_of("assisted_fft"), 1U);
     EXPECT_TRUE(is_secret(points[0].real()));
+#endif
 }
 
 TEST_P(Taint, DeliberateLeaksAreFound) {
