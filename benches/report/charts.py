@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from layout import times_as_fast
+
 COLOURS = ["#1f6fb5", "#e08a1e", "#2e9147", "#c8372d", "#8156b3", "#85553f", "#d662b0", "#7a7a7a", "#111111"]
 LABEL_WIDTH = 260
 PLOT_WIDTH = 520
@@ -24,6 +26,7 @@ def dot(x: float, y: float, colour: str) -> str:
 
 
 def document(title: str, width: int, height: int, shapes: list[str]) -> str:
+    """The chart brings its own background, so that it is as legible on a dark page as on a light one."""
     font = 'font-family="sans-serif" font-size="12"'
     header = f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" {font}>'
     background = f'<rect width="{width}" height="{height}" fill="white"/>'
@@ -66,6 +69,37 @@ def speedup_chart(title: str, speedups: dict[str, dict[str, float]]) -> str:
             shapes.append(dot(x_of(speedup), y, colours[backend]))
             shapes.append(text(x_of(speedup) + 7, y + 4, f"{speedup:.1f}", colour=colours[backend]))
     return document(title, LABEL_WIDTH + PLOT_WIDTH + 70, height, shapes)
+
+
+def panel_chart(title: str, note: str, panels: dict[str, dict[str, dict[str, float]]]) -> str:
+    """Speed-ups by panel, row and series. The panels stand side by side, and share their rows and their axis."""
+    left, width, gap, top, row_height = 190, 270, 50, 88, 32
+    cells = [cell for panel in panels.values() for cell in panel.values()]
+    rows = list(dict.fromkeys(row for panel in panels.values() for row in panel))
+    colours = dict(zip(dict.fromkeys(series for cell in cells for series in cell), COLOURS))
+    axis = LogAxis([1, *(speedup for cell in cells for speedup in cell.values())])
+    bottom = top + row_height * len(rows)
+
+    def x_of(panel: int, speedup: float) -> float:
+        return left + (width + gap) * panel + width * axis.share(speedup)
+
+    shapes = [text(10, top + row_height * (index + 0.5) + 4, row) for index, row in enumerate(rows)]
+    for index, (series, colour) in enumerate(colours.items()):
+        shapes += [dot(14 + 200 * index, 38, colour), text(24 + 200 * index, 42, series)]
+    for place, (heading, panel) in enumerate(panels.items()):
+        shapes.append(text(x_of(place, 1), top - 10, heading))
+        for mark in (mark for mark in axis.marks if math.log10(mark).is_integer()):
+            shapes.append(line(x_of(place, mark), top, x_of(place, mark), bottom, "#222" if mark == 1 else "#e4e4e4"))
+            shapes.append(text(x_of(place, mark), bottom + 16, f"{mark:g}×", "middle"))
+        for index, row in enumerate(rows):
+            if row not in panel:
+                shapes.append(text(x_of(place, 1) + 8, top + row_height * (index + 0.5) + 4, "not run", colour="#666"))
+            for level, (series, speedup) in enumerate(panel.get(row, {}).items()):
+                x, y = x_of(place, speedup), top + row_height * index + 10 + 13 * level
+                shapes += [line(x_of(place, 1), y, x, y, colours[series]), dot(x, y, colours[series])]
+                shapes.append(text(x + 7, y + 4, times_as_fast(speedup, 1)))
+    shapes.append(text(10, bottom + 40, note, colour="#555"))
+    return document(title, left + (width + gap) * max(len(panels), 2), bottom + 52, shapes)
 
 
 def line_chart(title: str, series: dict[str, dict[int, float]]) -> str:

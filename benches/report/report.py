@@ -59,6 +59,8 @@ def draw(results: Results) -> dict[str, str]:
 
     if gains := paper_tables.fusion_gains(results):
         charts["fusion.svg"] = line_chart("Unfused time over fused time, by the number of primes", gains)
+    if services := service_tables.chart(results):
+        charts["services.svg"] = services
     return charts
 
 
@@ -85,15 +87,27 @@ def refresh_pages(runs: list[Results], pages: list[Path], demo: Path | None) -> 
         print(f"These runs have no case for the table '{name}'")
 
 
+def write_chart(runs: list[Results], path: Path) -> None:
+    chart = service_tables.chart(merged(runs))
+    if not chart:
+        sys.exit("error: --chart needs a run of --selection=services")
+    try:
+        path.write_text(chart, encoding="utf-8")
+    except OSError as error:
+        sys.exit(f"error: {error}")
+    print(f"Wrote {path}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, nargs="+", help="a case in several files is taken from the first")
     parser.add_argument("--out", type=Path, help="the folder to write results.md and the charts to")
     parser.add_argument("--into", type=Path, nargs="+", metavar="PAGE", help="pages whose marked tables to rewrite")
     parser.add_argument("--demo", type=Path, metavar="LOG", help="the output of examples/demo.sh, for --into")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="the file for the README's chart of the services")
     arguments = parser.parse_args()
-    if not arguments.out and not arguments.into:
-        parser.error("give --out, --into or both")
+    if not (arguments.out or arguments.into or arguments.chart):
+        parser.error("give at least one of --out, --into and --chart")
     if arguments.demo and not arguments.into:
         parser.error("--demo needs --into")
 
@@ -109,6 +123,8 @@ def main() -> None:
         write_report(runs, arguments.out)
     if arguments.into:
         refresh_pages(runs, arguments.into, arguments.demo)
+    if arguments.chart:
+        write_chart(runs, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,25 @@
-"""The tables of servers that are timed from bytes to bytes."""
+"""The tables and the chart of servers that are timed from bytes to bytes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
+from charts import panel_chart
 from layout import Cell, beside_stock, figure, table, titled
 from results import Name, Results
 
 BACKENDS = ("auto", "cuda", "cpu")
+CHARTED_BACKENDS = {"auto": "sealjet with the GPU", "cpu": "sealjet without the GPU"}
+PLAIN_NAMES = {
+    "retrieval": "private retrieval",
+    "retrieval_held": "the same, on raw pointers",
+    "convolution": "convolution layer",
+    "intersection": "set intersection",
+    "keywords": "keyword look-up",
+    "scoring": "distance scoring",
+    "network": "deep network",
+}
+"""The README's chart has to be understood without the page that describes the services."""
 
 
 def by_service(results: Results, unit: str, columns: list[str], cells: Callable[[Name], list[Cell]]) -> str:
@@ -40,6 +52,21 @@ def first_replies(results: Results) -> str:
 def memory(results: Results) -> str:
     columns = ["stock SEAL", *(f"`{backend}`" for backend in BACKENDS)]
     return by_service(results, ", MiB", columns, lambda stock: [peak(results, stock, b) for b in ("off", *BACKENDS)])
+
+
+def chart(results: Results) -> str:
+    """The speed-ups of the headline table, with a panel for each number of threads. Empty if there are none."""
+    panels: dict[str, dict[str, dict[str, float]]] = {}
+    for stock in (name for name in results.cases if name[:2] == ("off", "service")):
+        threads = stock.mode.removeprefix("threads:")
+        heading = f"{threads} server thread{'' if threads == '1' else 's'}"
+        row = PLAIN_NAMES.get(stock.operation, stock.operation)
+        for backend, series in CHARTED_BACKENDS.items():
+            if speedup := results.speedup(stock._replace(backend=backend)):
+                panels.setdefault(heading, {}).setdefault(row, {})[series] = speedup
+    title = "Servers in plain SEAL: how many times as fast as stock SEAL a request is answered"
+    note = "The axis is logarithmic, and 1× is stock SEAL with the same number of server threads."
+    return panel_chart(title, note, panels) if panels else ""
 
 
 def section(results: Results) -> str:
