@@ -11,7 +11,7 @@ if(NOT SEAL_FOUND)
     find_package(SEAL REQUIRED)
 endif()
 
-set(examples bfv_lookup ckks_inference)
+set(examples bfv_lookup ckks_inference lookup_server)
 if(SEAL_VERSION VERSION_GREATER_EQUAL 4)
     list(APPEND examples bgv_polynomial)
 endif()

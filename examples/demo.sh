@@ -8,7 +8,7 @@ set -euo pipefail
 export LC_ALL=C
 
 if (($# == 0)); then
-    echo "usage: $0 BUILD_DIR [ckks_inference [n13c|n14c|n15c] | bfv_lookup | bgv_polynomial]" >&2
+    echo "usage: $0 BUILD_DIR [ckks_inference [n13c|n14c|n15c] | bfv_lookup | bgv_polynomial | lookup_server]" >&2
     exit 2
 fi
 example=("$1/${2:-ckks_inference}" "${@:3}")
@@ -51,7 +51,7 @@ echo
 field() { sed -n "s/^  \"$1\": \"\(.*\)\",\{0,1\}$/\1/p" "$report"; }
 
 backend=$(field backend)
-# Each example names its repeated work: "later inference", "later lookup" or "later evaluation".
+# Each example names its repeated work: "later inference", "later lookup", "later evaluation" or "later round".
 compare "$(awk -F : '/^later / { print $1 }' "$scratch/stock")"
 compare "whole program"
 if [[ -z $(digest stock) || $(digest stock) != "$(digest sealjet)" ]]; then

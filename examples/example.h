@@ -17,8 +17,8 @@ namespace example {
 
 /// A context whose keys and encryptions are the same in every run, for comparing two runs and for nothing else.
 /// A fixed seed gives away the secret key: a real program leaves SEAL's default generator in place.
-inline seal::SEALContext repeatable_context(seal::EncryptionParameters parameters) {
-    parameters.set_random_generator(std::make_shared<seal::Blake2xbPRNGFactory>(seal::prng_seed_type{1}));
+inline seal::SEALContext repeatable_context(seal::EncryptionParameters parameters, std::uint64_t seed = 1) {
+    parameters.set_random_generator(std::make_shared<seal::Blake2xbPRNGFactory>(seal::prng_seed_type{seed}));
     seal::SEALContext context(parameters);
     if (!context.parameters_set()) {
         throw std::invalid_argument(context.parameter_error_message());
