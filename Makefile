@@ -1,4 +1,4 @@
-# The entry points. docs/building.md describes them and their variables.
+# The entry points. docs/reference/building.md describes them and their variables.
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)

@@ -1,5 +1,5 @@
 //! Generates the kernels' bindings and the list of operations, and builds a native part for each cargo feature. See
-//! `docs/building.md`.
+//! `docs/internals/patching.md`.
 
 mod build_support;
 

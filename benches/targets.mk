@@ -1,4 +1,4 @@
-# The benchmarks' targets, included by the Makefile. docs/benchmarks.md describes them.
+# The benchmarks' targets, included by the Makefile. docs/reference/benchmarks.md describes them.
 
 BENCH ?= $(PROGRAMS)
 results := build/results

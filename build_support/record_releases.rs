@@ -1,4 +1,4 @@
-//! Adds the hashes of official SEAL trees to `seal_patch/releases.txt`. `docs/forks.md` says when and how.
+//! Adds the hashes of official SEAL trees to `seal_patch/releases.txt`. `docs/internals/patching.md` says when and how.
 
 #[allow(dead_code, unused_imports)] // Only the part that reads a tree is used here.
 mod patch;

@@ -1,4 +1,4 @@
-# Wheels of SEAL's Python bindings. docs/python.md describes the targets.
+# Wheels of SEAL's Python bindings. docs/reference/python.md describes the targets.
 
 bindings := pyfhel seal-python tenseal
 

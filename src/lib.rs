@@ -3,7 +3,7 @@
 //! [`plan`] offers the transforms by themselves, and needs neither the `seal` nor the `cuda` feature.
 //!
 //! Calls go one way: SEAL's hooks, `bridge`, `client` and `request`, `record`, `exec`, `compile`, `store`, `ir`,
-//! `backend`. See `docs/architecture.md`.
+//! `backend`. See `docs/internals/architecture.md`.
 // Without SEAL, nothing calls the operations.
 #![cfg_attr(not(feature = "seal"), allow(dead_code, unused_imports))]
 

@@ -1,4 +1,4 @@
-# The whole package for 64-bit Arm, cross-built and run under qemu-user. docs/building.md describes the target.
+# The whole package for 64-bit Arm, cross-built and run under qemu-user. docs/internals/testing.md describes the target.
 
 .PHONY: stage-arm test-arm
 

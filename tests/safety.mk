@@ -1,4 +1,4 @@
-# The checks that docs/security.md describes, included by the Makefile.
+# The checks that docs/internals/safety-checks.md describes, included by the Makefile.
 
 .PHONY: test-safety test-constant-time build-safety test-robustness test-sanitizers bench-constant-time
 

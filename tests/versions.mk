@@ -1,4 +1,4 @@
-# Other SEAL releases, and files from a build without hooks. docs/building.md describes the targets.
+# Other SEAL releases, and files from a build without hooks. docs/internals/testing.md describes the targets.
 
 .PHONY: test-seal stage-fork test-fork test-stock-files
 

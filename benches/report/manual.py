@@ -1,4 +1,7 @@
-"""The tables of README.md and docs/performance.md. Each stands between `<!-- table: NAME -->` and `<!-- end -->`."""
+"""The tables of README.md and docs/reference/performance.md.
+
+Each stands between `<!-- table: NAME -->` and `<!-- end -->`.
+"""
 
 from __future__ import annotations
 
@@ -191,8 +194,8 @@ def whole_program(log: str) -> str:
 def demo_headline(log: str) -> str:
     stock, own = list(demo_phases(log).values())[-1]
     return (
-        f"A [whole program](docs/performance.md#a-whole-program), from its first line to its last, takes {figure(own)} s"
-        f" where stock SEAL takes {figure(stock)} s ({times_as_fast(stock, own)})."
+        f"A [whole program](docs/reference/performance.md#a-whole-program), from its first line to its last,"
+        f" takes {figure(own)} s where stock SEAL takes {figure(stock)} s ({times_as_fast(stock, own)})."
     )
 
 

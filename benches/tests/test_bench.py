@@ -14,6 +14,7 @@ import baselines
 import manual
 import report
 import results
+import service_tables
 from results import Name
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -226,9 +227,34 @@ class Report(BenchTest):
 
     def test_the_manual_shows_the_recorded_results(self) -> None:
         tables = manual.tables([results.read(path) for path in sorted(ROOT.glob("docs/results/*.json"))], None)
-        pages = "".join((ROOT / page).read_text(encoding="utf-8") for page in ("README.md", "docs/performance.md"))
+        paths = (ROOT / "README.md", ROOT / "docs/reference/performance.md")
+        pages = "".join(path.read_text(encoding="utf-8") for path in paths)
         self.assertCountEqual(manual.MARKED_TABLE.findall(pages), tables)
         self.assertEqual(manual.refreshed(pages, tables), pages)
+
+    def test_the_readme_charts_the_recorded_services(self) -> None:
+        chart, recorded = self.folder / "chart.svg", "docs/results/services.svg"
+
+        def draw(pattern: str) -> str:
+            runs = sorted(map(str, ROOT.glob(f"docs/results/{pattern}")))
+            command = [sys.executable, report.__file__, *runs, "--chart", str(chart)]
+            return subprocess.run(command, capture_output=True, text=True).stderr
+
+        self.assertIn("--chart needs a run of --selection=services", draw("xeon_*.json"))
+        self.assertFalse(chart.exists())
+        self.assertEqual(draw("*.json"), "")
+        self.assertEqual(chart.read_bytes(), (ROOT / recorded).read_bytes())
+        self.assertIn(f"]({recorded})", (ROOT / "README.md").read_text(encoding="utf-8"))
+
+        # The chart has the speed-ups of the table's columns for the default settings and for `cpu`, rounded alike.
+        table = service_tables.headline(results.read(ROOT / "docs/results/h100_services.json"))
+        tabled = [speedup for row in table.splitlines() for speedup in re.findall(r"[\d.]+×", row)[:2]]
+        drawing = ElementTree.parse(chart).getroot()
+        labels = [label.text or "" for label in drawing.findall("{*}text")]
+        self.assertCountEqual([label for label in labels if re.fullmatch(r"\d+\.\d×", label)], tabled)
+        # Dark text is legible on a dark page only if the chart's own background lies under all of it.
+        background = {"width": drawing.get("width"), "height": drawing.get("height"), "fill": "white"}
+        self.assertEqual(drawing[0].attrib, background)
 
     def test_refreshing_keeps_the_prose_and_refuses_bad_input(self) -> None:
         self.made_up_run("summary_gpu", gpu="H100")

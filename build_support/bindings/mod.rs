@@ -1,6 +1,7 @@
 //! Rust's view of `kernels/`, generated from their source: parameter structs, constants and the list of kernels.
 //!
-//! Every build needs it, also one that has no C++ compiler. `docs/kernels.md` lists the declarations that are read.
+//! Every build needs it, also one that has no C++ compiler. `docs/internals/kernels.md` lists the declarations
+//! that are read.
 
 mod declarations;
 mod rust;

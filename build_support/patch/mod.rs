@@ -1,4 +1,4 @@
-//! The insert-only patch format of `seal_patch/*.toml`, described in `docs/building.md`.
+//! The insert-only patch format of `seal_patch/*.toml`, described in `docs/internals/patching.md`.
 
 pub mod fork;
 mod hook;

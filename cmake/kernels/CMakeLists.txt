@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(sealjet_kernels LANGUAGES NONE)
 
-# The options that the benchmarks and the PTX analysis use too. docs/kernels.md gives their reasons.
+# The options that the benchmarks and the PTX analysis use too. docs/internals/kernels.md gives their reasons.
 set(options "${SEALJET_ROOT}/kernels/nvcc.options")
 set(flags --options-file "${options}" "-I${SEALJET_ROOT}/kernels")
 

@@ -1,5 +1,5 @@
 // How polynomials and primes lie in device memory: the parts that most kernels' parameters share. The host's structs
-// and constants are generated from these, as docs/kernels.md describes.
+// and constants are generated from these, as docs/internals/kernels.md describes.
 #pragma once
 
 #include "common/modular.cuh"

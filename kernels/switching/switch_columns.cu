@@ -2,7 +2,8 @@
 // reduce it modulo each of several primes, and run the forward column pass on each result.
 //
 // The key switch is SEAL's: one digit for each prime, as in the paper that behz.cu follows, and a special prime, as in
-// Gentry, Halevi and Smart, "Homomorphic Evaluation of the AES Circuit". docs/kernels.md lists its kernels in order.
+// Gentry, Halevi and Smart, "Homomorphic Evaluation of the AES Circuit". docs/internals/kernels.md lists its kernels
+// in order.
 //
 // A block reads one tile of column_pass.cuh into registers, and then loops over some of the limbs that it goes into.
 #include "switching/division.cuh"

@@ -1,5 +1,5 @@
 // The column pass: the stages of a transform that pair words of different rows. They come first in the forward
-// transform and last in the inverse. docs/kernels.md has a picture.
+// transform and last in the inverse. docs/internals/kernels.md has a picture.
 //
 // A block takes a tile of whole columns. Each thread holds words of one column in registers for a round of stages, and
 // between rounds the block exchanges them through shared memory. The "outer" side of the pass faces the coefficients,

@@ -2,7 +2,7 @@
 //!
 //! The `recorder` makes a `draft` of a call, has it pass the `check`, writes it to the `tape`, and gives its target one of
 //! the tape's `registers`. A `flush` has `extract` take calls off the tape as a job.
-//! `docs/architecture.md` follows one call through all of it.
+//! `docs/internals/architecture.md` follows one call through all of it.
 
 mod check;
 mod copy;

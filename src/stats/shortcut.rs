@@ -1,4 +1,4 @@
-//! The ways in which work or traffic is saved. `docs/recording.md`, `docs/transfers.md` and `docs/cpu.md` describe them.
+//! The ways in which work or traffic is saved. `docs/internals/shortcuts.md` describes the main ones.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]

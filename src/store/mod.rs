@@ -2,7 +2,8 @@
 //!
 //! Each array carries a [`Mirror`]. Arrays with equal words share one [`Content`], which never changes: writing to an
 //! array detaches it. On the host, a content keeps its words in the [`Room`] of one of its arrays if it can, and else in
-//! memory that counts against the [`budget`]. `docs/architecture.md` has an array's states, and the order of the locks.
+//! memory that counts against the [`budget`]. `docs/internals/architecture.md` has an array's states, and the
+//! order of the locks.
 
 mod bounds;
 pub mod budget;

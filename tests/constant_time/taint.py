@@ -1,4 +1,6 @@
-"""Finds where a kernel's control flow, addresses or divisions depend on secrets. docs/security.md has the rules.
+"""Finds where a kernel's control flow, addresses or divisions depend on secrets.
+
+docs/internals/safety-checks.md has the rules.
 
 A register is secret if any of its definitions is, wherever that stands. This needs no control-flow graph: nvcc seldom
 reuses a register, and a value that depends on a secret through a branch comes with a finding at that branch.

@@ -1,4 +1,4 @@
-# A fork that is made from the default tree. docs/forks.md describes it.
+# A fork that is made from the default tree. docs/internals/testing.md describes it.
 
 .PHONY: changed-tree stage-changed-tree test-changed-tree build-changed-tree
 

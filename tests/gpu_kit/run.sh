@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks and times a GPU with the programs beside this script. It needs no compiler; see CONTRIBUTING.md.
+# Checks and times a GPU with the programs beside this script. It needs no compiler; see docs/internals/testing.md.
 set -uo pipefail
 kit=$(cd "$(dirname "$0")" && pwd)
 
@@ -16,7 +16,7 @@ usage: $0 RESULTS_DIR STAGE...
   fork          the generated fork of SEAL against its own code
   upstream      SEAL's own unit tests and examples
   sanitizer     compute-sanitizer's memcheck and racecheck
-  summary       the GPU figures of the README and docs/performance.md
+  summary       the GPU figures of the README and docs/reference/performance.md
   programs      resident queries
   services      servers from bytes to bytes
   short         short random programs, also under caps

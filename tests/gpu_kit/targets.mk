@@ -1,4 +1,4 @@
-# The tests and benchmarks for a GPU machine that cannot build them. CONTRIBUTING.md describes it.
+# The tests and benchmarks for a GPU machine that cannot build them. docs/internals/testing.md describes it.
 
 .PHONY: gpu-kit
 

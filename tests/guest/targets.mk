@@ -1,4 +1,4 @@
-# The package in someone else's process: docs/embedding.md.
+# The package in someone else's process: docs/reference/embedding.md.
 
 .PHONY: build-guest test-guest
 

@@ -1,4 +1,5 @@
-/* Transforms, polynomial products and base conversion by themselves, for C and C++. docs/plans.md has an example.
+/* Transforms, polynomial products and base conversion by themselves, for C and C++.
+ * docs/reference/plans.md has an example.
  *
  * An operand has batch * modulus_count * degree words: polynomial after polynomial, and in each, `degree` words for one
  * modulus after another. Every word is below its modulus. Any number of threads may execute one plan at once. */

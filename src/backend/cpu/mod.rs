@@ -1,4 +1,4 @@
-//! The CPU backend, in place on the caller's words. docs/cpu.md describes it.
+//! The CPU backend, in place on the caller's words. docs/internals/cpu.md describes it.
 //!
 //! Calls go one way: `steps` (whole operations, over limbs) to `kernels` (loops over one prime's words) to
 //! `arithmetic` (lazy residues) to `simd` (lanes). The steps on keys also call `random` (SEAL's streams and samplers).

@@ -1,4 +1,4 @@
-# Very short random programs, included by the Makefile. docs/building.md describes them.
+# Very short random programs, included by the Makefile. docs/internals/testing.md describes them.
 
 .PHONY: test-short-programs short-programs
 

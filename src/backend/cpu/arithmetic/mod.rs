@@ -2,7 +2,7 @@
 //!
 //! A *word* is an ordinary unsigned integer. A *value* is a residue in a policy's own encoding, whose magnitude is
 //! below the *limit*, `2^LIMIT_BITS`; all-zero bits are the value 0. Bounds are counted in multiples of q, and P is
-//! [`Arithmetic::PRODUCT`]. docs/cpu.md has the ranges side by side.
+//! [`Arithmetic::PRODUCT`]. docs/internals/cpu.md has the ranges side by side.
 
 pub mod float;
 pub mod multipliers;

@@ -1,4 +1,4 @@
-//! Key switching. docs/kernels.md has a table of its kernels.
+//! Key switching. docs/internals/kernels.md has a table of its kernels.
 
 use std::ops::Range;
 
