@@ -11,11 +11,11 @@ namespace sealjet::detail {
 namespace {
 
 // For fewer coefficients, working out the constants and wiping the copy cost more than they save.
-constexpr std::size_t LEAST_COEFFICIENTS = 1024;
+constexpr std::size_t LEAST_COMPOSED = 1024;
 // Enough for each of the loops in SEAL's transforms.
 constexpr int LOG_TEST_POINTS = 5;
 
-bool rounds_as_usual(const std::function<void(const Fft &)> &compiled, bool is_inverse) {
+bool has_usual_bits(const std::function<void(const Fft &)> &compiled, bool is_inverse) {
     // Each value fills its mantissa, so that every product rounds. They serve as the roots too.
     std::array<std::complex<double>, 1 << LOG_TEST_POINTS> values;
     for (std::size_t index = 0; index < values.size(); index++) {
@@ -34,7 +34,7 @@ bool rounds_as_usual(const std::function<void(const Fft &)> &compiled, bool is_i
 
 bool compose(std::uint64_t *words, std::size_t count, const seal::Modulus *base, std::size_t limbs) {
     const auto is_odd_prime = [](const seal::Modulus &modulus) { return modulus.is_prime() && modulus != 2; };
-    if (words == nullptr || limbs < 2 || count < LEAST_COEFFICIENTS || count > SEAL_POLY_MOD_DEGREE_MAX ||
+    if (words == nullptr || limbs < 2 || count < LEAST_COMPOSED || count > SEAL_POLY_MOD_DEGREE_MAX ||
         !std::all_of(base, base + limbs, is_odd_prime) || !may_assist()) {
         return false;
     }
@@ -45,7 +45,7 @@ bool compose(std::uint64_t *words, std::size_t count, const seal::Modulus *base,
 
 bool Fft::run(const std::function<void(const Fft &)> &compiled) const {
     // The encoder scales its inverse transform, and only that.
-    if (is_inverse != (scale != nullptr) || !may_assist() || !rounds_as_usual(compiled, is_inverse)) {
+    if (is_inverse != (scale != nullptr) || !may_assist() || !has_usual_bits(compiled, is_inverse)) {
         return false;
     }
     const std::size_t parts = std::size_t{2} << log_count;
