@@ -308,15 +308,28 @@ TEST_P(Taint, DeliberateLeaksAreFound) {
     EXPECT_GT(findings_in([&] { sink = word >= rig.parameters.primes[0].value() / 2 ? sink + 1 : 0; }), 0U);
     EXPECT_GT(findings_in([&] { sink = state.b[word % 128]; }), 0U);
 
-    // A monomial's exponent is not kept secret, so this is a leak inside the backend, which no suppression may hide.
-    state.plain = rig.plaintext(rig.top(), Fill::sparse);
-    make_secret(state.plain);
-    const auto multiply_by_monomial = [&] {
-        rig.evaluator.multiply_plain_inplace(state.a, state.plain);
-        sealjet::synchronize();
+    // The distance of a shift is public, so this is a leak inside the backend, which no suppression may hide.
+    constexpr std::size_t count = 512;
+    std::vector<std::uint64_t> words(2 * count, 1);
+    std::size_t places = 5;
+    make_secret(&places, 1);
+    const auto shift = [&] {
+        seal::util::negacyclic_shift_poly_coeffmod(words.data(), count, places, 786433, words.data() + count);
     };
-    EXPECT_GT(findings_in(multiply_by_monomial), 0U);
+    sealjet::reset_statistics();
+    EXPECT_GT(findings_in(shift), 0U);
+    EXPECT_EQ(sealjet::statistics().host_polynomials, sealjet::setting("SEALJET_SIMD") == "scalar" ? 0U : 1U);
+}
+
+TEST_P(Taint, AMonomialsCoefficientIsFollowedToTheProduct) {
+    Rig rig({scheme_type::bfv, 128, {50, 50}});
+    Ciphertext operand = rig.ciphertext(rig.top());
+    const Plaintext monomial = rig.plaintext(rig.top(), Fill::sparse);
+    make_secret(monomial);
+    sealjet::reset_statistics();
+    rig.evaluator.multiply_plain_inplace(operand, monomial);
     expect_accelerated();
+    EXPECT_TRUE(is_secret(operand[0]));
 }
 
 } // namespace
