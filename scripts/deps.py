@@ -144,7 +144,7 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
     "pybind11": Wheels("pybind11==2.13.6"),
     "patchelf": Wheels("patchelf==0.17.2.4"),
     "auditwheel": Wheels("auditwheel==6.4.2"),
-    "conan": Wheels("conan==2.21.0"),
+    "conan": Wheels("conan==2.32.0"),
     "wheel": Wheels("wheel==0.45.1"),
     "gsl": InCrate(*SEALY, "SEAL/thirdparty/msgsl"),
     "googletest": CMakeLibrary(InCrate(*SEALY, "SEAL/thirdparty/googletest"), []),
