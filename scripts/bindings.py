@@ -62,6 +62,7 @@ def prepare_seal_python(source: Path, prefix: Path) -> list[bundle.Library]:
     shutil.copytree(deps.provide("seal-python-4.4" if series >= (4, 4) else "seal-python-4.1"), source)
     edit(source / "setup.py", {r"glob\('SEAL/build/lib/\*\.a'\)": "['libseal.so']"})
     (source / "libseal.so").symlink_to(prefix / "lib/libseal.so")
+    prepend("CPPFLAGS", "-DSEALJET_SAVES_UNCOMPRESSED")
     point_setuptools_at(prefix)
     return []
 

@@ -19,7 +19,9 @@ class Pyfhel(installed.Wheel):
     binding, control = "pyfhel", "Pyfhel.sealjet"
     modules = [f"Pyfhel.{name}" for name in ("Pyfhel", "PyCtxt", "PyPtxt", "PyPoly")]
     requirements = ["pytest"]
-    registry_releases = ["3.5.0"]
+    # The registry has only Pyfhel's source, whose build clones from GitHub. Its SEAL is our default tree with the same
+    # compressors, so test-stock-files covers its files.
+    registry_releases = []
 
     def test_demos(self) -> None:
         demos = sorted(path for path in (DEPS / "pyfhel/examples").glob("Demo_*.py") if path.name != SERVER)

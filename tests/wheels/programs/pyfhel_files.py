@@ -12,7 +12,7 @@ if action == "save":
     scheme.contextGen(scheme="bfv", n=4096, t_bits=20)
     scheme.keyGen()
     scheme.relinKeyGen()
-for part in ("context", "secret_key", "relin_key"):
+for part in ("context", "public_key", "secret_key", "relin_key"):
     getattr(scheme, f"{action}_{part}")(f"{name}.{part}")
 if action == "save":
     scheme.encryptInt(numpy.array([1, 2, 3, 4], dtype=numpy.int64)).save(f"{name}.operand")

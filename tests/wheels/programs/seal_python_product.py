@@ -22,6 +22,10 @@ def rotated_square() -> bytes:
     return bytes(result.to_string())
 
 
+# Our wheel of release 3a0e281 saved with zstd, which the registry's lacks.
+reloaded = context.from_cipher_str(operand.to_string(seal.compr_mode_type.zstd))
+check.assertTrue(reloaded.to_string() == operand.to_string(seal.compr_mode_type.none))
+
 backend = sealjet.setting("SEALJET_BACKEND")
 sealjet.configure("SEALJET_BACKEND", "off")
 sealjet.reset_statistics()
