@@ -100,6 +100,11 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// For SEAL's helpers, which may run before any context has refused a level that this processor lacks.
+    pub fn usable_simd(&self) -> Simd {
+        self.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best)
+    }
+
     /// The device on which this policy's backend computes, if it uses one.
     pub fn chosen_device(&self) -> DeviceChoice {
         if self.backend == BackendChoice::Emulated { DeviceChoice::Emulated } else { self.device }

@@ -3,7 +3,7 @@
 //! Each returns false if nothing has been written, and SEAL's code has to run.
 
 use super::catching_panics;
-use crate::backend::cpu::{Simd, Workers, compose_in_place, run_fft_if_finite};
+use crate::backend::cpu::{Workers, compose_in_place, run_fft_if_finite};
 use crate::error::{Error, Result};
 use crate::math::modulus::Modulus;
 use crate::math::rounds_to_nearest;
@@ -35,7 +35,7 @@ pub fn compose(words: &mut [u64], primes: &[u64]) -> Result<bool> {
 /// `inverse_scale` is empty for the forward transform, and otherwise has the one factor of the inverse's results.
 pub fn run_fft(points: &mut [f64], roots: &[f64], inverse_scale: &[f64]) -> Result<bool> {
     assist(Shortcut::AssistedFft, |policy| {
-        let simd = policy.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best);
+        let simd = policy.usable_simd();
         let (points, roots) = (points.as_chunks_mut().0, roots.as_chunks().0);
         rounds_to_nearest() && run_fft_if_finite(simd, points, roots, inverse_scale.first().copied())
     })

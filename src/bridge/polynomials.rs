@@ -25,7 +25,7 @@ pub unsafe fn run_pointwise(function: Pointwise, call: &PolynomialCall) -> Resul
     };
     let outcome = catching_panics(|| {
         let policy = runtime::current().policy;
-        let simd = policy.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best);
+        let simd = policy.usable_simd();
         // Without vectors, SEAL's own loops are as quick.
         if policy.backend == BackendChoice::Off || policy.verifies || simd == Simd::Scalar || !rounds_to_nearest() {
             return Ok(false);

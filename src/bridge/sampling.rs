@@ -8,7 +8,7 @@ use crate::runtime;
 
 fn sampler() -> Sampler {
     let policy = runtime::current().policy;
-    Sampler::new(policy.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best), policy.threads)
+    Sampler::new(policy.usable_simd(), policy.threads)
 }
 
 pub fn fill_stream(stream: &Stream, offset: u64, bytes: &mut [u8]) -> Result<()> {

@@ -79,7 +79,7 @@ impl HostTransform {
         if policy.backend == BackendChoice::Off || !rounds_to_nearest() || !all_below(words, bound) {
             return false;
         }
-        let transform = self.transform(policy.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best));
+        let transform = self.transform(policy.usable_simd());
         if is_inverse {
             transform.inverse(words)
         } else {
