@@ -1,4 +1,4 @@
-//! What sealjet keeps for one SEAL context.
+//! What sealjet keeps for one SEAL context, or for one plan.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;

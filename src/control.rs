@@ -1,4 +1,5 @@
-//! What a program can ask of sealjet itself. Recorded calls are run first, under the settings and the counts of their time.
+//! What a program can ask of sealjet itself. Recorded calls are run first, under the settings and the counts of their time,
+//! and a GPU that is starting is waited for.
 
 use crate::error::{Error, Result};
 use crate::runtime::{self, gate};
@@ -10,6 +11,7 @@ fn finish_what_can_be() {
     let _gate = gate::enter();
     if !gate::is_abandoned() {
         let _ = record::finish_all();
+        runtime::start::finish();
     }
 }
 
@@ -56,6 +58,7 @@ pub fn reset_statistics() {
 pub fn synchronize() -> Result<()> {
     let _gate = gate::enter();
     record::finish_all()?;
+    runtime::start::finish();
     runtime::wait_for_devices()?;
     store::report_any_finding();
     if store::take_owed_exception() { Err(Error::Transparent) } else { Ok(()) }

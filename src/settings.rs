@@ -97,6 +97,8 @@ pub struct Policy {
     pub encodes_portably: bool,
     pub verifies: bool,
     pub marks_ranges: bool,
+    /// A report has been asked for, so calls are timed, and some of the functions that take pointers are noted.
+    pub is_profiled: bool,
 }
 
 impl Policy {
@@ -253,7 +255,10 @@ impl Settings {
             "SEALJET_SECRETS" => policy.secrets_on_device = text.one_of(SECRETS)?,
             "SEALJET_ENCODING" => policy.encodes_portably = text.one_of(ENCODINGS)?,
             "SEALJET_VERIFY" => policy.verifies = text.one_of(SWITCH)?,
-            "SEALJET_STATS" => self.report = text.report()?,
+            "SEALJET_STATS" => {
+                self.report = text.report()?;
+                policy.is_profiled = self.report != Report::None;
+            }
             "SEALJET_NVTX" => policy.marks_ranges = text.one_of(SWITCH)?,
             _ => return Err(unknown_name(name)),
         }

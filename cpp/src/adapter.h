@@ -76,6 +76,7 @@ struct ArrayAccess {
     static void access(const Words &array, bool writes, bool exposes);
     static void forget_pointers(Words &array) noexcept;
     static Transparency transparency(const Words &array, std::size_t poly_len);
+    static bool is_surely_nonzero(const Words &array);
     static Census census(const Words &array);
     static void mark_secret(const Words &array) noexcept;
 

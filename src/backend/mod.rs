@@ -1,5 +1,6 @@
 //! The steps that a backend computes. Each is a whole fused step, so that a backend is free to fuse inside it.
 
+pub mod batches;
 pub mod client;
 pub mod cpu;
 pub mod gpu;
@@ -138,6 +139,9 @@ pub trait Backend {
 
     /// Transforms every limb from the other form into `form`.
     fn transform(&self, shape: Shape, target: &mut Self::Words, form: Form) -> Result<()>;
+
+    /// The inverse transform modulo t of `polys` runs of N words. All calls on one backend pass the same `root`.
+    fn interpolate(&self, polys: usize, root: u64, target: &mut Self::Words) -> Result<()>;
 
     /// Writes `lift.polys` polynomials of `limbs` limbs.
     fn lift(&self, limbs: usize, source: Option<&Self::Words>, lift: Lift, target: &mut Self::Words) -> Result<()>;

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::record;
 use crate::runtime::{self, gate};
 use crate::settings::BackendChoice;
+use crate::stats::{STATS, pointer_takers};
 use crate::store::{self, Host, HostMut, Memory, Mirror, saved_results};
 use crate::system::{memory, wiping};
 
@@ -138,6 +139,13 @@ pub unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Resul
 
 /// # Safety
 /// `mirror` points to a mirror.
+pub unsafe fn mirror_is_surely_nonzero(mirror: *const u8) -> Result<bool> {
+    // SAFETY: by the contract above.
+    catching_panics(|| Ok(unsafe { &*mirror.cast::<Mirror>() }.is_surely_nonzero()))
+}
+
+/// # Safety
+/// `mirror` points to a mirror.
 pub unsafe fn mirror_count_words(mirror: *const u8, counts: &mut [usize; 2]) -> Result<bool> {
     // SAFETY: by the contract above.
     let mirror = unsafe { &*mirror.cast::<Mirror>() };
@@ -149,8 +157,15 @@ pub fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()> {
     if gate::is_abandoned() && !array.mirror().is_stale() {
         return Ok(());
     }
-    let access = || store::access(&array, writes, exposes, runtime::current().policy.pointers);
-    catching_panics(|| memory::rescuing(access))
+    catching_panics(|| {
+        let policy = &runtime::current().policy;
+        if exposes && policy.is_profiled && !memory::was_tight() {
+            gate::defer_signals();
+            pointer_takers::note();
+        }
+        let access = || memory::rescuing(|| store::access(&array, writes, exposes, policy.pointers));
+        if array.mirror().is_stale() { STATS.timing(policy, None, access) } else { access() }
+    })
 }
 
 pub fn array_lend(array: Array) -> Result<()> {

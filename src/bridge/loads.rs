@@ -45,3 +45,7 @@ impl LoadHistory {
 pub fn count_reused_load() {
     STATS.count_shortcut(Shortcut::ReusedLoad, 1);
 }
+
+pub fn count_kept_codec() {
+    STATS.count_shortcut(Shortcut::KeptCodec, 1);
+}

@@ -252,6 +252,7 @@ mod ffi {
         unsafe fn mirror_destroy(mirror: *mut u8);
         unsafe fn mirror_forget_pointers(mirror: *const u8);
         unsafe fn mirror_is_transparent(mirror: *const u8, poly_len: usize) -> Result<Transparency>;
+        unsafe fn mirror_is_surely_nonzero(mirror: *const u8) -> Result<bool>;
         unsafe fn mirror_count_words(mirror: *const u8, counts: &mut [usize; 2]) -> Result<bool>;
         fn array_access(array: Array, writes: bool, exposes: bool) -> Result<()>;
         fn array_lend(array: Array) -> Result<()>;
@@ -271,6 +272,7 @@ mod ffi {
         fn note(self: &mut LoadHistory, fingerprint: u64, size: usize, kept: &mut SharedPtr<KeptLoad>) -> Result<bool>;
         fn keep(self: &mut LoadHistory, fingerprint: u64, kept: SharedPtr<KeptLoad>, bytes: usize) -> Result<()>;
         fn count_reused_load();
+        fn count_kept_codec();
     }
 
     extern "Rust" {

@@ -106,7 +106,7 @@ impl Site {
         catching_panics(|| {
             let (operation, setup) = (Operation::ALL[usize::from(self.operation)], runtime::current());
             let _range = Range::open(&setup.policy, || operation.name());
-            let outcome = work(setup, operation)?;
+            let outcome = STATS.timing(&setup.policy, Some(operation), || work(setup, operation))?;
             STATS.count_call(operation, outcome);
             Ok(outcome.is_accelerated())
         })

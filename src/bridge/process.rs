@@ -11,6 +11,7 @@ use crate::exec::{executor, route};
 use crate::record;
 use crate::runtime::{self, gate};
 use crate::system::threads::BlockedSignals;
+use crate::system::written_pages;
 
 unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
@@ -29,6 +30,7 @@ pub fn install_hooks() {
         // A handler that called `exit` now would find the list of exit handlers locked.
         let _blocked = BlockedSignals::new();
         atexit(report);
+        atexit(end_starts);
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
         let _ = gate::ON_THREAD_EXIT.set(super::ffi::leave_scopes);
         // Handlers run in reverse order, so this one precedes the driver's own.
@@ -44,6 +46,13 @@ fn run_handler(handler: fn()) {
 
 extern "C" fn report() {
     run_handler(runtime::report);
+}
+
+/// The main thread has waited before any handler ran. This is for an `exit` on another thread.
+extern "C" fn end_starts() {
+    if !gate::is_abandoned() {
+        runtime::start::forbid();
+    }
 }
 
 extern "C" fn leave_devices() {
@@ -74,6 +83,8 @@ extern "C" fn after_fork_in_child() {
     cpu::helpers::leave_with_the_parent(
         pass.as_ref().is_none_or(gate::Exclusive::is_nested) || executor::leave_with_the_parent(),
     );
+    written_pages::leave_with_the_parent();
+    runtime::start::leave_with_the_parent();
     if !gate::is_abandoned() {
         run_handler(runtime::close_devices);
     }

@@ -1,27 +1,47 @@
-//! SEAL's `BatchEncoder`. It is one small transform on values that the host has or wants, so it stays on the host.
+//! SEAL's `BatchEncoder`. It is one small transform on values that the host has or wants, so it mostly stays on the host.
 
 use crate::backend::cpu::{BatchLayout, BatchSlots, BatchValues};
+use crate::backend::{Backend, Shape};
 use crate::error::Result;
-use crate::ir::Moduli;
+use crate::exec::route;
+use crate::ir::{Instruction, Moduli, Op};
+use crate::math::chain::Form;
+use crate::record;
 use crate::request::Request;
 use crate::stats::Outcome;
 use crate::store::{self, HostMut};
 
+const SHAPE: Shape = Shape { polys: 1, limbs: 1 };
+
 impl<Array: HostMut> Request<'_, Array> {
     pub fn encode_batch(self, layout: BatchLayout, values: BatchValues) -> Result<Outcome> {
-        let (context, policy) = (self.context, self.setup.policy);
-        let (cpu, target) = (context.cpu(policy), self.target.expect("an encoding has a target"));
+        let request = Self { shape: SHAPE, ..self };
+        let (context, policy) = (request.context, request.setup.policy);
+        let (cpu, chain) = (context.cpu(policy), &context.chain);
         // Releases before 4.4 let such values through, with a result that only their own code gives.
         if !cpu.batch_is_in_range(values) {
             return Ok(Outcome::InvalidInput);
         }
-        let result = (context.chain.degree(), Some(context.bounds(Moduli::Plain)));
+        let interpolation = Instruction::from(Op::Interpolate { root: layout.root });
+        // A device gathers a batch as residues of the first prime.
+        let is_for_device = route::expected_device(request.setup).is_some()
+            && chain.plain().value() < chain.modulus(0).value()
+            && record::is_preparing_table();
+        let recorder = is_for_device.then(|| request.recorder(&interpolation)).flatten();
+
+        let target = request.target.expect("an encoding has a target");
+        let result = (chain.degree(), Some(context.bounds(Moduli::Plain)));
+        let interpolate = |words: &mut [u64]| cpu.interpolate(1, layout.root, words);
         store::write_on_host(target, result, false, policy.pointers, |words| {
-            cpu.encode_batch(layout, values, words);
-            Ok(())
+            cpu.place_batch(layout, values, words);
+            if recorder.is_some() { Ok(()) } else { interpolate(words) }
         })?;
         target.mirror().set_secret(false);
-        Ok(Outcome::Host)
+        let Some(recorder) = recorder else { return Ok(Outcome::Host) };
+        // The target must not be left half encoded. Whatever has failed does so again for the next call.
+        recorder.record(request.operation, interpolation, (SHAPE, Form::Ntt), target, request.inputs).or_else(|_| {
+            store::write_on_host(target, result, true, policy.pointers, interpolate).map(|()| Outcome::Host)
+        })
     }
 
     /// The input is the plaintext, whose words the hook has checked.

@@ -24,6 +24,7 @@ enum Kind<'a> {
         to_ntt_form: bool,
         shape: Shape,
     },
+    Interpolation,
     Division {
         shape: Shape,
     },
@@ -46,6 +47,7 @@ fn kind(step: &Step) -> Option<Kind<'_>> {
         _ if step.summed().is_some() => return None,
         None => Kind::Sum { limbs: shape.limbs },
         Some(Op::Transform { form }) => Kind::Transform { to_ntt_form: form == Form::Ntt, shape },
+        Some(Op::Interpolate { .. }) => Kind::Interpolation,
         Some(Op::DivideByLastPrime) => Kind::Division { shape },
         Some(Op::Relinearize) => Kind::KeySwitch { element: None, shape, key, rescales },
         Some(Op::ApplyGalois { element }) => Kind::KeySwitch { element: Some(element), shape, key, rescales },

@@ -32,6 +32,7 @@ pub fn apply<B: Backend>(
         Op::KeepLimbs { limbs } => backend.keep_limbs(shape, first, limbs, target),
         Op::Transform { form } => backend.transform(shape, target, form),
         Op::TransformPlain { len } => backend.lift(limbs, None, plain_lift(chain, len, Form::Ntt), target),
+        Op::Interpolate { root } => backend.interpolate(shape.polys, root, target),
         Op::AddPlain { len, sign, correction } => {
             add_plain(backend, chain, shape, target, (inputs[0], len), sign, correction)
         }

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::ir::Moduli;
 use crate::runtime::{Setup, gate};
 use crate::settings::Pointers;
-use crate::stats::{Outcome, STATS};
+use crate::stats::{Coherence, Outcome, STATS};
 use crate::store::{self, Host, HostMut};
 use crate::system::{memory, wiping};
 
@@ -95,7 +95,7 @@ impl<W: Work> Call<'_, '_, W> {
         if on_device_alone > 0 && self.operands().any(|(array, _)| array.mirror().is_held(pointers)) {
             // It is the held operand that has drawn the call, and the other operands, to the host.
             let fetch = |(array, _)| store::access(array, false, false, pointers);
-            STATS.keeping_coherent(8 * on_device_alone, || self.operands().try_for_each(fetch))?;
+            STATS.keeping_coherent(Coherence::Held, 8 * on_device_alone, || self.operands().try_for_each(fetch))?;
         }
         route::on_cpu(setup, || self.on_cpu())
     }

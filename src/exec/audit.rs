@@ -10,7 +10,6 @@ use super::frame::Frame;
 use super::run::Run;
 use crate::compile::Program;
 use crate::error::Result;
-use crate::ir::Moduli;
 use crate::ir::{Call, Flags, Id, Op, PackedNode, Witness, follow};
 use crate::store::{Doubt, Value};
 
@@ -85,8 +84,7 @@ fn compute_again(run: &Run, root: Id, call: &Call) -> Result<Value> {
         }
     }
     let program = Program::new(graph, &frame.chains());
-    let result =
-        Value::temporary(frame.contexts[call.context].bounds(Moduli::Level(call.op.result_shape(call.shape).limbs)));
+    let result = Value::temporary(frame.contexts[call.context].bounds(call.op.result_moduli(call.shape)));
     let values = frame.values[..root].iter().map(Option::as_ref).chain([Some(&result)]);
     let frame = Frame {
         contexts: frame.contexts.clone(),

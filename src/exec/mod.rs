@@ -34,8 +34,9 @@ pub use self::frame::Frame;
 pub use self::job::{Job, Parts, retry_failed};
 #[cfg(test)]
 pub use self::placement::with_room;
-pub use self::placement::{LONG_WORK, outcome_on, surviving};
+pub use self::placement::{LONG_WORK, evicting_for, outcome_on, surviving};
 pub use self::plain::{add_plain, as_monomial};
 pub use self::prefetch::prefetch;
+pub use self::processor::{OnCpu, OnDevice, Processor};
 pub use self::secrets::Secrets;
 pub use self::work::{Work, plain_moduli};

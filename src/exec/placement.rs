@@ -28,27 +28,34 @@ pub fn surviving<T>(setup: &Setup, device: &Device, outcome: Result<Option<T>>) 
     }
 }
 
+/// As [`evicting_for`]. `None` means that there is no room to be had, and that the call has to run on the CPU.
+pub fn with_room<T>(context: &Context, device: &Device, work: impl FnMut() -> Result<T>) -> Result<Option<T>> {
+    match evicting_for(context, device, work) {
+        Err(error) if error.is_full_device() => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 /// Runs `work` again after each eviction while it finds the device full, so an attempt that fails must change nothing.
-/// `None` means that there is no room to be had, and that the call has to run on the CPU.
-pub fn with_room<T>(context: &Context, device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<Option<T>> {
+pub fn evicting_for<T>(context: &Context, device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<T> {
     // Evicting in batches spares most calls a failed attempt. What a batch frees too much, a scan uploads in every pass.
     let batch = || (device.room() / 32).clamp(1, 256 << 20);
     let (mut evictions, mut has_helped_driver) = (Evictions::new(device), false);
     loop {
-        let may_fit = match work() {
-            Err(Error::OutOfDeviceMemory { .. }) if context.note_full_device() => Ok(true),
-            Err(Error::OutOfDeviceMemory { bytes }) => evictions.make_room(bytes.max(batch())),
+        let outcome = work();
+        let may_fit = match outcome {
+            Err(Error::OutOfDeviceMemory { .. }) if context.note_full_device() => true,
+            Err(Error::OutOfDeviceMemory { bytes }) => evictions.make_room(bytes.max(batch()))?,
             // The driver does not say how much it lacks, or even where. If one batch is not enough, more is unlikely to be.
             Err(Error::OutOfDriverMemory { .. }) if !std::mem::replace(&mut has_helped_driver, true) => {
-                evictions.make_room(batch()).map(|_| device.trim(0)).map(|()| true)
+                evictions.make_room(batch())?;
+                device.trim(0);
+                true
             }
-            Err(error) => Err(error),
-            Ok(value) => return Ok(Some(value)),
+            _ => false,
         };
-        match may_fit {
-            Ok(true) => {}
-            Err(error) if !error.is_full_device() => return Err(error),
-            _ => return Ok(None),
+        if !may_fit {
+            return outcome;
         }
     }
 }

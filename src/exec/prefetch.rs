@@ -20,10 +20,9 @@ pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterat
         return Ok(());
     }
     let is_auto = setup.policy.backend == BackendChoice::Auto;
-    let state = if is_auto && matches!(setup.device, DeviceState::NotStarted) {
-        runtime::start_gpu()
-    } else {
-        runtime::retry_gpu(setup.device)
+    let state = match setup.device {
+        DeviceState::NotStarted | DeviceState::Starting if is_auto => runtime::start::now(),
+        state => runtime::retry_gpu(state),
     };
     let DeviceState::Ready(device) = state else { return Ok(()) };
     let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));

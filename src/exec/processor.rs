@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::secrets::Secrets;
 use crate::backend::Backend;
+use crate::backend::batches::Batches;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::gpu::{DeviceArray, LeadingWords, Session, Tables};
 use crate::backend::switching::{Method, Offers, Switch};
@@ -15,7 +16,7 @@ use crate::system::memory;
 /// A context's backend on one processor, whose memory has the operands already.
 pub trait Processor {
     type Words: FormWords + ?Sized;
-    type Backend: Secrets<Words = Self::Words>;
+    type Backend: Secrets<Words = Self::Words> + Batches;
 
     fn context(&self) -> &Context;
 

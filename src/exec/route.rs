@@ -8,7 +8,6 @@ use crate::backend::cpu::Workers;
 use crate::backend::gpu::Device;
 use crate::runtime::{self, DeviceState, Setup};
 use crate::settings::BackendChoice;
-use crate::stats::STATS;
 use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 
 /// Costs are in nanoseconds, and only their order of magnitude matters.
@@ -122,26 +121,25 @@ pub fn may_use_device(setup: &Setup) -> bool {
 
 /// The device for some work, or `None` for the CPU.
 ///
-/// `auto` starts the GPU once the cores together have spent about as long as starting it takes, so a short program
-/// never pays for that, and a long one loses no more than the start itself.
+/// `auto` starts the GPU once the cores together have spent about as long as starting it takes. No call waits for
+/// that, but `exit` and `fork` have to, so a short program must not begin it.
 pub fn choose(setup: &Setup, estimate: impl FnOnce() -> Estimate) -> Option<&'static Device> {
     if setup.policy.backend != BackendChoice::Auto {
         return named_device(setup);
     }
     let state = runtime::retry_gpu(setup.device);
-    let estimate = matches!(state, DeviceState::NotStarted | DeviceState::Ready(_)).then(estimate)?;
+    if matches!(state, DeviceState::Unavailable | DeviceState::Full { .. }) {
+        return None;
+    }
+    let estimate = Some(estimate()).filter(|estimate| estimate.favours_device(setup))?;
     let is_due = SPENT_ON_CPU.load(Ordering::Relaxed) + STEPS_TO_COME * estimate.longest_step >= GPU_START;
-    let state = match state {
-        _ if !estimate.favours_device(setup) => return None,
-        DeviceState::NotStarted if is_due && MAY_START_GPU.get() => runtime::start_gpu(),
-        DeviceState::NotStarted => {
-            // This is the helpers' part. `on_cpu` measures the calling thread's.
-            SPENT_ON_CPU.fetch_add(estimate.cost - estimate.time_on_cpu(setup), Ordering::Relaxed);
-            state
-        }
-        _ => state,
-    };
-    if let DeviceState::Ready(device) = state { device.is_usable().then_some(device) } else { None }
+    match state {
+        DeviceState::Ready(device) => return device.is_usable().then_some(device),
+        DeviceState::NotStarted if is_due && MAY_START_GPU.get() => runtime::start::in_background(),
+        // This is the helpers' part. `on_cpu` measures the calling thread's.
+        _ => _ = SPENT_ON_CPU.fetch_add(estimate.cost - estimate.time_on_cpu(setup), Ordering::Relaxed),
+    }
+    None
 }
 
 /// Counts its thread as one that is in long work on the CPU.
@@ -174,7 +172,6 @@ pub fn on_cpu<T>(setup: &Setup, work: impl FnOnce() -> T) -> T {
             SPENT_ON_CPU.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
             value
         }
-        (BackendChoice::Auto, DeviceState::Unavailable) | (_, DeviceState::Full { .. }) => STATS.without_gpu.time(work),
         _ => work(),
     }
 }

@@ -11,7 +11,7 @@ use super::{compaction, cpu, device};
 use crate::backend::gpu::{self, Device};
 use crate::compile::{Program, Schedule, Step, SwitchKind, Target, batches_for_device, bind_weights, followers};
 use crate::error::{Error, Result};
-use crate::ir::{Id, Leading, Moduli};
+use crate::ir::{Id, Leading, Moduli, Op};
 use crate::runtime::Setup;
 use crate::stats::{Outcome, STATS, Shortcut};
 use crate::store::{Demand, Value, budget};
@@ -101,7 +101,12 @@ impl Run {
             let is_due = |step: &&Step| !self.is_stored[step.result] && needed.is_none_or(|all| all[step.result]);
             let steps = Vec::from_iter(wave.steps.iter().filter(is_due));
             for step in &steps {
-                let bounds = self.frame.contexts[step.context].bounds(Moduli::Level(step.result_shape().limbs));
+                let shape = step.source.shape;
+                let moduli = match step.op {
+                    Some(op @ Op::Interpolate { .. }) => op.result_moduli(shape),
+                    _ => Moduli::Level(step.result_shape().limbs),
+                };
+                let bounds = self.frame.contexts[step.context].bounds(moduli);
                 self.frame.values[step.result].get_or_insert_with(|| Value::temporary(bounds));
             }
             self.run_wave(steps, &mut device, root)?;
@@ -200,8 +205,8 @@ impl Run {
         }
     }
 
-    /// Words that the CPU keeps being chosen for are likely to be used again, so each such choice halves the share of
-    /// their upload that the next program bears. A key always is, so its upload is free.
+    /// Words that the CPU keeps being chosen for are likely to be used again, so after each such choice the next
+    /// program bears only a sixteenth as much of their upload. A key always is, so its upload is free.
     fn estimate(&self, root: Root) -> Estimate {
         let Program { cost, longest_step, batches, ref inputs, ref graph, .. } = *self.program;
         let needs_device_memory = self.peak_bytes > 2 * budget::allowance();
@@ -218,7 +223,7 @@ impl Run {
             let traffic = value.traffic();
             estimate.moved_for_cpu += traffic.words_to_download;
             if traffic.words_to_upload > 0 && !is_key {
-                uploads += traffic.words_to_upload.unbounded_shr(traffic.missed_uploads.into());
+                uploads += traffic.words_to_upload.unbounded_shr(4 * u32::from(traffic.missed_uploads));
                 uploaded.push(value);
             }
         }

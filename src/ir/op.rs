@@ -62,6 +62,10 @@ pub enum Op {
     TransformPlain {
         len: usize,
     },
+    /// The rest of a batch encoding: the target has the values in NTT form modulo t, by this primitive root.
+    Interpolate {
+        root: u64,
+    },
     /// The input is a plaintext of `len` coefficients. `correction` is BGV's.
     AddPlain {
         len: usize,
@@ -205,7 +209,7 @@ impl Op {
         match self {
             Self::Encode | Self::Fill => None,
             Self::DivideByLastPrime | Self::KeepLimbs { .. } if inputs > 0 => None,
-            Self::TransformPlain { .. } => Some(Moduli::Plain),
+            Self::TransformPlain { .. } | Self::Interpolate { .. } => Some(Moduli::Plain),
             _ => Some(Moduli::Level(shape.limbs)),
         }
     }
@@ -228,6 +232,10 @@ impl Op {
         }
     }
 
+    pub fn result_moduli(&self, shape: Shape) -> Moduli {
+        if let Self::Interpolate { .. } = self { Moduli::Plain } else { Moduli::Level(self.result_shape(shape).limbs) }
+    }
+
     /// About how many transforms of one limb the operation amounts to.
     pub fn transforms(&self, chain: &Chain, Shape { polys, limbs }: Shape) -> usize {
         match self {
@@ -237,7 +245,9 @@ impl Op {
             Self::MultiplyPlain { .. } => 3 * polys * limbs,
             Self::DivideByLastPrime if chain.form == Form::Ntt => polys * limbs,
             Self::AddPlain { .. } if chain.scheme == Scheme::Bgv => limbs,
-            Self::Transform { .. } | Self::TransformPlain { .. } | Self::Encode => polys * limbs,
+            Self::Transform { .. } | Self::TransformPlain { .. } | Self::Interpolate { .. } | Self::Encode => {
+                polys * limbs
+            }
             _ => 0,
         }
     }

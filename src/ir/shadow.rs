@@ -152,6 +152,7 @@ impl Shadow {
         let shadow = |index| &(operands.witness)(index).shadow;
         let mut result = match *op {
             Op::Fill | Op::Encode => Self::NEW,
+            Op::Interpolate { .. } => return *shadow(0),
             Op::Add { addend_polys: 1, .. } | Op::AddPlain { .. } => return *shadow(0),
             Op::Transform { .. } | Op::TransformPlain { .. } | Op::KeepLimbs { .. } => return *shadow(0),
             Op::Negate => *shadow(0),

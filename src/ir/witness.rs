@@ -86,6 +86,11 @@ impl Leading {
         self.words[poly]
     }
 
+    /// Whether the first word is known, and shows that the value is not zero.
+    pub fn is_first_nonzero(&self) -> bool {
+        !is_zero(self.words[0])
+    }
+
     pub fn forget_first(&mut self) {
         (self.words[0], self.known, self.absent) = (0, self.known & !1, self.absent & !1);
     }

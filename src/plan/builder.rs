@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use super::engine::{CpuEngine, Engine, GpuEngine, Problem};
+use super::engine::{Engine, Problem, Site};
 use super::error::{PlanError, Result};
 use super::execute::{Plan, call};
 use super::layout::Layout;
 use super::limits::{MOST_DEGREE, MOST_MODULI, MOST_MODULUS_BITS};
 use super::measure;
 use super::options::{Backend, Fusion, Twiddles};
-use crate::backend::cpu::Simd;
+use crate::backend::Shape;
+use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::gpu::{self, Device, TableOptions, Tables};
+use crate::context::Context;
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::conversion::Conversion;
 use crate::math::primes::NttPrime;
@@ -109,19 +111,21 @@ impl Builder {
             plain_modulus: None,
         };
         let conversion = targets.map(|targets| Conversion::new(&chain, targets));
-        let problem = Problem { chain: Arc::new(chain), polys: self.batch, conversion };
+        let shape = Shape { polys: self.batch, limbs: self.moduli.len() };
+        let problem = Arc::new(Problem { context: Context::new(chain, false), shape, conversion });
+        let chain = &problem.context.chain;
 
         runtime::check_environment()?;
         let policy = runtime::current().policy;
-        let plan = |engine| Plan { layout: layout.clone(), target: target.clone(), engine };
+        let plan =
+            |site| Ok(Plan { layout: layout.clone(), target: target.clone(), engine: Engine::new(&problem, site)? });
         let Some(device) = self.device(&problem, policy, layout.words)? else {
-            let engines = simd_levels(policy).map(|simd| CpuEngine::new(&problem, simd, policy.threads));
-            return self.choose(engines.map(|engine| Ok(plan(Engine::Cpu(engine?)))));
+            let backends = simd_levels(policy).map(|simd| CpuBackend::new(Arc::clone(chain), simd, policy.threads));
+            return self.choose(backends.map(|backend| plan(Site::Cpu(Box::new(backend)))));
         };
-        let tables = self.table_options(&problem.chain, device, policy);
+        let tables = self.table_options(chain, device, policy);
         let kernels = tables.flat_map(|options| self.fusions().iter().map(move |&is_fused| (options, is_fused)));
-        let engines = kernels.map(|(options, is_fused)| GpuEngine::new(&problem, device, options, is_fused));
-        self.choose(engines.map(|engine| Ok(plan(Engine::Gpu(Box::new(engine?))))))
+        self.choose(kernels.map(|(options, is_fused)| plan(Site::on_device(&problem, device, options, is_fused))))
     }
 
     /// Takes the first candidate, which is the likeliest to be quickest, unless the plan is to be measured.
@@ -153,7 +157,7 @@ impl Builder {
     /// The device that the plan is to use, or `None` for the CPU.
     fn device(&self, problem: &Problem, policy: Policy, words: usize) -> Result<Option<&'static Device>> {
         let targets = problem.conversion.as_ref().map_or(0, |conversion| conversion.targets.len());
-        let fits_kernels = gpu::supports(&problem.chain, self.moduli.len().max(targets));
+        let fits_kernels = gpu::supports(&problem.context.chain, self.moduli.len().max(targets));
         let backend = match self.backend {
             Backend::Auto if !fits_kernels => return Ok(None),
             Backend::Auto => policy.backend,
@@ -164,7 +168,7 @@ impl Builder {
         };
         Ok(match backend {
             BackendChoice::Cuda | BackendChoice::Emulated => Some(runtime::named_device(backend)?),
-            BackendChoice::Auto if words >= LEAST_GPU_WORDS => match runtime::start_gpu() {
+            BackendChoice::Auto if words >= LEAST_GPU_WORDS => match runtime::start::now() {
                 DeviceState::Ready(device) if device.is_usable() => Some(device),
                 _ => None,
             },

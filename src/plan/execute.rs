@@ -80,10 +80,11 @@ impl Plan {
     pub fn convert(&self, source: &[u64], target: &mut [u64]) -> Result<()> {
         call(|| {
             self.target_layout()?.check_length(target)?;
-            match &self.engine {
-                Engine::Cpu(cpu) => self.layout.check(source).and_then(|()| Ok(cpu.convert(source, target)?)),
-                Engine::Gpu(_) => self.convert_buffer(&self.upload(source)?)?.download(target),
+            if self.engine.device().is_some() {
+                return self.convert_buffer(&self.upload(source)?)?.download(target);
             }
+            self.layout.check(source)?;
+            Ok(self.engine.run_on_host(Step::Convert(source), target)?)
         })
     }
 
@@ -93,15 +94,12 @@ impl Plan {
     /// As for [`Self::forward`].
     pub fn upload(&self, words: &[u64]) -> Result<Buffer> {
         call(|| {
-            let storage = match &self.engine {
-                Engine::Cpu(_) => {
-                    self.layout.check(words).map(|()| Storage::Host(memory::collect(words.iter().copied())))?
-                }
-                Engine::Gpu(gpu) => {
+            let storage = match self.engine.device() {
+                None => self.layout.check(words).map(|()| Storage::Host(memory::collect(words.iter().copied())))?,
+                Some(device) => {
                     self.layout.check_length(words)?;
-                    Storage::Device(
-                        gpu.upload(words, &self.layout.bounds)?.ok_or_else(|| self.layout.unreduced(words))?,
-                    )
+                    let array = self.engine.upload(device, words, &self.layout.bounds)?;
+                    Storage::Device(array.ok_or_else(|| self.layout.unreduced(words))?)
                 }
             };
             Ok(Buffer { layout: self.layout.clone(), storage })
@@ -139,13 +137,17 @@ impl Plan {
     pub fn convert_buffer(&self, source: &Buffer) -> Result<Buffer> {
         call(|| {
             let layout = self.target_layout()?.clone();
-            let storage = match &self.engine {
-                Engine::Cpu(cpu) => {
+            let storage = match self.engine.device() {
+                None => {
                     let mut words = memory::zeroed(layout.words);
-                    cpu.convert(source.on_host(&self.layout)?, &mut words)?;
+                    self.engine.run_on_host(Step::Convert(source.on_host(&self.layout)?), &mut words)?;
                     Storage::Host(words)
                 }
-                Engine::Gpu(gpu) => Storage::Device(gpu.convert(source.on_device(&self.layout, gpu.device())?)?),
+                Some(device) => {
+                    let mut array = Default::default();
+                    self.engine.run_on_device(Step::Convert(source.on_device(&self.layout, device)?), &mut array)?;
+                    Storage::Device(array)
+                }
             };
             Ok(Buffer { layout, storage })
         })
@@ -157,9 +159,10 @@ impl Plan {
 
     fn on_slice(&self, step: Step<&[u64]>, words: &mut [u64]) -> Result<()> {
         call(|| {
-            if let Engine::Cpu(cpu) = &self.engine {
+            if self.engine.device().is_none() {
                 self.layout.check(words)?;
-                return Ok(cpu.run(step.try_map(|other| self.layout.check(other).map(|()| other))?, words)?);
+                let step = step.try_map(|other| self.layout.check(other).map(|()| other))?;
+                return Ok(self.engine.run_on_host(step, words)?);
             }
             let (mut buffer, mut kept) = (self.upload(words)?, None);
             self.on_buffer(step.try_map(|other| Ok(&*kept.insert(self.upload(other)?)))?, &mut buffer)?;
@@ -169,12 +172,12 @@ impl Plan {
 
     fn on_buffer(&self, step: Step<&Buffer>, buffer: &mut Buffer) -> Result<()> {
         call(|| {
-            let layout = &self.layout;
-            Ok(match &self.engine {
-                Engine::Cpu(cpu) => cpu.run(step.try_map(|other| other.on_host(layout))?, buffer.on_host_mut(layout)?),
-                Engine::Gpu(gpu) => gpu.run(
-                    step.try_map(|other| other.on_device(layout, gpu.device()))?,
-                    buffer.on_device_mut(layout, gpu.device())?,
+            let (layout, engine) = (&self.layout, &self.engine);
+            Ok(match engine.device() {
+                None => engine.run_on_host(step.try_map(|other| other.on_host(layout))?, buffer.on_host_mut(layout)?),
+                Some(device) => engine.run_on_device(
+                    step.try_map(|other| other.on_device(layout, device))?,
+                    buffer.on_device_mut(layout, device)?,
                 ),
             }?)
         })

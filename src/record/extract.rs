@@ -79,7 +79,7 @@ impl Subgraph {
     #[inline]
     fn push_call(&mut self, tape: &mut Tape, id: NodeId) {
         let (kind, mut flags) = (tape[id].kind, tape[id].flags);
-        flags.set(Flags::DOUBTED, flags.contains(Flags::NEEDS_CHECK));
+        flags.set(Flags::DOUBTED, flags.intersects(Flags::NEEDS_CHECK | Flags::DOUBTED));
         let mut operands = tape[id].operands.map(|operand| self.take_operand(tape, operand, &mut flags));
         if let Some(extra) = tape.extra(id) {
             if extra.key.is_empty() {
@@ -157,7 +157,7 @@ impl Tape {
         job
     }
 
-    fn live_values(&self) -> SmallVec<[NodeId; 8]> {
+    pub fn live_values(&self) -> SmallVec<[NodeId; 8]> {
         let nodes = self.registers.open().iter().filter_map(|&index| self.registers.node(index));
         nodes.filter(|&node| self.op(node) != Some(Op::Fill)).collect()
     }

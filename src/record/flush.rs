@@ -10,10 +10,11 @@ use crate::backend::cpu::Workers;
 use crate::backend::gpu::Device;
 use crate::error::Result;
 use crate::exec::{self, Job, executor, route};
-use crate::ir::Op;
+use crate::ir::{Data, Op};
 use crate::runtime::Setup;
 use crate::settings::{BackendChoice, Policy};
-use crate::store::{self, Demand, Pending, Register, Tapes, Value, budget};
+use crate::stats::{STATS, Shortcut};
+use crate::store::{self, Content, Demand, Pending, Register, Tapes, Value, budget};
 use crate::system::memory;
 use crate::system::tenancy::{SLOTS, slot_of_this_thread};
 
@@ -24,6 +25,8 @@ const ENOUGH_CALLS_FOR_CPU: usize = 2048;
 const MOST_DEVICE_BYTES: usize = 512 << 20;
 /// Copying fewer words takes less time than a flush does.
 const LEAST_WORDS_NOT_COPIED: usize = 1 << 14;
+/// Fewer words are better uploaded together with others.
+const LEAST_UPLOADED_WORDS: usize = 1 << 13;
 
 /// Flushes this thread's tape if it has no room for another call, which is expected to run on `device`.
 #[inline]
@@ -126,6 +129,17 @@ impl Tapes for AllTapes {
         Some(Pending { bounds: Arc::clone(tape.kind(node)?.result_bounds()), is_opaque: tape[node].witness.is_opaque })
     }
 
+    fn is_surely_nonzero(&self, register: Register) -> Option<bool> {
+        let (slot, index) = locate(register);
+        let tape = tape::lock(slot);
+        let node = tape.registers.node(index)?;
+        let Kind { signature, context, .. } = tape.kind(node)?;
+        Some(match tape.extra(node).map(|extra| &extra.data) {
+            Some(Data::Message(message)) => message.is_surely_nonzero(context.chain.moduli(signature.shape.limbs)),
+            _ => tape[node].witness.words.is_first_nonzero(),
+        })
+    }
+
     /// A read takes all of the tape's values along, so that they can be batched. So does another thread's use, which is
     /// likely to be the first of many.
     fn resolve(&self, register: Register, demand: Option<Demand>) -> Value {
@@ -162,20 +176,27 @@ impl Tapes for AllTapes {
         }
     }
 
-    /// The CPU would have to make the same pass over the words later, and by then they would have left its cache. That
-    /// does not hold for a plaintext, which is shorter than the sum that a flush would have to store.
-    fn run_rather_than_copy(&self, content_id: usize, len: usize) {
+    /// An upload is one pass over the words, as a copy is, and the device is going to need them anyway. The CPU would
+    /// have to make its pass later, and by then they would have left its cache. That does not hold for a plaintext,
+    /// which is shorter than the sum that a flush would have to store.
+    fn spare_copy(&self, content: &Arc<Content>, len: usize) {
         let mut tape = tape::lock(slot_of_this_thread());
+        let Some(setup) = tape.setup.filter(|_| len >= LEAST_UPLOADED_WORDS && tape.find(content.id()).is_some())
+        else {
+            return;
+        };
         let is_cheap = |(_, kind): (_, &Kind)| kind.signature.op.is_pointwise() && kind.result_len <= len;
-        let is_for_cpu = tape.setup.is_some_and(|setup| route::expected_device(setup).is_none());
-        if len >= LEAST_WORDS_NOT_COPIED
-            && is_for_cpu
-            && tape.find(content_id).is_some()
-            && tape.kinds.iter().all(is_cheap)
-        {
-            let job = tape.extract_all();
-            drop(tape);
-            job.inspect(|job| _ = job.conclude());
+        match route::expected_device(setup) {
+            Some(device) => {
+                drop(tape);
+                STATS.count_shortcut(Shortcut::EarlyUpload, content.try_to_upload(device).into());
+            }
+            None if len >= LEAST_WORDS_NOT_COPIED && tape.kinds.iter().all(is_cheap) => {
+                let job = tape.extract_all();
+                drop(tape);
+                job.inspect(|job| _ = job.conclude());
+            }
+            None => {}
         }
     }
 

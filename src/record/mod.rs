@@ -17,4 +17,4 @@ mod writer;
 
 pub use self::copy::{copy, takes_snapshot};
 pub use self::flush::{finish_all, flush_own};
-pub use self::recorder::{Recorder, follows_added_plaintext};
+pub use self::recorder::{Recorder, follows_added_plaintext, is_preparing_table};

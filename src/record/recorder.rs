@@ -24,6 +24,7 @@ use crate::system::memory;
 
 /// A tape pledges memory in multiples of this, so that few calls write to the count that all threads share.
 const PLEDGE_UNIT: usize = 128 << 10;
+const LEAST_TABLE_ENTRIES: usize = 32;
 
 pub struct Recorder<'a> {
     context: &'a Arc<Context>,
@@ -99,13 +100,16 @@ impl<'a> Recorder<'a> {
         if !self.take_operands(tape, &mut draft, target, inputs)? {
             return Ok(Outcome::UnreducedCoefficients);
         }
-        let mut other_context = None;
+        let (mut other_context, mut lacks_words) = (None, false);
         match op {
             Op::MultiplyPlain { len } => self.by_transforms(tape, &mut draft, (1, Op::TransformPlain { len }))?,
             Op::MultiplyPolynomials { factor_polys } => {
                 self.by_transforms(tape, &mut draft, (factor_polys, Op::Transform { form: Form::Ntt }))?;
             }
             Op::KeepLimbs { limbs } => other_context = draft.shorten(tape, limbs),
+            Op::TransformPlain { .. } => {
+                lacks_words = matches!(tape.op(draft.operands[0]), Some(Op::Interpolate { .. }))
+            }
             _ => {}
         }
         let (witness, check) = self.checker().check(tape, &draft)?;
@@ -117,6 +121,8 @@ impl<'a> Recorder<'a> {
         let counted = (check != Check::Now).then_some((operation, outcome));
         let node = draft.add(tape, other_context.as_ref().unwrap_or(self.context), counted, &witness);
         match check {
+            // The first product with each entry of a table would otherwise wait for that entry's leading word.
+            Check::Settled if lacks_words && self.context.checks_transparency => tape[node].flags = Flags::DOUBTED,
             Check::Settled => {}
             Check::PutOff => {
                 STATS.count_shortcut(Shortcut::PredictedCheck, 1);
@@ -246,6 +252,20 @@ impl<'a> Recorder<'a> {
 pub fn follows_added_plaintext(array: &impl Host) -> bool {
     let tape = Writer::new();
     tape.node_in_register(array.mirror()).is_some_and(|node| matches!(tape.op(node), Some(Op::AddPlain { .. })))
+}
+
+/// Whether this thread is preparing a table for a device: it has done nothing for a while but encode plaintexts and
+/// transform each. Any other use of a batch encoding needs its coefficients on the host, and would wait for them.
+pub fn is_preparing_table() -> bool {
+    let (mut transforms, mut encodings) = (0, 0);
+    for (_, kind) in &Writer::new().kinds {
+        match kind.signature.op {
+            Op::TransformPlain { .. } => transforms += kind.calls,
+            Op::Interpolate { .. } => encodings += kind.calls,
+            _ => return false,
+        }
+    }
+    transforms >= LEAST_TABLE_ENTRIES + encodings
 }
 
 /// Computes the node that was pinned last, and has its leading words reported. Returns where that ran.

@@ -15,7 +15,7 @@ use slab::Slab;
 use super::registers::Registers;
 use crate::context::Context;
 use crate::exec::Job;
-use crate::ir::{Data, Flags, Moduli, NONE, Op, Signature, Witness};
+use crate::ir::{Data, Flags, NONE, Op, Signature, Witness};
 use crate::math::chain::Form;
 use crate::runtime::Setup;
 use crate::store::budget::{self, Charge};
@@ -71,7 +71,8 @@ pub struct Node {
     pub holders: u32,
     /// One more than the node's id in the graph that is being extracted, or zero.
     pub mark: u32,
-    /// `NEEDS_CHECK` for a call, and `SHARED` if it must not be fused. `DOUBTED` for a stored value that may be in flight or in doubt.
+    /// `NEEDS_CHECK` for a call, and `SHARED` if it must not be fused. `DOUBTED` for a stored value that may be in flight
+    /// or in doubt, and for a call whose leading words the audit is to read.
     pub flags: Flags,
     has_reader: bool,
     /// The call is an inverse transform, or is pointwise and has such a call among its operands.
@@ -96,7 +97,7 @@ pub struct Kind {
     /// One more than the signature's place in the graph that is being extracted, or zero.
     pub mark: u32,
     bounds: usize,
-    calls: usize,
+    pub calls: usize,
 }
 
 /// What the few calls have that do not fit in a node.
@@ -112,7 +113,7 @@ pub fn lock(slot: usize) -> MutexGuard<'static, Tape> {
 
 impl Kind {
     pub fn result_bounds(&self) -> &Arc<Bounds> {
-        self.context.bounds(Moduli::Level(self.signature.op.result_shape(self.signature.shape).limbs))
+        self.context.bounds(self.signature.op.result_moduli(self.signature.shape))
     }
 }
 
@@ -261,7 +262,8 @@ impl Tape {
     #[cold]
     fn add_kind(&mut self, context: &Arc<Context>, &signature: &Signature) -> usize {
         let (context, result) = (Arc::clone(context), signature.op.result_shape(signature.shape));
-        let (result_len, bounds) = (result.words(context.chain.degree()), context.bounds(Moduli::Level(result.limbs)));
+        let result_len = result.words(context.chain.degree());
+        let bounds = context.bounds(signature.op.result_moduli(signature.shape));
         self.kinds.insert(Kind {
             signature,
             bounds: Arc::as_ptr(bounds).addr(),

@@ -67,7 +67,7 @@ impl<'a, Array: HostMut> Request<'a, Array> {
 
     /// `None` for a call that cannot wait, or that may have to be declined for another reason than its operands.
     #[inline]
-    fn recorder(&self, instruction: &Instruction) -> Option<Recorder<'a>> {
+    pub fn recorder(&self, instruction: &Instruction) -> Option<Recorder<'a>> {
         let op = instruction.op;
         let (chain, pointers, target) = (&self.context.chain, self.setup.policy.pointers, self.target.as_deref()?);
         // A program may zero a plaintext in a wiping pool at any time, and no pending value may then have its words.

@@ -15,7 +15,7 @@ use crate::backend::cpu;
 use crate::system::handlers;
 use crate::system::sanitizer::Unwatched;
 use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
-use crate::system::threads::BlockedSignals;
+use crate::system::threads::{self, BlockedSignals};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 const MOST_BACKGROUND_WAIT: Duration = Duration::from_secs(1);
@@ -56,6 +56,8 @@ impl Drop for ExitWatch {
             PLACE.set(Place::Abandoned);
             cpu::helpers::dismiss_and_wait();
             wait_for_background();
+        } else if threads::is_main() {
+            super::start::wait();
         }
     }
 }

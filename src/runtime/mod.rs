@@ -3,6 +3,7 @@
 pub mod gate;
 pub mod machine;
 mod report;
+pub mod start;
 
 use std::cell::Cell;
 use std::io::Write;
@@ -39,6 +40,8 @@ pub struct Setup {
 pub enum DeviceState {
     #[default]
     NotStarted,
+    /// `auto` is opening it, and computes on the CPU meanwhile.
+    Starting,
     Ready(&'static Device),
     /// `auto` tried it, and goes on without.
     Unavailable,
@@ -154,7 +157,7 @@ fn open_devices() -> Vec<&'static Device> {
 }
 
 /// Checks that the machine has what `policy` asks for by name, and starts it.
-fn start(policy: Policy) -> Result<DeviceState> {
+fn start_named(policy: Policy) -> Result<DeviceState> {
     if let Some(simd) = policy.simd.filter(|simd| !simd.is_supported()) {
         let what = format!("SEALJET_SIMD={}", simd_name(simd));
         return Err(Error::Unavailable { what, cause: "this processor lacks the instructions; use auto".into() });
@@ -186,7 +189,7 @@ pub fn check_environment() -> Result<()> {
         return Err(error.clone());
     }
     if let DeviceState::NotStarted = state.device {
-        state.device = start(state.settings.policy)?;
+        state.device = start_named(state.settings.policy)?;
     }
     Ok(())
 }
@@ -213,15 +216,6 @@ fn read_setup() -> &'static Setup {
     let setup = Setup { policy: state.settings.policy, device: state.device }.intern();
     SEEN.set(Some((VERSION.load(Ordering::Relaxed), setup)));
     setup
-}
-
-/// Starts the GPU for `auto`, once its calls have shown that it would pay.
-pub fn start_gpu() -> DeviceState {
-    let mut state = change_state();
-    if let (DeviceState::NotStarted, BackendChoice::Auto) = (state.device, state.settings.policy.backend) {
-        state.device = try_gpu(state.settings.policy, RETRY_PAUSES[0]);
-    }
-    retry_if_due(&mut state)
 }
 
 /// The state for a call that finds `device`, after another try at starting a GPU that was full, if one is due.
@@ -320,7 +314,7 @@ pub fn configure(name: &str, value: &str) -> Result<()> {
     let mut state = change_state();
     let mut settings = state.settings.clone();
     settings.set(name, value)?;
-    state.device = start(settings.policy)?;
+    state.device = start_named(settings.policy)?;
     if settings.report != state.settings.report {
         state.report_origin = Origin::here();
     }

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use strum::EnumCount;
+
+use super::counters::Coherence;
 use super::outcome::{OUTCOMES, Outcome};
 use super::report::{Statistics, mebibytes};
-use crate::settings::{Pointers, Policy};
+use crate::settings::Policy;
 
 /// Shorter waits are not worth the user's attention.
 const LEAST_WAIT: Duration = Duration::from_millis(1);
@@ -27,16 +30,25 @@ const REMEDIES: [(Outcome, &str); 5] = [
     (Outcome::ValuesOutOfRange, "their values were not finite, or scaled to 2^126 or more. Use a smaller scale"),
 ];
 
+const POINTER_REMEDIES: [(Coherence, &str); Coherence::COUNT] = [
+    (
+        Coherence::Held,
+        "Read through a copy, or set SEALJET_POINTERS=transient if no pointer is used after a later SEAL call",
+    ),
+    (Coherence::Turns, "Let pointers and calls take turns on an object less often"),
+];
+
 #[derive(Default)]
 pub struct Losses {
     pub waiting: Duration,
-    pub without_gpu: Duration,
-    pub coherence: Duration,
+    /// The time and the bytes, in the order of [`Coherence`].
+    pub coherence: [(Duration, u64); Coherence::COUNT],
+    pub pointer_takers: Vec<String>,
     /// In the order of [`Outcome`].
     pub declined: [Duration; OUTCOMES.len()],
 }
 
-/// The largest loss comes first.
+/// Each figure is a cautious one for what its remedy would save, and the largest comes first.
 pub fn advise(counts: &Statistics, losses: &Losses, policy: Policy) -> Vec<String> {
     let mut advice = Vec::new();
     for (reason, remedy) in REMEDIES {
@@ -44,29 +56,24 @@ pub fn advise(counts: &Statistics, losses: &Losses, policy: Policy) -> Vec<Strin
         let names =
             Vec::from_iter(counts.operations.keys().filter(|name| calls_of(name).is_some()).map(String::as_str));
         let (calls, names) = (counts.operations.keys().filter_map(calls_of).sum::<u64>(), names.join(", "));
-        let text = format!("went to SEAL's own code in {calls} calls of {names}, because {remedy}.");
-        advice.extend((calls > 0).then_some((losses.declined[reason as usize], text)));
+        let text = format!("in {calls} calls of {names}, which went to SEAL's own code because {remedy}.");
+        // Even on one core, the backends take less than half of SEAL's time.
+        advice.extend((calls > 0).then_some((losses.declined[reason as usize] / 2, text)));
     }
-    if counts.coherence_bytes > 0 {
-        let remedy = match policy.pointers {
-            Pointers::Stable => {
-                "Read through a copy, or set SEALJET_POINTERS=transient if no pointer is used after a later SEAL call"
-            }
-            Pointers::Transient => "Let pointers and calls take turns on an object less often",
-        };
-        let text = format!(
-            "went to moving {:.1} MiB for pointers that the program took with data(). {remedy}.",
-            mebibytes(counts.coherence_bytes)
-        );
-        advice.push((losses.coherence, text));
+    let taker = match losses.pointer_takers.join(", ") {
+        names if names.is_empty() => "the program".into(),
+        names => names,
+    };
+    for (why, remedy) in POINTER_REMEDIES {
+        let (time, bytes) = losses.coherence[why as usize];
+        let text =
+            format!("in moving {:.1} MiB for pointers that {taker} took with data(). {remedy}.", mebibytes(bytes));
+        advice.extend((bytes > 0).then_some((time, text)));
     }
     if losses.waiting >= LEAST_WAIT && policy.checks_at_once {
-        let text = "went to waiting for results, to check that they are not transparent. With \
+        let text = "in waiting for results, to check that they are not transparent. With \
                     SEALJET_TRANSPARENCY=late, the default, few calls wait, and independent calls run in batches.";
         advice.push((losses.waiting, text.into()));
-    }
-    if let Some(cause) = &counts.device_unavailable {
-        advice.push((losses.without_gpu, format!("went to calls on the CPU, because there is no GPU: {cause}")));
     }
     advice.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
 
@@ -77,8 +84,10 @@ pub fn advise(counts: &Statistics, losses: &Losses, policy: Policy) -> Vec<Strin
         let calls = counts.calls_near_memory_limit;
         format!("{calls} calls were not recorded, because less than 1 GiB was left under a limit such as `ulimit -v`. Raise it.")
     });
-    let timed = advice.into_iter().map(|(time, text)| format!("{:.1} ms {text}", 1e3 * time.as_secs_f64()));
-    tiny_cap.into_iter().chain(tight_memory).chain(timed).collect()
+    let no_gpu =
+        counts.device_unavailable.iter().map(|cause| format!("Calls ran on the CPU, because there is no GPU: {cause}"));
+    let timed = advice.into_iter().map(|(time, text)| format!("Save {:.1} ms {text}", 1e3 * time.as_secs_f64()));
+    tiny_cap.into_iter().chain(tight_memory).chain(no_gpu).chain(timed).collect()
 }
 
 #[cfg(test)]
@@ -91,14 +100,17 @@ mod tests {
         losses.waiting = Duration::from_micros(900);
         assert_eq!(advise(&counts, &losses, policy), [""; 0]);
 
-        (losses.waiting, losses.without_gpu) = (Duration::from_millis(2), Duration::from_millis(30));
+        losses.waiting = Duration::from_millis(2);
+        (losses.coherence[Coherence::Held as usize], losses.pointer_takers) =
+            ((Duration::from_millis(30), 1 << 20), vec!["f".into()]);
         (counts.device_unavailable, policy.device_memory) = (Some("no driver".into()), Some(8));
         // By default there is no setting left that would save the waiting.
-        assert_eq!(advise(&counts, &losses, policy).len(), 2);
+        assert_eq!(advise(&counts, &losses, policy).len(), 3);
         policy.checks_at_once = true;
         let advice = advise(&counts, &losses, policy);
         assert!(advice[0].starts_with("SEALJET_DEVICE_MEMORY is 8 bytes"), "{advice:?}");
-        assert_eq!(advice[1], "30.0 ms went to calls on the CPU, because there is no GPU: no driver");
-        assert!(advice[2].starts_with("2.0 ms went to waiting"), "{advice:?}");
+        assert_eq!(advice[1], "Calls ran on the CPU, because there is no GPU: no driver");
+        assert!(advice[2].starts_with("Save 30.0 ms in moving 1.0 MiB for pointers that f took"), "{advice:?}");
+        assert!(advice[3].starts_with("Save 2.0 ms in waiting"), "{advice:?}");
     }
 }

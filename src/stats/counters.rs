@@ -12,6 +12,7 @@ use strum::{EnumCount, VariantNames};
 
 use super::advice::{Losses, advise};
 use super::outcome::{BACKENDS, DEVICES, OUTCOMES, Outcome};
+use super::pointer_takers;
 use super::report::{OperationStatistics, Statistics};
 use super::shortcut::Shortcut;
 use crate::operation::Operation;
@@ -25,9 +26,21 @@ thread_local! {
 
 /// A report that has arrived already is read within this time.
 const NO_WAIT: Duration = Duration::from_micros(1);
+/// What a wait or a transfer takes beyond this, and beyond its bytes, is the device's work. No remedy would save that.
+const ROUND_TRIP: Duration = Duration::from_micros(8);
+const BYTES_PER_NANOSECOND: usize = 16;
+
+/// Why a pointer makes words cross the bus.
+#[derive(Clone, Copy, EnumCount)]
+pub enum Coherence {
+    /// The program might use the pointer again, which `SEALJET_POINTERS=transient` would rule out.
+    Held,
+    /// Pointers and calls take turns on the array.
+    Turns,
+}
 
 /// A sum of times, in nanoseconds.
-pub struct Stopwatch(AtomicU64);
+struct Stopwatch(AtomicU64);
 
 impl Stopwatch {
     const fn new() -> Self {
@@ -38,10 +51,10 @@ impl Stopwatch {
         self.0.fetch_add(time.as_nanos() as u64, Relaxed);
     }
 
-    pub fn time<T>(&self, work: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
-        let value = work();
-        self.add(start.elapsed());
+    /// Adds the time of `work`, but no more than `most`.
+    fn time<T>(&self, most: Duration, work: impl FnOnce() -> T) -> T {
+        let (start, value) = (Instant::now(), work());
+        self.add(start.elapsed().min(most));
         value
     }
 
@@ -54,6 +67,20 @@ impl Stopwatch {
 struct PerThread {
     calls: [[AtomicU64; OUTCOMES.len()]; Operation::ALL.len()],
     shortcuts: [AtomicU64; Shortcut::COUNT],
+    /// In each operation's calls, and in reading their results.
+    in_calls: [Stopwatch; Operation::ALL.len()],
+    in_reads: Stopwatch,
+    /// For the leading words of results, which the transparency check needs.
+    waiting: Stopwatch,
+    in_transfers: [Stopwatch; Coherence::COUNT],
+    /// In SEAL's code, by the reason for declining.
+    declined: [Stopwatch; OUTCOMES.len()],
+}
+
+impl PerThread {
+    fn stopwatches(&self) -> impl Iterator<Item = &Stopwatch> {
+        self.in_calls.iter().chain([&self.in_reads, &self.waiting]).chain(&self.in_transfers).chain(&self.declined)
+    }
 }
 
 pub struct Counters {
@@ -64,7 +91,7 @@ pub struct Counters {
     host_polynomials: AtomicU64,
     bytes_uploaded: AtomicU64,
     bytes_downloaded: AtomicU64,
-    coherence_bytes: AtomicU64,
+    coherence_bytes: [AtomicU64; Coherence::COUNT],
     evicted_bytes: AtomicU64,
     full_scans: AtomicU64,
     flushes: AtomicU64,
@@ -76,13 +103,6 @@ pub struct Counters {
     device_unavailable: Mutex<Option<String>>,
     /// Set once, by the bridge, to what the build found.
     pub changed_code: OnceCell<BTreeMap<String, Vec<String>>>,
-    /// For the leading words of results, which the transparency check needs.
-    waiting: Stopwatch,
-    /// On the CPU, in calls that `auto` would have offered to the GPU had there been one.
-    pub without_gpu: Stopwatch,
-    coherence_time: Stopwatch,
-    /// In SEAL's code, by the reason for declining.
-    declined_time: [Stopwatch; OUTCOMES.len()],
 }
 
 pub static STATS: Counters = Counters {
@@ -90,6 +110,11 @@ pub static STATS: Counters = Counters {
         OwnLine(PerThread {
             calls: [const { [const { AtomicU64::new(0) }; _] }; _],
             shortcuts: [const { AtomicU64::new(0) }; _],
+            in_calls: [const { Stopwatch::new() }; _],
+            in_reads: Stopwatch::new(),
+            waiting: Stopwatch::new(),
+            in_transfers: [const { Stopwatch::new() }; _],
+            declined: [const { Stopwatch::new() }; _],
         })
     }; _],
     latest_backend: AtomicUsize::new(usize::MAX),
@@ -97,7 +122,7 @@ pub static STATS: Counters = Counters {
     host_polynomials: AtomicU64::new(0),
     bytes_uploaded: AtomicU64::new(0),
     bytes_downloaded: AtomicU64::new(0),
-    coherence_bytes: AtomicU64::new(0),
+    coherence_bytes: [const { AtomicU64::new(0) }; _],
     evicted_bytes: AtomicU64::new(0),
     full_scans: AtomicU64::new(0),
     flushes: AtomicU64::new(0),
@@ -108,10 +133,6 @@ pub static STATS: Counters = Counters {
     peak_device_bytes: AtomicU64::new(0),
     device_unavailable: Mutex::new(None),
     changed_code: OnceCell::new(),
-    waiting: Stopwatch::new(),
-    without_gpu: Stopwatch::new(),
-    coherence_time: Stopwatch::new(),
-    declined_time: [const { Stopwatch::new() }; _],
 };
 
 impl Counters {
@@ -122,6 +143,22 @@ impl Counters {
 
     fn total(&self, count: impl Fn(&PerThread) -> &AtomicU64) -> u64 {
         self.per_thread.iter().map(|counts| count(&counts.0).load(Relaxed)).sum()
+    }
+
+    /// Threads lose their time side by side, so a program gains only what the one that has lost most does.
+    fn longest(&self, stopwatch: impl Fn(&PerThread) -> &Stopwatch) -> Duration {
+        self.per_thread.iter().map(|counts| stopwatch(&counts.0).read()).max().unwrap_or_default()
+    }
+
+    /// Runs a call of `operation`, or for `None` the read of a result.
+    #[inline]
+    pub fn timing<T>(&self, policy: &Policy, operation: Option<Operation>, work: impl FnOnce() -> T) -> T {
+        let (start, value) = (policy.is_profiled.then(Instant::now), work());
+        if let Some(start) = start {
+            let own = self.own();
+            operation.map_or(&own.in_reads, |operation| &own.in_calls[operation as usize]).add(start.elapsed());
+        }
+        value
     }
 
     pub fn count_call(&self, operation: Operation, outcome: Outcome) {
@@ -164,14 +201,14 @@ impl Counters {
     pub fn wait<T>(&self, wait: impl FnOnce() -> T) -> T {
         let (start, value) = (Instant::now(), wait());
         self.waits.fetch_add(1, Relaxed);
-        self.waiting.add(start.elapsed().saturating_sub(NO_WAIT));
+        self.own().waiting.add(start.elapsed().saturating_sub(NO_WAIT).min(ROUND_TRIP));
         value
     }
 
     /// SEAL's code has finished the call that this thread declined last.
     pub fn end_declined_call(&self) {
         if let Some((reason, start)) = DECLINED.take() {
-            self.declined_time[reason as usize].add(start.elapsed());
+            self.own().declined[reason as usize].add(start.elapsed());
         }
     }
 
@@ -192,9 +229,10 @@ impl Counters {
     }
 
     /// Runs a `transfer` that is needed only because the program holds a pointer.
-    pub fn keeping_coherent<T>(&self, bytes: usize, transfer: impl FnOnce() -> T) -> T {
-        self.coherence_bytes.fetch_add(bytes as u64, Relaxed);
-        self.coherence_time.time(transfer)
+    pub fn keeping_coherent<T>(&self, why: Coherence, bytes: usize, transfer: impl FnOnce() -> T) -> T {
+        self.coherence_bytes[why as usize].fetch_add(bytes as u64, Relaxed);
+        let most = ROUND_TRIP + Duration::from_nanos((bytes / BYTES_PER_NANOSECOND) as u64);
+        self.own().in_transfers[why as usize].time(most, transfer)
     }
 
     pub fn count_eviction(&self, bytes: usize) {
@@ -237,21 +275,22 @@ impl Counters {
             &self.host_polynomials,
             &self.bytes_uploaded,
             &self.bytes_downloaded,
-            &self.coherence_bytes,
             &self.evicted_bytes,
             &self.full_scans,
             &self.flushes,
             &self.waits,
             &self.calls_near_memory_limit,
         ];
-        let times = [&self.waiting, &self.without_gpu, &self.coherence_time].into_iter().chain(&self.declined_time);
+        let times = self.per_thread.iter().flat_map(|counts| counts.0.stopwatches());
         self.per_thread
             .iter()
             .flat_map(|counts| counts.0.calls.iter().flatten().chain(&counts.0.shortcuts))
             .chain(totals)
+            .chain(&self.coherence_bytes)
             .chain(times.map(|time| &time.0))
             .for_each(|count| count.store(0, Relaxed));
         self.latest_backend.store(usize::MAX, Relaxed);
+        pointer_takers::reset();
         self.peak_device_bytes.store(self.device_bytes.load(Relaxed), Relaxed);
     }
 
@@ -269,10 +308,12 @@ impl Counters {
                 .collect()
         };
         let operations = Operation::ALL.iter().zip(&calls).filter(|(_, row)| row.iter().any(|&count| count > 0));
-        let detail = |row: &[u64]| OperationStatistics {
+        let detail = |operation: Operation, row: &[u64]| OperationStatistics {
+            microseconds: self.total(|counts| &counts.in_calls[operation as usize].0) / 1000,
             accelerated: named(&OUTCOMES[..BACKENDS], row),
             declined: named(&OUTCOMES[BACKENDS..], &row[BACKENDS..]),
         };
+        let coherence_bytes = self.coherence_bytes.each_ref().map(|bytes| bytes.load(Relaxed));
         let counts = Statistics {
             backend: OUTCOMES.get(self.latest_backend.load(Relaxed)).copied().unwrap_or(policy.backend.name()).into(),
             accelerated_calls: total(0..BACKENDS),
@@ -282,11 +323,12 @@ impl Counters {
             host_polynomials: self.host_polynomials.load(Relaxed),
             bytes_uploaded: self.bytes_uploaded.load(Relaxed),
             bytes_downloaded: self.bytes_downloaded.load(Relaxed),
-            coherence_bytes: self.coherence_bytes.load(Relaxed),
+            coherence_bytes: coherence_bytes.iter().sum(),
             evicted_bytes: self.evicted_bytes.load(Relaxed),
             full_scans: self.full_scans.load(Relaxed),
             flushes: self.flushes.load(Relaxed),
             waits: self.waits.load(Relaxed),
+            read_microseconds: self.total(|counts| &counts.in_reads.0) / 1000,
             shortcuts: named(Shortcut::VARIANTS, &shortcuts),
             calls_near_memory_limit: self.calls_near_memory_limit.load(Relaxed),
             table_bytes: self.table_bytes.load(Relaxed),
@@ -298,15 +340,15 @@ impl Counters {
                 .device_unavailable
                 .try_lock_for(Duration::from_secs(1))
                 .and_then(|cause| cause.clone()),
-            operations: operations.map(|(operation, row)| (operation.name().into(), detail(row))).collect(),
+            operations: operations.map(|(operation, row)| (operation.name().into(), detail(*operation, row))).collect(),
             changed_code: self.changed_code.get().cloned().unwrap_or_default(),
             advice: Vec::new(),
         };
         let losses = Losses {
-            waiting: self.waiting.read(),
-            without_gpu: self.without_gpu.read(),
-            coherence: self.coherence_time.read(),
-            declined: self.declined_time.each_ref().map(Stopwatch::read),
+            waiting: self.longest(|counts| &counts.waiting),
+            coherence: from_fn(|why| (self.longest(|counts| &counts.in_transfers[why]), coherence_bytes[why])),
+            pointer_takers: if counts.coherence_bytes > 0 { pointer_takers::names() } else { Vec::new() },
+            declined: from_fn(|reason| self.longest(|counts| &counts.declined[reason])),
         };
         Statistics { advice: advise(&counts, &losses, policy), ..counts }
     }

@@ -3,10 +3,11 @@
 mod advice;
 mod counters;
 mod outcome;
+pub mod pointer_takers;
 mod report;
 mod shortcut;
 
-pub use self::counters::STATS;
+pub use self::counters::{Coherence, STATS};
 pub use self::outcome::Outcome;
 pub use self::report::{OperationStatistics, Statistics, describe_change};
 pub use self::shortcut::Shortcut;

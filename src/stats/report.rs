@@ -31,6 +31,8 @@ pub struct Statistics {
     pub flushes: u64,
     /// How often the host asked a device for leading words, to check that a result is not transparent.
     pub waits: u64,
+    /// As [`OperationStatistics::microseconds`], for reads of results that were not on the host yet.
+    pub read_microseconds: u64,
     /// Calls that ran at once and were not recorded, because the process was near a limit on its memory.
     pub calls_near_memory_limit: u64,
     /// How often recording saved work, by the name of the shortcut.
@@ -53,6 +55,9 @@ pub struct Statistics {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct OperationStatistics {
+    /// The time that the program's threads spent in its calls, with all that they computed or waited for there. It is
+    /// measured only while `SEALJET_STATS` is set.
+    pub microseconds: u64,
     /// By backend.
     pub accelerated: BTreeMap<String, u64>,
     /// By reason.
@@ -86,8 +91,10 @@ impl fmt::Display for Statistics {
         for (name, detail) in &self.operations {
             let accelerated = detail.accelerated.iter().map(|(backend, count)| format!("{count} on {backend}"));
             let declined = detail.declined.iter().map(|(reason, count)| format!("{count} declined ({reason})"));
-            writeln!(out, "  {name:<20} {}", accelerated.chain(declined).collect::<Vec<_>>().join(", "))?;
+            let calls = accelerated.chain(declined).collect::<Vec<_>>().join(", ");
+            writeln!(out, "  {name:<20} {calls}, in {:.1} ms", detail.microseconds as f64 / 1e3)?;
         }
+        writeln!(out, "  {:<20} {:.1} ms", "reading results", self.read_microseconds as f64 / 1e3)?;
         let counts = [
             ("host transforms", &self.host_transforms),
             ("host polynomials", &self.host_polynomials),

@@ -27,6 +27,14 @@ pub enum Shortcut {
     SharedCopy,
     /// An array that the program holds a pointer into still had the words of its snapshot.
     UnchangedOperand,
+    /// The kernel vouched for the pages of such an array, so only its ends were compared.
+    UnwrittenPages,
+    /// A plaintext was known not to be zero without being computed.
+    KnownNonzero,
+    /// A save or a load used the state of zlib or zstd that an earlier one had set up.
+    KeptCodec,
+    /// An operand that was about to be overwritten went to the device, and was not copied on the host.
+    EarlyUpload,
     /// A seeded load left its second polynomial to whoever would need it first.
     UnexpandedLoad,
     /// Half of a ciphertext or of a key's entry was expanded on the device from its seed, and not uploaded.

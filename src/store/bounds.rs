@@ -54,7 +54,7 @@ impl Bounds {
     }
 
     /// Uploads `words` and checks them on the way. Returns `None` if one is not below its modulus.
-    pub(super) fn upload(&self, device: &'static Device, words: &[u64]) -> Result<Option<DeviceArray>> {
+    pub fn upload(&self, device: &'static Device, words: &[u64]) -> Result<Option<DeviceArray>> {
         device.upload_if(words, |offset, piece| self.hold(offset, piece))
     }
 }

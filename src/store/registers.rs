@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::{Arc, OnceLock};
 
 use super::bounds::Bounds;
-use super::content::{Demand, Value};
+use super::content::{Content, Demand, Value};
 
 /// Stands for one array on one tape, and leads to the node that is the array's value now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,9 @@ pub trait Tapes: Sync {
     /// `None` if the register's value has left the tape.
     fn peek(&self, register: Register) -> Option<Pending>;
 
+    /// Whether the register's value is known not to be zero. `None` as for [`Self::peek`].
+    fn is_surely_nonzero(&self, register: Register) -> Option<bool>;
+
     /// Gives the register up for its value, which has been offered the array's home. If the value is pending, the caller
     /// goes on to finish it with the same `demand`, unless that is `None`.
     fn resolve(&self, register: Register, demand: Option<Demand>) -> Value;
@@ -28,8 +31,9 @@ pub trait Tapes: Sync {
     /// Gives the register and its value up.
     fn release(&self, register: Register);
 
-    /// Runs this thread's calls if they read a content of `len` words, and that is quicker than copying it for them.
-    fn run_rather_than_copy(&self, content_id: usize, len: usize);
+    /// A `content` of `len` words is about to lose its host memory. If this thread's calls read it, this uploads it or
+    /// runs them, where that is quicker than copying it for them.
+    fn spare_copy(&self, content: &Arc<Content>, len: usize);
 
     /// Runs recorded calls until `is_enough`, so that they let go of their operands.
     fn run_until(&self, is_enough: &dyn Fn() -> bool);

@@ -11,3 +11,4 @@ pub mod sanitizer;
 pub mod tenancy;
 pub mod threads;
 pub mod wiping;
+pub mod written_pages;

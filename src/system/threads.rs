@@ -74,6 +74,11 @@ pub fn count_cores() -> usize {
     cores
 }
 
+pub fn is_main() -> bool {
+    // SAFETY: neither call has a precondition.
+    unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) }
+}
+
 /// Returns whether the thread could be started.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
     let _blocked = BlockedSignals::new();

@@ -3,6 +3,7 @@
 #include "support/calls.h"
 
 #include <future>
+#include <numeric>
 
 namespace tests {
 namespace {
@@ -57,6 +58,57 @@ TEST_P(Batches, PlaintextsAreLiftedTogether) {
     });
     expect_same_as_stock(rig, {}, {lifts}, Start::on_host);
     EXPECT_EQ(count_of("batched_step"), count);
+}
+
+/// The batch encodings that were left to the device.
+std::uint64_t encodings_on_device() {
+    const std::string json = sealjet::statistics_json();
+    const std::size_t start = json.find(R"("batch_encode")");
+    const std::string own = json.substr(start, json.find("declined", start) - start);
+    const std::size_t place = own.find('"' + sealjet::setting("SEALJET_BACKEND") + "\": ");
+    return place == std::string::npos ? 0 : std::stoull(own.substr(own.find(' ', place)));
+}
+
+TEST_P(DeviceBatches, ATablesEntriesAreEncodedThereAndWaitedForTogether) {
+    constexpr std::size_t entries = 32 + count;
+    for (const auto scheme : fixtures::schemes) {
+        if (scheme == scheme_type::ckks) {
+            continue;
+        }
+        Rig rig({scheme, 1024, {60, 40, 55}});
+        const seal::BatchEncoder encoder(rig.context);
+        const State state = fixtures::unexposed(make_state(rig, rig.top()));
+        for (const bool is_flushed : {false, true}) {
+            Call scan = CALL({
+                Ciphertext factor = s.a;
+                if (!factor.is_ntt_form()) {
+                    rig.evaluator.transform_to_ntt_inplace(factor);
+                }
+                saved(factor);
+                std::vector<Plaintext> table(entries);
+                for (std::size_t i = 0; i < entries; i++) {
+                    std::vector<std::int64_t> values(i % 2 == 0 ? 1024 : 5);
+                    std::iota(values.begin(), values.end(), -static_cast<std::int64_t>(i));
+                    encoder.encode(values, table[i]);
+                    if (i + 1 < entries) {
+                        rig.evaluator.transform_to_ntt_inplace(table[i], rig.top());
+                    }
+                }
+                if (is_flushed) {
+                    sealjet::synchronize();
+                }
+                for (std::size_t i = 0; i + 1 < entries; i++) {
+                    rig.evaluator.multiply_plain(factor, table[i], s.b);
+                    i == 0 ? void(s.out = s.b) : rig.evaluator.add_inplace(s.out, s.b);
+                }
+                s.see(saved(table.back()) + saved(table[40]));
+            });
+            scan.expect = Expect::returns;
+            expect_same_as_stock(rig, state, {scan}, Start::on_host);
+            EXPECT_EQ(encodings_on_device(), count);
+            EXPECT_LE(count_of("waits"), 4U);
+        }
+    }
 }
 
 TEST_P(Batches, MessagesAreEncodedTogether) {

@@ -1,7 +1,18 @@
 // Calls that only read an array which the program has a pointer into are recorded, and notice any write through that.
 #include "support/backends.h"
 #include "support/calls.h"
+#include "support/process.h"
 
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <future>
@@ -27,6 +38,14 @@ std::vector<Write> ways_to_write() {
             ASSERT_EQ(pipe(ends.data()), 0);
             ASSERT_EQ(write(ends[1], &value, sizeof value) + read(ends[0], word, sizeof value), 16);
             close(ends[0]), close(ends[1]);
+        },
+        // This one goes through the kernel's own mapping of the page, as direct I/O does.
+        [](std::uint64_t *word, std::uint64_t value) {
+            const iovec from{&value, sizeof value};
+            const iovec to{word, sizeof value};
+            if (process_vm_writev(getpid(), &from, 1, &to, 1, 0) < 0) {
+                *word = value;
+            }
         },
     };
 }
@@ -57,6 +76,107 @@ TEST_P(Held, EachCallSeesTheWordsOfItsOwnTime) {
             EXPECT_GE(count_of("unchanged_operand"), 30U);
         }
     }
+}
+
+/// Whether the kernel protects pages with no handler, and no filter of system calls keeps sealjet from asking.
+bool kernel_tracks_writes() {
+    if (prctl(PR_GET_SECCOMP) != 0) {
+        return false;
+    }
+    constexpr unsigned without_a_handler = 1U << 15;
+    const auto faults = static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY));
+    uffdio_api api{UFFD_API, without_a_handler, 0};
+    const bool has_feature = ioctl(faults, UFFDIO_API, &api) == 0;
+    close(faults);
+    return has_feature;
+}
+
+/// A held plaintext that has been used so often that its pages are watched, wherever they can be.
+struct WellUsed {
+    explicit WellUsed(bool is_watched) {
+        for (int use = 0; use < 16; use++) {
+            rig.evaluator.multiply_plain(operand, plain, product);
+        }
+        sealjet::reset_statistics();
+        expect_stocks_product();
+        EXPECT_EQ(count_of("unchanged_operand"), 1U);
+        EXPECT_EQ(count_of("unwritten_pages"), is_watched ? 1U : 0U);
+    }
+
+    void expect_stocks_product() {
+        rig.evaluator.multiply_plain(operand, plain, product);
+        Ciphertext expected;
+        (fixtures::stock_seal(), rig.evaluator.multiply_plain(operand, plain, expected));
+        EXPECT_TRUE(saved(product) == saved(expected));
+    }
+
+    std::uint64_t *middle_page() const {
+        return words + 4096 - reinterpret_cast<std::uintptr_t>(words + 4096) % page / sizeof *words;
+    }
+
+    const std::size_t page = static_cast<std::size_t>(getpagesize());
+    Rig rig{{scheme_type::ckks, 8192, {50, 40, 55}}};
+    const Ciphertext operand = rig.ciphertext(rig.top());
+    Plaintext plain = rig.plaintext(rig.top());
+    std::uint64_t *const words = plain.data();
+    Ciphertext product;
+};
+
+void write_in_every_way(bool is_watched) {
+    for (const Write &write : ways_to_write()) {
+        for (const std::size_t place : {0, 511, 512, 9000, 16383 - 512, 16383}) {
+            WellUsed held(is_watched);
+            write(held.words + place, 7);
+            held.expect_stocks_product();
+        }
+    }
+    WellUsed discarded(is_watched);
+    ASSERT_EQ(madvise(discarded.middle_page(), discarded.page, MADV_DONTNEED), 0);
+    discarded.expect_stocks_product();
+
+    WellUsed replaced(is_watched);
+    constexpr int anew = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    ASSERT_NE(mmap(replaced.middle_page(), replaced.page, PROT_READ | PROT_WRITE, anew, -1, 0), MAP_FAILED);
+    replaced.expect_stocks_product();
+}
+
+TEST_P(HeldOnDevice, TheKernelTellsOfEveryWrite) {
+    if (!kernel_tracks_writes()) {
+        GTEST_SKIP() << "this kernel or container does not track writes";
+    }
+    write_in_every_way(true);
+}
+
+TEST_P(HeldOnDevice, TheChildOfAForkDoesNotGoByItsParentsPages) {
+    WellUsed held(kernel_tracks_writes());
+    const pid_t child = fork();
+    if (child == 0) {
+        held.words[9000] = 7;
+        held.expect_stocks_product();
+        _exit(HasFailure() ? EXIT_FAILURE : EXIT_SUCCESS);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+    held.words[9001] = 7;
+    held.expect_stocks_product();
+}
+
+void write_under_a_filter_that_kills() {
+    std::array<sock_filter, 4> rules{{
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    }};
+    const sock_fprog filter{rules.size(), rules.data()};
+    ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    write_in_every_way(false);
+}
+
+TEST_P(HeldOnDevice, EveryWriteIsNoticedWithoutTheKernelsHelp) {
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(write_under_a_filter_that_kills());
 }
 
 TEST_P(Held, AWordThatIsNoLongerReducedGoesToSeal) {

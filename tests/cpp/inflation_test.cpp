@@ -72,6 +72,47 @@ TEST_P(Inflation, AnObjectMayHoldAnotherAndALongArray) {
     });
 }
 
+TEST_P(Inflation, KeptStateGivesStocksBytesWhateverCameBefore) {
+    fixtures::Random random(1);
+    std::uint64_t kept = 0;
+    for (const std::size_t words : {700, 1, 32000, 64, 32700, 4096, 33000, 0, 16384, 5, 9000}) {
+        Plaintext plain(words);
+        const std::uint64_t bound = words % 3 == 0 ? 5 : words % 3 == 1 ? 1ULL << 36 : UINT64_MAX;
+        std::generate_n(plain.data(), words, [&] { return random.below(bound); });
+        const std::string expected = (fixtures::stock_seal(), saved(plain, GetParam()));
+        sealjet::reset_statistics();
+        EXPECT_TRUE(saved(plain, GetParam()) == expected) << words;
+        kept += count_of("kept_codec");
+
+        // A load that fails halfway leaves its state to the next one.
+        std::string members;
+        const auto load = [&](const std::string &bytes) {
+            std::istringstream stream(bytes);
+            const auto read = [&](std::istream &in, seal::SEALVersion) {
+                members = take(in, saved(plain).size() - 16);
+            };
+            seal::Serialization::Load(read, stream, false);
+        };
+        EXPECT_NE(exception_from([&] { load(expected.substr(0, 20) + std::string(expected.size(), 'x')); }), "");
+        sealjet::reset_statistics();
+        load(expected);
+        EXPECT_TRUE(members == saved(plain).substr(16)) << words;
+        EXPECT_EQ(count_of("kept_codec"), 1U);
+    }
+    EXPECT_GE(kept, 8U);
+}
+
+TEST_P(Inflation, NoStateIsKeptOfASecretKey) {
+    const Rig rig({scheme_type::bfv, 1024, {40, 40}});
+    seal::SecretKey key = seal::KeyGenerator(rig.context).secret_key();
+    sealjet::reset_statistics();
+    for (int round = 0; round < 2; round++) {
+        std::istringstream stream(saved(key, GetParam()));
+        key.load(rig.context, stream);
+    }
+    EXPECT_EQ(count_of("kept_codec"), 0U);
+}
+
 TEST(InflatedChecksum, IsMetBeforeTheTargetChanges) {
     Rig rig({scheme_type::ckks, 4096, {50, 50, 50}});
     std::string bytes = saved(rig.ciphertext(rig.top()), compr_mode_type::zlib);

@@ -55,14 +55,11 @@ TEST_P(Routing, AReadBackSendsOnlyItsOwnFlushToTheCpu) {
     }
 }
 
-TEST_P(Routing, OperandsGoUpOnceTheyHaveBeenUsedOftenEnough) {
+TEST_P(Routing, OperandsGoUpWhenTheyAreUsedASecondTime) {
     Rig rig(parameters());
     State s = fixtures::unexposed(make_state(rig, rig.top()));
     const auto add = [&] { rig.evaluator.add(s.a, s.b, s.out); };
     EXPECT_EQ(backend_of(add), "cpu");
-    for (int round = 0; round < 4; round++) {
-        backend_of(add);
-    }
     EXPECT_EQ(backend_of(add), "emulated");
 }
 
@@ -85,15 +82,18 @@ TEST_P(Routing, SizesBeyondTheKernelsGoToTheCpu) {
     EXPECT_EQ(sealjet::statistics().backend, "cpu");
 }
 
-/// The exit status has a bit for each of a small and a large call that ran on the device.
+/// The exit status has a bit for each of a small and a large call that ran on the device when it was repeated.
 int first_calls() {
     sealjet::configure("SEALJET_DEVICE", "emulated");
     sealjet::configure("SEALJET_BACKEND", "auto");
     int status = 0;
     for (const std::size_t degree : {1024, 32768}) {
         Rig rig({scheme_type::bfv, degree, {50, 50, 50}});
-        Ciphertext operand = rig.ciphertext(rig.top(), 8);
-        status = 2 * status + static_cast<int>(backend_of([&] { rig.evaluator.square_inplace(operand); }) != "cpu");
+        const Ciphertext operand = rig.ciphertext(rig.top(), 8);
+        Ciphertext result;
+        const auto square = [&] { rig.evaluator.square(operand, result); };
+        backend_of(square);
+        status = 2 * status + static_cast<int>(backend_of(square) != "cpu");
     }
     return status;
 }

@@ -198,6 +198,60 @@ TEST_P(Transfers, QuestionsAboutAPlaintextMoveNothing) {
     }
 }
 
+TEST_P(Transfers, AskingWhetherAPendingPlaintextIsZeroComputesOnlyOneThatMayBe) {
+    Rig bfv(parameters(scheme_type::bfv));
+    Rig ckks(parameters(scheme_type::ckks));
+    Plaintext lifted = fixtures::unexposed(bfv.plaintext(bfv.top()));
+    Plaintext encoded;
+    Plaintext constant;
+    sealjet::reset_statistics();
+    bfv.evaluator.transform_to_ntt_inplace(lifted, bfv.top());
+    ckks.encoder().encode(ckks.slot_values(), ckks.top(), 1e9, encoded);
+    ckks.encoder().encode(2.5, ckks.top(), 1e9, constant);
+    EXPECT_FALSE(lifted.is_zero() || encoded.is_zero() || constant.is_zero());
+    EXPECT_EQ(count_of("known_nonzero"), 3U);
+    EXPECT_EQ(count_of("flushes"), 1U);
+
+    ckks.encoder().encode(std::vector{1e-8, -1e-8}, ckks.top(), 1e9, encoded);
+    EXPECT_TRUE(encoded.is_zero());
+    // Every coefficient of this one is a multiple of the only prime that is left.
+    const auto &last = *ckks.context.last_context_data();
+    const std::vector same(ckks.encoder().slot_count(), static_cast<double>(last.parms().coeff_modulus()[0].value()));
+    ckks.encoder().encode(same, ckks.top(), 1.0, encoded);
+    Plaintext expected = encoded;
+    ckks.evaluator.mod_switch_to_inplace(encoded, last.parms_id());
+    const bool is_zero = encoded.is_zero();
+    (fixtures::stock_seal(), ckks.evaluator.mod_switch_to_inplace(expected, last.parms_id()));
+    EXPECT_EQ(is_zero, (fixtures::stock_seal(), expected.is_zero()));
+}
+
+TEST_P(Transfers, APlaintextThatIsLoadedOverGoesUpInPlaceOfBeingCopied) {
+    Rig rig({scheme_type::ckks, 4096, {50, 40, 50}});
+    const fixtures::ScopedSetting device("SEALJET_DEVICE", GetParam().backend == "emulated" ? "emulated" : "0");
+    const fixtures::ScopedSetting automatic("SEALJET_BACKEND", "auto");
+    const Ciphertext factor = fixtures::unexposed(rig.ciphertext(rig.top()));
+    const std::array files{saved(rig.plaintext(rig.top())), saved(rig.plaintext(rig.top()))};
+    const auto scan = [&] {
+        Plaintext plain;
+        Ciphertext term;
+        Ciphertext sum;
+        rig.conjugate(factor, sum);
+        sealjet::synchronize();
+        for (const std::string &file : files) {
+            std::istringstream stream(file);
+            plain.load(rig.context, stream);
+            rig.evaluator.multiply_plain(factor, plain, term);
+            term.scale() = sum.scale();
+            rig.evaluator.add_inplace(sum, term);
+        }
+        return saved(sum);
+    };
+    const std::string expected = (fixtures::stock_seal(), scan());
+    sealjet::reset_statistics();
+    EXPECT_TRUE(scan() == expected);
+    EXPECT_EQ(count_of("early_upload"), 1U);
+}
+
 TEST_P(Transfers, TheDeviceCountsWordsWhereverTheZerosAre) {
     Rig rig(parameters(scheme_type::ckks));
     for (int round = 0; round < 4; round++) {

@@ -1,5 +1,7 @@
 #include "loading/decompressor.h"
 
+#include "adapter.h"
+
 // Only this part of zstd's interface takes an allocator.
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zlib.h>
@@ -69,6 +71,8 @@ public:
     void restart() override { inflateReset(&state_); }
 
 private:
+    bool is_small() const override { return true; }
+
     z_stream state_{};
 };
 
@@ -106,6 +110,8 @@ private:
     // A frame's first bytes say how large a window to allocate. SEAL's frames ask for 2 MiB, and level 19's for 8.
     static constexpr int MOST_WINDOW_BITS = 23;
 
+    bool is_small() const override { return ZSTD_sizeof_DCtx(state_) <= 1 << 20; }
+
     static void *allocate(void * /*opaque*/, std::size_t bytes) { return std::malloc(bytes); }
 
     ZSTD_DCtx *state_;
@@ -114,13 +120,27 @@ private:
 } // namespace
 
 std::unique_ptr<Decompressor> Decompressor::make(unsigned mode, bool wipes) {
-    switch (mode) {
-    case 1:
-        return std::make_unique<Zlib>(wipes);
-    case 2:
-        return std::make_unique<Zstd>(wipes);
-    default:
+    static std::array<Idle<Decompressor>, 2> idle;
+    if (mode != 1 && mode != 2) {
         return nullptr;
+    }
+    Idle<Decompressor> *const home = wipes || !may_assist() ? nullptr : &idle.at(mode - 1);
+    std::unique_ptr<Decompressor> decompressor = home == nullptr ? nullptr : home->take();
+    if (decompressor != nullptr) {
+        bridge::count_kept_codec();
+        decompressor->restart();
+    } else if (mode == 1) {
+        decompressor = std::make_unique<Zlib>(wipes);
+    } else {
+        decompressor = std::make_unique<Zstd>(wipes);
+    }
+    decompressor->home_ = home;
+    return decompressor;
+}
+
+void Decompressor::retire(std::unique_ptr<Decompressor> decompressor) noexcept {
+    if (Idle<Decompressor> *const home = decompressor->home_; home != nullptr && decompressor->is_small()) {
+        home->keep(std::move(decompressor));
     }
 }
 

@@ -1,6 +1,8 @@
 // zlib and zstd behind one interface.
 #pragma once
 
+#include "loading/idle.h"
+
 #include <cstddef>
 #include <memory>
 
@@ -16,6 +18,8 @@ class Decompressor {
 public:
     // Null unless `mode` is SEAL's number for zlib or zstd. With `wipes`, the library's memory is wiped as it is freed.
     static std::unique_ptr<Decompressor> make(unsigned mode, bool wipes);
+    // Keeps it for a later load if it may, since setting one up takes longer than inflating a small object.
+    static void retire(std::unique_ptr<Decompressor> decompressor) noexcept;
 
     Decompressor() = default;
     Decompressor(const Decompressor &) = delete;
@@ -26,6 +30,11 @@ public:
     // `input` is empty only when there is no more.
     virtual bool advance(Unused &input, Unused &output) = 0;
     virtual void restart() = 0;
+
+private:
+    virtual bool is_small() const = 0;
+
+    Idle<Decompressor> *home_ = nullptr;
 };
 
 // Throws what SEAL throws for data that cannot be inflated.

@@ -24,6 +24,7 @@ public:
     Inflater &operator=(const Inflater &) = delete;
 
     ~Inflater() override {
+        Decompressor::retire(std::move(decompressor_));
         if (wipes_) {
             explicit_bzero(compressed_.data(), compressed_.size());
             explicit_bzero(ahead_.data(), ahead_.size());

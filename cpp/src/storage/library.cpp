@@ -29,6 +29,10 @@ Transparency transparency_of(const std::uint8_t *mirror, std::size_t poly_len) {
     }
 }
 
+bool is_known_nonzero(const std::uint8_t *mirror) {
+    return across_bridge([&] { return bridge::mirror_is_surely_nonzero(mirror); });
+}
+
 Census census_of(const std::uint8_t *mirror) {
     std::array<std::size_t, 2> counts{};
     const bool is_known = across_bridge([&] { return bridge::mirror_count_words(mirror, counts); });
@@ -51,9 +55,8 @@ __attribute__((constructor)) void stay_loaded() {
 
 } // namespace
 
-const Library this_library = {bridge::mirror_destroy,         access_array,    lend_array,
-                              bridge::mirror_forget_pointers, transparency_of, census_of,
-                              bridge::mirror_mark_secret};
+const Library this_library = {bridge::mirror_destroy, access_array,     lend_array, bridge::mirror_forget_pointers,
+                              transparency_of,        is_known_nonzero, census_of,  bridge::mirror_mark_secret};
 
 const Library *const nearest_library = &this_library;
 

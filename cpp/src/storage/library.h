@@ -16,6 +16,7 @@ struct Library {
     void (*lend)(const Words &array, std::uint8_t *mirror);
     void (*forget_pointers)(const std::uint8_t *mirror) noexcept;
     Transparency (*transparency)(const std::uint8_t *mirror, std::size_t poly_len);
+    bool (*is_surely_nonzero)(const std::uint8_t *mirror);
     Census (*census)(const std::uint8_t *mirror);
     void (*mark_secret)(const std::uint8_t *mirror) noexcept;
 };

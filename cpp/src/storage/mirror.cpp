@@ -64,6 +64,10 @@ Transparency ArrayAccess::transparency(const Words &array, std::size_t poly_len)
     return array.sealjet_.owner_->transparency(array.sealjet_.storage_, poly_len);
 }
 
+bool ArrayAccess::is_surely_nonzero(const Words &array) {
+    return array.sealjet_.owner_->is_surely_nonzero(array.sealjet_.storage_);
+}
+
 Census ArrayAccess::census(const Words &array) {
     return array.sealjet_.owner_->census(array.sealjet_.storage_);
 }
@@ -191,6 +195,10 @@ Transparency transparency(const Words &array, std::size_t poly_len) {
         fetch(array);
     }
     return answer;
+}
+
+bool is_surely_nonzero(const Words &array, std::size_t len) {
+    return is_stale(array) && len == array.size() && may_assist() && ArrayAccess::is_surely_nonzero(array);
 }
 
 Census census(const Words &array, std::size_t len) {

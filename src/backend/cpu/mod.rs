@@ -33,7 +33,6 @@ pub use self::simd::Simd;
 use self::simd::vectorize;
 use self::steps::Tables;
 pub use self::steps::batch_encoding::{BatchLayout, BatchSlots, BatchValues};
-pub use self::steps::batches::ConversionRows;
 pub use self::steps::composition::compose_in_place;
 pub use self::steps::fft::run_if_finite as run_fft_if_finite;
 pub use self::steps::small::small_residues;
@@ -172,6 +171,11 @@ impl Backend for CpuBackend {
 
     fn transform(&self, shape: Shape, target: &mut [u64], form: Form) -> Result<()> {
         steps::linear::transform(self, shape, target, form);
+        Ok(())
+    }
+
+    fn interpolate(&self, polys: usize, root: u64, target: &mut [u64]) -> Result<()> {
+        target.chunks_exact_mut(self.degree()).take(polys).for_each(|words| self.plain_transform(root).inverse(words));
         Ok(())
     }
 

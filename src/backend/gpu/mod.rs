@@ -30,7 +30,7 @@ pub use driver::Inventory;
 pub use questions::Census;
 pub use session::Session;
 pub use steps::{MOST_LISTED_STEPS, Placing, most_rotations};
-pub use tables::{ConversionTable, TableOptions, Tables};
+pub use tables::{TableOptions, Tables};
 
 use crate::error::Result;
 use crate::math::chain::Chain;

@@ -83,6 +83,15 @@ impl Content {
         self.state.lock().is_from_pointer = true;
     }
 
+    /// For a snapshot, what is known of its array's pages.
+    pub(in super::super) fn watch(&self) -> Watch {
+        self.state.lock().cached.as_ref().map_or(Watch::Ended, |cached| cached.watch)
+    }
+
+    pub(in super::super) fn set_watch(&self, watch: Watch) {
+        self.state.lock().cached.iter_mut().for_each(|cached| cached.watch = watch);
+    }
+
     pub(in super::super) fn set_shadow(&self, shadow: Shadow) {
         self.state.lock().witness.shadow = shadow;
     }
@@ -120,7 +129,7 @@ impl Content {
         }
         let len = state.host.as_ref().map_or(0, |words| words.len());
         drop(state);
-        tapes().inspect(|tapes| tapes.run_rather_than_copy(self.id(), len));
+        tapes().inspect(|tapes| tapes.spare_copy(self, len));
         let fits = || !budget::exceeds(8 * len) || self.state.lock().leave_for_free(self, room);
         if !fits() {
             send_home();

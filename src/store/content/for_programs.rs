@@ -155,6 +155,15 @@ impl Content {
         self.state.lock().on_host(self).cloned()
     }
 
+    /// Uploads words that are known to be in range, unless a seed is going to spare half of that. Returns whether it has.
+    /// A device that is full or has failed says so again to the step that needs them.
+    pub fn try_to_upload(self: &Arc<Self>, device: &'static Device) -> bool {
+        let state = self.state.lock();
+        let is_worthwhile = state.bounds.is_some() && state.seed.is_none() && state.host.is_some();
+        drop(state);
+        is_worthwhile && self.on_device(device).is_ok()
+    }
+
     /// The words of a finished content, which are uploaded unless they are on `device` already.
     pub fn on_device(self: &Arc<Self>, device: &'static Device) -> Result<DeviceArray> {
         let mut state = self.state.lock();

@@ -25,8 +25,9 @@ use crate::backend::cpu::{CpuBackend, bulk};
 use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::{Error, Result};
 use crate::ir::{Leading, Shadow, Witness};
-use crate::stats::STATS;
+use crate::stats::{Coherence, STATS};
 use crate::system::memory;
+use crate::system::written_pages::Watch;
 
 type Home = room::Home<Content>;
 type HostWords = room::HostWords<Content>;
@@ -87,8 +88,7 @@ struct State {
     census: Option<Census>,
     doubt: Doubt,
     footprint: Footprint,
-    /// For a snapshot that its array keeps, its part of the host's cache. Its words are outside the budget.
-    cached: Option<Charge>,
+    cached: Option<Box<Cached>>,
     dependents: u32,
     was_operand: bool,
     is_listed_as_away: bool,
@@ -98,6 +98,12 @@ struct State {
     is_from_pointer: bool,
     /// How often a program has used the words on the CPU for no other reason than that they were there.
     missed_uploads: u8,
+}
+
+/// What a snapshot has if its array keeps it. Its words are then outside the budget.
+struct Cached {
+    _part_of_host_cache: Charge,
+    watch: Watch,
 }
 
 /// The memory that stock SEAL needs for a value. It adds to the budget.
@@ -298,7 +304,11 @@ impl State {
 }
 
 fn uploading<T>(is_from_pointer: &mut bool, words: &[u64], upload: impl FnOnce() -> T) -> T {
-    if std::mem::take(is_from_pointer) { STATS.keeping_coherent(size_of_val(words), upload) } else { upload() }
+    if std::mem::take(is_from_pointer) {
+        STATS.keeping_coherent(Coherence::Turns, size_of_val(words), upload)
+    } else {
+        upload()
+    }
 }
 
 /// Moves words from memory of sealjet's own to their arrays, wherever those have room for them now.

@@ -23,6 +23,7 @@ impl Value {
     pub(in super::super) fn copy_of(words: &[u64], cached: Option<Charge>) -> Result<Self> {
         let mut copy = if cached.is_some() { OwnWords::uncounted(words.len()) } else { OwnWords::take(words.len()) }?;
         bulk::copy(&mut copy, words);
+        let cached = cached.map(|charge| Box::new(Cached { _part_of_host_cache: charge, watch: Watch::default() }));
         Ok(Self::new(State { host: Some(Shared::new(HostWords::Own(copy))), cached, ..State::default() }))
     }
 

@@ -20,7 +20,7 @@ use crate::backend::gpu::{Census, Device, DeviceArray};
 use crate::error::Result;
 use crate::ir::{Leading, Shadow};
 use crate::settings::Pointers;
-use crate::stats::{STATS, Shortcut};
+use crate::stats::{Coherence, STATS, Shortcut};
 use crate::system::memory;
 
 // `cpp/include/sealjet/detail/mirror.h` reads these flags, to skip the call where nothing would change.
@@ -215,6 +215,16 @@ impl Mirror {
         value.map(|value| value.is_transparent()).transpose()
     }
 
+    /// Whether the words of a stale plaintext are known not to be all zero. This computes nothing.
+    pub fn is_surely_nonzero(&self) -> bool {
+        let mut locked = self.lock();
+        let on_tape = self.register().and_then(|register| all_tapes().is_surely_nonzero(register));
+        let stored = || locked.value(None).is_some_and(|value| value.witness().words.is_first_nonzero());
+        let is_known = on_tape.unwrap_or_else(stored);
+        STATS.count_shortcut(Shortcut::KnownNonzero, is_known.into());
+        is_known
+    }
+
     /// `None` if the host's words have to tell.
     pub fn census(&self) -> Result<Option<Census>> {
         self.lock().value(Some(Demand::Read)).map_or(Ok(None), |value| value.census())
@@ -391,7 +401,7 @@ pub fn access(array: &dyn Host, writes: bool, exposes: bool, pointers: Pointers)
     let mut locked = array.mirror().lock();
     let will_change = writes || (exposes && pointers == Pointers::Stable);
     if exposes && array.mirror().has(WAS_EXPOSED) && locked.finish(Demand::Read)? > 0 {
-        STATS.keeping_coherent(8 * array.len(), || locked.fetch_for(array, will_change))?;
+        STATS.keeping_coherent(Coherence::Turns, 8 * array.len(), || locked.fetch_for(array, will_change))?;
     }
     locked.fetch_for(array, will_change)?;
     if will_change {
@@ -467,7 +477,7 @@ pub fn on_device(
 ) -> Result<Option<DeviceArray>> {
     if array.mirror().is_held(pointers) {
         array.mirror().lock().fetch(array)?;
-        return STATS.keeping_coherent(8 * array.len(), || bounds.upload(device, array.words()));
+        return STATS.keeping_coherent(Coherence::Held, 8 * array.len(), || bounds.upload(device, array.words()));
     }
     let Some(Operand { value, .. }) = admit(array, bounds, (Some(device), false))? else { return Ok(None) };
     value.finish(Demand::Use)?;
@@ -566,7 +576,7 @@ pub fn store_result(
     resize(target, len, true)?;
     target.mirror().lock().detach_for_result(pointers);
     STATS
-        .keeping_coherent(8 * len, || result.download_over(target.words_mut()))
+        .keeping_coherent(Coherence::Held, 8 * len, || result.download_over(target.words_mut()))
         .or_else(|error| resize(target, old_len, true).and(Err(error)))
 }
 
@@ -615,7 +625,7 @@ pub fn copy_words(source: &dyn Host, target: &mut dyn HostMut, pointers: Pointer
     let (len, stays_held) = (source.len(), stays_held(target, source.len(), pointers));
     let mut locked = source.mirror().lock();
     if stays_held && locked.finish(Demand::Read)? > 0 {
-        STATS.keeping_coherent(8 * len, || locked.fetch(source))?;
+        STATS.keeping_coherent(Coherence::Held, 8 * len, || locked.fetch(source))?;
     }
     locked.fetch(source)?;
     let content = match (stays_held, source.mirror().is_held(pointers)) {

@@ -1,7 +1,8 @@
 //! Lets calls be recorded on an array that the program holds a pointer into, as long as they only read it.
 //!
 //! They read a copy of its words instead. The array keeps that *snapshot*, with all that devices have made of it, and
-//! each later call compares the two. So a write is noticed however it was made.
+//! each later call compares the two. So a write is noticed however it was made. Where the kernel can tell that pages
+//! have not been written, those are not compared.
 
 use super::*;
 use crate::backend::cpu::are_equal;
@@ -33,11 +34,8 @@ impl Mirror {
 pub fn snapshot(array: &dyn Host, bounds: Option<&Arc<Bounds>>, keeps: bool) -> Result<Value> {
     let mirror = array.mirror();
     let earlier = mirror.lock().links.content.as_ref().filter(|_| mirror.has(SNAPSHOT)).map(Content::hold);
-    if let Some(earlier) = earlier.filter(|earlier| bounds.is_none_or(|bounds| earlier.may_be_within(bounds)))
-        && let Ok(words) = earlier.on_host()
-        && words.len() == array.len()
-        && bulk::all(array.words(), |offset, piece| are_equal(piece, &words[offset..][..piece.len()]))
-    {
+    let is_usable = |earlier: &Value| bounds.is_none_or(|bounds| earlier.may_be_within(bounds));
+    if let Some(earlier) = earlier.filter(|earlier| is_usable(earlier) && is_unchanged(array, earlier)) {
         STATS.count_shortcut(Shortcut::UnchangedOperand, 1);
         return Ok(earlier);
     }
@@ -53,6 +51,26 @@ pub fn snapshot(array: &dyn Host, bounds: Option<&Arc<Bounds>>, keeps: bool) -> 
         locked.link(Link::Untracked);
     }
     Ok(value)
+}
+
+fn is_unchanged(array: &dyn Host, snapshot: &Value) -> bool {
+    let (words, mut watch) = (array.words(), snapshot.watch());
+    let Some(copy) = snapshot.on_host().ok().filter(|copy| copy.len() == words.len()) else { return false };
+    let are_same = |first: usize, end: usize| {
+        bulk::all(&words[first..end], |offset, piece| are_equal(piece, &copy[first + offset..][..piece.len()]))
+    };
+    // Another thread may have replaced the snapshot by now, and protected the pages again for the new one.
+    let is_latest = || array.mirror().lock().links.content.as_ref().is_some_and(|own| Arc::ptr_eq(own, snapshot));
+    if let Some(unwritten) = watch.unwritten(words).filter(|_| is_latest()) {
+        STATS.count_shortcut(Shortcut::UnwrittenPages, 1);
+        return are_same(0, unwritten.start) && are_same(unwritten.end, words.len());
+    }
+    let is_unchanged = are_same(0, words.len());
+    if is_unchanged {
+        watch.note_equal(words);
+        snapshot.set_watch(watch);
+    }
+    is_unchanged
 }
 
 /// As [`operand`], for a held array.

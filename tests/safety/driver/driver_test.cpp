@@ -292,6 +292,59 @@ TEST(BusyGpu, LeavesCallsToTheCpuUntilItIsFree) {
     EXPECT_EXIT(refuse_and_relent(false, Status::mps_max_clients_reached), testing::ExitedWithCode(EXIT_SUCCESS), "");
 }
 
+/// One such call makes `auto` start the GPU. Returns whether the result is right, which only the CPU's is.
+bool square_a_large_ciphertext() {
+    Rig rig({scheme_type::bfv, 32768, std::vector<int>(3, 50)});
+    const Ciphertext operand = rig.ciphertext(rig.top(), 8);
+    Ciphertext result;
+    Ciphertext expected;
+    (fixtures::stock_seal(), rig.evaluator.square(operand, expected));
+    rig.evaluator.square(operand, result);
+    return saved(result) == saved(expected);
+}
+
+void compute_while_the_driver_starts() {
+    static std::promise<void> has_begun;
+    static std::promise<void> may_finish;
+    mock().on_init = [] { has_begun.set_value(), may_finish.get_future().wait(); };
+    EXPECT_TRUE(square_a_large_ciphertext());
+    has_begun.get_future().wait();
+    Negation negation(32768);
+    Ciphertext result;
+    negation.rig.evaluator.negate(negation.operand, result);
+    EXPECT_TRUE(saved(result) == negation.expected);
+    may_finish.set_value();
+    sealjet::prefetch(negation.rig.context, negation.operand);
+    EXPECT_EQ(negation.backend(), "cuda");
+}
+
+TEST(SlowDriver, KeepsNoCallWaiting) {
+    EXPECT_PASSES_IN_A_FRESH_PROCESS(compute_while_the_driver_starts());
+}
+
+void exit_while_the_driver_starts(bool is_on_main_thread) {
+    static std::atomic<bool> has_begun;
+    static std::atomic<bool> has_finished;
+    (void)std::atexit([] { _exit(has_finished ? EXIT_SUCCESS : EXIT_FAILURE); });
+    mock().on_init = [] {
+        has_begun = true;
+        std::this_thread::sleep_for(std::chrono::seconds(2));
+        has_finished = true;
+    };
+    square_a_large_ciphertext();
+    while (!has_begun) {
+        std::this_thread::yield();
+    }
+    const auto leave = [] { std::exit(EXIT_FAILURE); };
+    is_on_main_thread ? leave() : std::thread(leave).join();
+}
+
+TEST(SlowDriver, IsNotLeftHalfwayByExit) {
+    testing::GTEST_FLAG(death_test_style) = "threadsafe";
+    EXPECT_EXIT(exit_while_the_driver_starts(true), testing::ExitedWithCode(EXIT_SUCCESS), "");
+    EXPECT_EXIT(exit_while_the_driver_starts(false), testing::ExitedWithCode(EXIT_SUCCESS), "");
+}
+
 using WorkingDriver = OnTheMock;
 
 TEST_F(WorkingDriver, IsListedWithItsGpu) {

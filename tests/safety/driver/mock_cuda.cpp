@@ -41,6 +41,9 @@ bool starves(const char *function) {
 
 /// Like the real driver, this starts a thread that never ends, and stops working in an exit handler.
 Status initialize() {
+    if (driver().controls.on_init != nullptr) {
+        driver().controls.on_init();
+    }
     static std::once_flag once;
     std::call_once(once, [] {
         std::thread events([] {

@@ -36,6 +36,8 @@ struct MockCuda {
     std::string starved_function;
     std::size_t starved_calls = 0;
     Status starved_status = Status::out_of_memory;
+    /// `cuInit` calls this first.
+    void (*on_init)() = nullptr;
     /// The next wait for a stream or an event never ends, and calls this first.
     void (*on_endless_wait)() = nullptr;
     /// The GPU is in the compute mode that allows only one context.

@@ -183,6 +183,9 @@ enum class Transparency : unsigned char { transparent, opaque, ask_the_host };
 
 Transparency transparency(const Words &array, std::size_t poly_len);
 
+// Whether the first `len` words are known not to be all zero, without their being computed.
+bool is_surely_nonzero(const Words &array, std::size_t len);
+
 // How many words are not zero, and one more than the index of the last of those.
 struct Census {
     // If not, the host's words have to tell.

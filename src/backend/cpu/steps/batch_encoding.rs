@@ -45,8 +45,9 @@ impl CpuBackend {
         }))
     }
 
-    /// Writes the N coefficients of the plaintext for at most N values that pass [`Self::batch_is_in_range`].
-    pub fn encode_batch(&self, layout: BatchLayout, values: BatchValues, target: &mut [u64]) {
+    /// Writes the N words whose interpolation is the plaintext, for at most N values that pass
+    /// [`Self::batch_is_in_range`].
+    pub fn place_batch(&self, layout: BatchLayout, values: BatchValues, target: &mut [u64]) {
         let (t, target) = (self.chain.plain().value(), &mut target[..self.degree()]);
         // The two kinds agree as words wherever they are not negative, and an unsigned value in range never is.
         let words: &[u64] = match values {
@@ -59,7 +60,6 @@ impl CpuBackend {
         for (&position, &word) in layout.positions[..words.len()].iter().zip(words) {
             target[position] = add_if_negative(word, t);
         }
-        self.plain_transform(layout.root).inverse(target);
     }
 
     /// Writes the N slots of a plaintext of at most N coefficients below t.
@@ -87,7 +87,7 @@ impl CpuBackend {
         }
     }
 
-    fn plain_transform(&self, root: u64) -> &Transform {
+    pub(in super::super) fn plain_transform(&self, root: u64) -> &Transform {
         let make = || (root, self.transform_of(NttPrime { modulus: *self.chain.plain(), root }));
         let (known_root, transform) = self.tables.plain_transform.get_or_init(make);
         assert_eq!(*known_root, root, "a context has one root modulo t");

@@ -1,14 +1,17 @@
-//! The steps of a plan, in which every polynomial of a batch stands alone.
+//! The steps of a plan on the CPU.
 
 use std::sync::Arc;
 
 use super::behz::{TASK_LEN, columns, stretches, tile_len};
-use super::linear::for_each_limb;
+use super::linear::{self, for_each_limb};
 use super::product::{convolve, transform_copies};
 use crate::backend::Shape;
+use crate::backend::batches::Batches;
 use crate::backend::cpu::kernels::{LinearForm, Row};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::{CpuBackend, Transform};
+use crate::error::Result;
+use crate::math::chain::Form;
 use crate::math::conversion::Conversion;
 use crate::math::modulus::Modulus;
 use crate::system::memory;
@@ -23,7 +26,7 @@ pub struct ConversionRows {
 }
 
 impl ConversionRows {
-    pub fn new(cpu: &CpuBackend, conversion: &Conversion) -> Self {
+    fn new(cpu: &CpuBackend, conversion: &Conversion) -> Self {
         let row = |(&target, weights): (_, &Vec<u64>)| {
             let (transform, bounds) = (cpu.transform_of(target), cpu.chain.moduli(weights.len()).map(Modulus::value));
             let row = transform.kernels.row(&LinearForm { columns: columns(bounds, weights), ..LinearForm::default() });
@@ -35,22 +38,44 @@ impl ConversionRows {
     }
 }
 
-impl CpuBackend {
-    /// Multiplies each polynomial of `target` by the same one of `other`, in coefficient form.
-    pub fn multiply_batch(&self, shape: Shape, target: &mut [u64], other: &[u64]) {
+impl Batches for CpuBackend {
+    fn build_tables(&self, conversion: Option<&Conversion>) -> Result<()> {
+        // Each direction's twiddles are built by its first transform.
+        let one = Shape { polys: 1, limbs: self.chain.primes.len() };
+        let mut zeros = memory::zeroed(one.words(self.degree()));
+        [Form::Ntt, Form::Coefficient].into_iter().for_each(|form| linear::transform(self, one, &mut zeros, form));
+        conversion.inspect(|conversion| _ = self.conversion_rows(conversion));
+        Ok(())
+    }
+
+    fn transform_batch(&self, shape: Shape, target: &mut [u64], form: Form) -> Result<()> {
+        linear::transform(self, shape, target, form);
+        Ok(())
+    }
+
+    fn multiply_batch(&self, shape: Shape, target: &mut [u64], other: &[u64], _is_fused: bool) -> Result<()> {
         let degree = self.degree();
         for_each_limb(self, shape, target, 3 * self.transform_cost(), |index, words| {
             let (kernels, q) = (self.kernels(index % shape.limbs), self.chain.modulus(index % shape.limbs));
             let transformed = transform_copies(kernels, q, &[&other[index * degree..][..degree]]);
             convolve(kernels, &mut [words], 1, Some(&transformed), 1);
         });
+        Ok(())
     }
 
-    pub fn convert_batch(&self, conversion: &ConversionRows, source: &[u64], target: &mut [u64]) {
+    fn convert_batch(&self, _shape: Shape, source: &[u64], conversion: &Conversion, target: &mut [u64]) -> Result<()> {
+        let conversion = self.conversion_rows(conversion);
         let pieces = conversion.rows.len() * self.degree().div_ceil(TASK_LEN);
         let len = (GROUP_PIECES / pieces).max(1) * self.degree();
         let groups = source.chunks(len * conversion.factors.len()).zip(target.chunks_mut(len * conversion.rows.len()));
         groups.for_each(|(source, target)| self.convert_group(conversion, source, target));
+        Ok(())
+    }
+}
+
+impl CpuBackend {
+    fn conversion_rows(&self, conversion: &Conversion) -> &ConversionRows {
+        self.tables.conversion.get_or_init(|| ConversionRows::new(self, conversion))
     }
 
     fn convert_group(&self, conversion: &ConversionRows, source: &[u64], target: &mut [u64]) {

@@ -2,7 +2,7 @@
 
 mod automorphism;
 pub mod batch_encoding;
-pub mod batches;
+mod batches;
 pub mod behz;
 pub mod composition;
 pub mod decode;
@@ -46,6 +46,8 @@ pub struct Tables {
     plain_transform: OnceLock<(u64, Arc<Transform>)>,
     groups: OnceLock<Vec<Group>>,
     decomposition: OnceLock<decomposition::Decomposition>,
+    /// A plan's base conversion.
+    conversion: OnceLock<batches::ConversionRows>,
     levels: Vec<Level>,
 }
 

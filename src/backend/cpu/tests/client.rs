@@ -309,8 +309,8 @@ fn batching_and_its_range_check() {
             for values in [BatchValues::Unsigned(&words), BatchValues::Signed(&signed(&words))] {
                 backends.check(&[], &oracle::transform_limb(prime, &placed, Form::Coefficient), |cpu, target| {
                     assert!(cpu.batch_is_in_range(values));
-                    cpu.encode_batch(layout, values, target);
-                    Ok(())
+                    cpu.place_batch(layout, values, target);
+                    cpu.interpolate(1, layout.root, target)
                 });
             }
             let values = oracle::transform_limb(prime, &padded, Form::Ntt);

@@ -1,6 +1,7 @@
-//! The steps of a plan, in which every polynomial of a batch stands alone. All but the conversion work in place.
+//! The steps of a plan on a device.
 
 use crate::backend::Shape;
+use crate::backend::batches::Batches;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{CONVERT, MULTIPLY_LIMBS, MULTIPLY_WORDS, PAIR_PRODUCT_ROWS};
 use crate::backend::gpu::params::{Convert, MultiplyWords, Operands, Output, PairProductRows, Polys, WholeLimbs};
@@ -8,6 +9,7 @@ use crate::backend::gpu::session::Session;
 use crate::backend::gpu::tables::ConversionTable;
 use crate::error::Result;
 use crate::math::chain::Form;
+use crate::math::conversion::Conversion;
 
 /// A grid's second and third dimensions end at 65535. Tests split sooner, to stay small.
 const MOST_POLYS: usize = if cfg!(test) { 3 } else { 1 << 15 };
@@ -17,14 +19,18 @@ fn parts(shape: Shape) -> impl Iterator<Item = (usize, usize)> {
     (0..shape.polys).step_by(MOST_POLYS).map(move |first| (first, MOST_POLYS.min(shape.polys - first)))
 }
 
-impl Session<'_> {
-    pub fn transform_batch(&self, shape: Shape, target: &mut DeviceArray, form: Form) -> Result<()> {
+impl Batches for Session<'_> {
+    fn build_tables(&self, conversion: Option<&Conversion>) -> Result<()> {
+        self.base(self.chain.primes.len())?;
+        conversion.map_or(Ok(()), |conversion| self.tables.conversion(&self.streams, conversion).map(drop))
+    }
+
+    fn transform_batch(&self, shape: Shape, target: &mut DeviceArray, form: Form) -> Result<()> {
         let base = self.base(shape.limbs)?;
         self.in_place(shape, target, |polys, _, count| self.transform_into(form, polys, polys, base, count, 0))
     }
 
-    /// Multiplies each polynomial of `target` by the same one of `other`, in coefficient form.
-    pub fn multiply_batch(
+    fn multiply_batch(
         &self,
         shape: Shape,
         target: &mut DeviceArray,
@@ -72,19 +78,27 @@ impl Session<'_> {
         })
     }
 
-    pub fn convert_batch(self, shape: Shape, source: &DeviceArray, table: &ConversionTable) -> Result<DeviceArray> {
+    fn convert_batch(
+        &self,
+        shape: Shape,
+        source: &DeviceArray,
+        conversion: &Conversion,
+        target: &mut DeviceArray,
+    ) -> Result<()> {
         let (base, source) = (self.base(shape.limbs)?, self.arrays().polys(source, shape)?);
-        let ConversionTable { factors, matrix, .. } = *table;
-        let mut result = self.arrays().scratch(Shape { limbs: matrix.outputs as usize, ..shape })?;
+        let ConversionTable { factors, matrix, .. } = *self.tables.conversion(&self.streams, conversion)?;
+        let result = self.arrays().scratch(Shape { limbs: matrix.outputs as usize, ..shape })?;
         for (first, count) in parts(shape) {
             let (source, target) = (source.starting_at(first, 0), result.polys.starting_at(first, 0));
             let params = Convert { source, target, base, factors, matrix };
             self.launch_conversion(CONVERT, count as u32, matrix, matrix.steps, params)?;
         }
-        self.finish([&mut result.array])?;
-        Ok(result.array)
+        *target = result.array;
+        Ok(())
     }
+}
 
+impl Session<'_> {
     /// Calls `write` with each part of `target`, the number of its first polynomial, and its count.
     fn in_place(
         &self,

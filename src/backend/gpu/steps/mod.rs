@@ -143,6 +143,15 @@ impl Backend for Session<'_> {
         Ok(())
     }
 
+    fn interpolate(&self, polys: usize, root: u64, target: &mut DeviceArray) -> Result<()> {
+        let shape = Shape { polys, limbs: 1 };
+        let (source, base) = (self.arrays().polys(target, shape)?, self.tables.plain_base(&self.streams, root)?);
+        let result = self.result(shape)?;
+        self.transform_into(Form::Coefficient, source, result.polys, base, polys, result.witness)?;
+        *target = result.array;
+        Ok(())
+    }
+
     fn lift(&self, limbs: usize, source: Option<&DeviceArray>, lift: Lift, target: &mut DeviceArray) -> Result<()> {
         *target = self.lift_each(limbs, &[source.unwrap_or(target)], lift)?;
         Ok(())

@@ -25,6 +25,8 @@ use super::joining::Joining;
 use super::params::{BarrettModulus, Base, Divisor, Prime};
 use crate::error::Result;
 use crate::math::chain::{Chain, Remainder};
+use crate::math::conversion::Conversion;
+use crate::math::primes::NttPrime;
 use crate::math::slots::{Composition, SlotTables};
 use crate::system::memory;
 
@@ -44,6 +46,9 @@ pub struct Tables {
     plain_scalings: Vec<OnceCell<(Table, u64)>>,
     compositions: Vec<OnceCell<Table>>,
     slots: OnceCell<Table>,
+    /// The plain modulus as a prime for transforms.
+    plain_prime: OnceCell<PrimeTable>,
+    conversion: OnceCell<ConversionTable>,
 }
 
 pub struct SlotTable {
@@ -68,6 +73,8 @@ impl Tables {
             layout: OnceCell::new(),
             decomposition: OnceCell::new(),
             slots: OnceCell::new(),
+            plain_prime: OnceCell::new(),
+            conversion: OnceCell::new(),
             chain,
             device,
             options,
@@ -77,10 +84,6 @@ impl Tables {
     /// Whether they would take at most about an eighth of the device's cap.
     pub fn has_room_for_full_twiddles(chain: &Chain, device: &Device) -> bool {
         24 * chain.primes.len() * chain.degree() <= device.memory_cap() / 8
-    }
-
-    pub fn build_twiddles(&self, streams: &ThreadStreams) -> Result<()> {
-        self.prime(streams, 0).map(drop)
     }
 
     fn prime(&self, streams: &ThreadStreams, number: usize) -> Result<Address> {
@@ -103,6 +106,17 @@ impl Tables {
             count: limbs as u32 + 1,
             ..self.base(streams, limbs)?
         })
+    }
+
+    /// The plain modulus alone. All calls in one context pass the same `root`.
+    pub(super) fn plain_base(&self, streams: &ThreadStreams, root: u64) -> Result<Base> {
+        let prime = NttPrime { modulus: *self.chain.plain(), root };
+        let build = || PrimeTable::new(streams, &[prime], self.chain.log_degree, self.options);
+        Ok(Base { own: self.plain_prime.get_or_try_init(build)?.address(), extra: 0, own_count: 1, count: 1 })
+    }
+
+    pub(super) fn conversion(&self, streams: &ThreadStreams, conversion: &Conversion) -> Result<&ConversionTable> {
+        self.conversion.get_or_try_init(|| ConversionTable::new(streams, &self.chain, conversion))
     }
 
     pub(super) fn divisor(&self, streams: &ThreadStreams, prime: usize) -> Result<Divisor> {
@@ -157,7 +171,6 @@ impl Tables {
         Ok((table.address, table.at(2 * limbs)))
     }
 
-    /// Every encoder of a context has the same roots, so the first one's are kept.
     /// All calls in one context pass the same `slots`.
     pub(super) fn slots(&self, streams: &ThreadStreams, slots: &SlotTables) -> Result<SlotTable> {
         let table = self.slots.get_or_try_init(|| {
