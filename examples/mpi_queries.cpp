@@ -1,9 +1,11 @@
-// Spreads a batch of encrypted queries over MPI ranks, one device each. Only SEAL's saved bytes travel.
+// Answers encrypted queries from a table that is sharded over MPI ranks, one device each. Only SEAL's saved bytes
+// travel.
 //
-//   mpirun -n RANKS mpi_queries [QUERIES]
+//   mpirun -n RANKS mpi_queries [QUERIES [PAGES]]
 //
-// A query is a point, and its answer is the squared distance to each point of the servers' table, with BFV. Every rank
-// is a server. Rank 0 is also the client, and alone has the secret key.
+// A query is a point, and its answer is the squared distance to each point of the table, with BFV. A page is as many
+// points as a plaintext holds, and the ranks take the pages in turn. Rank 0 is also the client, and alone has the
+// secret key.
 #include "example.h"
 
 #include <mpi.h>
@@ -21,6 +23,11 @@ constexpr std::size_t dimensions = 16;
 constexpr int client = 0;
 
 using Slots = std::vector<std::uint64_t>;
+
+struct Workload {
+    std::size_t queries = 16;
+    std::size_t pages = 8;
+};
 
 class Ranks {
 public:
@@ -47,17 +54,6 @@ public:
         return bytes;
     }
 
-    /// This rank's among the client's shares.
-    std::string scatter(const std::vector<std::string> &shares) const {
-        if (own != client) {
-            return receive(client);
-        }
-        for (int rank = 1; rank < count; ++rank) {
-            send(rank, shares[rank]);
-        }
-        return shares[client];
-    }
-
     /// Every rank's bytes, on the client.
     std::vector<std::string> gather(const std::string &bytes) const {
         if (own != client) {
@@ -74,7 +70,7 @@ public:
 private:
     static int size_of(const std::string &bytes) {
         if (bytes.size() > std::numeric_limits<int>::max()) {
-            throw std::length_error("a message exceeds MPI's 2 GiB; use more ranks or fewer queries");
+            throw std::length_error("a message exceeds MPI's 2 GiB; use fewer queries");
         }
         return static_cast<int>(bytes.size());
     }
@@ -101,15 +97,15 @@ std::string saved(const T &object) {
     return stream.str();
 }
 
-Slots table() {
+Slots table_page(std::size_t page) {
     Slots slots(degree);
     for (std::size_t slot = 0; slot < degree; ++slot) {
-        slots[slot] = slot * slot % 61;
+        slots[slot] = (slot * slot + page) % 61;
     }
     return slots;
 }
 
-/// The point, once for each point of the table.
+/// The point, once for each point of a page.
 Slots query(std::size_t number) {
     Slots slots(degree);
     for (std::size_t slot = 0; slot < degree; ++slot) {
@@ -132,35 +128,38 @@ public:
                saved(generator_.create_galois_keys(steps));
     }
 
-    /// Dealt in turn. A saved object carries its size, so a share is simply one after another.
-    std::vector<std::string> shares(std::size_t queries, std::size_t ranks) const {
+    /// A saved object carries its size, so they are simply one after another.
+    std::string encrypt(std::size_t queries) const {
         const seal::Encryptor encryptor(context_, generator_.secret_key());
-        std::vector<std::string> shares(ranks);
+        std::string bytes;
         seal::Plaintext plain;
         for (std::size_t number = 0; number < queries; ++number) {
             encoder_.encode(query(number), plain);
-            shares[number % ranks] += saved(encryptor.encrypt_symmetric(plain));
+            bytes += saved(encryptor.encrypt_symmetric(plain));
         }
-        return shares;
+        return bytes;
     }
 
-    void check(std::size_t queries, const std::vector<std::string> &answers) const {
+    /// `answers` has each rank's.
+    void check(Workload workload, const std::vector<std::string> &answers) const {
         std::vector<std::istringstream> streams(answers.begin(), answers.end());
         seal::Decryptor decryptor(context_, generator_.secret_key());
         example::Digest digest;
-        for (std::size_t number = 0; number < queries; ++number) {
-            seal::Ciphertext answer;
-            answer.load(context_, streams[number % streams.size()]);
-            digest.add(answer);
-            seal::Plaintext plain;
-            decryptor.decrypt(answer, plain);
-            Slots slots;
-            encoder_.decode(plain, slots);
-            if (!has_distances(query(number), slots)) {
-                throw std::runtime_error("the answer to query " + std::to_string(number) + " is wrong");
+        for (std::size_t number = 0; number < workload.queries; ++number) {
+            for (std::size_t page = 0; page < workload.pages; ++page) {
+                seal::Ciphertext answer;
+                answer.load(context_, streams[page % streams.size()]);
+                digest.add(answer);
+                seal::Plaintext plain;
+                decryptor.decrypt(answer, plain);
+                Slots slots;
+                encoder_.decode(plain, slots);
+                if (!has_distances(query(number), table_page(page), slots)) {
+                    throw std::runtime_error("the answer to query " + std::to_string(number) + " is wrong");
+                }
             }
         }
-        std::cout << "Right answers: " << queries << '\n';
+        std::cout << "Right answers: " << workload.queries << '\n';
         digest.print();
     }
 
@@ -174,8 +173,7 @@ private:
     }
 
     /// Each is in the first slot of its point.
-    static bool has_distances(const Slots &point, const Slots &answer) {
-        const Slots points = table();
+    static bool has_distances(const Slots &point, const Slots &points, const Slots &answer) {
         Slots distances(degree / dimensions);
         for (std::size_t slot = 0; slot < degree; ++slot) {
             distances[slot / dimensions] += (point[slot] - points[slot]) * (point[slot] - points[slot]);
@@ -193,7 +191,7 @@ private:
     seal::BatchEncoder encoder_;
 };
 
-std::string serve(const std::string &introduction, const std::string &share) {
+std::string serve(const Ranks &ranks, std::size_t pages, const std::string &introduction, const std::string &batch) {
     std::istringstream keys(introduction);
     seal::EncryptionParameters parameters;
     parameters.load(keys);
@@ -202,23 +200,29 @@ std::string serve(const std::string &introduction, const std::string &share) {
     relin_keys.load(context, keys);
     seal::GaloisKeys galois_keys;
     galois_keys.load(context, keys);
-    seal::Plaintext points;
-    seal::BatchEncoder(context).encode(table(), points);
+    const seal::BatchEncoder encoder(context);
+    std::vector<seal::Plaintext> shard;
+    for (std::size_t page = ranks.own; page < pages; page += ranks.count) {
+        encoder.encode(table_page(page), shard.emplace_back());
+    }
 
     const seal::Evaluator evaluator(context);
     std::vector<seal::Ciphertext> answers;
-    for (std::istringstream queries(share); queries.peek() != EOF;) {
-        seal::Ciphertext &x = answers.emplace_back();
-        x.load(context, queries);
-        evaluator.sub_plain_inplace(x, points);
-        evaluator.square_inplace(x);
-        evaluator.relinearize_inplace(x, relin_keys);
-        seal::Ciphertext rotated;
-        for (std::size_t step = 1; step < dimensions; step *= 2) {
-            evaluator.rotate_rows(x, static_cast<int>(step), galois_keys, rotated);
-            evaluator.add_inplace(x, rotated);
+    for (std::istringstream queries(batch); queries.peek() != EOF;) {
+        seal::Ciphertext point;
+        point.load(context, queries);
+        for (const seal::Plaintext &points : shard) {
+            seal::Ciphertext &x = answers.emplace_back();
+            evaluator.sub_plain(point, points, x);
+            evaluator.square_inplace(x);
+            evaluator.relinearize_inplace(x, relin_keys);
+            seal::Ciphertext rotated;
+            for (std::size_t step = 1; step < dimensions; step *= 2) {
+                evaluator.rotate_rows(x, static_cast<int>(step), galois_keys, rotated);
+                evaluator.add_inplace(x, rotated);
+            }
+            evaluator.mod_switch_to_inplace(x, context.last_parms_id());
         }
-        evaluator.mod_switch_to_inplace(x, context.last_parms_id());
     }
     // Saving waits for the device, so it comes after all the work is queued.
     std::string bytes;
@@ -237,19 +241,19 @@ std::string work_report(const Ranks &ranks) {
     return line.str();
 }
 
-std::size_t query_count(const std::vector<std::string> &arguments) {
-    if (arguments.empty()) {
-        return 16;
-    }
-    const std::string &count = arguments[0];
-    if (arguments.size() > 1 || count.empty() || count.size() > 6 ||
-        count.find_first_not_of("0123456789") != std::string::npos) {
-        throw std::invalid_argument("usage: mpi_queries [QUERIES], with fewer than a million");
-    }
-    return std::stoul(count);
+Workload workload_of(const std::vector<std::string> &arguments) {
+    const auto count = [&](std::size_t place, std::size_t otherwise) {
+        const std::string text = place < arguments.size() ? arguments[place] : std::to_string(otherwise);
+        if (arguments.size() > 2 || text.empty() || text.size() > 6 ||
+            text.find_first_not_of("0123456789") != std::string::npos) {
+            throw std::invalid_argument("usage: mpi_queries [QUERIES [PAGES]], with fewer than a million of each");
+        }
+        return std::stoul(text);
+    };
+    return {count(0, Workload().queries), count(1, Workload().pages)};
 }
 
-void run(std::size_t queries) {
+void run(Workload workload) {
     const Ranks ranks;
     // A scheduler that shows each rank only its own GPU sets SEALJET_DEVICE=0 instead.
     if (const char *device = std::getenv("SEALJET_DEVICE"); device == nullptr || *device == '\0') {
@@ -258,21 +262,22 @@ void run(std::size_t queries) {
 
     std::unique_ptr<Client> owner;
     std::string introduction;
-    std::vector<std::string> shares;
+    std::string queries;
     if (ranks.own == client) {
         owner = std::make_unique<Client>();
         introduction = owner->introduction();
-        shares = owner->shares(queries, ranks.count);
+        queries = owner->encrypt(workload.queries);
     }
     const example::Stopwatch batch;
     introduction = Ranks::broadcast(std::move(introduction));
-    const std::vector<std::string> answers = ranks.gather(serve(introduction, ranks.scatter(shares)));
+    queries = Ranks::broadcast(std::move(queries));
+    const std::vector<std::string> answers = ranks.gather(serve(ranks, workload.pages, introduction, queries));
     for (const std::string &report : ranks.gather(work_report(ranks))) {
         std::cout << report;
     }
     if (owner) {
         batch.print("sending and answering the batch");
-        owner->check(queries, answers);
+        owner->check(workload, answers);
     }
 }
 
@@ -280,7 +285,7 @@ void run(std::size_t queries) {
 
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
-    const int status = example::exit_status([&] { run(query_count({argv + 1, argv + argc})); });
+    const int status = example::exit_status([&] { run(workload_of({argv + 1, argv + argc})); });
     if (status != EXIT_SUCCESS) {
         // The other ranks would wait for this one for ever.
         MPI_Abort(MPI_COMM_WORLD, status);

@@ -49,6 +49,10 @@ pub fn statistics() -> Statistics {
 pub fn reset_statistics() {
     finish_what_can_be();
     STATS.reset();
+    let _gate = gate::enter();
+    if !gate::is_abandoned() {
+        runtime::devices::reset_loads();
+    }
 }
 
 /// Computes every value that is still pending, and waits until the device has finished all queued work.
@@ -59,7 +63,7 @@ pub fn synchronize() -> Result<()> {
     let _gate = gate::enter();
     record::finish_all()?;
     runtime::start::finish();
-    runtime::wait_for_devices()?;
+    runtime::devices::wait_for_all()?;
     store::report_any_finding();
     if store::take_owed_exception() { Err(Error::Transparent) } else { Ok(()) }
 }

@@ -1,4 +1,4 @@
-# Checks that two local ranks on BACKEND share the queries, and save what one rank saves with SEAL's own code.
+# Checks that two local ranks on BACKEND share the table, and save what one rank saves with SEAL's own code.
 cmake_minimum_required(VERSION 3.19)
 
 if(NOT EXAMPLE)
@@ -20,9 +20,9 @@ if(user EQUAL 0)
 endif()
 
 # Sets `output`, and fails unless the run ends as `outcome` says.
-function(launch outcome backend ranks queries)
+function(launch outcome backend ranks queries pages)
     set(ENV{SEALJET_BACKEND} ${backend})
-    execute_process(COMMAND ${MPIEXEC} ${options} -n ${ranks} ${EXAMPLE} ${queries} TIMEOUT 600
+    execute_process(COMMAND ${MPIEXEC} ${options} -n ${ranks} ${EXAMPLE} ${queries} ${pages} TIMEOUT 600
         RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
     if(NOT status STREQUAL outcome)
         message(FATAL_ERROR "${ranks} ranks on ${backend} ended with ${status}:\n${output}")
@@ -47,21 +47,21 @@ if(BACKEND STREQUAL "cuda")
     set(ENV{SEALJET_DEVICE} 0)
 endif()
 
-launch(0 off 1 3)
+launch(0 off 1 2 3)
 expect("digest: [0-9a-f]+ ")
 string(REGEX MATCH "digest: [0-9a-f]+ " digest "${output}")
 
-# A rank takes 16 calls to load the keys and encode its table, and 14 for a query. Rank 0 is also the client, with 8.
-launch(0 ${BACKEND} 2 3)
-expect("${digest}" "Right answers: 3\n" "rank 0, device 0: 52 calls on ${BACKEND}, 0 declined"
-    "rank 1, device ${second_device}: 30 calls on ${BACKEND}, 0 declined")
+# A rank takes 15 calls to load the keys, 1 for each query and page, and 13 for each pair. Rank 0 is also the client, with 6.
+launch(0 ${BACKEND} 2 2 3)
+expect("${digest}" "Right answers: 2\n" "rank 0, device 0: 77 calls on ${BACKEND}, 0 declined"
+    "rank 1, device ${second_device}: 44 calls on ${BACKEND}, 0 declined")
 
 if(BACKEND STREQUAL "cpu")
     # A rank without work, and a device that the user names.
     set(ENV{SEALJET_DEVICE} 5)
-    launch(0 cpu 2 1)
+    launch(0 cpu 2 1 1)
     expect("Right answers: 1\n" "rank 1, device 5: 16 calls")
     # An error ends every rank, with its cause.
-    launch(1 no_such_backend 2 1)
+    launch(1 no_such_backend 2 1 1)
     expect("SEALJET_BACKEND")
 endif()

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::backend::cpu;
 use crate::exec::{executor, route};
 use crate::record;
-use crate::runtime::{self, gate};
+use crate::runtime::{self, devices, gate};
 use crate::system::threads::BlockedSignals;
 use crate::system::written_pages;
 
@@ -34,7 +34,7 @@ pub fn install_hooks() {
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
         let _ = gate::ON_THREAD_EXIT.set(super::ffi::leave_scopes);
         // Handlers run in reverse order, so this one precedes the driver's own.
-        let _ = runtime::ON_DEVICE_OPENED.set(|| _ = atexit(leave_devices));
+        let _ = devices::ON_OPENED.set(|| _ = atexit(leave_devices));
     });
 }
 
@@ -57,8 +57,8 @@ extern "C" fn end_starts() {
 
 extern "C" fn leave_devices() {
     if let Some(_gate) = gate::enter_alone_within(MOST_EXIT_WAIT) {
-        run_handler(runtime::spill_all);
-        run_handler(runtime::close_devices);
+        run_handler(devices::spill_all);
+        run_handler(devices::close_all);
     }
 }
 
@@ -70,7 +70,7 @@ extern "C" fn before_fork() {
     }
     FORKING.set(Some(ManuallyDrop::new(pass)));
     if !gate::is_abandoned() {
-        run_handler(runtime::spill_all);
+        run_handler(devices::spill_all);
     }
 }
 
@@ -86,6 +86,6 @@ extern "C" fn after_fork_in_child() {
     written_pages::leave_with_the_parent();
     runtime::start::leave_with_the_parent();
     if !gate::is_abandoned() {
-        run_handler(runtime::close_devices);
+        run_handler(devices::close_all);
     }
 }

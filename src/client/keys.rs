@@ -55,7 +55,7 @@ pub fn make_keys(
     let both = (!old_key.is_empty()).then(|| joined(&context.chain, secret, old_key));
     let secret = both.as_deref().map_or(secret, Vec::as_slice);
     let bytes = match setup.device {
-        DeviceState::Ready(device) if setup.policy.secrets_on_device => BATCH_BYTES.min(device.room() / 4),
+        DeviceState::Ready(devices) if setup.policy.secrets_on_device => BATCH_BYTES.min(devices[0].room() / 4),
         _ => BATCH_BYTES,
     };
     let (batch, mut outcome) = ((bytes / (8 * shape.words(context.chain.degree()))).max(1), Outcome::Host);

@@ -17,5 +17,5 @@ pub use self::cache::{cached, forget_context};
 pub use self::device_batches::{batches_for_device, followers, rotated};
 pub use self::program::{Program, Target};
 pub use self::schedule::{Schedule, batches};
-pub use self::step::{Source, Step, Switches, bind, bind_weights, distinct_reads};
+pub use self::step::{Source, Step, Switches, WeightId, bind, bind_weights, distinct_reads};
 pub use self::switch_sums::Kind as SwitchKind;

@@ -2,11 +2,12 @@
 
 use smallvec::SmallVec;
 
+use super::cost::{Estimate, time_on_device};
 use super::placement::{LONG_WORK, outcome_on, surviving, with_room};
 use super::processor::{OnCpu, OnDevice, Processor};
-use super::route::{self, Estimate};
 use super::switching::KeySwitches;
 use super::work::Work;
+use super::{route, spread};
 use crate::backend::Shape;
 use crate::backend::cpu::{self, Scratch};
 use crate::backend::gpu::{self, Device, DeviceArray};
@@ -18,6 +19,7 @@ use crate::runtime::{Setup, gate};
 use crate::settings::Pointers;
 use crate::stats::{Coherence, Outcome, STATS};
 use crate::store::{self, Host, HostMut};
+use crate::system::tenancy::slot_of_this_thread;
 use crate::system::{memory, wiping};
 
 /// Lists of operands stay on the stack up to this length.
@@ -86,7 +88,13 @@ impl<W: Work> Call<'_, '_, W> {
 
     fn on_backend(&mut self, on_device_alone: usize) -> Result<Outcome> {
         let setup = self.setup;
-        if let Some(device) = route::choose(setup, || self.estimate(on_device_alone))
+        let words_on = |device: &Device| {
+            self.operands().filter(|(array, _)| array.mirror().is_on(device)).map(|(array, _)| array.len()).sum()
+        };
+        let home = route::choose(setup, slot_of_this_thread(), || self.estimate(on_device_alone));
+        let placed =
+            |home| if setup.devices().len() > 1 { spread::for_call(setup.devices(), home, words_on) } else { home };
+        if let Some(device) = home.map(placed)
             && let Some(outcome) = surviving(setup, device, self.on_device_with_room(device))?
         {
             return Ok(outcome);
@@ -214,6 +222,7 @@ impl<W: Work> Call<'_, '_, W> {
         let (key_switch, mut targets) = (self.key_switch(&processor), SmallVec::<[_; 1]>::from_iter(&mut results));
         compute(&mut self.op, &processor, shape, key_switch.as_ref(), &mut targets, &inputs)?;
         drop(targets);
+        device.load().add(1, time_on_device(Some(device), self.op.cpu_cost(&context.chain, shape), 1));
         let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
         for (target, result) in self.targets.iter_mut().zip(results) {
             store::store_result(*target, result, bounds, policy.pointers)?;

@@ -12,6 +12,7 @@ use crate::compile::Program;
 use crate::error::Result;
 use crate::ir::{Call, Flags, Id, Op, PackedNode, Witness, follow};
 use crate::store::{Doubt, Value};
+use crate::system::tenancy::slot_of_this_thread;
 
 /// Replaces the open doubt of each of the run's results with a verdict.
 pub fn audit(run: &mut Run) -> Result<()> {
@@ -93,6 +94,6 @@ fn compute_again(run: &Run, root: Id, call: &Call) -> Result<Value> {
         ..Frame::default()
     };
     let mut again = Run::new(Arc::new(program), frame, run.setup, 0);
-    let device = again.route(None);
+    let device = again.route(None, slot_of_this_thread());
     again.attempt(device, None, None).map(|()| result)
 }

@@ -159,7 +159,7 @@ impl Unfinished {
         let finished =
             awaited.filter_map(|&id| self.run.frame.values[id].as_ref()).try_for_each(|input| input.finish(demand));
         // Routing comes even after a failure, so that the next attempt can tell what its root needs.
-        let device = self.run.route(root);
+        let device = self.run.route(root, self.slot);
         route::note(self.slot, device);
         finished.and_then(|()| self.run.attempt(device, root, needed))
     }

@@ -12,20 +12,29 @@ use crate::store::Evictions;
 pub const LONG_WORK: u64 = 50_000;
 
 pub fn outcome_on(device: Option<&Device>) -> Outcome {
-    device
-        .map_or(Outcome::Cpu, |device| if device.properties().is_emulated { Outcome::Emulated } else { Outcome::Cuda })
+    device.map_or(
+        Outcome::Cpu,
+        |device| if device.properties().is_emulated() { Outcome::Emulated } else { Outcome::Cuda },
+    )
 }
 
-/// Under `auto`, a device that has failed is given up, and `None` sends the work to the CPU.
+/// A device that has failed is given up if there are others, or under `auto`. `None` sends the work to the CPU.
 pub fn surviving<T>(setup: &Setup, device: &Device, outcome: Result<Option<T>>) -> Result<Option<T>> {
-    match outcome {
-        Err(error @ Error::Device(_)) if setup.policy.backend == BackendChoice::Auto => {
-            runtime::abandon_gpu(&error);
-            device.distrust();
-            Ok(None)
+    let Err(error @ Error::Device(_)) = outcome else { return outcome };
+    if setup.devices().len() > 1 {
+        // Work on one device also fails for an operand that another has lost, so each has to be asked.
+        let lost = setup.devices().iter().filter(|device| device.is_usable() && device.synchronize().is_err());
+        lost.for_each(|device| device.distrust());
+        if setup.devices().iter().any(|device| device.is_usable()) {
+            return Ok(None);
         }
-        outcome => outcome,
     }
+    if setup.policy.backend != BackendChoice::Auto {
+        return Err(error);
+    }
+    runtime::abandon_gpu(&error);
+    device.distrust();
+    Ok(None)
 }
 
 /// As [`evicting_for`]. `None` means that there is no room to be had, and that the call has to run on the CPU.

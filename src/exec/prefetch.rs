@@ -1,5 +1,6 @@
 //! Uploads operands ahead of the calls that need them.
 
+use super::spread;
 use crate::backend::gpu;
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -8,6 +9,7 @@ use crate::runtime::{self, DeviceState};
 use crate::settings::BackendChoice;
 use crate::store::decryptions;
 use crate::store::{self, Host};
+use crate::system::tenancy::slot_of_this_thread;
 
 /// Uploads `arrays` of `limbs` limbs, or for `None` of coefficients modulo t. Under `auto` this starts the GPU, since the
 /// program evidently expects to use it.
@@ -24,7 +26,8 @@ pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterat
         DeviceState::NotStarted | DeviceState::Starting if is_auto => runtime::start::now(),
         state => runtime::retry_gpu(state),
     };
-    let DeviceState::Ready(device) = state else { return Ok(()) };
+    let DeviceState::Ready(devices) = state else { return Ok(()) };
+    let device = spread::for_new_words(devices, spread::home(devices, slot_of_this_thread));
     let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
     let mut lasting = arrays.inspect(|&array| decryptions::recognise(array)).filter(|array| {
         device.is_usable() && !array.mirror().is_held(setup.policy.pointers) && !array.mirror().is_secret()

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Instant;
 
+use super::cost::Estimate;
+use super::spread;
 use crate::backend::cpu::Workers;
 use crate::backend::gpu::Device;
 use crate::runtime::{self, DeviceState, Setup};
@@ -12,13 +14,6 @@ use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 
 /// Costs are in nanoseconds, and only their order of magnitude matters.
 const GPU_START: u64 = 300_000_000;
-/// The way to the device and back, and each step's launches.
-const GPU_VISIT: u64 = 6_000;
-const GPU_STEP: u64 = 4_000;
-/// How many CPU threads' work a device does in the same time.
-const GPU_SPEED: u64 = 200;
-/// Up to so many words, transfers are bound by one core's copying and by latency.
-const MOST_SLOW_WORDS: usize = 1 << 17;
 /// A program is taken to make at least this many more steps like its longest one.
 const STEPS_TO_COME: u64 = 20;
 
@@ -33,73 +28,36 @@ static COMPUTING: OwnLine<AtomicUsize> = OwnLine(AtomicUsize::new(0));
 
 thread_local!(static MAY_START_GPU: Cell<bool> = const { Cell::new(true) });
 
-#[cfg(test)]
-thread_local! {
-    /// Sends even a test's tiny calls to the device.
-    pub static IGNORES_COSTS: Cell<bool> = const { Cell::new(false) };
-}
-
-/// What some work would take on either side.
-#[derive(Clone, Copy, Default)]
-pub struct Estimate {
-    /// One CPU thread's time for all of it, and for its longest step.
-    pub cost: u64,
-    pub longest_step: u64,
-    /// Its batches of steps.
-    pub batches: usize,
-    /// The words that cross the bus if the device computes, and if the CPU does.
-    pub moved_for_device: usize,
-    pub moved_for_cpu: usize,
-    /// The work was recorded for a device, and its results would exceed the host's budget.
-    pub needs_device_memory: bool,
-}
-
-impl Estimate {
-    pub fn of_step(cost: u64) -> Self {
-        Self { cost, longest_step: cost, batches: 1, ..Self::default() }
-    }
-
-    fn time_on_cpu(&self, setup: &Setup) -> u64 {
-        // A modular product takes about half a nanosecond, and further threads give about half of their share.
-        self.cost / Workers::new(setup.policy.threads).threads_for(2 * self.cost as usize).div_ceil(2) as u64
-    }
-
-    pub fn favours_device(&self, setup: &Setup) -> bool {
-        #[cfg(test)]
-        if IGNORES_COSTS.get() {
-            return true;
-        }
-        let on_device = GPU_VISIT + GPU_STEP * self.batches as u64 + self.cost / GPU_SPEED;
-        self.needs_device_memory
-            || on_device + time_to_move(self.moved_for_device)
-                < self.time_on_cpu(setup) + time_to_move(self.moved_for_cpu)
-    }
-}
-
-/// Two nanoseconds for each of the first words, and half of one for the rest.
-fn time_to_move(words: usize) -> u64 {
-    (words + 3 * words.min(MOST_SLOW_WORDS)) as u64 / 2
-}
-
-/// The device that a backend's name asks for, if it is there.
+/// The device that a backend's name asks for, if it is there. Of several, it is this thread's.
 #[inline]
 pub fn named_device(setup: &Setup) -> Option<&'static Device> {
+    named_device_of(setup, slot_of_this_thread)
+}
+
+#[inline]
+fn named_device_of(setup: &Setup, slot: impl FnOnce() -> usize) -> Option<&'static Device> {
     match (setup.policy.backend, runtime::retry_gpu(setup.device)) {
-        (BackendChoice::Cuda | BackendChoice::Emulated, DeviceState::Ready(device)) if !device.is_closed() => {
-            Some(device)
+        (BackendChoice::Cuda | BackendChoice::Emulated, DeviceState::Ready(devices)) => {
+            Some(spread::home(devices, slot)).filter(|device| !device.is_closed())
         }
         _ => None,
     }
 }
 
-/// Where this thread's next call is likely to run. For `auto`, that is where its latest program did.
+/// Where this thread's next call is likely to run. For `auto`, that is a device if its latest program ran on one.
 #[inline]
 pub fn expected_device(setup: &Setup) -> Option<&'static Device> {
     match (setup.policy.backend, setup.device) {
-        (BackendChoice::Auto, DeviceState::Ready(device)) => Some(device)
+        (BackendChoice::Auto, DeviceState::Ready(devices)) => Some(spread::home(devices, slot_of_this_thread))
             .filter(|device| device.is_usable() && WAS_ON_DEVICE[slot_of_this_thread()].0.load(Ordering::Relaxed)),
         _ => named_device(setup),
     }
+}
+
+/// Whether words that are bound for a device can go there before their step has been placed.
+#[inline]
+pub fn has_one_device(setup: &Setup) -> bool {
+    setup.devices().len() == 1
 }
 
 /// A program of the thread with this `slot` runs on `device`.
@@ -116,16 +74,16 @@ pub fn without_starting_a_gpu<T>(work: impl FnOnce() -> T) -> T {
 
 /// False if all work is sure to run on the CPU for now.
 pub fn may_use_device(setup: &Setup) -> bool {
-    matches!(setup.device, DeviceState::Ready(device) if device.is_usable())
+    setup.devices().iter().any(|device| device.is_usable())
 }
 
-/// The device for some work, or `None` for the CPU.
+/// The device for some work of the thread with this `slot`, or `None` for the CPU. Of several, it is that thread's.
 ///
 /// `auto` starts the GPU once the cores together have spent about as long as starting it takes. No call waits for
 /// that, but `exit` and `fork` have to, so a short program must not begin it.
-pub fn choose(setup: &Setup, estimate: impl FnOnce() -> Estimate) -> Option<&'static Device> {
+pub fn choose(setup: &Setup, slot: usize, estimate: impl FnOnce() -> Estimate) -> Option<&'static Device> {
     if setup.policy.backend != BackendChoice::Auto {
-        return named_device(setup);
+        return named_device_of(setup, || slot);
     }
     let state = runtime::retry_gpu(setup.device);
     if matches!(state, DeviceState::Unavailable | DeviceState::Full { .. }) {
@@ -134,7 +92,7 @@ pub fn choose(setup: &Setup, estimate: impl FnOnce() -> Estimate) -> Option<&'st
     let estimate = Some(estimate()).filter(|estimate| estimate.favours_device(setup))?;
     let is_due = SPENT_ON_CPU.load(Ordering::Relaxed) + STEPS_TO_COME * estimate.longest_step >= GPU_START;
     match state {
-        DeviceState::Ready(device) => return device.is_usable().then_some(device),
+        DeviceState::Ready(devices) => return Some(spread::home(devices, || slot)).filter(|device| device.is_usable()),
         DeviceState::NotStarted if is_due && MAY_START_GPU.get() => runtime::start::in_background(),
         // This is the helpers' part. `on_cpu` measures the calling thread's.
         _ => _ = SPENT_ON_CPU.fetch_add(estimate.cost - estimate.time_on_cpu(setup), Ordering::Relaxed),
@@ -173,24 +131,5 @@ pub fn on_cpu<T>(setup: &Setup, work: impl FnOnce() -> T) -> T {
             value
         }
         _ => work(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const WORDS: usize = 1 << 20;
-
-    #[test]
-    fn transfers_keep_only_cheap_work_on_the_cpu() {
-        let mut setup = Setup::default();
-        setup.policy.threads = 4.try_into().ok();
-        let (add, key_switch) = (Estimate::of_step(WORDS as u64), Estimate::of_step(40 * WORDS as u64));
-        assert!(add.favours_device(&setup));
-        assert!(!Estimate { moved_for_device: WORDS, ..add }.favours_device(&setup));
-        assert!(Estimate { moved_for_device: WORDS, moved_for_cpu: WORDS, ..add }.favours_device(&setup));
-        assert!(Estimate { moved_for_device: 2 * WORDS, ..key_switch }.favours_device(&setup));
-        assert!(!Estimate::of_step(2048).favours_device(&setup));
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::cost::{Estimate, share_of_move, time_on_device};
 use super::evidence::Evidence;
 use super::frame::Frame;
 use super::placement::{LONG_WORK, outcome_on, surviving};
-use super::route::{self, Estimate};
-use super::{compaction, cpu, device};
+use super::{compaction, cpu, device, route, spread};
 use crate::backend::gpu::{self, Device};
 use crate::compile::{Program, Schedule, Step, SwitchKind, Target, batches_for_device, bind_weights, followers};
 use crate::error::{Error, Result};
@@ -61,10 +61,10 @@ impl Run {
         self.schedule.as_ref().map(|schedule| schedule.ancestors(root))
     }
 
-    /// The device for the next attempt, or `None` for the CPU.
-    pub fn route(&mut self, root: Root) -> Option<&'static Device> {
+    /// The device for the next attempt, or `None` for the CPU. `slot` is that of the thread whose calls these are.
+    pub fn route(&mut self, root: Root, slot: usize) -> Option<&'static Device> {
         // A device's driver needs host memory too, and cannot draw on the reserve.
-        let device = if memory::is_rescuing() { None } else { route::choose(self.setup, || self.estimate(root)) };
+        let device = if memory::is_rescuing() { None } else { route::choose(self.setup, slot, || self.estimate(root)) };
         if self.schedule.is_none() {
             self.start(device);
         }
@@ -109,7 +109,10 @@ impl Run {
                 let bounds = self.frame.contexts[step.context].bounds(moduli);
                 self.frame.values[step.result].get_or_insert_with(|| Value::temporary(bounds));
             }
-            self.run_wave(steps, &mut device, root)?;
+            match device.filter(|_| self.setup.devices().len() > 1) {
+                Some(home) => self.run_spread(&steps, home, root)?,
+                None => self.run_wave(steps, &mut device, root)?,
+            }
             if needed.is_none() {
                 self.waves_done += 1;
                 if is_audited {
@@ -121,6 +124,19 @@ impl Run {
         }
         self.evidence.ask();
         Ok(())
+    }
+
+    fn run_spread(&mut self, steps: &[&Step], home: &'static Device, root: Root) -> Result<()> {
+        let values = self.is_stored.len();
+        let rounds = spread::place(steps, (&self.program.graph, &mut self.frame), self.setup.devices(), home);
+        self.is_stored.resize(self.frame.values.len(), false);
+        let outcome = rounds.iter().flatten().try_for_each(|(device, steps)| {
+            let mut route = Some(*device).filter(|device| device.is_usable() || !route::may_use_device(self.setup));
+            self.run_wave(steps.iter().map(|step| &**step).collect(), &mut route, root)
+        });
+        self.frame.values.truncate(values);
+        self.is_stored.truncate(values);
+        outcome
     }
 
     fn run_wave(&mut self, steps: Vec<&Step>, device: &mut Option<&'static Device>, root: Root) -> Result<()> {
@@ -174,6 +190,8 @@ impl Run {
         };
         let Some(device::Results { arrays, report }) = results else { return Ok(false) };
         count_batch(batch);
+        let cost = batch.iter().map(|step| step.cpu_cost(&self.frame.contexts[step.context].chain)).sum();
+        device.load().add(batch.len(), time_on_device(Some(device), cost, 1));
         let mut parts = Vec::new();
         for (step, array) in batch.iter().zip(arrays) {
             let content = self.frame.content(step.result);
@@ -205,8 +223,7 @@ impl Run {
         }
     }
 
-    /// Words that the CPU keeps being chosen for are likely to be used again, so after each such choice the next
-    /// program bears only a sixteenth as much of their upload. A key always is, so its upload is free.
+    /// A key is sure to be used again, so its upload is free.
     fn estimate(&self, root: Root) -> Estimate {
         let Program { cost, longest_step, batches, ref inputs, ref graph, .. } = *self.program;
         let needs_device_memory = self.peak_bytes > 2 * budget::allowance();
@@ -223,7 +240,7 @@ impl Run {
             let traffic = value.traffic();
             estimate.moved_for_cpu += traffic.words_to_download;
             if traffic.words_to_upload > 0 && !is_key {
-                uploads += traffic.words_to_upload.unbounded_shr(4 * u32::from(traffic.missed_uploads));
+                uploads += share_of_move(traffic.words_to_upload, traffic.missed_uploads);
                 uploaded.push(value);
             }
         }

@@ -93,6 +93,10 @@ impl PackedNode {
 }
 
 impl Graph {
+    pub fn is_input(&self, id: Id) -> bool {
+        self.nodes.get(id).is_some_and(|node| node.signature == NONE)
+    }
+
     /// With the place of its context. `None` for an input or a temporary.
     pub fn signature(&self, id: Id) -> Option<&(Signature, usize)> {
         self.signatures.get(self.nodes.get(id)?.signature as usize)

@@ -167,9 +167,9 @@ impl Builder {
             Backend::Emulated => BackendChoice::Emulated,
         };
         Ok(match backend {
-            BackendChoice::Cuda | BackendChoice::Emulated => Some(runtime::named_device(backend)?),
+            BackendChoice::Cuda | BackendChoice::Emulated => Some(runtime::named_devices(backend)?[0]),
             BackendChoice::Auto if words >= LEAST_GPU_WORDS => match runtime::start::now() {
-                DeviceState::Ready(device) if device.is_usable() => Some(device),
+                DeviceState::Ready(devices) => devices.iter().copied().find(|device| device.is_usable()),
                 _ => None,
             },
             _ => None,

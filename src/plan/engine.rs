@@ -83,7 +83,7 @@ impl Engine {
     pub fn backend(&self) -> Backend {
         match self.device() {
             None => Backend::Cpu,
-            Some(device) if device.properties().is_emulated => Backend::Emulated,
+            Some(device) if device.properties().is_emulated() => Backend::Emulated,
             Some(_) => Backend::Cuda,
         }
     }

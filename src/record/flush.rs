@@ -187,7 +187,7 @@ impl Tapes for AllTapes {
         };
         let is_cheap = |(_, kind): (_, &Kind)| kind.signature.op.is_pointwise() && kind.result_len <= len;
         match route::expected_device(setup) {
-            Some(device) => {
+            Some(device) if route::has_one_device(setup) => {
                 drop(tape);
                 STATS.count_shortcut(Shortcut::EarlyUpload, content.try_to_upload(device).into());
             }
@@ -196,7 +196,7 @@ impl Tapes for AllTapes {
                 drop(tape);
                 job.inspect(|job| _ = job.conclude());
             }
-            None => {}
+            _ => {}
         }
     }
 

@@ -216,7 +216,8 @@ impl<'a> Recorder<'a> {
             let keeps = route::may_use_device(self.setup) || array.len() > bounds.poly_len();
             return store::held_operand(array, bounds, keeps);
         }
-        if let Some(device) = self.device.filter(|_| is_key || self.setup.policy.backend != BackendChoice::Auto)
+        let is_sure = (is_key || self.setup.policy.backend != BackendChoice::Auto) && route::has_one_device(self.setup);
+        if let Some(device) = self.device.filter(|_| is_sure)
             && let Some(operand) = surviving(self.setup, device, store::operand(array, bounds, Some(device)).map(Some))?
         {
             return Ok(operand);

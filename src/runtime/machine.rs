@@ -1,6 +1,6 @@
 //! What this machine has and what sealjet makes of it, for `sealjet doctor`.
 
-use super::{current, named_device};
+use super::{current, named_devices};
 use crate::backend::cpu::Simd;
 use crate::backend::gpu;
 use crate::error::Error;
@@ -34,8 +34,15 @@ pub fn describe() -> Vec<(String, String)> {
     let simd = policy
         .simd
         .map_or(best.into(), |simd| format!("{}, by SEALJET_SIMD; the best here is {best}", simd_name(simd)));
-    let choice = match named_device(BackendChoice::Cuda) {
-        Ok(_) => format!("cuda, because GPU {} works; cpu until a program's work repays starting it", policy.device),
+    let choice = match named_devices(BackendChoice::Cuda) {
+        Ok(devices) => {
+            let names = Vec::from_iter(super::devices::statistics(&devices).into_iter().map(|device| device.name));
+            let working = match &names[..] {
+                [name] => format!("GPU {name} works"),
+                _ => format!("GPUs {} work", names.join(", ")),
+            };
+            format!("cuda, because {working}; cpu until a program's work repays the start")
+        }
         Err(Error::Unavailable { cause, .. }) => format!("cpu, because {cause}"),
         Err(error) => format!("cpu, because of this: {error}"),
     };

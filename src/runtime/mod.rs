@@ -1,5 +1,6 @@
 //! The process's settings and devices.
 
+pub mod devices;
 pub mod gate;
 pub mod machine;
 mod report;
@@ -7,27 +8,23 @@ pub mod start;
 
 use std::cell::Cell;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use once_cell::sync::Lazy;
-use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
+use parking_lot::{RwLock, RwLockWriteGuard};
 
 use self::report::Origin;
-use crate::backend::cpu::{Workers, bulk};
-use crate::backend::gpu::{self, Device};
+use crate::backend::cpu::bulk;
+use crate::backend::gpu::Device;
 use crate::error::{Error, Result};
-use crate::settings::{BackendChoice, DeviceChoice, NAMES, Policy, Report, Settings, simd_name};
+use crate::interner::Interner;
+use crate::settings::{BackendChoice, NAMES, Policy, Report, Settings, simd_name};
 use crate::stats::{STATS, Statistics};
 use crate::store;
-use crate::system::threads::{self, BlockedSignals};
 
 /// A GPU that was too full to start is tried again after a pause, which doubles from the first to the second of these.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(64)];
-
-/// The pause before each attempt at saving the device's words. A failure may pass, and a lock may be let go of.
-const SPILL_PAUSES: [Duration; 4] =
-    [Duration::ZERO, Duration::from_millis(1), Duration::from_millis(10), Duration::from_millis(100)];
 
 /// The settings that a call runs under, with the state of the device that they name.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -42,25 +39,24 @@ pub enum DeviceState {
     NotStarted,
     /// `auto` is opening it, and computes on the CPU meanwhile.
     Starting,
-    Ready(&'static Device),
+    /// There is at least one.
+    Ready(&'static [&'static Device]),
     /// `auto` tried it, and goes on without.
     Unavailable,
     /// It had no room for a context. Calls run on the CPU until [`retry_gpu`] finds room.
-    Full {
-        retry_at: Instant,
-        pause: Duration,
-    },
+    Full { retry_at: Instant, pause: Duration },
 }
 
 impl Setup {
-    /// A process has few different setups, so they last as long as it does, and a call passes only a reference around.
     pub fn intern(self) -> &'static Self {
-        static ALL: Mutex<Vec<&Setup>> = Mutex::new(Vec::new());
-        let mut all = ALL.lock();
-        all.iter().copied().rfind(|&known| *known == self).unwrap_or_else(|| {
-            all.push(Box::leak(Box::new(self)));
-            all[all.len() - 1]
-        })
+        static ALL: Interner<Setup> = Interner::new();
+        ALL.intern(self)
+    }
+
+    /// Those that have been started, whether or not they are still usable.
+    #[inline]
+    pub fn devices(&self) -> &'static [&'static Device] {
+        if let DeviceState::Ready(devices) = self.device { devices } else { &[] }
     }
 }
 
@@ -107,43 +103,10 @@ fn change_state() -> RwLockWriteGuard<'static, State> {
     state
 }
 
-/// Every device that was opened.
-static DEVICES: Mutex<Vec<(DeviceChoice, &'static Device)>> = Mutex::new(Vec::new());
-
-/// Runs after a device has been opened, for the bridge to hook `exit` and `fork`.
-pub static ON_DEVICE_OPENED: once_cell::sync::OnceCell<fn()> = once_cell::sync::OnceCell::new();
-
-fn open_device(policy: Policy) -> Result<&'static Device> {
-    let choice = policy.chosen_device();
-    let mut devices = DEVICES.lock();
-    if let Some(&(_, device)) = devices.iter().find(|(candidate, _)| *candidate == choice) {
-        return Ok(device);
-    }
-    // The driver's threads inherit the mask.
-    let _blocked = BlockedSignals::new();
-    let device = match choice {
-        DeviceChoice::Cuda { ordinal } => open_cuda(ordinal)?,
-        DeviceChoice::Emulated => gpu::open_emulator()?,
-    };
-    devices.push((choice, device));
-    ON_DEVICE_OPENED.get().inspect(|hook| hook());
-    Ok(device)
-}
-
-fn open_cuda(ordinal: u32) -> Result<&'static Device> {
-    static WATCH: std::sync::Once = std::sync::Once::new();
-    let device = gpu::open_cuda(ordinal);
-    // A driver that refuses a context has started threads too.
-    if device.is_ok() || threads::driver_has_threads() {
-        WATCH.call_once(threads::exit_after_the_programs_threads);
-    }
-    device
-}
-
-/// Opens the device of `policy`. If it is full, it is left alone for `pause`.
+/// Opens the devices of `policy`. If all are full, they are left alone for `pause`.
 fn open_unless_full(policy: Policy, pause: Duration) -> Result<DeviceState> {
-    match open_device(policy) {
-        Ok(device) => Ok(ready(device, policy)),
+    match devices::open(policy) {
+        Ok(devices) => Ok(ready(devices, policy)),
         Err(error) if error.is_full_device() => {
             STATS.note_device_unavailable(Some(error.to_string()));
             Ok(DeviceState::Full { retry_at: Instant::now() + pause, pause })
@@ -152,33 +115,32 @@ fn open_unless_full(policy: Policy, pause: Duration) -> Result<DeviceState> {
     }
 }
 
-fn open_devices() -> Vec<&'static Device> {
-    DEVICES.lock().iter().map(|&(_, device)| device).collect()
-}
-
 /// Checks that the machine has what `policy` asks for by name, and starts it.
 fn start_named(policy: Policy) -> Result<DeviceState> {
     if let Some(simd) = policy.simd.filter(|simd| !simd.is_supported()) {
         let what = format!("SEALJET_SIMD={}", simd_name(simd));
         return Err(Error::Unavailable { what, cause: "this processor lacks the instructions; use auto".into() });
     }
-    let device = match policy.backend {
+    let devices = match policy.backend {
         BackendChoice::Cuda | BackendChoice::Emulated => return open_unless_full(policy, RETRY_PAUSES[0]),
-        BackendChoice::Auto => DEVICES.lock().iter().find(|(key, _)| *key == policy.device).map(|entry| entry.1),
+        BackendChoice::Auto => devices::if_open(policy),
         BackendChoice::Cpu | BackendChoice::Off => None,
     };
-    Ok(device.map_or(DeviceState::NotStarted, |device| ready(device, policy)))
+    Ok(devices.map_or(DeviceState::NotStarted, |devices| ready(devices, policy)))
 }
 
-fn ready(device: &'static Device, policy: Policy) -> DeviceState {
-    device.set_memory_cap(policy.device_memory);
-    if device.bytes_over_cap() > 0 {
-        device.trim(0);
-        // What cannot be evicted now is evicted by the next call that needs room.
-        let _ = store::evict(device, device.bytes_over_cap());
-        device.trim(0);
+fn ready(devices: Vec<&'static Device>, policy: Policy) -> DeviceState {
+    static LISTS: Interner<Vec<&Device>> = Interner::new();
+    for device in &devices {
+        device.set_memory_cap(policy.device_memory);
+        if device.bytes_over_cap() > 0 {
+            device.trim(0);
+            // What cannot be evicted now is evicted by the next call that needs room.
+            let _ = store::evict(device, device.bytes_over_cap());
+            device.trim(0);
+        }
     }
-    DeviceState::Ready(device)
+    DeviceState::Ready(LISTS.intern(devices))
 }
 
 /// Reports refused environment variables, and starts a backend that is named there. Each new context calls this.
@@ -244,10 +206,11 @@ fn try_gpu(policy: Policy, pause: Duration) -> DeviceState {
     })
 }
 
-/// The device of `cuda` or `emulated`, whichever backend the settings name.
-pub fn named_device(backend: BackendChoice) -> Result<&'static Device> {
+/// The devices of `cuda` or `emulated`, whichever backend the settings name.
+pub fn named_devices(backend: BackendChoice) -> Result<Vec<&'static Device>> {
     let policy = Policy { backend, ..current().policy };
-    open_device(policy).inspect(|device| device.set_memory_cap(policy.device_memory))
+    devices::open(policy)
+        .inspect(|devices| devices.iter().for_each(|device| device.set_memory_cap(policy.device_memory)))
 }
 
 /// Makes `auto` go on without a GPU that has failed.
@@ -257,36 +220,6 @@ pub fn abandon_gpu(cause: &Error) {
         STATS.note_device_unavailable(Some(cause.to_string()));
         state.device = DeviceState::Unavailable;
     }
-}
-
-/// Saves on the host all words that only a device has. Any that cannot be saved in the end fail when they are next read.
-pub fn spill_all() {
-    if open_devices().into_iter().all(Device::is_closed) {
-        return;
-    }
-    for pause in SPILL_PAUSES {
-        std::thread::sleep(pause);
-        if spread_transfers(store::spills().collect()) {
-            return;
-        }
-    }
-}
-
-/// One thread spends most of a download on faulting pages in and copying, so several fill the bus better. Returns
-/// whether all have succeeded.
-fn spread_transfers(transfers: Vec<impl FnOnce() -> bool + Send>) -> bool {
-    // In the workers' unit. It asks for a thread for every 32 MiB, which repays that thread's page-locked memory.
-    let cost = STATS.device_bytes() as usize / 128 / transfers.len().max(1);
-    let have_succeeded = AtomicBool::new(true);
-    Workers::new(current().policy.threads).for_each(transfers, cost, |transfer| {
-        have_succeeded.fetch_and(transfer(), Ordering::Relaxed);
-    });
-    have_succeeded.into_inner()
-}
-
-/// Stops all use of the devices, whose only copies must have been saved with [`spill_all`].
-pub fn close_devices() {
-    open_devices().into_iter().for_each(Device::close);
 }
 
 /// Writes what `SEALJET_STATS` asks for.
@@ -331,10 +264,7 @@ pub fn setting(name: &str) -> Result<String> {
 
 pub fn statistics() -> Statistics {
     let _gate = gate::enter();
-    Statistics { host_cache_bytes: store::host_cache::bytes() as u64, ..STATS.read(current().policy) }
-}
-
-/// Waits until the devices have finished all that is queued.
-pub fn wait_for_devices() -> Result<()> {
-    open_devices().into_iter().filter(|device| !device.is_closed()).try_for_each(Device::synchronize)
+    let setup = current();
+    let counts = STATS.read(setup.policy, devices::statistics(setup.devices()));
+    Statistics { host_cache_bytes: store::host_cache::bytes() as u64, ..counts }
 }

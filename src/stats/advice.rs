@@ -1,5 +1,6 @@
 //! Where a program lost time, and the setting or change that would save it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use strum::EnumCount;
@@ -87,12 +88,38 @@ pub fn advise(counts: &Statistics, losses: &Losses, policy: Policy) -> Vec<Strin
     let no_gpu =
         counts.device_unavailable.iter().map(|cause| format!("Calls ran on the CPU, because there is no GPU: {cause}"));
     let timed = advice.into_iter().map(|(time, text)| format!("Save {:.1} ms {text}", 1e3 * time.as_secs_f64()));
-    tiny_cap.into_iter().chain(tight_memory).chain(no_gpu).chain(timed).collect()
+    tiny_cap.into_iter().chain(tight_memory).chain(no_gpu).chain(more_gpus(counts)).chain(timed).collect()
+}
+
+fn more_gpus(counts: &Statistics) -> Option<String> {
+    let used = BTreeSet::from_iter(counts.devices.iter().map(|device| &device.name)).len();
+    let gpus = counts.devices.iter().map(|device| device.gpus_in_machine).max().filter(|&gpus| gpus > used)?;
+    let cause = match counts.evicted_bytes {
+        0 => counts
+            .devices
+            .iter()
+            .all(|device| device.is_saturated)
+            .then(|| "Each GPU in use was busy most of the time".into())?,
+        bytes => format!("{:.1} MiB were evicted for want of device memory", mebibytes(bytes)),
+    };
+    Some(format!("{cause}, and this machine has {gpus} GPUs. Set SEALJET_DEVICE=all."))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::stats::DeviceStatistics;
+
+    #[test]
+    fn more_gpus_are_advised_only_if_there_are_some_and_one_is_full_or_busy() {
+        let advice = |gpus_in_machine, is_saturated, evicted_bytes| {
+            let devices = vec![DeviceStatistics { gpus_in_machine, is_saturated, ..DeviceStatistics::default() }];
+            more_gpus(&Statistics { devices, evicted_bytes, ..Statistics::default() })
+        };
+        assert_eq!([advice(1, true, 5), advice(2, false, 0)], [None, None]);
+        assert!(advice(2, true, 0).unwrap().contains("busy most of the time, and this machine has 2 GPUs"));
+        assert!(advice(8, false, 1 << 20).unwrap().starts_with("1.0 MiB were evicted"));
+    }
 
     #[test]
     fn advice_comes_only_for_a_loss_and_the_largest_first() {

@@ -13,7 +13,7 @@ use strum::{EnumCount, VariantNames};
 use super::advice::{Losses, advise};
 use super::outcome::{BACKENDS, DEVICES, OUTCOMES, Outcome};
 use super::pointer_takers;
-use super::report::{OperationStatistics, Statistics};
+use super::report::{DeviceStatistics, OperationStatistics, Statistics};
 use super::shortcut::Shortcut;
 use crate::operation::Operation;
 use crate::settings::Policy;
@@ -91,6 +91,7 @@ pub struct Counters {
     host_polynomials: AtomicU64,
     bytes_uploaded: AtomicU64,
     bytes_downloaded: AtomicU64,
+    bytes_between_devices: AtomicU64,
     coherence_bytes: [AtomicU64; Coherence::COUNT],
     evicted_bytes: AtomicU64,
     full_scans: AtomicU64,
@@ -122,6 +123,7 @@ pub static STATS: Counters = Counters {
     host_polynomials: AtomicU64::new(0),
     bytes_uploaded: AtomicU64::new(0),
     bytes_downloaded: AtomicU64::new(0),
+    bytes_between_devices: AtomicU64::new(0),
     coherence_bytes: [const { AtomicU64::new(0) }; _],
     evicted_bytes: AtomicU64::new(0),
     full_scans: AtomicU64::new(0),
@@ -228,6 +230,10 @@ impl Counters {
         self.bytes_downloaded.fetch_add(bytes as u64, Relaxed);
     }
 
+    pub fn count_peer_copy(&self, bytes: usize) {
+        self.bytes_between_devices.fetch_add(bytes as u64, Relaxed);
+    }
+
     /// Runs a `transfer` that is needed only because the program holds a pointer.
     pub fn keeping_coherent<T>(&self, why: Coherence, bytes: usize, transfer: impl FnOnce() -> T) -> T {
         self.coherence_bytes[why as usize].fetch_add(bytes as u64, Relaxed);
@@ -275,6 +281,7 @@ impl Counters {
             &self.host_polynomials,
             &self.bytes_uploaded,
             &self.bytes_downloaded,
+            &self.bytes_between_devices,
             &self.evicted_bytes,
             &self.full_scans,
             &self.flushes,
@@ -294,7 +301,7 @@ impl Counters {
         self.peak_device_bytes.store(self.device_bytes.load(Relaxed), Relaxed);
     }
 
-    pub fn read(&self, policy: Policy) -> Statistics {
+    pub fn read(&self, policy: Policy, devices: Vec<DeviceStatistics>) -> Statistics {
         let calls: [[u64; OUTCOMES.len()]; Operation::ALL.len()] =
             from_fn(|operation| from_fn(|outcome| self.total(|counts| &counts.calls[operation][outcome])));
         let shortcuts: [u64; Shortcut::COUNT] = from_fn(|shortcut| self.total(|counts| &counts.shortcuts[shortcut]));
@@ -323,6 +330,8 @@ impl Counters {
             host_polynomials: self.host_polynomials.load(Relaxed),
             bytes_uploaded: self.bytes_uploaded.load(Relaxed),
             bytes_downloaded: self.bytes_downloaded.load(Relaxed),
+            bytes_between_devices: self.bytes_between_devices.load(Relaxed),
+            devices,
             coherence_bytes: coherence_bytes.iter().sum(),
             evicted_bytes: self.evicted_bytes.load(Relaxed),
             full_scans: self.full_scans.load(Relaxed),

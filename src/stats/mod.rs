@@ -9,5 +9,5 @@ mod shortcut;
 
 pub use self::counters::{Coherence, STATS};
 pub use self::outcome::Outcome;
-pub use self::report::{OperationStatistics, Statistics, describe_change};
+pub use self::report::{DeviceStatistics, OperationStatistics, Statistics, describe_change};
 pub use self::shortcut::Shortcut;

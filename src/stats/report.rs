@@ -21,7 +21,9 @@ pub struct Statistics {
     pub host_polynomials: u64,
     pub bytes_uploaded: u64,
     pub bytes_downloaded: u64,
-    /// The part of both that was moved only because the program may still hold a pointer to the words.
+    /// What went from one device to another without passing through sealjet's host memory.
+    pub bytes_between_devices: u64,
+    /// The part of the uploads and downloads that was moved only because the program may still hold a pointer to the words.
     pub coherence_bytes: u64,
     /// Bytes that left the device to make room.
     pub evicted_bytes: u64,
@@ -44,6 +46,8 @@ pub struct Statistics {
     pub host_cache_bytes: u64,
     /// Why the GPU is not in use, if it was tried.
     pub device_unavailable: Option<String>,
+    /// The devices that are in use, in the order of `SEALJET_DEVICE`.
+    pub devices: Vec<DeviceStatistics>,
     pub operations: BTreeMap<String, OperationStatistics>,
     /// The definitions in which the SEAL tree differs from the official releases, each with the operations that this
     /// leaves to the tree's own code.
@@ -62,6 +66,22 @@ pub struct OperationStatistics {
     pub accelerated: BTreeMap<String, u64>,
     /// By reason.
     pub declined: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct DeviceStatistics {
+    pub name: String,
+    pub has_failed: bool,
+    /// A step is a call, or several that were fused.
+    pub steps: u64,
+    /// What the cost model makes of the steps.
+    pub estimated_microseconds: u64,
+    pub bytes_in_use: u64,
+    #[serde(skip)]
+    pub(crate) is_saturated: bool,
+    #[serde(skip)]
+    pub(crate) gpus_in_machine: usize,
 }
 
 pub fn mebibytes(bytes: u64) -> f64 {
@@ -108,12 +128,18 @@ impl fmt::Display for Statistics {
         let amounts = [
             ("uploaded", self.bytes_uploaded),
             ("downloaded", self.bytes_downloaded),
+            ("between devices", self.bytes_between_devices),
             ("evicted", self.evicted_bytes),
             ("tables", self.table_bytes),
             ("peak device memory", self.peak_device_bytes),
         ];
         for (name, bytes) in amounts {
             writeln!(out, "  {name:<20} {:.1} MiB", mebibytes(bytes))?;
+        }
+        for DeviceStatistics { name, has_failed, steps, estimated_microseconds, bytes_in_use, .. } in &self.devices {
+            let (time, size) = (*estimated_microseconds as f64 / 1e3, mebibytes(*bytes_in_use));
+            let (label, failure) = (format!("device {name}"), if *has_failed { ", failed" } else { "" });
+            writeln!(out, "  {label:<20} {steps} steps, estimated at {time:.1} ms, {size:.1} MiB in use{failure}")?;
         }
         for (label, text) in self.changed_code.iter().map(describe_change) {
             writeln!(out, "  {label:<20} {text}")?;

@@ -26,7 +26,7 @@ pub mod saved_results;
 mod sync;
 
 pub use self::bounds::Bounds;
-pub use self::content::{Content, Demand, Operand, Producer, Upload, Value, send_home};
+pub use self::content::{Content, Demand, Operand, Producer, Upload, Value, Whereabouts, send_home};
 pub use self::doubt::{Audit, Doubt, report_any_finding, take_owed_exception};
 pub use self::mirror::*;
 pub use self::questions::learn_leading_words;

@@ -6,6 +6,7 @@ namespace tests {
 namespace {
 
 BACKEND_SUITE(RandomProgram, every_route());
+BACKEND_SUITE(SpreadRandomProgram, several_devices());
 
 constexpr std::uint64_t seeds = 8;
 constexpr std::size_t steps = 250;
@@ -22,7 +23,8 @@ Parameters parameters(scheme_type scheme, std::uint64_t seed) {
     }
 }
 
-void check_programs(scheme_type scheme) {
+void check_programs(scheme_type scheme, bool is_spread = false) {
+    std::uint64_t bytes_between_devices = 0;
     std::uint64_t device_calls = 0;
     std::uint64_t cpu_calls = 0;
     std::uint64_t fused_calls = 0;
@@ -53,6 +55,7 @@ void check_programs(scheme_type scheme) {
             const sealjet::Statistics counts = sealjet::statistics();
             EXPECT_GT(counts.accelerated_calls, 0U);
             fused_calls += count_of("fused_call");
+            bytes_between_devices += count_of("bytes_between_devices");
             device_calls += counts.device_calls;
             cpu_calls += counts.accelerated_calls - counts.device_calls;
         }
@@ -60,7 +63,8 @@ void check_programs(scheme_type scheme) {
     const std::string backend = sealjet::setting("SEALJET_BACKEND");
     EXPECT_GT(fused_calls, steps / 10);
     EXPECT_EQ(device_calls > 0, backend != "cpu");
-    EXPECT_EQ(cpu_calls > 0, backend == "cpu" || backend == "auto");
+    EXPECT_EQ(bytes_between_devices > 0, is_spread);
+    EXPECT_TRUE(is_spread || (cpu_calls > 0) == (backend == "cpu" || backend == "auto"));
 }
 
 TEST_P(RandomProgram, Bfv) {
@@ -75,6 +79,14 @@ TEST_P(RandomProgram, Bgv) {
 
 TEST_P(RandomProgram, Ckks) {
     check_programs(scheme_type::ckks);
+}
+
+/// Such small programs leave their first device only if that is filling up.
+TEST_P(SpreadRandomProgram, EachScheme) {
+    const fixtures::ScopedSetting cap("SEALJET_DEVICE_MEMORY", "3M");
+    for (const auto scheme : fixtures::schemes) {
+        check_programs(scheme, true);
+    }
 }
 
 } // namespace

@@ -17,7 +17,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use self::fit::INSTALL_DRIVER;
-use super::driver::{Address, Driver, Event, Launch, PageLocked, Properties, StreamHandle};
+use super::driver::{Address, Driver, Event, Launch, PageLocked, Peer, Properties, StreamHandle};
 use super::kernels::{IMAGES, Kernel};
 use crate::error::{Error, Result};
 use crate::system::memory;
@@ -35,6 +35,8 @@ pub struct Cuda {
     /// Only the primary context has one. A reset keeps its handle, but changes this, and frees everything in it.
     primary_id: Option<u64>,
     headroom: Mutex<Option<Address>>,
+    /// The contexts to which direct access has been asked for.
+    peers: Mutex<Vec<usize>>,
     properties: Properties,
     modules: Vec<OnceCell<usize>>,
     functions: Vec<OnceCell<Function>>,
@@ -67,7 +69,7 @@ impl Cuda {
         if i64::from(ordinal) >= i64::from(count) {
             return Err(unavailable(format!("there is no GPU number {ordinal} among {count}; correct SEALJET_DEVICE")));
         }
-        let cuda = Self::attach(ordinal as c_int).map_err(check_visibility)?;
+        let cuda = Self::attach(ordinal as c_int, count as usize).map_err(check_visibility)?;
         cuda.enter().map_err(check_visibility)?;
         let loaded = cuda.module(0);
         cuda.leave();
@@ -84,7 +86,7 @@ impl Cuda {
         }
     }
 
-    fn attach(ordinal: c_int) -> Result<Self> {
+    fn attach(ordinal: c_int, gpus_in_machine: usize) -> Result<Self> {
         let (mut device, mut context, mut primary_id) = (0, null_mut(), None);
         call!(cuDeviceGet(&mut device, ordinal))?;
         let attribute = |attribute| {
@@ -92,7 +94,9 @@ impl Cuda {
             call!(cuDeviceGetAttribute(&mut value, attribute, device)).map(|()| value as usize)
         };
         let properties = Properties {
-            is_emulated: false,
+            ordinal: Some(ordinal as u32),
+            gpus_in_machine,
+            bytes: inventory::facts(ordinal)?.bytes,
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             has_fast_fp64: attribute(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2,
         };
@@ -105,7 +109,8 @@ impl Cuda {
             call!(cuCtxPopCurrent_v2(&mut null_mut()))?;
         }
         let (modules, functions) = (vec![OnceCell::new(); IMAGES.len()], vec![OnceCell::new(); Kernel::COUNT]);
-        Ok(Self { context: context as usize, primary_id, headroom: Mutex::new(None), properties, modules, functions })
+        let (headroom, peers) = Default::default();
+        Ok(Self { context: context as usize, primary_id, headroom, peers, properties, modules, functions })
     }
 
     fn detach(&self, ordinal: c_int) -> Result<()> {
@@ -178,6 +183,10 @@ impl Cuda {
 impl Driver for Cuda {
     fn properties(&self) -> &Properties {
         &self.properties
+    }
+
+    fn as_peer(&self) -> Peer {
+        Peer { machine: 0, context: self.context }
     }
 
     fn enter(&self) -> Result<()> {
@@ -261,6 +270,24 @@ impl Driver for Cuda {
 
     fn copy(&self, stream: StreamHandle, to: Address, from: Address, bytes: usize) -> Result<()> {
         self.with_headroom(|| call!(cuMemcpyAsync(to, from, bytes, stream.0 as _)))
+    }
+
+    fn copy_to_peer(
+        &self,
+        stream: StreamHandle,
+        (peer, to): (Peer, Address),
+        from: Address,
+        bytes: usize,
+    ) -> Result<()> {
+        let mut peers = self.peers.lock();
+        if !peers.contains(&peer.context) {
+            peers.push(peer.context);
+            // Where this is refused, the driver passes the bytes through the host's memory by itself.
+            let _ = call!(cuCtxEnablePeerAccess(peer.context as _, 0));
+        }
+        drop(peers);
+        let (target, source) = (peer.context as sys::CUcontext, self.context as sys::CUcontext);
+        self.with_headroom(|| call!(cuMemcpyPeerAsync(to, target, from, source, bytes, stream.0 as _)))
     }
 
     fn zero(&self, stream: StreamHandle, address: Address, bytes: usize) -> Result<()> {

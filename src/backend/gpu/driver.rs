@@ -29,10 +29,27 @@ pub struct GpuFacts {
 }
 
 pub struct Properties {
-    pub is_emulated: bool,
+    /// `None` for the emulator.
+    pub ordinal: Option<u32>,
+    pub gpus_in_machine: usize,
+    pub bytes: usize,
     pub multiprocessors: usize,
     /// FP64 runs at half the rate of FP32, not at a sixteenth or less.
     pub has_fast_fp64: bool,
+}
+
+impl Properties {
+    pub fn is_emulated(&self) -> bool {
+        self.ordinal.is_none()
+    }
+}
+
+/// A device as the driver of another knows it.
+#[derive(Clone, Copy)]
+pub struct Peer {
+    /// Devices with the same number can copy to each other, and wait for each other's events.
+    pub machine: usize,
+    pub context: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,9 +66,10 @@ pub struct PageLocked {
     pub address: Address,
 }
 
-/// Everything but `properties` is called between `enter` and `leave`. Commands on a stream return at once.
+/// Everything but `properties` and `as_peer` is called between `enter` and `leave`. Commands on a stream return at once.
 pub trait Driver: Send + Sync {
     fn properties(&self) -> &Properties;
+    fn as_peer(&self) -> Peer;
 
     /// Makes this the calling thread's device until `leave`, which restores the program's own.
     fn enter(&self) -> Result<()>;
@@ -67,6 +85,7 @@ pub trait Driver: Send + Sync {
 
     fn launch(&self, stream: StreamHandle, launch: Launch, params: &[u8]) -> Result<()>;
     fn copy(&self, stream: StreamHandle, to: Address, from: Address, bytes: usize) -> Result<()>;
+    fn copy_to_peer(&self, stream: StreamHandle, to: (Peer, Address), from: Address, bytes: usize) -> Result<()>;
     fn zero(&self, stream: StreamHandle, address: Address, bytes: usize) -> Result<()>;
 
     fn record(&self, event: Event, stream: StreamHandle) -> Result<()>;

@@ -82,7 +82,7 @@ impl Tables {
 
     /// The emulator has no `latency`, so small sizes take every method there.
     fn time(&self, picoseconds_per_word: f64, latency: f64) -> u64 {
-        let latency = if self.device.properties().is_emulated { 0.0 } else { latency };
+        let latency = if self.device.properties().is_emulated() { 0.0 } else { latency };
         (picoseconds_per_word * self.chain.degree() as f64 / 1000.0 + latency) as u64
     }
 }

@@ -104,7 +104,7 @@ fn at_each_fault_of(
     loses_device: bool,
     check: impl Fn(&Program, Result<bool>),
 ) {
-    crate::exec::route::IGNORES_COSTS.set(true);
+    crate::exec::cost::IGNORES_COSTS.set(true);
     for recipe in [
         (Scheme::Bfv, Form::Coefficient, true, ARITHMETIC),
         (Scheme::Ckks, Form::Ntt, false, ARITHMETIC),
@@ -242,7 +242,7 @@ fn shared_switches(rig: &Rig) -> Result<Vec<u64>> {
 
 #[test]
 fn the_cpu_takes_over_key_switches_that_were_merged_for_a_device() {
-    crate::exec::route::IGNORES_COSTS.set(true);
+    crate::exec::cost::IGNORES_COSTS.set(true);
     let chain = chain(Scheme::Ckks, Form::Ntt, 10, &[40, 55, 50]);
     let expected = shared_switches(&Rig::on_cpu(&chain));
     for after in 0.. {

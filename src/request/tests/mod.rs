@@ -3,6 +3,7 @@
 
 mod faults;
 mod pressure;
+mod several;
 mod steps;
 
 use std::cell::UnsafeCell;
@@ -151,7 +152,7 @@ impl Rig {
         let policy = Policy { backend: BackendChoice::Emulated, ..Policy::default() };
         Self {
             context: Context::new(chain.clone(), true).into(),
-            setup: Setup { policy, device: DeviceState::Ready(device) },
+            setup: Setup { policy, device: DeviceState::Ready(vec![device].leak()) },
         }
     }
 

@@ -150,7 +150,7 @@ impl Content {
     pub(in super::super) fn read_into(self: &Arc<Self>, words: &mut [u64]) -> Result<()> {
         let mut state = self.state.lock();
         match (&state.host, state.readable()) {
-            (None, Some(array)) => array.download(words).map(|()| state.expander = None),
+            (None, Some(_)) => state.download(words).map(|()| state.expander = None),
             _ => state.on_host(self).map(|own| bulk::copy(words, own)),
         }
     }

@@ -42,6 +42,17 @@ impl Content {
         }
     }
 
+    pub fn whereabouts(&self, devices: impl Iterator<Item = &'static Device>) -> Whereabouts {
+        let state = self.state.lock();
+        let holders = devices.enumerate().map(|(place, device)| u32::from(state.replica_on(device).is_some()) << place);
+        Whereabouts {
+            words: state.host.as_ref().map(|words| words.len()).or(state.readable().map(DeviceArray::len)).unwrap_or(0),
+            holders: holders.sum(),
+            is_on_host: state.host.is_some(),
+            missed_uploads: state.missed_uploads,
+        }
+    }
+
     pub fn note_missed_upload(&self) {
         let mut state = self.state.lock();
         state.missed_uploads = state.missed_uploads.saturating_add(1);
@@ -164,12 +175,20 @@ impl Content {
         is_worthwhile && self.on_device(device).is_ok()
     }
 
-    /// The words of a finished content, which are uploaded unless they are on `device` already.
+    /// The words of a finished content, which come from another device or from the host unless `device` has them.
     pub fn on_device(self: &Arc<Self>, device: &'static Device) -> Result<DeviceArray> {
         let mut state = self.state.lock();
         if let Some(array) = state.replica_on(device) {
             self.last_use.note();
             return Ok(array.clone());
+        }
+        match state.usable().map(|other| other.copy_to(device)) {
+            Some(Ok(Some(array))) => {
+                state.keep_on_device(self, array.clone());
+                return Ok(array);
+            }
+            Some(Err(error @ Error::OutOfDeviceMemory { .. })) => return Err(error),
+            _ => {}
         }
         let words = state.on_host(self)?.clone();
         let upload = || device.upload_if(&words, |_, _| true);

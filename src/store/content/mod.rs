@@ -96,7 +96,8 @@ struct State {
     refused_bytes: Option<usize>,
     /// The program has written the words through a pointer, so their first upload counts as coherence traffic.
     is_from_pointer: bool,
-    /// How often a program has used the words on the CPU for no other reason than that they were there.
+    /// How often a program has used the words on the CPU, or on another device than its own, for no other reason than
+    /// that they were there.
     missed_uploads: u8,
 }
 
@@ -131,6 +132,16 @@ pub struct Traffic {
     /// The words that are only on the host, and those that are only on a device.
     pub words_to_upload: usize,
     pub words_to_download: usize,
+    pub missed_uploads: u8,
+}
+
+/// Where a finished content's words are.
+#[derive(Clone, Copy)]
+pub struct Whereabouts {
+    pub words: usize,
+    /// A bit for each of the devices that were asked about.
+    pub holders: u32,
+    pub is_on_host: bool,
     pub missed_uploads: u8,
 }
 
@@ -194,6 +205,15 @@ impl State {
         self.usable().or(self.devices.first().map(|(array, _)| array))
     }
 
+    /// From the first device that can supply the words, since one may have failed unnoticed. There is a replica.
+    fn download(&self, words: &mut [u64]) -> Result<()> {
+        let first = self.readable().expect("the caller has found a replica");
+        let mut others = self.devices.iter().filter(|(other, _)| other.device() != first.device());
+        first
+            .download(words)
+            .or_else(|error| others.any(|(other, _)| other.download(words).is_ok()).then_some(()).ok_or(error))
+    }
+
     fn keep_on_device(&mut self, content: &Arc<Content>, array: DeviceArray) {
         self.devices.retain(|(other, _)| !std::ptr::eq(other.device(), array.device()));
         self.devices.push((array, Registration::new(content)));
@@ -243,7 +263,7 @@ impl State {
     fn on_host(&mut self, content: &Arc<Content>) -> Result<&SharedWords> {
         if let (None, Some(array)) = (&self.host, self.readable()) {
             let mut words = self.place(content, array.len())?;
-            array.download(&mut words)?;
+            self.download(&mut words)?;
             self.keep_on_host(content, words);
             self.expander = None;
         }
@@ -349,7 +369,9 @@ impl Resident for Content {
         let Some(len) = state.replica_on(device).filter(|array| !array.is_shared()).map(DeviceArray::len) else {
             return Ok(0);
         };
-        state.spill(&self)?;
+        if !state.devices.iter().any(|(other, _)| other.device() != device && other.device().is_usable()) {
+            state.spill(&self)?;
+        }
         state.devices.retain(|(array, _)| !std::ptr::eq(array.device(), device));
         Ok(8 * len)
     }

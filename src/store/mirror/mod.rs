@@ -237,6 +237,10 @@ impl Mirror {
         self.lock().links.content.as_ref().filter(|_| is_steady).map(|content| content.derived(device))
     }
 
+    pub fn is_on(&self, device: &Device) -> bool {
+        self.lock().links.content.as_ref().is_some_and(|content| content.replica_on(device).is_some())
+    }
+
     /// Whether the array's value is a call that is still on a tape.
     pub fn is_pending(&self) -> bool {
         self.is_stale() && self.lock().peek().is_some()

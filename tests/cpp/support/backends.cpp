@@ -14,6 +14,12 @@ std::vector<Configuration> device_backends() {
     return {{"emulated", "emulated", {}}, {"cuda", "cuda", {}}};
 }
 
+std::vector<Configuration> several_devices() {
+    return {{"two_emulated", "emulated", {{"SEALJET_DEVICE", "0,0"}}},
+            {"four_emulated", "emulated", {{"SEALJET_DEVICE", "0,0,0,0"}}},
+            {"two_cuda", "cuda", {{"SEALJET_DEVICE", "0,0"}}}};
+}
+
 std::vector<Configuration> every_route() {
     auto all = every_backend();
     all.push_back(automatic());

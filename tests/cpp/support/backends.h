@@ -28,7 +28,9 @@ inline std::ostream &operator<<(std::ostream &stream, const Configuration &confi
 /// Each backend with its default settings.
 std::vector<Configuration> every_backend();
 std::vector<Configuration> device_backends();
-/// Those, and `auto` with the emulator as its GPU, for tests that hold wherever each call runs.
+/// Two and four emulated devices, and the GPU named twice.
+std::vector<Configuration> several_devices();
+/// Each backend, and `auto` with the emulator as its GPU, for tests that hold wherever each call runs.
 std::vector<Configuration> every_route();
 Configuration automatic();
 /// Each way in which a backend can do its arithmetic.

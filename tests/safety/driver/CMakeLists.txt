@@ -31,6 +31,7 @@ add_driver_group(working working "DeviceMemory.*:WorkingDriver.*:WrongBackend.*"
 add_driver_group(behind_a_stub "stub:${CMAKE_CURRENT_BINARY_DIR}/working" "WorkingDriver.IsListedWithItsGpu")
 add_driver_group(lost working "LostDevice.*")
 add_driver_group(starved working "StarvedDriver.*:BusyGpu.*")
+add_driver_group(several working "SeveralGpus.*")
 add_driver_group(slow working "SlowDriver.*")
 add_driver_group(only_copy working "OnlyCopy.*")
 add_driver_group(soak working "DriverSoak.*")

@@ -379,6 +379,29 @@ TEST_F(WorkingDriver, IsLeftAloneByAShortProgram) {
     EXPECT_EQ(run_child({}).output, "used cpu\n");
 }
 
+TEST(SeveralGpus, AreAllUsedAndShownOrElseTheMissingOneIsNamed) {
+    mock().gpus = 3;
+    const ScopedSetting backend("SEALJET_BACKEND", "cuda");
+    expect_mentions(exception_from([] { sealjet::configure("SEALJET_DEVICE", "0,3"); }),
+                    "there is no GPU number 3 among 3", "correct SEALJET_DEVICE");
+    const ScopedSetting all("SEALJET_DEVICE", "all");
+    expect_mentions(diagnosis(), "GPU 2: Mock", "because GPUs 0, 1, 2 work");
+    expect_mentions(sealjet::statistics_json(), R"("name": "0")", R"("name": "2")");
+
+    // Two threads have different GPUs, so one of their results has to move for the sum.
+    Negation negation;
+    std::array<Ciphertext, 2> results;
+    const auto compute = [&](Ciphertext *result) {
+        negation.rig.evaluator.negate(negation.rig.ciphertext(negation.rig.top()), *result);
+        sealjet::synchronize();
+    };
+    compute(results.data());
+    std::async(std::launch::async, compute, &results[1]).get();
+    negation.rig.evaluator.add_inplace(results[0], results[1]);
+    sealjet::synchronize();
+    EXPECT_EQ(mock().peer_copies, 1U);
+}
+
 using LostDevice = OnTheMock;
 
 TEST_F(LostDevice, FailsLoudlyWhereItHadTheOnlyCopy) {

@@ -136,7 +136,7 @@ Status cuGetErrorName(Status status, const char **text) { return describe(status
 Status cuGetErrorString(Status status, const char **text) { return describe(status, text); }
 Status cuDriverGetVersion(int *version) { *version = mock_cuda()->version; return mock_cuda()->version_status; }
 Status cuInit(unsigned) { return mock_cuda()->init_status == Status::success ? initialize() : mock_cuda()->init_status; }
-Status cuDeviceGetCount(int *count) { return give(count, 1); }
+Status cuDeviceGetCount(int *count) { return give(count, mock_cuda()->gpus); }
 Status cuDeviceGet(int *device, int ordinal) { return give(device, ordinal); }
 Status cuDeviceGetName(char *name, int, int) { std::memcpy(name, "Mock", 5); return Status::success; }
 Status cuDeviceTotalMem_v2(std::size_t *bytes, int) { return give(bytes, mock_cuda()->card_bytes); }
@@ -153,6 +153,8 @@ Status cuModuleGetFunction(void **function, void *module, const char *) { return
 Status cuFuncGetAttribute(int *value, int, void *) { return give(value, 90); }
 Status cuStreamCreate(void **stream, unsigned) { return new_handle(stream); }
 Status cuEventCreate(void **event, unsigned) { return new_handle(event); }
+Status cuCtxEnablePeerAccess(void *, unsigned) { return Status::invalid_value; }
+Status cuMemcpyPeerAsync(void *to, void *, const void *from, void *, std::size_t bytes, void *) { mock_cuda()->peer_copies++; std::memcpy(to, from, bytes); return no_work(); }
 Status cuStreamWaitEvent(void *, void *, unsigned) { return no_work(); }
 Status cuStreamSynchronize(void *) { return wait(); }
 Status cuStreamQuery(void *) { return no_work(); }

@@ -26,6 +26,7 @@ struct MockCuda {
     int version = 13000;
     /// The compute capability, as in 90 for 9.0.
     int architecture = 90;
+    int gpus = 1;
     Status version_status = Status::success;
     Status init_status = Status::success;
     Status module_status = Status::success;
@@ -49,6 +50,7 @@ struct MockCuda {
     /// Streams, events, modules and blocks of page-locked memory.
     std::size_t handles = 0;
     int retained_contexts = 0;
+    std::size_t peer_copies = 0;
 };
 
 extern "C" MockCuda *mock_cuda();

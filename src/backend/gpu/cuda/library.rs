@@ -20,7 +20,8 @@ const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString
     cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 \
     cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
     cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
-    cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2 cuCtxGetId cuCtxCreate_v3 cuCtxDestroy_v2";
+    cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2 cuCtxGetId cuCtxCreate_v3 cuCtxDestroy_v2 \
+    cuCtxEnablePeerAccess cuMemcpyPeerAsync";
 
 /// Another process has the GPU to itself, or the MPS server has no room for this one yet.
 const BUSY: [CUresult; 4] = [
@@ -49,7 +50,7 @@ macro_rules! signatures {
         }
     )*};
 }
-signatures!((A), (A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E));
+signatures!((A), (A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E), (A, B, C, D, E, F));
 
 /// Calls a driver function, and gives its [`Status`].
 macro_rules! status {

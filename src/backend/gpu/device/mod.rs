@@ -6,6 +6,8 @@
 
 mod allowance;
 mod idle;
+mod load;
+mod peers;
 mod pending_words;
 mod pool;
 mod report;
@@ -20,6 +22,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use self::load::Load;
 pub use self::pending_words::{MOST_PENDING_WORDS, PendingWords};
 use self::pool::Pool;
 pub use self::pool::{Buffer, SharedBlock};
@@ -43,6 +46,7 @@ pub struct Device {
     wide_staging: Mutex<Staging>,
     idle_word_blocks: Mutex<Vec<pending_words::Block>>,
     pool: Pool,
+    load: Load,
     memory_cap: AtomicUsize,
     is_closed: AtomicBool,
     is_distrusted: AtomicBool,
@@ -68,6 +72,7 @@ impl Device {
             wide_staging: Mutex::new(Staging::wide()),
             idle_word_blocks: Mutex::default(),
             pool: Pool::default(),
+            load: Load::new(),
             memory_cap: AtomicUsize::new(usize::MAX),
             is_closed: AtomicBool::new(false),
             is_distrusted: AtomicBool::new(false),
@@ -81,6 +86,10 @@ impl Device {
 
     pub fn properties(&self) -> &Properties {
         self.driver.properties()
+    }
+
+    pub fn load(&self) -> &Load {
+        &self.load
     }
 
     pub fn memory_cap(&self) -> usize {
@@ -105,8 +114,12 @@ impl Device {
         self.is_distrusted.store(true, Ordering::Release);
     }
 
+    pub fn is_distrusted(&self) -> bool {
+        self.is_distrusted.load(Ordering::Acquire)
+    }
+
     pub fn is_usable(&self) -> bool {
-        !self.is_closed() && !self.is_distrusted.load(Ordering::Acquire)
+        !self.is_closed() && !self.is_distrusted()
     }
 
     /// Waits for all that any thread has queued.

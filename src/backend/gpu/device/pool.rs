@@ -187,6 +187,11 @@ impl Device {
         self.memory_cap().min(self.pool.full_at.load(Ordering::Relaxed).wrapping_sub(1))
     }
 
+    /// As [`Self::room`], but before a card has been found full this is its size.
+    pub fn capacity(&self) -> usize {
+        self.room().min(self.properties().bytes)
+    }
+
     /// Gives the oldest idle blocks back until `wanted` bytes are freed or none is left. Returns the bytes freed.
     fn free_idle(&self, wanted: usize) -> Result<usize> {
         let mut freed = 0;

@@ -10,8 +10,8 @@ use crate::error::Result;
 pub struct Stream {
     pub number: usize,
     pub handle: StreamHandle,
-    /// Recorded in another stream whenever this one has to wait for that.
-    event: Event,
+    /// Recorded in another stream whenever this one has to wait for that, and in this one for another device to wait for.
+    pub(super) event: Event,
     /// Work stamped before this time is known to be finished.
     finished: AtomicU64,
     /// For each other stream, the time before which its work precedes all that this one is given from now on.

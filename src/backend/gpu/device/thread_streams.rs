@@ -68,6 +68,7 @@ impl ThreadStreams {
 
     /// The address of a buffer, for commands that this thread queues from now on. They will run after its writes.
     pub fn address(&self, buffer: &Buffer) -> Result<Address> {
+        assert!(buffer.device == self.device, "a device reads only its own memory");
         if buffer.users.load(Ordering::Relaxed) & self.stream.bit() == 0 {
             self.device.order_after(self.stream, buffer.writer, buffer.written.load(Ordering::Acquire))?;
             buffer.users.fetch_or(self.stream.bit(), Ordering::Relaxed);

@@ -10,10 +10,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 
 use self::block::RUBBISH;
-use super::driver::{Address, Driver, Event, Launch, PageLocked, Properties, StreamHandle};
+use super::driver::{Address, Driver, Event, Launch, PageLocked, Peer, Properties, StreamHandle};
 use crate::error::{Error, Result};
 use crate::system::memory;
 
@@ -60,7 +61,8 @@ pub struct Fault {
 
 pub struct Emulator {
     properties: Properties,
-    state: Mutex<State>,
+    /// Peers share it, so that a stream of one can wait for a stream of another.
+    state: Arc<Mutex<State>>,
     fault: Arc<Mutex<Option<Fault>>>,
     /// Its faults are for want of memory, and strike only the calls that can need some.
     starves: bool,
@@ -68,8 +70,17 @@ pub struct Emulator {
 
 impl Default for Emulator {
     fn default() -> Self {
-        let properties = Properties { is_emulated: true, multiprocessors: 4, has_fast_fp64: true };
-        Self { properties, state: Mutex::default(), fault: Arc::default(), starves: false }
+        static SHARED: Lazy<Arc<Mutex<State>>> = Lazy::new(Arc::default);
+        let properties = Properties {
+            ordinal: None,
+            gpus_in_machine: 0,
+            bytes: usize::MAX,
+            multiprocessors: 4,
+            has_fast_fp64: true,
+        };
+        // Unit tests run side by side, and have no business with each other's devices.
+        let state = if cfg!(test) { Arc::default() } else { Arc::clone(&SHARED) };
+        Self { properties, state, fault: Arc::default(), starves: false }
     }
 }
 
@@ -156,6 +167,10 @@ impl Driver for Emulator {
         &self.properties
     }
 
+    fn as_peer(&self) -> Peer {
+        Peer { machine: Arc::as_ptr(&self.state).addr(), context: 0 }
+    }
+
     fn enter(&self) -> Result<()> {
         Ok(())
     }
@@ -204,6 +219,10 @@ impl Driver for Emulator {
 
     fn copy(&self, stream: StreamHandle, to: Address, from: Address, bytes: usize) -> Result<()> {
         self.state("copy")?.push(stream, Command::Copy { to, from, bytes })
+    }
+
+    fn copy_to_peer(&self, stream: StreamHandle, (_, to): (Peer, Address), from: Address, bytes: usize) -> Result<()> {
+        self.copy(stream, to, from, bytes)
     }
 
     fn zero(&self, stream: StreamHandle, address: Address, bytes: usize) -> Result<()> {

@@ -26,7 +26,7 @@ fn on_each(check: impl Fn(&Session, &CpuBackend, &Chain)) {
             chain(Scheme::Bgv, Form::Coefficient, 10, &[36, 59], 2),
             chain(Scheme::Bfv, Form::Coefficient, 12, &[60], 1 << 33),
         ];
-        if !device.properties().is_emulated {
+        if !device.properties().is_emulated() {
             chains.extend([rejecting_chain(17), chain(Scheme::Bgv, Form::Ntt, 15, &[55; 16], 786_433)]);
             chains.push(chain(Scheme::Bfv, Form::Coefficient, 13, &[43, 43, 44, 44, 44], 1_032_193));
         }

@@ -1,9 +1,11 @@
 //! The settings, and their spellings in the environment.
 
-use std::fmt;
+mod devices;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+pub use self::devices::{DeviceChoice, DeviceList, MOST_DEVICES};
 use crate::backend::cpu::Simd;
 use crate::error::{Error, Result};
 
@@ -43,31 +45,6 @@ pub enum Pointers {
     Transient,
 }
 
-/// The GPU of `auto` and `cuda`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DeviceChoice {
-    Cuda {
-        ordinal: u32,
-    },
-    /// Lets tests run `auto`, and its choice between backends, on a machine without a GPU.
-    Emulated,
-}
-
-impl Default for DeviceChoice {
-    fn default() -> Self {
-        Self::Cuda { ordinal: 0 }
-    }
-}
-
-impl fmt::Display for DeviceChoice {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cuda { ordinal } => write!(out, "{ordinal}"),
-            Self::Emulated => write!(out, "emulated"),
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Report {
     #[default]
@@ -84,7 +61,7 @@ pub struct Policy {
     pub floating: Option<bool>,
     pub simd: Option<Simd>,
     pub threads: Option<NonZeroUsize>,
-    pub device: DeviceChoice,
+    pub devices: DeviceList,
     pub device_memory: Option<usize>,
     pub pointers: Pointers,
     /// No call relies on a shadow, so even an input that was built to cancel a result throws at its call.
@@ -105,11 +82,6 @@ impl Policy {
     /// For SEAL's helpers, which may run before any context has refused a level that this processor lacks.
     pub fn usable_simd(&self) -> Simd {
         self.simd.filter(|simd| simd.is_supported()).unwrap_or_else(Simd::best)
-    }
-
-    /// The device on which this policy's backend computes, if it uses one.
-    pub fn chosen_device(&self) -> DeviceChoice {
-        if self.backend == BackendChoice::Emulated { DeviceChoice::Emulated } else { self.device }
     }
 }
 
@@ -200,12 +172,9 @@ impl Text<'_> {
         }
     }
 
-    fn device(&self) -> Result<DeviceChoice> {
-        let parse = |text: &str| match text.parse() {
-            Ok(ordinal) => Some(DeviceChoice::Cuda { ordinal }),
-            Err(_) => text.eq_ignore_ascii_case("emulated").then_some(DeviceChoice::Emulated),
-        };
-        self.unless_auto(parse, "a GPU's number, from 0").map(Option::unwrap_or_default)
+    fn devices(&self) -> Result<DeviceList> {
+        let expected = format!("a GPU's number from 0, a list of up to {MOST_DEVICES} such as 0,1, or all");
+        self.unless_auto(DeviceList::parse, &expected).map(Option::unwrap_or_default)
     }
 }
 
@@ -241,7 +210,7 @@ impl Settings {
                 let parse = |text: &str| text.parse().ok().filter(|&count| count <= 1024);
                 policy.threads = text.unless_auto(parse, "auto or a count from 1 to 1024")?.and_then(NonZeroUsize::new);
             }
-            "SEALJET_DEVICE" => policy.device = text.device()?,
+            "SEALJET_DEVICE" => policy.devices = text.devices()?,
             "SEALJET_DEVICE_MEMORY" => {
                 policy.device_memory = text.unless_auto(parse_bytes, "auto or a size such as 512M or 8GiB")?;
             }
@@ -274,7 +243,7 @@ impl Settings {
             "SEALJET_FP64" => policy.floating.map_or("auto", |is_on| if is_on { "on" } else { "off" }).into(),
             "SEALJET_SIMD" => spell(SIMD, policy.simd).into(),
             "SEALJET_THREADS" => or_auto(policy.threads.map(NonZeroUsize::get)),
-            "SEALJET_DEVICE" => policy.device.to_string(),
+            "SEALJET_DEVICE" => policy.devices.to_string(),
             "SEALJET_DEVICE_MEMORY" => or_auto(policy.device_memory),
             "SEALJET_HOST_CACHE" => or_auto(self.host_cache),
             "SEALJET_POINTERS" => spell(POINTERS, policy.pointers).into(),
@@ -314,6 +283,10 @@ mod tests {
         assert_eq!(round_trip("SEALJET_VERIFY", "yes").unwrap(), "1");
         assert_eq!(round_trip("SEALJET_ENCODING", "Portable").unwrap(), "portable");
         assert_eq!(round_trip("SEALJET_DEVICE", "Emulated").unwrap(), "emulated");
+        assert_eq!(round_trip("SEALJET_DEVICE", "ALL").unwrap(), "all");
+        for list in ["0,1,1", "0, 1, 1,", "0 1 1"] {
+            assert_eq!(round_trip("SEALJET_DEVICE", list).unwrap(), "0,1,1");
+        }
         assert_eq!(round_trip("SEALJET_DEVICE_MEMORY", "8").unwrap(), "8");
         assert_eq!(round_trip("SEALJET_HOST_CACHE", "1 KiB").unwrap(), "1024");
         assert!(["0", "Off", "no"].iter().all(|none| round_trip("SEALJET_HOST_CACHE", none).unwrap() == "0"));
@@ -337,6 +310,9 @@ mod tests {
         assert_eq!(message, "sealjet: SEALJET_BACKEND cannot be \"gpu\"; use one of: auto, cuda, cpu, emulated, off");
         for size in ["0", "-1G", "G", "8X", "8i", "8 G B", "1e3", "99999999999T", "1.2.3M"] {
             assert!(round_trip("SEALJET_DEVICE_MEMORY", size).is_err(), "{size}");
+        }
+        for list in [",", "0,all", "0,-1", "0;1", &"0,".repeat(MOST_DEVICES + 1)] {
+            assert!(round_trip("SEALJET_DEVICE", list).is_err(), "{list}");
         }
         assert!(round_trip("SEALJET_THREADS", "1025").is_err());
         assert!(round_trip("SEALJET_STATS", "stats.txt").is_err());
