@@ -34,7 +34,7 @@ impl<Array: HostMut> Request<'_, Array> {
         let interpolate = |words: &mut [u64]| cpu.interpolate(1, layout.root, words);
         store::write_on_host(target, result, false, policy.pointers, |words| {
             cpu.place_batch(layout, values, words);
-            if recorder.is_some() { Ok(()) } else { interpolate(words) }
+            if recorder.is_some() { Ok(()) } else { route::on_cpu(request.setup, || interpolate(words)) }
         })?;
         target.mirror().set_secret(false);
         let Some(recorder) = recorder else { return Ok(Outcome::Host) };

@@ -91,10 +91,11 @@ impl<W: Work> Call<'_, '_, W> {
         let words_on = |device: &Device| {
             self.operands().filter(|(array, _)| array.mirror().is_on(device)).map(|(array, _)| array.len()).sum()
         };
-        let home = route::choose(setup, slot_of_this_thread(), || self.estimate(on_device_alone));
-        let placed =
-            |home| if setup.devices().len() > 1 { spread::for_call(setup.devices(), home, words_on) } else { home };
-        if let Some(device) = home.map(placed)
+        let station = route::choose(setup, slot_of_this_thread(), || self.estimate(on_device_alone));
+        let placed = |station| {
+            if setup.devices().len() > 1 { spread::for_call(setup.devices(), station, words_on) } else { station }
+        };
+        if let Some(device) = station.map(placed)
             && let Some(outcome) = surviving(setup, device, self.on_device_with_room(device))?
         {
             return Ok(outcome);

@@ -24,7 +24,6 @@ use crate::system::tenancy::slot_of_this_thread;
 /// The jobs whose latest attempt has failed. The values that they have claimed keep them alive.
 static FAILED: Mutex<Vec<Weak<Job>>> = Mutex::new(Vec::new());
 
-#[derive(Default)]
 pub struct Job(Mutex<State>);
 
 /// What a flush hands over.
@@ -61,18 +60,16 @@ struct Unfinished {
     _pledge: Charge,
 }
 
-impl Default for State {
-    fn default() -> Self {
-        Self::Concluded(Outcome::Cpu)
-    }
-}
-
 impl Job {
-    /// Comes before any other thread can reach the job.
-    pub fn load(&self, Parts { program, frame, setup, outputs, awaited, previous, peak_bytes, pledge }: Parts) {
+    /// `claim` makes the job the producer of its results. Another thread may find one of those at once, and then waits.
+    pub fn new(claim: impl FnOnce(&Arc<Self>) -> Parts) -> Arc<Self> {
+        let job = Arc::new(Self(Mutex::new(State::Concluded(Outcome::Cpu))));
+        let mut state = job.0.lock();
+        let Parts { program, frame, setup, outputs, awaited, previous, peak_bytes, pledge } = claim(&job);
         let (run, slot) = (Run::new(program, frame, setup, peak_bytes), slot_of_this_thread());
-        *self.0.lock() =
-            State::Unfinished(Box::new(Unfinished { run, outputs, awaited, previous, slot, _pledge: pledge }));
+        *state = State::Unfinished(Box::new(Unfinished { run, outputs, awaited, previous, slot, _pledge: pledge }));
+        drop(state);
+        job
     }
 
     /// Returns once all results are stored, with where the last step ran. `root` is what the caller is waiting for.
@@ -181,4 +178,30 @@ impl Audit for Job {
 pub fn retry_failed() -> Result<()> {
     let failed = std::mem::take(&mut *FAILED.lock());
     failed.iter().filter_map(Weak::upgrade).map(|job| job.conclude()).fold(Ok(()), Result::and)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    use super::*;
+    use crate::ir::Graph;
+    use crate::store::budget;
+
+    /// A claimed result can be found at once, as the transform of a factor that threads share.
+    #[test]
+    fn a_thread_that_needs_a_job_while_it_is_being_made_waits_for_it() {
+        let is_made = &AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            Job::new(|job| {
+                let job = Arc::clone(job);
+                scope.spawn(move || assert!(job.run(None).is_ok() && is_made.load(SeqCst)));
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                is_made.store(true, SeqCst);
+                let (program, setup) = (Arc::new(Program::new(Graph::default(), &[])), Setup::default().intern());
+                let ((frame, outputs, awaited), pledge) = (Default::default(), budget::PLEDGED.nothing());
+                Parts { program, frame, setup, outputs, awaited, previous: None, peak_bytes: 0, pledge }
+            });
+        });
+    }
 }

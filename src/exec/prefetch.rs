@@ -27,7 +27,7 @@ pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterat
         state => runtime::retry_gpu(state),
     };
     let DeviceState::Ready(devices) = state else { return Ok(()) };
-    let device = spread::for_new_words(devices, spread::home(devices, slot_of_this_thread));
+    let device = spread::for_new_words(devices, spread::station(devices, slot_of_this_thread));
     let bounds = context.bounds(limbs.map_or(Moduli::Plain, Moduli::Level));
     let mut lasting = arrays.inspect(|&array| decryptions::recognise(array)).filter(|array| {
         device.is_usable() && !array.mirror().is_held(setup.policy.pointers) && !array.mirror().is_secret()

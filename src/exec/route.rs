@@ -38,7 +38,7 @@ pub fn named_device(setup: &Setup) -> Option<&'static Device> {
 fn named_device_of(setup: &Setup, slot: impl FnOnce() -> usize) -> Option<&'static Device> {
     match (setup.policy.backend, runtime::retry_gpu(setup.device)) {
         (BackendChoice::Cuda | BackendChoice::Emulated, DeviceState::Ready(devices)) => {
-            Some(spread::home(devices, slot)).filter(|device| !device.is_closed())
+            Some(spread::station(devices, slot)).filter(|device| !device.is_closed())
         }
         _ => None,
     }
@@ -48,7 +48,7 @@ fn named_device_of(setup: &Setup, slot: impl FnOnce() -> usize) -> Option<&'stat
 #[inline]
 pub fn expected_device(setup: &Setup) -> Option<&'static Device> {
     match (setup.policy.backend, setup.device) {
-        (BackendChoice::Auto, DeviceState::Ready(devices)) => Some(spread::home(devices, slot_of_this_thread))
+        (BackendChoice::Auto, DeviceState::Ready(devices)) => Some(spread::station(devices, slot_of_this_thread))
             .filter(|device| device.is_usable() && WAS_ON_DEVICE[slot_of_this_thread()].0.load(Ordering::Relaxed)),
         _ => named_device(setup),
     }
@@ -92,7 +92,9 @@ pub fn choose(setup: &Setup, slot: usize, estimate: impl FnOnce() -> Estimate) -
     let estimate = Some(estimate()).filter(|estimate| estimate.favours_device(setup))?;
     let is_due = SPENT_ON_CPU.load(Ordering::Relaxed) + STEPS_TO_COME * estimate.longest_step >= GPU_START;
     match state {
-        DeviceState::Ready(devices) => return Some(spread::home(devices, || slot)).filter(|device| device.is_usable()),
+        DeviceState::Ready(devices) => {
+            return Some(spread::station(devices, || slot)).filter(|device| device.is_usable());
+        }
         DeviceState::NotStarted if is_due && MAY_START_GPU.get() => runtime::start::in_background(),
         // This is the helpers' part. `on_cpu` measures the calling thread's.
         _ => _ = SPENT_ON_CPU.fetch_add(estimate.cost - estimate.time_on_cpu(setup), Ordering::Relaxed),

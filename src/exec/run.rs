@@ -11,7 +11,7 @@ use super::{compaction, cpu, device, route, spread};
 use crate::backend::gpu::{self, Device};
 use crate::compile::{Program, Schedule, Step, SwitchKind, Target, batches_for_device, bind_weights, followers};
 use crate::error::{Error, Result};
-use crate::ir::{Id, Leading, Moduli, Op};
+use crate::ir::{Flags, Id, Leading, Moduli, Op};
 use crate::runtime::Setup;
 use crate::stats::{Outcome, STATS, Shortcut};
 use crate::store::{Demand, Value, budget};
@@ -110,7 +110,7 @@ impl Run {
                 self.frame.values[step.result].get_or_insert_with(|| Value::temporary(bounds));
             }
             match device.filter(|_| self.setup.devices().len() > 1) {
-                Some(home) => self.run_spread(&steps, home, root)?,
+                Some(station) => self.run_spread(&steps, station, root)?,
                 None => self.run_wave(steps, &mut device, root)?,
             }
             if needed.is_none() {
@@ -126,9 +126,9 @@ impl Run {
         Ok(())
     }
 
-    fn run_spread(&mut self, steps: &[&Step], home: &'static Device, root: Root) -> Result<()> {
+    fn run_spread(&mut self, steps: &[&Step], station: &'static Device, root: Root) -> Result<()> {
         let values = self.is_stored.len();
-        let rounds = spread::place(steps, (&self.program.graph, &mut self.frame), self.setup.devices(), home);
+        let rounds = spread::place(steps, (&self.program.graph, &mut self.frame), self.setup.devices(), station);
         self.is_stored.resize(self.frame.values.len(), false);
         let outcome = rounds.iter().flatten().try_for_each(|(device, steps)| {
             let mut route = Some(*device).filter(|device| device.is_usable() || !route::may_use_device(self.setup));
@@ -162,7 +162,7 @@ impl Run {
             let fits_kernels = gpu::supports(&self.frame.contexts[batch[0].context].chain, batch[0].source.shape.limbs);
             for (step, words) in batch.iter().zip(if fits_kernels { route::on_cpu(self.setup, run) } else { run() }?) {
                 self.frame.content(step.result).store_on_host(words);
-                self.note_stored(step, Outcome::Cpu);
+                self.note_stored(step, None);
             }
         }
         Ok(())
@@ -201,7 +201,7 @@ impl Run {
             }
             report.iter().for_each(|words| content.learn(|known| known.with_words(Leading::of(words.iter().copied()))));
             content.store_on_device(array);
-            self.note_stored(step, outcome_on(Some(device)));
+            self.note_stored(step, Some(device));
         }
         if !parts.is_empty() {
             compaction::note(compaction::Batch::new(device, &self.frame.contexts[batch[0].context], parts), policy);
@@ -209,9 +209,19 @@ impl Run {
         Ok(true)
     }
 
-    fn note_stored(&mut self, step: &Step, outcome: Outcome) {
+    fn note_stored(&mut self, step: &Step, device: Option<&Device>) {
+        let (graph, outcome) = (&self.program.graph, outcome_on(device));
         (self.is_stored[step.result], self.outcome) = (true, outcome);
-        let graph = &self.program.graph;
+        // A value in doubt has a verdict of its own to wait for.
+        if step.op.is_some_and(|op| op.is_forward_transform())
+            && let Some(source) = step.source.as_array().filter(|&id| graph.is_input(id))
+            && !graph.has(step.result, Flags::DOUBTED)
+        {
+            let shape = step.result_shape();
+            let size = (shape.polys, shape.words(self.frame.contexts[step.context].chain.degree()));
+            let is_kept = self.frame.content(source).offer_transform(self.frame.content(step.result), size, device);
+            STATS.count_shortcut(Shortcut::KeptTransform, is_kept.into());
+        }
         if graph
             .signatures
             .iter()

@@ -1,7 +1,7 @@
 //! Which of several devices takes each step.
 //!
-//! Each thread has a *home* among them, where its work starts. A step goes elsewhere if its operands are there, if it
-//! would be done sooner even after they have moved, or if it brings new words and its home is filling up.
+//! Each thread has a *station* among them, where its work starts. A step goes elsewhere if its operands are there, if it
+//! would be done sooner even after they have moved, or if it brings new words and its station is filling up.
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -26,24 +26,25 @@ const STRIPE: f64 = 1.0 / 32.0;
 /// What does not fit is going to evict something, which then has to come back.
 const EVICTION_FACTOR: u64 = 4;
 
-/// For each slot, the address of its home's entry in a list of devices. So with another list, all are dealt out anew.
-static HOMES: [OwnLine<AtomicUsize>; SLOTS] = [const { OwnLine(AtomicUsize::new(0)) }; _];
+/// For each slot, the address of its station's entry in a list of devices. So with another list, all are dealt out anew.
+static STATIONS: [OwnLine<AtomicUsize>; SLOTS] = [const { OwnLine(AtomicUsize::new(0)) }; _];
 
-/// The home of the thread with this `slot`. It is usable unless no device is.
+/// The station of the thread with this `slot`. It is usable unless no device is.
 #[inline]
-pub fn home(devices: &'static [&'static Device], slot: impl FnOnce() -> usize) -> &'static Device {
-    if let [device] = devices { device } else { home_among_several(devices, slot()) }
+pub fn station(devices: &'static [&'static Device], slot: impl FnOnce() -> usize) -> &'static Device {
+    if let [device] = devices { device } else { station_among_several(devices, slot()) }
 }
 
-fn home_among_several(devices: &'static [&'static Device], slot: usize) -> &'static Device {
+fn station_among_several(devices: &'static [&'static Device], slot: usize) -> &'static Device {
     static DEALING: Mutex<()> = Mutex::new(());
     let address = |entry: &&Device| std::ptr::from_ref(entry).addr();
     let usable = || devices.iter().filter(|device| device.is_usable());
-    let known = usable().find(|&entry| address(entry) == HOMES[slot].0.load(Relaxed));
+    let known = usable().find(|&entry| address(entry) == STATIONS[slot].0.load(Relaxed));
     let emptiest = || {
         let _turn = DEALING.lock();
-        let tenants = |&entry: &&&Device| HOMES.iter().filter(|home| home.0.load(Relaxed) == address(entry)).count();
-        usable().min_by_key(tenants).inspect(|&entry| HOMES[slot].0.store(address(entry), Relaxed))
+        let tenants =
+            |&entry: &&&Device| STATIONS.iter().filter(|station| station.0.load(Relaxed) == address(entry)).count();
+        usable().min_by_key(tenants).inspect(|&entry| STATIONS[slot].0.store(address(entry), Relaxed))
     };
     known.or_else(emptiest).unwrap_or(&devices[0])
 }
@@ -70,13 +71,13 @@ struct Sites {
 }
 
 impl Sites {
-    fn new(devices: &[&'static Device], home: &'static Device) -> Self {
+    fn new(devices: &[&'static Device], station: &'static Device) -> Self {
         let site = |&device: &&'static Device| {
             let (backlog, bytes, capacity) = (device.load().backlog(), device.bytes_in_use(), device.capacity());
             Site { device, backlog, queued: 0, bytes, capacity }
         };
-        let all = Vec::from_iter(devices.iter().filter(|&&device| device == home || device.is_usable()).map(site));
-        Self { latest: all.iter().position(|site| site.device == home).unwrap_or(0), all }
+        let all = Vec::from_iter(devices.iter().filter(|&&device| device == station || device.is_usable()).map(site));
+        Self { latest: all.iter().position(|site| site.device == station).unwrap_or(0), all }
     }
 
     fn emptiest(&self) -> usize {
@@ -103,20 +104,20 @@ fn holds(holders: u32, site: usize) -> bool {
 }
 
 /// Where words go that no device has yet.
-pub fn for_new_words(devices: &[&'static Device], home: &'static Device) -> &'static Device {
-    let sites = Sites::new(devices, home);
+pub fn for_new_words(devices: &[&'static Device], station: &'static Device) -> &'static Device {
+    let sites = Sites::new(devices, station);
     sites.all[sites.unless_crowded(sites.latest)].device
 }
 
 /// Where a call goes that runs at once. `words_on` tells how many of its operands' words a device has.
 pub fn for_call(
     devices: &[&'static Device],
-    home: &'static Device,
+    station: &'static Device,
     words_on: impl Fn(&Device) -> usize,
 ) -> &'static Device {
     let holders = devices.iter().filter(|device| device.is_usable()).map(|&device| (words_on(device), device));
-    let best = holders.filter(|&(words, _)| words > 0).max_by_key(|&(words, device)| (words, device == home));
-    best.map_or_else(|| for_new_words(devices, home), |(_, device)| device)
+    let best = holders.filter(|&(words, _)| words > 0).max_by_key(|&(words, device)| (words, device == station));
+    best.map_or_else(|| for_new_words(devices, station), |(_, device)| device)
 }
 
 /// Steps that are independent of each other, by their device.
@@ -128,9 +129,9 @@ pub fn place<'a>(
     steps: &[&'a Step],
     (graph, frame): (&Graph, &mut Frame),
     devices: &[&'static Device],
-    home: &'static Device,
+    station: &'static Device,
 ) -> [Round<'a>; 2] {
-    let sites = Sites::new(devices, home);
+    let sites = Sites::new(devices, station);
     let mut operands = HashMap::<Id, Operand>::default();
     for id in steps.iter().flat_map(|step| step.reads()) {
         let find = || frame.content(id).whereabouts(sites.all.iter().map(|site| site.device));

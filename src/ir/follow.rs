@@ -44,9 +44,7 @@ pub fn follow<'a>(
         }
         // The limbs that are dropped may have held the only words that are not zero.
         Op::KeepLimbs { .. } => new(operand(0).words, operand(0).transformed, false),
-        Op::Transform { form: Form::Ntt } | Op::TransformPlain { .. } => {
-            Witness { words: operand(0).transformed, transformed: unknown, ..*operand(0) }
-        }
+        Op::Transform { form: Form::Ntt } | Op::TransformPlain { .. } => operand(0).of_transform(polys),
         Op::Transform { form: Form::Coefficient } => {
             Witness { words: unknown, transformed: operand(0).words, ..*operand(0) }
         }

@@ -180,6 +180,10 @@ impl Op {
         matches!(self, Self::Relinearize | Self::ApplyGalois { .. })
     }
 
+    pub fn is_forward_transform(&self) -> bool {
+        matches!(self, Self::Transform { form: Form::Ntt } | Self::TransformPlain { .. })
+    }
+
     /// Whether each word of the result is a sum of products of the operands' words at the same place.
     pub fn is_pointwise(&self) -> bool {
         matches!(

@@ -131,6 +131,12 @@ impl Witness {
         Self { words: Leading::unknown(polys), transformed: Leading::unknown(polys), ..Self::default() }
     }
 
+    /// That of the value's forward transform, which has `polys` polynomials.
+    #[inline]
+    pub fn of_transform(&self, polys: usize) -> Self {
+        Self { words: self.transformed, transformed: Leading::unknown(polys), ..*self }
+    }
+
     /// With these leading words, which may show that the value is opaque.
     #[inline]
     pub fn with(self, words: Leading, transformed: Leading) -> Self {

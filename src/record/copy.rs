@@ -25,9 +25,12 @@ pub fn copy(source: &impl Host, target: &mut impl HostMut, pointers: Pointers) -
 
 /// Whether recorded calls may read a held array by way of a snapshot.
 pub fn takes_snapshot(array: &impl Host) -> bool {
-    // No copy may outlive what the program wipes, and near a limit on memory there may be no room for one.
-    let (mirror, may_be_copied) = (array.mirror(), !array.is_wiped() && !memory::was_tight());
-    may_be_copied && !mirror.is_secret() && mirror.is_worth_a_snapshot(array.len())
+    may_be_copied(array) && !array.mirror().is_secret() && array.mirror().is_worth_a_snapshot(array.len())
+}
+
+/// No copy may outlive what the program wipes, and near a limit on memory there may be no room for one.
+pub fn may_be_copied(array: &impl Host) -> bool {
+    !array.is_wiped() && !memory::was_tight()
 }
 
 /// Returns false if the words have to be copied. `value` gives the source's value, unless the tape has that.

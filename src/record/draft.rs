@@ -107,6 +107,7 @@ pub fn transform_of(tape: &mut Writer, context: &Arc<Context>, source: NodeId, o
             tape.keep(node)
         }
         None => {
+            tape[source].value.as_ref().inspect(|value| value.note_missed_transform());
             let draft = Draft::new(op, (shape, Form::Coefficient), [source, NONE]);
             let witness = draft.witness(tape, context);
             draft.add(tape, context, None, &witness)

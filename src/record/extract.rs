@@ -8,7 +8,6 @@ use super::tape::{NodeId, Tape};
 use crate::compile::{self, Program};
 use crate::exec::{Frame, Job, Parts};
 use crate::ir::{Data, Flags, Graph, Id, NONE, Op, PackedNode};
-use crate::math::chain::Form;
 use crate::runtime::gate;
 use crate::store::{Content, Doubt, Value};
 
@@ -212,20 +211,20 @@ impl Tape {
         self.excess_bytes = 0;
         let peak_before = if scope == Scope::Whole { measured_peak } else { self.peak_bytes() };
         let Subgraph { mut graph, mut frame, origins, awaited, .. } = self.subgraph(roots, scope);
-        let (program, job) = (compile::cached(&mut graph, &frame.chains()), Arc::<Job>::default());
-
+        let program = compile::cached(&mut graph, &frame.chains());
         frame.values.resize_with(origins.len(), || None);
-        let outputs = self.claim(&program, &job, &origins, &mut frame);
-        for (value, &origin) in frame.values.iter_mut().zip(&origins) {
-            if std::mem::take(&mut self[origin].mark) != 0 {
-                *value = self[origin].value.as_ref().map(|value| value.hold());
+        Some(Job::new(|job| {
+            let outputs = self.claim(&program, job, &origins, &mut frame);
+            for (value, &origin) in frame.values.iter_mut().zip(&origins) {
+                if std::mem::take(&mut self[origin].mark) != 0 {
+                    *value = self[origin].value.as_ref().map(|value| value.hold());
+                }
             }
-        }
-        let peak_bytes = if scope == Scope::Whole { peak_before } else { peak_before - self.peak_bytes() };
-        let previous = if scope == Scope::Constant { None } else { self.latest_job.replace(Arc::clone(&job)) };
-        let (previous, pledge) = (previous.filter(|job| !job.is_concluded()), self.pledge.split_off(peak_bytes));
-        job.load(Parts { program, frame, setup, outputs, awaited, previous, peak_bytes, pledge });
-        Some(job)
+            let peak_bytes = if scope == Scope::Whole { peak_before } else { peak_before - self.peak_bytes() };
+            let previous = if scope == Scope::Constant { None } else { self.latest_job.replace(Arc::clone(job)) };
+            let (previous, pledge) = (previous.filter(|job| !job.is_concluded()), self.pledge.split_off(peak_bytes));
+            Parts { program, frame, setup, outputs, awaited, previous, peak_bytes, pledge }
+        }))
     }
 
     /// Replaces each call that `program` stores, and that anything else still needs, with a value in flight.
@@ -250,8 +249,7 @@ impl Tape {
             if let Data::Residues(residues) = frame.data(id) {
                 value.note_constant(Arc::clone(residues));
             }
-            let is_forward = matches!(kind.signature.op, Op::Transform { form: Form::Ntt } | Op::TransformPlain { .. });
-            if is_forward && self.transform_of(self[origin].operands[0]) == Some(origin) {
+            if kind.signature.op.is_forward_transform() && self.transform_of(self[origin].operands[0]) == Some(origin) {
                 self[self[origin].operands[0]].value.as_ref().inspect(|source| source.set_transform(&value));
             }
             outputs.push((id, Arc::downgrade(&value)));

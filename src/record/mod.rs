@@ -15,6 +15,6 @@ mod registers;
 mod tape;
 mod writer;
 
-pub use self::copy::{copy, takes_snapshot};
+pub use self::copy::{copy, may_be_copied, takes_snapshot};
 pub use self::flush::{finish_all, flush_own};
 pub use self::recorder::{Recorder, follows_added_plaintext, is_preparing_table};

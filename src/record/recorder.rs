@@ -212,8 +212,9 @@ impl<'a> Recorder<'a> {
     fn admit(&self, array: &impl Host, moduli: Moduli, is_key: bool) -> Result<Option<Operand>> {
         let bounds = self.context.bounds(moduli);
         if array.mirror().is_held(self.setup.policy.pointers) {
-            // For the CPU, copying a plaintext again costs no more than comparing it.
-            let keeps = route::may_use_device(self.setup) || array.len() > bounds.poly_len();
+            // For the CPU, copying a plaintext again costs no more than comparing it. A target is used only this once.
+            let keeps =
+                array.mirror().is_tracked() && (route::may_use_device(self.setup) || array.len() > bounds.poly_len());
             return store::held_operand(array, bounds, keeps);
         }
         let is_sure = (is_key || self.setup.policy.backend != BackendChoice::Auto) && route::has_one_device(self.setup);

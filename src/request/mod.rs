@@ -72,7 +72,10 @@ impl<'a, Array: HostMut> Request<'a, Array> {
         let (chain, pointers, target) = (&self.context.chain, self.setup.policy.pointers, self.target.as_deref()?);
         // A program may zero a plaintext in a wiping pool at any time, and no pending value may then have its words.
         let is_wiped_plain = |array: &Array| array.is_wiped() && self.has_length_of_plaintext(array);
-        let is_bound = |array: &Array| array.mirror().is_secret() || array.mirror().is_held(pointers);
+        // A held target that is about to move loses its pointers, and its old words are copied like any that lose their room.
+        let is_bound = |array: &Array| {
+            array.mirror().is_secret() || (array.mirror().is_held(pointers) && !record::may_be_copied(array))
+        };
         let cannot_wait = instruction.holds_secret()
             || self.inputs.iter().any(|input| input.mirror().is_secret() || is_wiped_plain(input))
             || (is_bound(target) && op.target_moduli(self.shape, self.inputs.len()).is_some())
@@ -125,11 +128,16 @@ impl<'a, Array: HostMut> Request<'a, Array> {
 
     /// Whether the plaintext is a monomial decides the result's bits, so the host has to look at its words.
     fn multiply_by_coefficients(self, general: Op) -> Result<Outcome> {
-        let plain = &self.inputs[0];
-        if !store::is_within_on_host(plain, self.context.bounds(Moduli::Plain), self.setup.policy.pointers)? {
+        let (plain, bounds, pointers) =
+            (&self.inputs[0], self.context.bounds(Moduli::Plain), self.setup.policy.pointers);
+        let monomial = |words: &[u64]| as_monomial(&self.context.chain, self.shape.limbs, words);
+        if store::is_known_as_general(plain, (bounds, pointers), |words| monomial(words).is_some()) {
+            return self.run_in(Form::Coefficient, general.into());
+        }
+        if !store::is_within_on_host(plain, bounds, pointers)? {
             return Ok(Outcome::UnreducedCoefficients);
         }
-        match as_monomial(&self.context.chain, self.shape.limbs, plain.words()) {
+        match monomial(plain.words()) {
             Some((coefficient, exponent)) => {
                 let product = Instruction { op: Op::MultiplyMonomial, data: Data::Monomial { coefficient, exponent } };
                 let request = Self { inputs: &[], ..self };

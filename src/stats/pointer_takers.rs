@@ -66,4 +66,6 @@ fn taker(stack: &Backtrace) -> Option<String> {
         .skip_while(|name| !name.starts_with("sealjet::detail::"))
         .find(|name| !LIBRARIES.iter().any(|namespace| name.starts_with(namespace)))
         .filter(|name| name != "<unknown>")
+        // A lambda's name has all the parameters of the function around it.
+        .and_then(|name| name.replace("(anonymous namespace)::", "").split('(').next().map(String::from))
 }

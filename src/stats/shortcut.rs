@@ -15,6 +15,8 @@ pub enum Shortcut {
     SharedInverse,
     /// A forward transform that was still at hand served another product.
     SharedTransform,
+    /// A factor in coefficient form kept its transform for later flushes.
+    KeptTransform,
     /// A BFV product took the extended form of a factor from another product of its batch.
     SharedFactor,
     /// A product in coefficient form ran as one step with its transforms.

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include <future>
+#include <numeric>
 
 namespace tests {
 namespace {
@@ -177,6 +178,48 @@ void write_under_a_filter_that_kills() {
 
 TEST_P(HeldOnDevice, EveryWriteIsNoticedWithoutTheKernelsHelp) {
     EXPECT_PASSES_IN_A_FRESH_PROCESS(write_under_a_filter_that_kills());
+}
+
+TEST_P(Held, FactorsKeepTheirTransformsUntilTheyAreWritten) {
+    Rig rig(parameters(scheme_type::bfv));
+    const Call layer = CALL({
+        std::uint64_t *const words = s.plain.data();
+        Plaintext other = s.plain;
+        for (std::uint64_t request = 0; request < 12; request++) {
+            rig.evaluator.multiply_plain(s.a, s.plain, s.out);
+            Ciphertext term;
+            rig.evaluator.multiply_plain(s.b, other, term);
+            rig.evaluator.add_inplace(s.out, term);
+            term.release();
+            s.see(saved(s.out));
+            if (request == 5) {
+                words[600] = request;
+            } else if (request == 9) {
+                // SEAL multiplies by a monomial in another way.
+                std::fill_n(words, s.plain.coeff_count(), 0);
+                words[600] = rig.context.first_context_data()->parms().plain_modulus().value() - 1;
+            }
+        }
+    });
+    expect_same_as_stock(rig, fixtures::unexposed(make_state(rig, rig.top())), {layer}, Start::on_host);
+    EXPECT_GE(count_of("kept_transform"), GetParam().backend == "cpu" ? 2U : 4U);
+    EXPECT_GE(count_of("shared_transform"), 14U);
+}
+
+TEST_P(HeldOnDevice, PlaintextsThatWereWrittenByHandAreTransformedTogether) {
+    Rig rig(parameters(scheme_type::bfv));
+    const Call lifts = CALL({
+        std::vector<Plaintext> digits(20, Plaintext(1024));
+        for (Plaintext &digit : digits) {
+            std::iota(digit.data(), digit.data() + 1024, &digit - digits.data());
+            rig.evaluator.transform_to_ntt_inplace(digit, rig.top());
+        }
+        for (const Plaintext &digit : digits) {
+            s.see(saved(digit));
+        }
+    });
+    expect_same_as_stock(rig, {}, {lifts}, Start::on_host);
+    EXPECT_EQ(count_of("batched_step"), 20U);
 }
 
 TEST_P(Held, AWordThatIsNoLongerReducedGoesToSeal) {

@@ -80,7 +80,7 @@ stage_smoke() {
 }
 
 stage_differential() {
-    for variant in cuda cuda_performance cuda_memory cuda_integer secrets_cuda; do
+    for variant in cuda cuda_performance cuda_memory cuda_integer secrets_cuda two_cuda; do
         job "differential-$variant" tests sealjet_tests "*/$variant"
     done
 }
@@ -147,6 +147,8 @@ stage_short() {
     job short env SEALJET_BACKEND=cuda "$kit/short_programs" --family=device --count=20000 --jobs=2 --expect=device_calls
     job short-capped env SEALJET_BACKEND=cuda "$kit/short_programs" --family=capped --count=2048 --jobs=2 \
         --expect=device_calls,evicted_bytes
+    job short-spread env SEALJET_BACKEND=cuda SEALJET_DEVICE=0,0 "$kit/short_programs" --family=capped --count=2048 \
+        --jobs=2 --expect=bytes_between_devices
 }
 
 stage_benchmark() {

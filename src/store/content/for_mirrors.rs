@@ -83,6 +83,16 @@ impl Content {
         self.state.lock().is_from_pointer = true;
     }
 
+    /// `None` if the words are not known to be within `bounds`, or if the question is new and `look` cannot answer it.
+    pub(in super::super) fn is_monomial(
+        &self,
+        bounds: &Arc<Bounds>,
+        look: impl FnOnce() -> Option<bool>,
+    ) -> Option<bool> {
+        let known = Some(self.state.lock()).filter(|state| state.is_within(bounds))?.is_monomial;
+        known.or_else(|| look().inspect(|&answer| self.state.lock().is_monomial = Some(answer)))
+    }
+
     /// For a snapshot, what is known of its array's pages.
     pub(in super::super) fn watch(&self) -> Watch {
         self.state.lock().cached.as_ref().map_or(Watch::Ended, |cached| cached.watch)

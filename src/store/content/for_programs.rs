@@ -67,14 +67,6 @@ impl Content {
         state.witness = more(state.witness);
     }
 
-    pub fn transform(&self) -> Option<Arc<Self>> {
-        self.state.lock().transform.upgrade()
-    }
-
-    pub fn set_transform(&self, transform: &Arc<Self>) {
-        self.state.lock().transform = Arc::downgrade(transform);
-    }
-
     /// The holder of the content's derived form on `device`, or for `None` on the host.
     pub fn derived(&self, device: Option<&Device>) -> Arc<Holder> {
         let (memory, holders) = (device.map_or(0, Device::id), &mut self.state.lock().derived);

@@ -3,6 +3,7 @@
 mod for_mirrors;
 mod for_programs;
 mod seed;
+mod transform;
 mod value;
 
 use std::ops::Deref;
@@ -80,8 +81,9 @@ struct State {
     seed: Option<Arc<Seed>>,
     /// While this is there, the host's words lack that polynomial.
     expander: Option<Arc<CpuBackend>>,
-    /// The content that is this one in NTT form, while something needs it.
-    transform: Weak<Content>,
+    transform: transform::Link,
+    /// For a plaintext modulo t, once that has been asked.
+    is_monomial: Option<bool>,
     /// By the id of their device, or zero for the host.
     derived: Vec<(usize, Arc<Holder>)>,
     witness: Witness,

@@ -457,6 +457,22 @@ pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Point
     is_within(array, bounds, pointers)
 }
 
+/// Whether a plaintext is known to be within `bounds`, and no monomial. `is_monomial` is asked once for each value.
+pub fn is_known_as_general(
+    array: &dyn Host,
+    (bounds, pointers): (&Arc<Bounds>, Pointers),
+    is_monomial: impl FnOnce(&[u64]) -> bool,
+) -> bool {
+    let (mirror, locked) = (array.mirror(), array.mirror().lock());
+    let content = locked.links.content.clone().filter(|_| mirror.has(SNAPSHOT) || !mirror.is_held(pointers));
+    let is_stale = mirror.is_stale();
+    let snapshot = content.as_ref().filter(|_| mirror.has(SNAPSHOT)).map(Content::hold);
+    drop(locked);
+    let look = || (!is_stale).then(|| is_monomial(array.words()));
+    snapshot.is_none_or(|snapshot| snapshot::is_unchanged(array, &snapshot))
+        && content.and_then(|content| content.is_monomial(bounds, look)) == Some(false)
+}
+
 /// Whether all words are within `bounds`. They are not fetched if that is known already.
 pub fn is_within(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Pointers) -> Result<bool> {
     if array.mirror().is_held(pointers) {

@@ -53,7 +53,7 @@ pub fn snapshot(array: &dyn Host, bounds: Option<&Arc<Bounds>>, keeps: bool) -> 
     Ok(value)
 }
 
-fn is_unchanged(array: &dyn Host, snapshot: &Value) -> bool {
+pub(super) fn is_unchanged(array: &dyn Host, snapshot: &Value) -> bool {
     let (words, mut watch) = (array.words(), snapshot.watch());
     let Some(copy) = snapshot.on_host().ok().filter(|copy| copy.len() == words.len()) else { return false };
     let are_same = |first: usize, end: usize| {
