@@ -57,7 +57,7 @@ impl Drop for ExitWatch {
             cpu::helpers::dismiss_and_wait();
             wait_for_background();
         } else if threads::is_main() {
-            super::start::wait();
+            super::start::end_with_main();
         }
     }
 }

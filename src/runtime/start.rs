@@ -15,6 +15,8 @@ const MOST_WAIT: Duration = Duration::from_secs(10);
 
 /// The threads that have been given a start, and have not finished it.
 static STARTERS: AtomicUsize = AtomicUsize::new(0);
+/// The main thread has ended or is in `exit`, and waits for no start that begins later.
+static HAS_MAIN_ENDED: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 /// Returns whether this call has begun the start.
@@ -35,7 +37,7 @@ pub fn in_background() {
     };
     if begin() {
         STARTERS.fetch_add(1, SeqCst);
-        if helpers::are_dismissed() || !threads::spawn("sealjet-start", work) {
+        if helpers::are_dismissed() || HAS_MAIN_ENDED.load(SeqCst) || !threads::spawn("sealjet-start", work) {
             STARTERS.fetch_sub(1, SeqCst);
             finish();
         }
@@ -66,15 +68,20 @@ pub fn finish() {
     }
 }
 
-/// Waits for a start that is under way. The driver must not be halfway when its own exit handlers run.
-pub fn wait() {
+/// The main thread is ending. The driver must not be halfway when its own exit handlers run.
+pub fn end_with_main() {
+    HAS_MAIN_ENDED.store(true, SeqCst);
+    wait();
+}
+
+fn wait() {
     let since = Instant::now();
     while STARTERS.load(SeqCst) > 0 && since.elapsed() < MOST_WAIT {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
 
-/// As [`wait`], and no start follows.
+/// Waits for a start that is under way, and lets no thread of ours begin another.
 pub fn forbid() {
     IS_EXITING.store(true, SeqCst);
     wait();

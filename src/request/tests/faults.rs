@@ -255,6 +255,6 @@ fn the_cpu_takes_over_key_switches_that_were_merged_for_a_device() {
             break;
         }
     }
-    let shortcuts = STATS.read(Policy::default()).shortcuts;
+    let shortcuts = STATS.read(Policy::default(), Vec::new()).shortcuts;
     assert!(["summed_remainder", "merged_division"].iter().all(|name| shortcuts.contains_key(*name)), "{shortcuts:?}");
 }

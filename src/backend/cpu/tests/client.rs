@@ -8,10 +8,10 @@ use num_integer::Integer;
 use super::oracle::{self, Conversion, build, convert, mul, reader, residue};
 use super::random::{GENERATORS, Stream, rejecting_chain, seed};
 use super::{Backends, Inputs, LEVELS, PATTERNS, Pattern, ckks, splitting, with_plain};
-use crate::backend::Shape;
 use crate::backend::client::{Client, Decoding, Encryption, KeyEntry, Noise, SwitchedKey, SymmetricForm};
 use crate::backend::cpu::scratch::{OwnSpares, spares_are_blank};
 use crate::backend::cpu::{BatchLayout, BatchSlots, BatchValues};
+use crate::backend::{Backend, Shape};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::primes::ntt_primes;
 
