@@ -30,6 +30,8 @@ stage-fork: setup
 	SEAL_DIR="$(fork)" SEALJET_SEAL_OPTIONS="$(SEALJET_SEAL_OPTIONS) $(unity_seal)" \
 	$(PYTHON) scripts/install.py --stage $(call tree,$(fork))/prefix --no-default-features --features "seal emulator"
 
+# Nor do their variants or the placing of steps, so one emulated device with the default arithmetic is enough here.
+test-fork: CTEST_ARGS ?= --exclude-regex 'emulated_|devices'
 test-fork: stage-fork
 	$(call test_tree,$(fork),-DSEALY_FORK=ON)
 

@@ -22,7 +22,7 @@ pub struct Message {
     /// The scaled mean, which is the encoding's constant coefficient, and a scaled linear function that is zero for a
     /// constant. Both are zero if the encoding may be.
     sketch: [f64; 2],
-    /// No coefficient's magnitude reaches this. It is infinite if the encoding may be zero.
+    /// No coefficient's magnitude reaches this. It is zero if the encoding may be.
     bound: f64,
     /// The values were decoded from a CKKS decryption, so their encoding is that decryption again.
     pub is_secret: bool,
@@ -36,14 +36,14 @@ impl Message {
         let is_large = scale * magnitude > degree as f64 * (degree as f64).sqrt() / 2.0;
         let kept_bits = u64::from(is_large).wrapping_neg();
         let sketch = sketch(values, degree / 2).map(|part| f64::from_bits((scale * part).to_bits() & kept_bits));
-        let bound = std::hint::select_unpredictable(is_large, 3.0 * scale * magnitude / degree as f64, f64::INFINITY);
+        let bound = f64::from_bits((3.0 * scale * magnitude / degree as f64).to_bits() & kept_bits);
         Self { parts: memory::collect(parts.iter().copied()), is_complex, scale, sketch, bound, is_secret }
     }
 
     /// Whether some coefficient is sure not to be zero modulo the product of the `primes`.
     pub fn is_surely_nonzero<'a>(&self, primes: impl Iterator<Item = &'a Modulus>) -> bool {
         let modulus = primes.map(|prime| prime.value() as f64).product::<f64>();
-        !is_zero(u64::from(self.bound < modulus))
+        !is_zero(self.bound.to_bits() & u64::from(self.bound < modulus).wrapping_neg())
     }
 
     /// Whether one set of launches can encode both.

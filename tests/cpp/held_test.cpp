@@ -112,7 +112,8 @@ struct WellUsed {
     }
 
     std::uint64_t *middle_page() const {
-        return words + 4096 - reinterpret_cast<std::uintptr_t>(words + 4096) % page / sizeof *words;
+        const std::size_t into_page = reinterpret_cast<std::uintptr_t>(words + 4096) % page / 8;
+        return words + 4096 - into_page;
     }
 
     const std::size_t page = static_cast<std::size_t>(getpagesize());

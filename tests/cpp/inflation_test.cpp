@@ -1,4 +1,5 @@
 // A compressed object is inflated as it is read. Whoever reads it, SEAL or the program, notices no difference.
+#include "fixtures/scoped_setting.h"
 #include "support/differential.h"
 #include "support/saved_files.h"
 

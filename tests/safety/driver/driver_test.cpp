@@ -306,10 +306,11 @@ bool square_a_large_ciphertext() {
 void compute_while_the_driver_starts() {
     static std::promise<void> has_begun;
     static std::promise<void> may_finish;
+    // This changes a setting, which would wait for the start.
+    Negation negation(32768);
     mock().on_init = [] { has_begun.set_value(), may_finish.get_future().wait(); };
     EXPECT_TRUE(square_a_large_ciphertext());
     has_begun.get_future().wait();
-    Negation negation(32768);
     Ciphertext result;
     negation.rig.evaluator.negate(negation.operand, result);
     EXPECT_TRUE(saved(result) == negation.expected);
