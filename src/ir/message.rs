@@ -34,7 +34,8 @@ impl Message {
         let (parts, is_complex) = (values.parts(), matches!(values, SlotValues::Complex(_)));
         // By Parseval's identity, some coefficient then exceeds a half.
         let is_large = scale * magnitude > degree as f64 * (degree as f64).sqrt() / 2.0;
-        let kept_bits = u64::from(is_large).wrapping_neg();
+        // The compiler would otherwise turn the mask back into a branch.
+        let kept_bits = std::hint::black_box(u64::from(is_large).wrapping_neg());
         let sketch = sketch(values, degree / 2).map(|part| f64::from_bits((scale * part).to_bits() & kept_bits));
         let bound = f64::from_bits((3.0 * scale * magnitude / degree as f64).to_bits() & kept_bits);
         Self { parts: memory::collect(parts.iter().copied()), is_complex, scale, sketch, bound, is_secret }
