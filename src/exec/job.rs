@@ -19,7 +19,6 @@ use crate::stats::Outcome;
 use crate::store::budget::Charge;
 use crate::store::{Audit, Content, Demand, Producer};
 use crate::system::memory;
-use crate::system::tenancy::slot_of_this_thread;
 
 /// The jobs whose latest attempt has failed. The values that they have claimed keep them alive.
 static FAILED: Mutex<Vec<Weak<Job>>> = Mutex::new(Vec::new());
@@ -55,18 +54,18 @@ struct Unfinished {
     outputs: Vec<(Id, Weak<Content>)>,
     awaited: Vec<Id>,
     previous: Option<Arc<Job>>,
-    /// The slot of the thread that made the job, whose later calls are expected to run where the job does.
+    /// The slot of the thread that recorded the calls, whose later ones are expected to run where the job does.
     slot: usize,
     _pledge: Charge,
 }
 
 impl Job {
     /// `claim` makes the job the producer of its results. Another thread may find one of those at once, and then waits.
-    pub fn new(claim: impl FnOnce(&Arc<Self>) -> Parts) -> Arc<Self> {
+    pub fn new(slot: usize, claim: impl FnOnce(&Arc<Self>) -> Parts) -> Arc<Self> {
         let job = Arc::new(Self(Mutex::new(State::Concluded(Outcome::Cpu))));
         let mut state = job.0.lock();
         let Parts { program, frame, setup, outputs, awaited, previous, peak_bytes, pledge } = claim(&job);
-        let (run, slot) = (Run::new(program, frame, setup, peak_bytes), slot_of_this_thread());
+        let run = Run::new(program, frame, setup, peak_bytes);
         *state = State::Unfinished(Box::new(Unfinished { run, outputs, awaited, previous, slot, _pledge: pledge }));
         drop(state);
         job
@@ -193,7 +192,7 @@ mod tests {
     fn a_thread_that_needs_a_job_while_it_is_being_made_waits_for_it() {
         let is_made = &AtomicBool::new(false);
         std::thread::scope(|scope| {
-            Job::new(|job| {
+            Job::new(0, |job| {
                 let job = Arc::clone(job);
                 scope.spawn(move || assert!(job.run(None).is_ok() && is_made.load(SeqCst)));
                 std::thread::sleep(std::time::Duration::from_millis(50));

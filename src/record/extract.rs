@@ -213,7 +213,7 @@ impl Tape {
         let Subgraph { mut graph, mut frame, origins, awaited, .. } = self.subgraph(roots, scope);
         let program = compile::cached(&mut graph, &frame.chains());
         frame.values.resize_with(origins.len(), || None);
-        Some(Job::new(|job| {
+        Some(Job::new(self.slot, |job| {
             let outputs = self.claim(&program, job, &origins, &mut frame);
             for (value, &origin) in frame.values.iter_mut().zip(&origins) {
                 if std::mem::take(&mut self[origin].mark) != 0 {

@@ -33,6 +33,8 @@ static TAPES: [OwnLine<Mutex<Tape>>; SLOTS] = [const { OwnLine(Mutex::new(Tape::
 pub type NodeId = u32;
 
 pub struct Tape {
+    /// That of the thread whose calls these are, whichever thread flushes them.
+    pub slot: usize,
     nodes: Vec<Node>,
     free_nodes: Vec<NodeId>,
     pub kinds: Slab<Kind>,
@@ -108,7 +110,9 @@ pub struct Extra {
 }
 
 pub fn lock(slot: usize) -> MutexGuard<'static, Tape> {
-    TAPES[slot].0.lock()
+    let mut tape = TAPES[slot].0.lock();
+    tape.slot = slot;
+    tape
 }
 
 impl Kind {
@@ -136,6 +140,7 @@ impl IndexMut<NodeId> for Tape {
 impl Tape {
     const fn new() -> Self {
         Self {
+            slot: 0,
             nodes: Vec::new(),
             free_nodes: Vec::new(),
             kinds: Slab::new(),

@@ -16,7 +16,6 @@ use crate::system::tenancy::slot_of_this_thread;
 /// though a flush may turn the node's call into a stored value.
 pub struct Writer {
     tape: MutexGuard<'static, Tape>,
-    slot: usize,
     pins: SmallVec<[NodeId; 8]>,
 }
 
@@ -35,8 +34,7 @@ pub struct Assignment {
 impl Writer {
     #[inline]
     pub fn new() -> Self {
-        let slot = slot_of_this_thread();
-        Self { tape: tape::lock(slot), slot, pins: SmallVec::new() }
+        Self { tape: tape::lock(slot_of_this_thread()), pins: SmallVec::new() }
     }
 
     /// For work that locks a mirror or runs a job, which the holder of a tape's lock must not.

@@ -167,6 +167,17 @@ TEST_P(Devices, SixteenClientsSpreadEvenlyAndTheirKeyIsOnEach) {
     }
 }
 
+TEST_P(Devices, AThreadsCallsRunAtItsStationWhoeverNeedsThem) {
+    Rig rig({scheme_type::ckks, 1024, {50, 50, 50}});
+    const Ciphertext first = fixtures::unexposed(rig.ciphertext(rig.top()));
+    const Ciphertext second = fixtures::unexposed(rig.ciphertext(rig.top()));
+    std::array<Ciphertext, 2> results;
+    rig.evaluator.negate(first, results[0]);
+    std::async(std::launch::async, [&] { rig.evaluator.negate(second, results[1]); }).get();
+    const std::vector<std::uint64_t> steps = of_each_device("steps");
+    EXPECT_EQ(std::count(steps.begin(), steps.end(), 1U), 2);
+}
+
 TEST_P(Devices, ABatchTakesAFurtherOneOnlyIfItIsLong) {
     Rig rig({scheme_type::bfv, 8192, {50, 50, 50, 50}});
     std::vector<Ciphertext> values(24);

@@ -4,10 +4,11 @@
 
 kit := build/gpu-kit
 
-# The programs repeat the library, which xz's long window takes out again.
+# The programs repeat the library, which xz's long window takes out again. The test of the advice needs symbols.
 gpu-kit: build-tests build-tools build-safety build-bench build-examples build-upstream build-guest build-changed-tree
 	rm -rf $(kit) && mkdir -p $(kit)/upstream $(kit)/guest
-	install -s -t $(kit) build/tests/sealjet_tests build/tests/bin/short_programs \
+	strip --strip-debug -o $(kit)/sealjet_tests build/tests/sealjet_tests
+	install -s -t $(kit) build/tests/bin/short_programs \
 		build/safety/safety_tests build/tools/plan_test \
 		build/tools/cli/sealjet build/bench/sealjet-bench build/bench/tests/bench_tests \
 		build/trees/changed/tests/fork_tests $(addprefix build/examples/,bfv_lookup bgv_polynomial ckks_inference)

@@ -29,6 +29,7 @@ const HEADROOM_BYTES: usize = 32 << 20;
 
 /// Handles are kept as integers, since the driver lets any thread use them.
 pub struct Cuda {
+    device: sys::CUdevice,
     /// A context of sealjet's own, which the program's `cudaDeviceReset` leaves alone. A GPU in exclusive mode has only
     /// one context, so there it is the primary one, which the program's CUDA code shares.
     context: usize,
@@ -75,7 +76,7 @@ impl Cuda {
         cuda.leave();
         if loaded.is_err() {
             // An unused context would keep hundreds of megabytes of the card.
-            let _ = cuda.detach(ordinal as c_int);
+            let _ = cuda.detach();
         }
         match loaded {
             Err(Error::Device(cause)) => {
@@ -110,15 +111,14 @@ impl Cuda {
         }
         let (modules, functions) = (vec![OnceCell::new(); IMAGES.len()], vec![OnceCell::new(); Kernel::COUNT]);
         let (headroom, peers) = Default::default();
-        Ok(Self { context: context as usize, primary_id, headroom, peers, properties, modules, functions })
+        Ok(Self { device, context: context as usize, primary_id, headroom, peers, properties, modules, functions })
     }
 
-    fn detach(&self, ordinal: c_int) -> Result<()> {
-        if self.primary_id.is_none() {
-            return call!(cuCtxDestroy_v2(self.context as _));
+    fn detach(&self) -> Result<()> {
+        match self.primary_id {
+            None => call!(cuCtxDestroy_v2(self.context as _)),
+            Some(_) => call!(cuDevicePrimaryCtxRelease_v2(self.device)),
         }
-        let mut device = 0;
-        call!(cuDeviceGet(&mut device, ordinal)).and_then(|()| call!(cuDevicePrimaryCtxRelease_v2(device)))
     }
 
     fn check_for_reset(&self, primary_id: u64) -> Result<()> {
@@ -186,7 +186,7 @@ impl Driver for Cuda {
     }
 
     fn as_peer(&self) -> Peer {
-        Peer { machine: 0, context: self.context }
+        Peer { machine: 0, context: self.context, handle: self.device }
     }
 
     fn enter(&self) -> Result<()> {
@@ -282,8 +282,11 @@ impl Driver for Cuda {
         let mut peers = self.peers.lock();
         if !peers.contains(&peer.context) {
             peers.push(peer.context);
-            // Where this is refused, the driver passes the bytes through the host's memory by itself.
-            let _ = call!(cuCtxEnablePeerAccess(peer.context as _, 0));
+            // Without such access, the driver passes the bytes through the host's memory by itself.
+            let mut is_possible = 0;
+            if call!(cuDeviceCanAccessPeer(&mut is_possible, self.device, peer.handle)).is_ok() && is_possible != 0 {
+                let _ = call!(cuCtxEnablePeerAccess(peer.context as _, 0));
+            }
         }
         drop(peers);
         let (target, source) = (peer.context as sys::CUcontext, self.context as sys::CUcontext);

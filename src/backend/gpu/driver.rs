@@ -50,6 +50,7 @@ pub struct Peer {
     /// Devices with the same number can copy to each other, and wait for each other's events.
     pub machine: usize,
     pub context: usize,
+    pub handle: i32,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -153,6 +153,7 @@ Status cuModuleGetFunction(void **function, void *module, const char *) { return
 Status cuFuncGetAttribute(int *value, int, void *) { return give(value, 90); }
 Status cuStreamCreate(void **stream, unsigned) { return new_handle(stream); }
 Status cuEventCreate(void **event, unsigned) { return new_handle(event); }
+Status cuDeviceCanAccessPeer(int *is_possible, int device, int peer) { return give(is_possible, device != peer ? 1 : 0); }
 Status cuCtxEnablePeerAccess(void *, unsigned) { return Status::invalid_value; }
 Status cuMemcpyPeerAsync(void *to, void *, const void *from, void *, std::size_t bytes, void *) { mock_cuda()->peer_copies++; std::memcpy(to, from, bytes); return no_work(); }
 Status cuStreamWaitEvent(void *, void *, unsigned) { return no_work(); }

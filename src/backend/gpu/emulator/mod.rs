@@ -168,7 +168,7 @@ impl Driver for Emulator {
     }
 
     fn as_peer(&self) -> Peer {
-        Peer { machine: Arc::as_ptr(&self.state).addr(), context: 0 }
+        Peer { machine: Arc::as_ptr(&self.state).addr(), context: 0, handle: 0 }
     }
 
     fn enter(&self) -> Result<()> {
