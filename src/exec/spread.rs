@@ -66,6 +66,7 @@ impl Site {
 
 struct Sites {
     all: Vec<Site>,
+    station: usize,
     /// Where the latest step or term went, and where one that is bound to no place follows it.
     latest: usize,
 }
@@ -77,7 +78,8 @@ impl Sites {
             Site { device, backlog, queued: 0, bytes, capacity }
         };
         let all = Vec::from_iter(devices.iter().filter(|&&device| device == station || device.is_usable()).map(site));
-        Self { latest: all.iter().position(|site| site.device == station).unwrap_or(0), all }
+        let station = all.iter().position(|site| site.device == station).unwrap_or(0);
+        Self { all, station, latest: station }
     }
 
     fn emptiest(&self) -> usize {
@@ -162,9 +164,37 @@ impl<'a> Placer<'a, '_> {
     fn place(&mut self, step: &'a Step) {
         let terms = &step.source.terms;
         let is_sum = terms.len() > 1 || terms.iter().any(|term| term.factors[1].is_some());
-        let (step, site) = if is_sum { self.split(step) } else { (Cow::Borrowed(step), None) };
+        let (step, site) = match is_sum {
+            true if self.draws_inputs_to_station(step) => {
+                step.source.arrays().for_each(|id| self.bring(id, self.sites.station));
+                (Cow::Borrowed(step), Some(self.sites.station).filter(|_| !step.switches_keys()))
+            }
+            true => self.split(step),
+            false => (Cow::Borrowed(step), None),
+        };
         let site = site.unwrap_or_else(|| self.quickest(&step));
         self.add(1, site, step);
+    }
+
+    /// Whether a sum of the thread's own data and of inputs on other devices has those copied to the station. Every
+    /// thread's work would otherwise follow the plaintexts that they share to one device.
+    fn draws_inputs_to_station(&self, step: &Step) -> bool {
+        let (station, mut arrays) = (self.sites.station, Vec::from_iter(step.source.arrays()));
+        arrays.sort_unstable();
+        arrays.dedup();
+        let at = |id: &Id| self.operands[id].at;
+        let (away, own): (Vec<_>, Vec<_>) =
+            arrays.iter().partition(|id| at(id).holders != 0 && !holds(at(id).holders, station));
+        let has_room = self.sites.all[station].fullness(arrays.iter().map(|id| at(id).words).sum()) <= 0.5;
+        if away.is_empty() || own.is_empty() || !has_room || !away.iter().all(|&id| self.graph.is_input(id)) {
+            return false;
+        }
+        let is_cheap =
+            time_to_move(away.iter().map(|id| share_of_move(at(id).words, at(id).missed_uploads)).sum()) < LEAST_GAIN;
+        if !is_cheap {
+            away.iter().for_each(|&id| self.frame.content(id).note_missed_upload());
+        }
+        is_cheap
     }
 
     fn add(&mut self, round: usize, site: usize, step: Cow<'a, Step>) {

@@ -124,6 +124,7 @@ TEST_P(Devices, ASumOverEntriesOnSeveralIsMadeInParts) {
             rig.evaluator.multiply_plain(factor, entry, term);
             total.size() == 0 ? void(total = term) : rig.evaluator.add_inplace(total, term);
         }
+        term.release();
         return saved(total);
     };
     sealjet::reset_statistics();
@@ -133,16 +134,19 @@ TEST_P(Devices, ASumOverEntriesOnSeveralIsMadeInParts) {
     EXPECT_TRUE(bytes == (fixtures::stock_seal(), sum()));
 }
 
-TEST_P(Devices, SixteenClientsSpreadEvenlyAndTheirKeyIsOnEach) {
+TEST_P(Devices, SixteenClientsSpreadEvenlyThoughTheyShareAKeyAndAPlaintext) {
     constexpr std::size_t clients = 16;
     Rig rig({scheme_type::ckks, 1024, {50, 50, 50}});
     const seal::GaloisKeys key = rig.conjugation_key();
+    const Plaintext weights = fixtures::unexposed(rig.plaintext(rig.top()));
     sealjet::prefetch(rig.context, key);
+    sealjet::prefetch(rig.context, weights);
     const std::string request = saved(rig.ciphertext(rig.top()));
     const auto serve = [&] {
         Ciphertext value;
         std::istringstream stream(request);
         value.load(rig.context, stream);
+        rig.evaluator.multiply_plain_inplace(value, weights);
         rig.evaluator.apply_galois_inplace(value, rig.conjugation_element(), key);
         return saved(value);
     };
