@@ -65,9 +65,10 @@ def toolkits(requested: int | None, driver: int | None) -> Iterator[Path]:
             print(f"Not using {nvcc}: {cause}.", flush=True)
         else:
             yield Path(nvcc)
-    version = requested or (min(OURS) if driver and driver < max(OURS) else max(OURS))
+    # A build that sees no driver, as in a container, may be run on any, and only the older kernels load on all.
+    version = requested or (max(OURS) if driver and driver >= max(OURS) else min(OURS))
     if version != max(OURS) and not requested:
-        print(f"Building the kernels with CUDA {version}, since the driver is older than 580.", flush=True)
+        print(f"Building the kernels with CUDA {version}, so that they run on any driver from 525 on.", flush=True)
     name, program = OURS[version]
     yield deps.provide(name).resolve() / program
 

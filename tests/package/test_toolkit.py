@@ -55,9 +55,14 @@ class Choice(unittest.TestCase):
         return said.getvalue() + subprocess.check_output([self.home / f"nvcc-{request}/bin/nvcc", "--version"], text=True)
 
     def test_ours_suits_the_driver(self) -> None:
-        for driver, release, recipe in ((None, "13.0", "cuda"), (12, "12.9", "cuda-12"), (14, "13.0", "cuda")):
+        for driver, release, recipe in ((12, "12.9", "cuda-12"), (13, "13.0", "cuda"), (14, "13.0", "cuda")):
             self.assertIn(f"release {release}", self.choose(driver))
             self.assertEqual(self.fetched, [recipe])
+
+    def test_without_a_driver_ours_suits_the_oldest(self) -> None:
+        self.assertRegex(self.choose(), r"(?s)any driver from 525 on.*release 12\.9")
+        self.assertEqual(self.fetched, ["cuda-12"])
+        self.assertIn("release 13.0", self.choose(None, "13"))
 
     def test_a_good_one_on_path_needs_no_download(self) -> None:
         self.write("path/nvcc", "11.7")
@@ -66,7 +71,7 @@ class Choice(unittest.TestCase):
 
     def test_one_on_path_that_is_too_old(self) -> None:
         self.write("path/nvcc", "11.5")
-        self.assertRegex(self.choose(), r"(?s)it is 11\.5, and the kernels need 11\.7.*release 13\.0")
+        self.assertRegex(self.choose(), r"(?s)it is 11\.5, and the kernels need 11\.7.*release 12\.9")
 
     def test_one_on_path_that_is_newer_than_the_driver(self) -> None:
         self.write("path/nvcc", "13.1")
@@ -80,13 +85,13 @@ class Choice(unittest.TestCase):
 
     def test_a_host_compiler_that_is_refused_is_replaced(self) -> None:
         self.write("cuda/nvidia/cu13/bin/nvcc", "13.0", (False, True))
-        self.assertRegex(self.choose(), r"(?s)unsupported GNU version.*options: --compiler-bindir=\S+g\+\+ ")
+        self.assertRegex(self.choose(13), r"(?s)unsupported GNU version.*options: --compiler-bindir=\S+g\+\+ ")
         self.assertEqual(self.fetched, ["cuda", "nvcc-host"])
 
     def test_nothing_works(self) -> None:
         self.write("path/nvcc", "12.4", (False, False))
         self.write("cuda/nvidia/cu13/bin/nvcc", "13.0", (False, False))
-        self.assertRaisesRegex(SystemExit, "no nvcc works here. CUDA=off", self.choose)
+        self.assertRaisesRegex(SystemExit, "no nvcc works here. CUDA=off", self.choose, 13)
 
     def test_the_choice_stands_until_the_machine_changes(self) -> None:
         self.choose(13)
