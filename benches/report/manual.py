@@ -6,7 +6,7 @@ Each stands between `<!-- table: NAME -->` and `<!-- end -->`.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from statistics import median
 
 import baselines
@@ -23,6 +23,8 @@ HEADLINE = {
     ("ckks", "rotate"): "CKKS rotate",
     ("bfv", "mul"): "BFV multiply",
 }
+HEADLINE_SETS = ("n12", "n14", "n15", "n17")
+"""The ends of the range, and the sets at which sealjet's lead is smallest."""
 ON_ONE_CORE = [*HEADLINE, ("bgv", "mul_relin"), ("ckks", "mul"), ("ckks", "add")]
 CODING = [("ckks", operation) for operation in ("encode", "decode", "encrypt")]
 WITHOUT_RIVAL = [
@@ -30,7 +32,7 @@ WITHOUT_RIVAL = [
     *((scheme, "multiply_plain") for scheme in library_tables.SCHEMES),
     *CODING,
 ]
-PROGRAM_BACKENDS = ("auto", "auto_immediate", "cuda", "cuda_immediate", "cpu", "cpu_immediate")
+PROGRAM_BACKENDS = ("auto", "auto_immediate", "cpu", "cpu_immediate")
 SIMD_LEVELS = ("avx512ifma", "avx2", "scalar")
 
 
@@ -63,45 +65,33 @@ def hexl_time(name: Name) -> float | None:
     return baselines.ONE_CORE.get(name._replace(backend="seal-hexl"))
 
 
-def headline(unit: str, cells: dict[Name, str]) -> str:
+def headline(results: Results, backend: str, unit: str, cell: Callable[[Results, Name], str]) -> str:
     rows: dict[str, dict[tuple[str, str], Cell]] = {}
-    for name, cell in cells.items():
-        log_degree, bits = baselines.SETS[name.set]
-        rows.setdefault(f"{1 << log_degree}, {len(bits)}", {})[name.family, name.operation] = cell
+    for name in measured(results, backend, HEADLINE):
+        if name.set in HEADLINE_SETS:
+            log_degree, bits = baselines.SETS[name.set]
+            rows.setdefault(f"{1 << log_degree}, {len(bits)}", {})[name.family, name.operation] = cell(results, name)
     header = ["N, primes", *(f"{title}, {unit}" for title in HEADLINE.values())]
     return table(header, ([label, *map(row.get, HEADLINE)] for label, row in rows.items()))
 
 
-def gpu_headline(results: Results) -> str:
-    def cell(name: Name) -> str:
-        return f"{figure(results.get(name))} ({times_as_fast(rival_time(name), results.get(name))})"
-
-    return headline("µs", {name: cell(name) for name in measured(results, "auto", HEADLINE)})
+def beside_rival(results: Results, name: Name) -> str:
+    return f"{figure(results.get(name))} ({times_as_fast(rival_time(name), results.get(name))})"
 
 
-def cpu_headline(run: Results) -> str:
-    def cell(name: Name) -> str:
-        time = run.get(name)
-        leads = (times_as_fast(other, time) for other in (best_stock_time(run, name), hexl_time(name)))
-        return f"{figure(ratio(time, 1000))} ({'; '.join(leads)})"
-
-    names = measured(run, "cpu", HEADLINE)
-    body = headline("ms", {name: cell(name) for name in names})
-    slowdowns = [slowdown for n in names if (slowdown := ratio(run.get(n, STOCK_TIME), quoted_stock_time(n)))]
-    if not slowdowns:
-        return body
-    return f"{body}\n\nOn sealjet's host, stock SEAL took {median(slowdowns):.1f} times its quoted times (the median)."
+def beside_stock_and_hexl(run: Results, name: Name) -> str:
+    time = run.get(name)
+    leads = (times_as_fast(other, time) for other in (best_stock_time(run, name), hexl_time(name)))
+    return f"{figure(ratio(time, 1000))} ({'; '.join(leads)})"
 
 
 def key_switching(results: Results) -> str:
-    def row(name: Name) -> list[Cell]:
-        time, rival = results.get(name), baselines.fastest_rival(name)
-        quoted: list[Cell] = [rival_time(name), rival.library if rival else None, times_as_fast(rival_time(name), time)]
-        stock = ratio(quoted_stock_time(name), 1000)
-        return [f"{name.family} {name.operation}", name.set, time, *quoted, ratio(time, baselines.floor(name)), stock]
+    names = measured(results, "auto", baselines.HEAVY)
+    return grid("µs (times as fast as the fastest library)", names, lambda name: beside_rival(results, name))
 
-    header = ["operation", "set", "sealjet, µs", "fastest library, µs (quoted)", "which", "as fast", "× floor"]
-    return table([*header, "stock SEAL, ms (quoted)"], map(row, measured(results, "auto", baselines.HEAVY)))
+
+def floors(results: Results) -> str:
+    return grid("floor, µs", measured(results, "auto", [("ckks", "rotate"), ("bfv", "mul")]), baselines.floor)
 
 
 def pointwise(results: Results) -> str:
@@ -145,17 +135,25 @@ def touched(results: Results) -> str:
     )
 
 
-def one_core(levels: dict[str, Results]) -> str:
-    best = levels["avx512ifma"]
+def one_core(run: Results) -> str:
+    names = measured(run, "cpu", ON_ONE_CORE)
+    body = grid("ms (times as fast as stock; as HEXL)", names, lambda name: beside_stock_and_hexl(run, name))
+    slowdowns = [slowdown for n in names if (slowdown := ratio(run.get(n, STOCK_TIME), quoted_stock_time(n)))]
+    if not slowdowns:
+        return body
+    return f"{body}\n\nOn sealjet's host, stock SEAL took {median(slowdowns):.1f} times its quoted times (the median)."
 
-    def row(name: Name) -> list[Cell]:
-        quoted = quoted_stock_time(name)
-        times = [*(run.get(name) for run in levels.values()), best.get(name, STOCK_TIME), quoted, hexl_time(name)]
-        leads = (times_as_fast(other, best.get(name)) for other in (best_stock_time(best, name), hexl_time(name)))
-        return [f"{name.family} {name.operation}", name.set, *(ratio(time, 1000) for time in times), *leads]
 
-    header = ["ms", "set", *(f"`{level}`" for level in levels), "stock, same run", "stock (quoted)", "HEXL (quoted)"]
-    return table([*header, "as fast as stock", "as fast as HEXL"], map(row, measured(best, "cpu", ON_ONE_CORE)))
+def simd_levels(levels: dict[str, Results]) -> str:
+    def cell(name: Name) -> str:
+        return ", ".join(times_as_fast(run.get(name, STOCK_TIME), run.get(name)) for run in levels.values())
+
+    return grid(", ".join(f"`{level}`" for level in levels), measured(levels["avx512ifma"], "cpu", ON_ONE_CORE), cell)
+
+
+def client_on_one_core(run: Results) -> str:
+    names = [name for name in run.cases if name.backend == "cpu" and name.family in library_tables.CLIENTS]
+    return grid("times as fast as stock", names, lambda name: times_as_fast(run.get(name, STOCK_TIME), run.get(name)))
 
 
 def least_gains(levels: dict[str, Results]) -> str:
@@ -207,10 +205,10 @@ def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
     one_thread = {run.context["SEALJET_SIMD"]: run for run in reversed(runs) if run.context["SEALJET_THREADS"] == "1"}
     levels = {level: one_thread.get(level, nothing) for level in SIMD_LEVELS}
     return {
-        "runs": library_tables.runs(runs),
-        "gpu-headline": gpu_headline(gpu),
-        "cpu-headline": cpu_headline(levels["avx512ifma"]),
+        "gpu-headline": headline(gpu, "auto", "µs", beside_rival),
+        "cpu-headline": headline(levels["avx512ifma"], "cpu", "ms", beside_stock_and_hexl),
         "key-switching": key_switching(gpu),
+        "floors": floors(gpu),
         "pointwise": pointwise(gpu),
         "other-operations": grid("µs", measured(gpu, "cuda", WITHOUT_RIVAL), gpu.get),
         "stock-coding": stock_coding(levels["avx512ifma"]),
@@ -219,12 +217,12 @@ def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
         "touched": touched(gpu),
         "lower-levels": by_mode(gpu, "CKKS, µs", r"limbs:\d+"),
         "client": library_tables.client(gpu),
-        "client-one-core": library_tables.client(levels["avx512ifma"]),
-        "one-core": one_core(levels),
+        "client-one-core": client_on_one_core(levels["avx512ifma"]),
+        "one-core": one_core(levels["avx512ifma"]),
+        "simd-levels": simd_levels(levels),
         "least-gains": least_gains(levels),
         "services-headline": service_tables.headline(gpu),
-        "services-first": service_tables.first_replies(gpu),
-        "services-memory": service_tables.memory(gpu),
+        "services-backends": service_tables.named_backends(gpu),
         "programs": programs(gpu),
         "demo-headline": None if demo_log is None else demo_headline(demo_log),
         "whole-program": None if demo_log is None else whole_program(demo_log),

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from charts import panel_chart
 from layout import Cell, beside_stock, figure, table, titled
-from results import Name, Results
+from results import Name, Results, ratio
 
-BACKENDS = ("auto", "cuda", "cpu")
+NAMED_BACKENDS = ("cuda", "cpu")
 CHARTED_BACKENDS = {"auto": "sealjet with the GPU", "cpu": "sealjet without the GPU"}
 PLAIN_NAMES = {
     "retrieval": "private retrieval",
@@ -44,14 +44,12 @@ def headline(results: Results) -> str:
     return by_service(results, ", ms", columns, cells)
 
 
-def first_replies(results: Results) -> str:
-    columns = ["stock SEAL", *(f"`{backend}`" for backend in BACKENDS)]
-    return by_service(results, ", ms", columns, lambda stock: beside_stock(results, stock, BACKENDS, "first_us"))
+def named_backends(results: Results) -> str:
+    def cells(stock: Name) -> list[Cell]:
+        firsts = (results.get(stock._replace(backend=backend), "first_us") for backend in ("off", *NAMED_BACKENDS))
+        return [*(ratio(first, 1000) for first in firsts), *(peak(results, stock, b) for b in NAMED_BACKENDS)]
 
-
-def memory(results: Results) -> str:
-    columns = ["stock SEAL", *(f"`{backend}`" for backend in BACKENDS)]
-    return by_service(results, ", MiB", columns, lambda stock: [peak(results, stock, b) for b in ("off", *BACKENDS)])
+    return by_service(results, "", ["cold start, ms: stock", "`cuda`", "`cpu`", "peak MiB: `cuda`", "`cpu`"], cells)
 
 
 def chart(results: Results) -> str:

@@ -214,13 +214,16 @@ class Report(BenchTest):
         tables = manual.tables(runs, "later: 4.0 s\nlater: 0.5 s\nThe saved results agree bit for bit.\n")
         for name, table in tables.items():
             self.assertTrue(table, name)
-            # Only these have gaps by nature: a run without a GPU, a level that a set lacks, or a time never quoted.
-            if name not in ("runs", "lower-levels", "key-switching"):
+            # Only this one has gaps by nature, for the levels that a set lacks.
+            if name != "lower-levels":
                 self.assertNotIn("–", str(table), name)
         self.assertIn("| bfv galois_key | n15 | 5 | 0.0500 (100.0×) | 0.0500 (100.0×) | 0.0250 (200.0×) |", str(tables))
         self.assertIn("| later | 4 | 0.500 |", str(tables))
         self.assertIn("takes 0.500 s where stock SEAL takes 4 s (8.0×)", str(tables))
         self.assertIn("| scoring | 16 | 5 | 0.0500 (100.0×) | 0.0500 (100.0×) | 7 (1.0×) | 20 (20) |", str(tables))
+        self.assertIn("| scoring | 16 | 7 | 7 | 7 | 20 | 20 |", str(tables["services-backends"]))
+        self.assertIn("| ckks rotate | 50 (1.0×) | 50 (1.3×) |", str(tables["key-switching"]))
+        self.assertIn("| ckks rotate | 100.0×, 100.0×, 100.0× |", str(tables["simd-levels"]))
         # Stock SEAL's quoted 955 µs count at n12, and the run's own 5000 at n14, where the quoted time is longer.
         self.assertIn("| 4096, 3 | 0.0500 (19.1×; 8.6×) |", str(tables))
         self.assertIn("| 16384, 9 | 0.0500 (100.0×; 281.2×) |", str(tables))
