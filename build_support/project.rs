@@ -1,4 +1,6 @@
 //! One of the CMake projects under `cmake/`, built in a tree that outlives `OUT_DIR`.
+//!
+//! The trees are in `target/native/`, one for each SEAL tree, set of options, compiler and list of architectures.
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -1,4 +1,4 @@
-# The FPGA cores' targets, included by the Makefile. docs/internals/algorithms.md describes them.
+# The FPGA cores' targets, included by the Makefile. docs/internals/fpga.md describes them.
 
 .PHONY: build-fpga test-fpga bench-fpga
 

@@ -25,10 +25,21 @@ A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
                                 the backends cuda_secrets and emulated_secrets add SEALJET_SECRETS=device
            program              whole queries on operands that stay where they are, in the mode latency
            service              servers from bytes to bytes, at the set full and in the mode threads:N
-           plan                 sealjet's transforms and products; n15_l21 is N = 2^15 with 21 primes
+           plan                 sealjet's transforms and products; n15_l21 is N = 2^15 with 21 primes of 60 bits
            reduce, cyclic, negacyclic, negacyclic_inverse, polymul
                                 the published algorithms; n10_q60_x16384 is 16384 polynomials of N = 2^10
                                 modulo a 60-bit prime
+  SET      n15_l16              for SEAL's API, N = 32768 with 17 primes of 51 bits
+  OPERATION, where its name does not say all:
+           mul_coeff            a BGV product from and to coefficient form
+           ntt, intt, ntt_plain the transform of a ciphertext, its inverse, and the lift and transform of a plaintext
+           decode               with SEALJET_SECRETS=device, without which it would stay on the CPU
+           context              making a SEALContext and releasing the one before
+           load_seeded_key      loading one seeded, uncompressed Galois key, and reading it
+           ntt_poly, ntt_1limb, ntt_1GiB
+                                a plan on one polynomial, one prime of it, and 2^27 words over up to 32 primes
+           ntt_memory, mul_fused, mul_unfused
+                                a plan with those twiddles or kernels; mul has two forward transforms and an inverse
   MODE     queued               calls back to back on resident operands, with one wait for the batch
            latency              a wait after each call
            cold                 SEAL's API from the host to the host; keys stay resident
@@ -44,7 +55,8 @@ Each result is checked first. Each time is the median of five batches, or of thr
   --benchmark_filter=REGEX   the cases to run, from all or from the selection given; a leading - inverts it
   --benchmark_list_tests     print the names of the cases
   --benchmark_out=FILE       also write JSON
-  --set=N:BITS,BITS,...[:T]  add the set "custom" and run it by default; the last prime is the special one
+  --set=N:BITS,BITS,...[:T]  add the set "custom" and run it by default; the last prime is the special one;
+                             plans take all the others, and the published algorithms the width of the first
   --polynomials=COUNT        the batch of that set's plans and published algorithms (1)
   --batch_ms=MS              the length of a batch, which may be a fraction (10)
   --calls=COUNT              for profilers: time one batch of exactly so many calls, or serve so many requests

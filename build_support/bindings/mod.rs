@@ -1,7 +1,16 @@
 //! Rust's view of `kernels/`, generated from their source: parameter structs, constants and the list of kernels.
 //!
-//! Every build needs it, also one that has no C++ compiler. `docs/internals/kernels.md` lists the declarations
-//! that are read.
+//! Every build needs it, also one that has no C++ compiler. It reads these declarations at file scope:
+//!
+//! - `KERNEL(name, Params, threads, blocks)` becomes the constant `NAME`, which launches with `Params` in blocks of
+//!   `threads`. `KERNEL_FAMILY(name, Params, most_log_rows, threads, threads_per_sm)` has a kernel for each degree.
+//! - A struct that a parameter contains or points to becomes a `repr(C)` struct. A pointer, or a struct of just one, is
+//!   an `Address`. A field is a `u32`, `u64`, `i64`, `double`, pointer or struct, or an array of one, declared by itself.
+//!   Padding has to be a field too. Methods are marked `DEVICE`, and are skipped.
+//! - A `constexpr u32` or `constexpr int`, which is a constant or a function of one `return`, becomes a `u32` constant
+//!   or a `const fn`. Its expression may have arithmetic, shifts, comparisons, calls and a chain of `?:`.
+//!
+//! Anything else in them stops the build.
 
 mod declarations;
 mod rust;

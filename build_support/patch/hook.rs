@@ -14,25 +14,31 @@ const KEEPING_SCOPE: &str = "const sealjet::detail::ChangedScope sealjet_scope(s
 /// As `Call::KEEPS_POINTERS`.
 const KEEPS_POINTERS: u8 = 1 << 7;
 
+/// Text to insert into SEAL's source.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
+    /// A path under `native/src/seal`.
     pub file: String,
     pub at: Place,
     text: String,
+    /// Pieces of signatures. A hook that can return names the whole parameter list, to stay out of a fork's overloads.
     #[serde(default)]
     pub anchors: Vec<String>,
+    /// An anchor may match several definitions.
     #[serde(default)]
     pub every: bool,
     /// The hook only saves time, so a tree in which an anchor matches nothing goes without it.
     #[serde(default)]
     pub optional: bool,
-    /// The text is right whatever the function does.
+    /// The text is right whatever the function does. Otherwise a hook in a body is left out where the function depends
+    /// on a fork's changes.
     #[serde(default)]
     always: bool,
     /// The hook is left out of a tree that has changed any of these definitions.
     #[serde(default)]
     unless_changed: Vec<String>,
+    /// The entry applies to the releases where `since` <= version < `before`.
     pub since: Option<Version>,
     pub before: Option<Version>,
     /// The name and the context of an [`Operation`].
@@ -43,9 +49,13 @@ pub struct Hook {
 #[derive(Deserialize, Clone, Copy, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum Place {
+    /// After `#pragma once`, or before the first `#include`. It takes no anchors.
     Top,
+    /// Just before the anchor.
     Anchor,
+    /// At the start of the function.
     Body,
+    /// At the end of the class.
     Members,
 }
 

@@ -1,6 +1,15 @@
 """Finds where a kernel's control flow, addresses or divisions depend on secrets.
 
-docs/internals/safety-checks.md has the rules.
+Whatever is read from memory is secret, except:
+
+- a kernel parameter (`ld.param`);
+- what `load_constant` (`ld.global.nc`) reads through a table's pointer;
+- what a plain load (`ld.global`, `ld`) reads through one, at an address that does not depend on `threadIdx.x`;
+- what `load_public` (`ld.global.cv`) reads in a kernel that reads no other operand, whose shared memory is then public
+  too. Only `replace_rejected` may use it.
+
+A pointer is a table's only if the kernel neither writes through it nor reads through it with `load` or `load_once`. A
+call, an unknown instruction or an address that cannot be traced fails the check.
 
 A register is secret if any of its definitions is, wherever that stands. This needs no control-flow graph: nvcc seldom
 reuses a register, and a value that depends on a secret through a branch comes with a finding at that branch.
