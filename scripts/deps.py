@@ -147,7 +147,7 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
     "conan": Wheels("conan==2.32.0"),
     "wheel": Wheels("wheel==0.45.1"),
     "gsl": InCrate(*SEALY, "SEAL/thirdparty/msgsl"),
-    "googletest": CMakeLibrary(InCrate(*SEALY, "SEAL/thirdparty/googletest"), []),
+    "googletest": CMakeLibrary(InCrate(*SEALY, "SEAL/thirdparty/googletest"), ["-DBUILD_GMOCK=OFF"]),
     "googletest-arm": CMakeLibrary(
         InCrate(*SEALY, "SEAL/thirdparty/googletest"),
         ["-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc", "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++", "-DBUILD_GMOCK=OFF"],
@@ -156,7 +156,8 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
     "rust-arm": Conda("rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0"),
     "benchmark": CMakeLibrary(
         InCrate(*BORING, "deps/boringssl/third_party/benchmark"),
-        [f"-DBENCHMARK_{name}=OFF" for name in ("ENABLE_TESTING", "ENABLE_WERROR", "INSTALL_DOCS", "INSTALL_TOOLS")],
+        [f"-DBENCHMARK_{name}=OFF" for name in ("ENABLE_TESTING", "ENABLE_WERROR", "INSTALL_DOCS", "INSTALL_TOOLS")]
+        + ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"],
     ),
     "cmake": Wheels("cmake==3.31.6", ["cmake/data/bin/cmake", "cmake/data/bin/ctest"]),
     "cuda": Wheels(
