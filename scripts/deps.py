@@ -157,6 +157,7 @@ RECIPES: dict[str, InSdist | InCrate | CMakeLibrary | Wheels | Conda] = {
     "benchmark": CMakeLibrary(
         InCrate(*BORING, "deps/boringssl/third_party/benchmark"),
         [f"-DBENCHMARK_{name}=OFF" for name in ("ENABLE_TESTING", "ENABLE_WERROR", "INSTALL_DOCS", "INSTALL_TOOLS")]
+        # As one unit, the library compiles in about half the time.
         + ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"],
     ),
     "cmake": Wheels("cmake==3.31.6", ["cmake/data/bin/cmake", "cmake/data/bin/ctest"]),

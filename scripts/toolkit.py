@@ -65,7 +65,7 @@ def toolkits(requested: int | None, driver: int | None) -> Iterator[Path]:
             print(f"Not using {nvcc}: {cause}.", flush=True)
         else:
             yield Path(nvcc)
-    # A build that sees no driver, as in a container, may be run on any, and only the older kernels load on all.
+    # A build that sees no driver, as in a container, may meet any driver later, and all of them load CUDA 12's kernels.
     version = requested or (max(OURS) if driver and driver >= max(OURS) else min(OURS))
     if version != max(OURS) and not requested:
         print(f"Building the kernels with CUDA {version}, so that they run on any driver from 525 on.", flush=True)

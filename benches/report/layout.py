@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Union
 
-from results import TIME, Name, Results, ratio
+from results import STOCK_TIME, TIME, Name, Results, ratio
 
 Cell = Union[str, float, None]
 
@@ -24,6 +24,11 @@ def times_as_fast(other: float | None, own: float | None) -> str:
     """Rounded down, so that rounding never favours sealjet."""
     tenths = ratio(other and 10 * other, own)
     return f"{math.floor(tenths) / 10:.1f}×" if tenths else figure(None)
+
+
+def times_as_fast_as_stock(run: Results, name: Name) -> str:
+    """Against stock SEAL in the same run."""
+    return times_as_fast(run.get(name, STOCK_TIME), run.get(name))
 
 
 def beside_stock(results: Results, stock: Name, backends: Iterable[str], counter: str = TIME) -> list[Cell]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import baselines
-from layout import Cell, figure, matrix, section, table, times_as_fast, titled
+from layout import Cell, figure, matrix, section, table, times_as_fast, times_as_fast_as_stock, titled
 from results import STOCK_TIME, Name, Results, ratio
 
 SCHEMES = ("bfv", "bgv", "ckks")
@@ -95,7 +95,7 @@ def client(run: Results) -> str:
 
     def cell(name: Name) -> Cell:
         time = ratio(run.get(name), 1000)
-        return f"{figure(time)} ({times_as_fast(run.get(name, STOCK_TIME), run.get(name))})" if time else None
+        return f"{figure(time)} ({times_as_fast_as_stock(run, name)})" if time else None
 
     rows = (
         [

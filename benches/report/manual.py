@@ -12,7 +12,7 @@ from statistics import median
 import baselines
 import library_tables
 import service_tables
-from layout import Cell, beside_stock, figure, grid, table, times_as_fast
+from layout import Cell, beside_stock, figure, grid, table, times_as_fast, times_as_fast_as_stock
 from results import STOCK_TIME, Name, Results, merged, ratio
 
 MARKED_TABLE = re.compile(r"<!-- table: (\S+) -->\n.*?<!-- end -->", re.DOTALL)
@@ -146,14 +146,14 @@ def one_core(run: Results) -> str:
 
 def simd_levels(levels: dict[str, Results]) -> str:
     def cell(name: Name) -> str:
-        return ", ".join(times_as_fast(run.get(name, STOCK_TIME), run.get(name)) for run in levels.values())
+        return ", ".join(times_as_fast_as_stock(run, name) for run in levels.values())
 
     return grid(", ".join(f"`{level}`" for level in levels), measured(levels["avx512ifma"], "cpu", ON_ONE_CORE), cell)
 
 
 def client_on_one_core(run: Results) -> str:
     names = [name for name in run.cases if name.backend == "cpu" and name.family in library_tables.CLIENTS]
-    return grid("times as fast as stock", names, lambda name: times_as_fast(run.get(name, STOCK_TIME), run.get(name)))
+    return grid("times as fast as stock", names, lambda name: times_as_fast_as_stock(run, name))
 
 
 def least_gains(levels: dict[str, Results]) -> str:

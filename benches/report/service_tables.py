@@ -49,7 +49,8 @@ def named_backends(results: Results) -> str:
         firsts = (results.get(stock._replace(backend=backend), "first_us") for backend in ("off", *NAMED_BACKENDS))
         return [*(ratio(first, 1000) for first in firsts), *(peak(results, stock, b) for b in NAMED_BACKENDS)]
 
-    return by_service(results, "", ["cold start, ms: stock", "`cuda`", "`cpu`", "peak MiB: `cuda`", "`cpu`"], cells)
+    titles = [f"`{backend}`" for backend in NAMED_BACKENDS]
+    return by_service(results, "", ["cold start, ms: stock", *titles, f"peak MiB: {titles[0]}", *titles[1:]], cells)
 
 
 def chart(results: Results) -> str:
