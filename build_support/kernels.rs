@@ -12,9 +12,9 @@ use super::workspace::{setting, watch};
 use super::{Workspace, mirror};
 
 /// Code for one of these also runs on later minor revisions: 100 covers 103, and 120 covers 121.
-const DEFAULT_ARCHITECTURES: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
-/// Jetson Orin and Thor, which run no code of another minor revision, and whose drivers are often too old for our PTX.
-const TEGRA_ARCHITECTURES: [u32; 2] = [87, 110];
+const DEFAULT_ARCHITECTURES: [u32; 8] = [70, 75, 80, 86, 89, 90, 100, 120];
+/// Jetson Xavier, Orin and Thor, which run no code of another minor revision, and whose drivers are often too old for our PTX.
+const TEGRA_ARCHITECTURES: [u32; 3] = [72, 87, 110];
 /// The first release with `__grid_constant__`.
 const OLDEST_NVCC: (u32, u32) = (11, 7);
 
@@ -53,9 +53,9 @@ fn version(nvcc: &Path) -> Result<(u32, u32)> {
 fn architectures(nvcc: &Path) -> Result<Vec<u32>> {
     let output = Command::new(nvcc).arg("--list-gpu-code").output().context("running nvcc")?;
     let listing = String::from_utf8_lossy(&output.stdout);
-    let mut known: Vec<_> = listing.split_whitespace().filter_map(parse).filter(|&sm| sm >= 75).collect();
+    let mut known: Vec<_> = listing.split_whitespace().filter_map(parse).filter(|&sm| sm >= 70).collect();
     known.sort_unstable();
-    ensure!(!known.is_empty(), "{} knows no architecture from sm_75 on", nvcc.display());
+    ensure!(!known.is_empty(), "{} knows no architecture from sm_70 on", nvcc.display());
 
     let Some(request) = setting("SEALJET_CUDA_ARCHS") else {
         let is_arm = env::var("CARGO_CFG_TARGET_ARCH")? == "aarch64";
@@ -67,6 +67,7 @@ fn architectures(nvcc: &Path) -> Result<Vec<u32>> {
     for word in request.split([' ', ',', ';']).filter(|word| !word.is_empty()) {
         match parse(word) {
             Some(sm) if known.contains(&sm) => chosen.push(sm),
+            Some(sm @ (70 | 72)) => bail!("SEALJET_CUDA_ARCHS: CUDA 13 has dropped {sm}; add SEALJET_CUDA_VERSION=12"),
             _ => bail!("SEALJET_CUDA_ARCHS: `{word}` is not one of {known:?}"),
         }
     }

@@ -6,10 +6,10 @@ project(sealjet_kernels LANGUAGES NONE)
 set(options "${SEALJET_ROOT}/kernels/nvcc.options")
 set(flags --options-file "${options}" "-I${SEALJET_ROOT}/kernels")
 
-# The source tells three generations apart by __CUDA_ARCH__. Those of one generation share their PTX, and so one run of
+# The source tells four generations apart by __CUDA_ARCH__. Those of one generation share their PTX, and so one run of
 # nvcc's front end.
 foreach(sm IN LISTS SEALJET_CUDA_ARCHS)
-    foreach(first_of_generation 75 80 90)
+    foreach(first_of_generation 70 75 80 90)
         if(sm GREATER_EQUAL first_of_generation)
             set(virtual compute_${first_of_generation})
         endif()

@@ -1,4 +1,4 @@
-// The tensor cores' product of two byte matrices, beside the plain twin that the emulator runs. Which lane holds which
+// The tensor cores' product of two byte matrices, beside plain twins for Volta and the emulator. Which lane holds which
 // bytes is fixed by the `mma` instruction, in NVIDIA's PTX manual.
 #pragma once
 
@@ -16,7 +16,21 @@ DEVICE u32 place_in_quad() {
     return threadIdx.x % QUAD;
 }
 
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 750
+// The word of the lane at `place` in `quad`.
+DEVICE u64 word_of_lane(u64 own, u32 quad, u32 place) {
+    const auto shuffled = [&](u32 half) {
+        asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(half) : "r"(quad * QUAD + place));
+        return u64(half);
+    };
+    return shuffled(u32(own)) | shuffled(u32(own >> 32)) << 32;
+}
+
+// `sum` plus the dot product of the bytes of two words.
+DEVICE u32 add_byte_products(u32 sum, u64 a, u64 b) {
+    return __dp4a(u32(a >> 32), u32(b >> 32), __dp4a(u32(a), u32(b), sum));
+}
+#elif defined(__CUDA_ARCH__)
 // One m16n8k32 product. A quad holds two rows, `upper` and `lower`, and one column; a lane gets two sums of each row.
 DEVICE void multiply_fragments(u64 upper, u64 lower, u64 column, u32 *upper_sums, u32 *lower_sums) {
 #if __CUDA_ARCH__ >= 800
@@ -43,7 +57,17 @@ DEVICE void multiply_fragments(u64 upper, u64 lower, u64 column, u32 *upper_sums
 // with column c of quad 2 * p + e.
 template <int Rows>
 DEVICE void multiply_bytes(const u64 (&rows)[Rows], const u64 (&columns)[4], u32 (&sums)[Rows][WORD_BYTES]) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 750
+    // A V100's tensor cores take no integers.
+    repeat<QUAD>([&](int place) {
+        u64 own[Rows];
+        repeat<Rows>([&](int row) { own[row] = word_of_lane(rows[row], quad_number(), place); });
+        repeat<WORD_BYTES>([&](int sum) {
+            const u64 column = word_of_lane(columns[sum / 2], 2 * place_in_quad() + sum % 2, place);
+            repeat<Rows>([&](int row) { sums[row][sum] = add_byte_products(sums[row][sum], own[row], column); });
+        });
+    });
+#elif defined(__CUDA_ARCH__)
     repeat<Rows / 2>([&](int pair) {
         const int row = 2 * pair;
         repeat<4>([&](int column) {

@@ -6,7 +6,9 @@ use crate::backend::gpu::driver::GpuFacts;
 const CUDA: &str = env!("SEALJET_KERNELS_CUDA");
 const ARCHITECTURES: &str = env!("SEALJET_KERNELS_ARCHS");
 const OLDEST_DRIVER: i32 = 12;
-const OLDEST_CAPABILITY: [i32; 2] = [7, 5];
+const OLDEST_CAPABILITY: [i32; 2] = [7, 0];
+/// The oldest that CUDA 13 still compiles for.
+const TURING: [i32; 2] = [7, 5];
 
 pub const INSTALL_DRIVER: &str = "install an NVIDIA driver, release 525 or later";
 
@@ -16,13 +18,17 @@ pub fn describe_kernels() -> String {
 
 /// A driver runs the machine code of any nvcc up to its own major version. `version` is in the driver's form.
 pub fn check_driver(version: i32) -> Result<(), String> {
+    check_driver_for(CUDA, version)
+}
+
+fn check_driver_for(release: &str, version: i32) -> Result<(), String> {
     let (major, minor) = (version / 1000, version % 1000 / 10);
-    let needed = CUDA.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(OLDEST_DRIVER);
+    let needed = release.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(OLDEST_DRIVER);
     if major < OLDEST_DRIVER {
         Err(format!("the driver is for CUDA {major}.{minor}; {INSTALL_DRIVER}"))
     } else if major < needed {
         Err(format!(
-            "the driver is for CUDA {major}.{minor}, and the kernels were built with CUDA {CUDA}; rebuild sealjet with \
+            "the driver is for CUDA {major}.{minor}, and the kernels were built with CUDA {release}; rebuild sealjet with \
              SEALJET_CUDA_VERSION={major}, or install an NVIDIA driver for CUDA {needed}"
         ))
     } else {
@@ -35,11 +41,14 @@ pub fn remedy(gpu: &GpuFacts) -> String {
     let [major, minor] = gpu.capability;
     let architecture = format!("{major}{minor}");
     let advice = if gpu.capability < OLDEST_CAPABILITY {
-        "sealjet needs a GPU of 7.5 or more".into()
+        "sealjet needs a GPU of 7.0 or more".into()
     } else if ARCHITECTURES.split(' ').any(|built| built == architecture) {
         format!("the kernels were built for it; install an NVIDIA driver for CUDA {CUDA} or later")
     } else {
-        format!("the kernels were built for {ARCHITECTURES}; rebuild sealjet with SEALJET_CUDA_ARCHS={architecture}")
+        let release = if gpu.capability < TURING { " SEALJET_CUDA_VERSION=12" } else { "" };
+        format!(
+            "the kernels were built for {ARCHITECTURES}; rebuild sealjet with SEALJET_CUDA_ARCHS={architecture}{release}"
+        )
     };
     format!("{} has compute capability {major}.{minor}, and {advice}", gpu.name)
 }
@@ -63,9 +72,15 @@ mod tests {
     }
 
     #[test]
+    fn a_driver_that_is_older_than_the_kernels_is_told_which_release_to_build_with() {
+        assert_eq!(check_driver_for("12.9", 12020), Ok(()));
+        assert!(check_driver_for("13.0", 12020).unwrap_err().contains("rebuild sealjet with SEALJET_CUDA_VERSION=12"));
+    }
+
+    #[test]
     fn a_gpu_between_or_after_the_built_architectures_finds_ptx() {
         for architecture in ARCHITECTURES.split(' ').map(|word| word.parse().unwrap()) {
-            let generation = [90, 80, 75].into_iter().find(|&first| first <= architecture).unwrap();
+            let generation = [90, 80, 75, 70].into_iter().find(|&first| first <= architecture).unwrap();
             assert!(IMAGES.iter().all(|image| ptx_in(image).contains(&generation)), "compute_{generation} is missing");
         }
     }
