@@ -36,6 +36,8 @@ pub struct Cuda {
     /// Only the primary context has one. A reset keeps its handle, but changes this, and frees everything in it.
     primary_id: Option<u64>,
     headroom: Mutex<Option<Address>>,
+    /// Windows, and so WSL, grants more memory than the card has, and then pages it over the bus.
+    overcommits: bool,
     /// The contexts to which direct access has been asked for.
     peers: Mutex<Vec<usize>>,
     properties: Properties,
@@ -101,6 +103,9 @@ impl Cuda {
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             has_fast_fp64: attribute(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2,
         };
+        // On a separate card, only Windows keeps the host from using managed memory while kernels run.
+        let overcommits = attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? == 0
+            && attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? == 0;
         let exclusive = sys::CUcomputemode::CU_COMPUTEMODE_EXCLUSIVE_PROCESS as usize;
         if attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? == exclusive {
             call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
@@ -111,7 +116,17 @@ impl Cuda {
         }
         let (modules, functions) = (vec![OnceCell::new(); IMAGES.len()], vec![OnceCell::new(); Kernel::COUNT]);
         let (headroom, peers) = Default::default();
-        Ok(Self { device, context: context as usize, primary_id, headroom, peers, properties, modules, functions })
+        Ok(Self {
+            device,
+            context: context as usize,
+            primary_id,
+            headroom,
+            overcommits,
+            peers,
+            properties,
+            modules,
+            functions,
+        })
     }
 
     fn detach(&self) -> Result<()> {
@@ -201,7 +216,13 @@ impl Driver for Cuda {
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
         let allocate = |size| {
-            let mut address = 0;
+            let (mut address, mut free) = (0, usize::MAX);
+            if self.overcommits {
+                call!(cuMemGetInfo_v2(&mut free, &mut 0))?;
+            }
+            if size > free {
+                return Err(Error::OutOfDeviceMemory { bytes });
+            }
             match call!(cuMemAlloc_v2(&mut address, size)) {
                 Err(Error::OutOfDriverMemory { .. }) => Err(Error::OutOfDeviceMemory { bytes }),
                 outcome => outcome.map(|()| address),

@@ -126,10 +126,16 @@ TEST_F(RefusingDriver, UnsupportedArchitecture) {
     expect_no_gpu("CUDA_ERROR_NO_BINARY_FOR_GPU", "SEALJET_CUDA_ARCHS=95");
 }
 
-TEST_F(RefusingDriver, GpuBeforeTuring) {
+TEST_F(RefusingDriver, GpuBeforeVolta) {
     mock().module_status = Status::no_binary_for_gpu;
     mock().architecture = 61;
-    expect_no_gpu("Mock has compute capability 6.1", "needs a GPU of 7.5 or more");
+    expect_no_gpu("Mock has compute capability 6.1", "needs a GPU of 7.0 or more");
+}
+
+TEST_F(RefusingDriver, AVoltaThatTheBuildLacks) {
+    mock().module_status = Status::no_binary_for_gpu;
+    mock().architecture = 71;
+    expect_no_gpu("Mock has compute capability 7.1", "SEALJET_CUDA_ARCHS=71 SEALJET_CUDA_VERSION=12");
 }
 
 TEST_F(RefusingDriver, OlderThanTheKernels) {
@@ -218,6 +224,25 @@ TEST_F(DeviceMemory, AFullCardEvictsAndShrinksTheTwiddles) {
     expect_accelerated();
     EXPECT_GT(sealjet::statistics().evicted_bytes, 9 * (driver.card_bytes - headroom));
     EXPECT_LT(sealjet::statistics().table_bytes, full_tables / 4);
+}
+
+/// The driver is asked about itself only as the GPU starts.
+class UnderWindows : public testing::Test {
+    void SetUp() override { mock().is_under_windows = true; }
+};
+
+TEST_F(UnderWindows, ACardThatNeverReportsItselfFullIsNotOverfilled) {
+    mock().card_bytes = headroom + (16 << 20);
+    const ScopedSetting backend("SEALJET_BACKEND", "cuda");
+    Rig rig({scheme_type::ckks, 32768, {50, 50, 50}});
+    const Ciphertext operand = rig.ciphertext(rig.top());
+    std::vector<Ciphertext> results(40);
+    for (Ciphertext &result : results) {
+        rig.evaluator.transform_from_ntt(operand, result);
+    }
+    sealjet::synchronize();
+    EXPECT_GT(sealjet::statistics().evicted_bytes, 0U);
+    EXPECT_LE(mock().held_bytes, mock().card_bytes);
 }
 
 TEST_F(DeviceMemory, ACardThatOthersHaveFilledLeavesTheCallToTheCpu) {

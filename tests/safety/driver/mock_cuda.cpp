@@ -107,6 +107,11 @@ int attribute_value(int attribute) {
     if (attribute == compute_mode) {
         return driver().controls.is_exclusive ? 3 : 0;
     }
+    constexpr int integrated = 18;
+    constexpr int concurrent_managed_access = 89;
+    if (attribute == integrated || attribute == concurrent_managed_access) {
+        return attribute == integrated || driver().controls.is_under_windows ? 0 : 1;
+    }
     const int architecture = driver().controls.architecture;
     return attribute == capability_major ? architecture / 10 : attribute == capability_minor ? architecture % 10 : 2;
 }
@@ -169,11 +174,18 @@ Status cuModuleLoadData(void **module, const void * /*image*/) {
 
 Status cuMemAlloc_v2(void **address, std::size_t bytes) {
     return in_context([&] {
-        if (mock_cuda()->held_bytes + bytes > mock_cuda()->card_bytes) {
+        if (mock_cuda()->held_bytes + bytes > mock_cuda()->card_bytes && !mock_cuda()->is_under_windows) {
             return Status::out_of_memory;
         }
         mock_cuda()->held_bytes += bytes;
         return give(address, driver().blocks.emplace(std::calloc(bytes, 1), bytes).first->first);
+    });
+}
+
+Status cuMemGetInfo_v2(std::size_t *free, std::size_t *total) {
+    return in_context([&] {
+        *total = mock_cuda()->card_bytes;
+        return give(free, *total - std::min<std::size_t>(*total, mock_cuda()->held_bytes));
     });
 }
 

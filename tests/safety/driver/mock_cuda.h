@@ -43,6 +43,8 @@ struct MockCuda {
     void (*on_endless_wait)() = nullptr;
     /// The GPU is in the compute mode that allows only one context.
     bool is_exclusive = false;
+    /// The driver grants more memory than the card has.
+    bool is_under_windows = false;
     /// A reset of the primary context changes it.
     unsigned long long context_id = 1;
 

@@ -21,7 +21,7 @@ const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString
     cuModuleLoadData cuModuleGetFunction cuFuncGetAttribute cuLaunchKernelEx cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc \
     cuMemcpyAsync cuMemsetD8Async cuStreamCreate cuStreamWaitEvent cuStreamSynchronize cuStreamQuery cuEventCreate \
     cuEventRecord cuEventSynchronize cuDeviceGetName cuDeviceTotalMem_v2 cuCtxGetId cuCtxCreate_v3 cuCtxDestroy_v2 \
-    cuDeviceCanAccessPeer cuCtxEnablePeerAccess cuMemcpyPeerAsync";
+    cuDeviceCanAccessPeer cuCtxEnablePeerAccess cuMemcpyPeerAsync cuMemGetInfo_v2";
 
 /// Another process has the GPU to itself, or the MPS server has no room for this one yet.
 const BUSY: [CUresult; 4] = [

@@ -86,11 +86,29 @@ pub fn await_words<Words: FromIterator<u64>>(
             have_arrived(words)
         })
     };
-    while !arrives_soon() {
+    // The query comes first, since under Windows the driver holds launches back until it is asked about them.
+    while !have_arrived(words) {
         if stream_is_idle()? && !have_arrived(words) {
             return Err(Error::Internal("a kernel ended without its report".into()));
         }
-        std::thread::yield_now();
+        if !arrives_soon() {
+            std::thread::yield_now();
+        }
     }
     Ok(words.iter().map(|word| word.load(Ordering::Relaxed)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launch_that_the_driver_holds_back_is_asked_for() {
+        let words = [AtomicU64::new(NOT_REPORTED)];
+        let submit = || {
+            words[0].store(7, Ordering::Release);
+            Ok(false)
+        };
+        assert_eq!(await_words(&words, submit), Ok(vec![7]));
+    }
 }
