@@ -14,6 +14,7 @@ use crate::ir::Moduli;
 use crate::math::chain::Chain;
 use crate::math::first_root::FirstRoot;
 use crate::math::modulus::Modulus;
+use crate::math::primes::NttPrime;
 use crate::math::slots::SlotTables;
 use crate::settings::Policy;
 use crate::store::{self, Bounds, Host};
@@ -30,6 +31,8 @@ pub struct Context {
     cpu: Cache<(Simd, Option<NonZeroUsize>), CpuBackend>,
     tables: Cache<TableOptions, Tables>,
     slot_tables: OnceCell<SlotTables>,
+    /// By the logarithm of the factor by which their degree is smaller.
+    subrings: Vec<OnceCell<Option<Arc<Context>>>>,
     has_met_full_device: AtomicBool,
 }
 
@@ -66,6 +69,7 @@ impl Context {
             serial: CONTEXTS.fetch_add(1, Ordering::Relaxed),
             bounds: bounds.collect(),
             first_root: FirstRoot::new(&chain),
+            subrings: vec![OnceCell::new(); chain.log_degree as usize],
             chain: Arc::new(chain),
             checks_transparency,
             cpu: Cache(RwLock::default()),
@@ -94,6 +98,19 @@ impl Context {
 
     pub fn slot_tables(&self) -> &SlotTables {
         self.slot_tables.get().expect("an encoder hands over its tables before its first call")
+    }
+
+    /// The context of the polynomials in `x^(2^log_run)`, in which one period of a message is encoded. `None` if the
+    /// encoder's order of slots does not allow that.
+    pub fn subring(&self, log_run: u32) -> Option<&Arc<Self>> {
+        let build = || {
+            let prime = |prime: &NttPrime| NttPrime { root: prime.modulus.pow(prime.root, 1 << log_run), ..*prime };
+            let (log_degree, primes) = (self.chain.log_degree - log_run, self.chain.primes.iter().map(prime).collect());
+            let subring = Self::new(Chain { log_degree, primes, ..*self.chain }, self.checks_transparency);
+            subring.adopt_slot_tables(self.slot_tables().of_period(log_run)?);
+            Some(Arc::new(subring))
+        };
+        self.subrings[log_run as usize].get_or_init(build).as_ref()
     }
 
     pub fn cpu(&self, policy: Policy) -> Arc<CpuBackend> {

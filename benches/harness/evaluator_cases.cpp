@@ -89,11 +89,12 @@ public:
         const fixtures::ScopedSetting cache("SEALJET_HOST_CACHE",
                                             is_prepared ? sealjet::setting("SEALJET_HOST_CACHE") : "0");
         const bool is_queued = current.mode.kind == Mode::Kind::queued || current.mode.kind == Mode::Kind::threads;
-        Ring ring(host_inputs, is_queued ? 32 : 1);
+        const std::size_t sets = is_queued ? Ring::sets_in_cache(host_inputs) : 1;
+        Ring ring(host_inputs, std::max(sets, current.mode.batch));
         Inputs &inputs = ring.first().inputs;
         Outputs &outputs = ring.first().outputs;
         const auto another_run = [&]() -> Call {
-            Ring own(host_inputs, 32);
+            Ring own(host_inputs, sets);
             own.warm_up(operation, rig_);
             own.rotate_on(operation);
             sealjet::reset_statistics();
@@ -210,6 +211,9 @@ std::vector<Mode> modes_of(seal::scheme_type scheme, const fixtures::ParameterSe
         for (std::size_t limbs = 2; limbs + 1 < set.prime_bits.size(); limbs *= 2) {
             modes.push_back({"limbs:" + std::to_string(limbs), Mode::Kind::queued, 1, limbs});
         }
+    }
+    if (set.degree <= 32768 && (switches_keys(operation) || operation.name == "mul")) {
+        modes.push_back({"batch:16", Mode::Kind::queued, 1, 0, 16});
     }
     return modes;
 }

@@ -14,11 +14,14 @@ namespace bench {
 /// call takes the next of several sets of operands and results, and all are run before a set comes up again.
 class Ring {
 public:
-    /// With a `most_sets` of 1, each call is run by itself.
-    Ring(const Inputs &host_inputs, std::size_t most_sets) {
-        // The operands of all sets together stay within a GPU's cache, as those of one call would.
+    /// As many sets as stay within a GPU's cache together, as the operands of one call would.
+    static std::size_t sets_in_cache(const Inputs &inputs) {
         constexpr std::size_t most_words = std::size_t{1} << 19;
-        sets_.resize(std::clamp<std::size_t>(most_words / host_inputs.a.dyn_array().size(), 1, most_sets));
+        return std::clamp<std::size_t>(most_words / inputs.a.dyn_array().size(), 1, 32);
+    }
+
+    /// With one set, each call is run by itself.
+    Ring(const Inputs &host_inputs, std::size_t sets) : sets_(sets) {
         for (Set &set : sets_) {
             set.inputs = separate_copy(host_inputs);
         }

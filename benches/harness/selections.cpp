@@ -27,6 +27,7 @@ std::string selection_filter(const std::string &name) {
              "cuda/plan/n1.c?/(i?ntt_poly|ntt_1GiB)/queued",
              "cuda/ckks/n1[35]/(add|mul_relin_rescale|rotate)/(latency|cold|threads:.*)",
              "cuda/ckks/n1(5c?|6)/.*/limbs:.*",
+             "cuda/(ckks/n1[2-5]/mul_relin_rescale|bfv/n1[2-5]/mul)/batch:16",
              "(off|auto)/ckks/n1[35]/(add|mul|mul_relin_rescale|rotate)/touched",
              "(off|cpu|cuda|cuda_secrets)/bfv_client/n1[35]/.*",
          }},

@@ -37,6 +37,8 @@ struct Mode {
     unsigned threads = 1;
     /// If not zero, the operands are at the level with this many primes.
     std::size_t limbs = 0;
+    /// At least so many independent calls are recorded before they run.
+    std::size_t batch = 0;
 };
 
 /// Queued and latency, which every job has.

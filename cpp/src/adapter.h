@@ -68,6 +68,7 @@ struct ArrayAccess {
     }
 
     SEALJET_OWN static std::uint64_t *resize(Words &array, std::size_t len, bool keeps_words);
+    SEALJET_OWN static std::uint64_t *exchange_memory(Words &array);
     // Moves the targets that `resize` has left in interim memory to their own pools, or else puts them back as they
     // were.
     SEALJET_OWN static void settle_growth(bool has_succeeded);

@@ -23,6 +23,7 @@ void keep_exception() noexcept;
 void leave_scopes() noexcept;
 
 std::uint64_t *resize_array(std::uint8_t *owner, std::size_t len, bool keeps_words);
+std::uint64_t *exchange_memory(std::uint8_t *owner);
 
 } // namespace sealjet::bridge
 

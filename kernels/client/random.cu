@@ -24,10 +24,19 @@ struct RandomRows {
     u32 log_rows;
     // A bit for each entry whose generator is the kernel's.
     u32 chosen;
+    // A target lacks the limbs from this one up to the last but one. They are hashed all the same, since their
+    // rejections decide which spares the last limb gets.
+    u32 first_skipped;
+    u32 padding;
     u64 *targets[MOST_ENTRIES];
 
     DEVICE u32 rows() const { return uniform_rows + raw_rows; }
     DEVICE u64 seed(u32 entry, u32 word) const { return load(seeds + entry * SEED_WORDS + word); }
+    DEVICE u32 limbs() const { return uniform_rows >> log_rows; }
+    DEVICE bool keeps(u32 limb) const { return limb < first_skipped || limb + 1 == limbs(); }
+    DEVICE u64 *target(u32 entry, u32 limb) const {
+        return targets[entry] + (u64(limb < first_skipped ? limb : first_skipped) << (log_rows + LOG_ROW));
+    }
     DEVICE u64 *raw_row(u32 entry, u32 row) const { return raw + u64(entry * raw_rows + row) * ROW; }
     DEVICE u32 *masks(u32 entry, u32 row) const { return rejections + u64(entry * uniform_rows + row) * ROW_MASKS; }
 };
@@ -42,10 +51,12 @@ class RowWriter {
 public:
     DEVICE RowWriter(const RandomRows &params, u32 row) : is_uniform_(row < params.uniform_rows) {
         if (is_uniform_) {
-            words_ = params.targets[blockIdx.y] + u64(row) * ROW;
+            const u32 limb = row >> params.log_rows;
+            is_kept_ = params.keeps(limb);
+            words_ = params.target(blockIdx.y, limb) + u64(row - (limb << params.log_rows)) * ROW;
             rejections_ = reinterpret_cast<unsigned char *>(params.masks(blockIdx.y, row));
             // The prime may differ from thread to thread, and only `load_constant` then counts as reading a table.
-            const BarrettModulus &modulus = params.primes[row >> params.log_rows].modulus;
+            const BarrettModulus &modulus = params.primes[limb].modulus;
             modulus_.value = load_constant(&modulus.value);
             modulus_.ratio.high = load_constant(&modulus.ratio.high);
             limit_ = uniform_limit(modulus_);
@@ -54,7 +65,13 @@ public:
         }
     }
 
-    DEVICE u64 *words() const { return words_; }
+    // One word, or two adjacent ones.
+    template <class Words>
+    DEVICE void store(u32 index, Words words) const {
+        if (is_kept_) {
+            *reinterpret_cast<Words *>(words_ + index) = words;
+        }
+    }
 
     // What to store for the stream's word at `index`. One thread passes each aligned run of eight words, in order.
     DEVICE u64 sample(u32 index, u64 word) {
@@ -70,6 +87,7 @@ public:
 
 private:
     bool is_uniform_;
+    bool is_kept_ = true;
     u64 *words_ = nullptr;
     unsigned char *rejections_ = nullptr;
     BarrettModulus modulus_ = {};
@@ -126,7 +144,7 @@ KERNEL(blake2xb_rows, RandomRows, BLAKE_THREADS, 4) {
         for (int word = 0; word < 8; word += 2) {
             const u32 index = 8 * leaf + word;
             const ulonglong2 pair = {writer.sample(index, state[word]), writer.sample(index + 1, state[word + 1])};
-            *reinterpret_cast<ulonglong2 *>(writer.words() + index) = pair;
+            writer.store(index, pair);
         }
     }
 }
@@ -157,7 +175,7 @@ KERNEL(shake256_rows, RandomRows, SHAKE_ROWS, 8) {
         UNROLL
         for (int word = 0; word < RATE; word++) {
             if (first + word < ROW) {
-                writer.words()[first + word] = writer.sample(first + word, state[word]);
+                writer.store(first + word, writer.sample(first + word, state[word]));
             }
         }
     }
@@ -209,9 +227,9 @@ KERNEL(replace_rejected, RandomRows, TALLY_THREADS, 1) {
     await_operands();
     u32 cursor = 0;
     NO_UNROLL
-    for (u32 limb = 0; limb < params.uniform_rows >> params.log_rows; limb++) {
+    for (u32 limb = 0; limb < params.limbs(); limb++) {
         const u32 *masks = params.masks(blockIdx.x, limb << params.log_rows);
-        u64 *target = params.targets[blockIdx.x] + (u64(limb) << (params.log_rows + LOG_ROW));
+        u64 *target = params.target(blockIdx.x, limb);
         const BarrettModulus modulus = params.primes[limb].modulus;
         u32 next_mask = threadIdx.x * share;
         u32 count = 0;
@@ -236,7 +254,9 @@ KERNEL(replace_rejected, RandomRows, TALLY_THREADS, 1) {
                 while (bits == 0) {
                     bits = load_public(masks + next_mask++);
                 }
-                target[32 * (next_mask - 1) + log2_of(bits & -bits)] = accepted[rank - filled];
+                if (params.keeps(limb)) {
+                    target[32 * (next_mask - 1) + log2_of(bits & -bits)] = accepted[rank - filled];
+                }
                 bits &= bits - 1;
             }
             const u32 wanted = places.total - filled;

@@ -41,6 +41,9 @@ public:
         return x + quotient * minus_q_;
     }
 
+    // To a word below 3q.
+    DEVICE u64 word_lazy(Value x) const { return reduce_lazy(x); }
+
     DEVICE u64 canonical(Value x) const { return reduce_from_4q(reduce_lazy(x), -minus_q_); }
 
     // Cooley-Tukey. x below B and any y give values below B + 3q.
@@ -111,6 +114,11 @@ public:
 
     // |x| below 2^53 to at most q/2 + 1.
     DEVICE Value reduce_lazy(Value x) const { return fma(-nearest_quotient(x), q_, x); }
+
+    // |x| below 2^53 to a word below 2q.
+    DEVICE u64 word_lazy(Value x) const {
+        return bits_of(reduce_lazy(x) + ROUNDER) + (prime_.modulus.value - bits_of(ROUNDER));
+    }
 
     DEVICE u64 canonical(Value x) const { return canonical_small(reduce_lazy(x)); }
 

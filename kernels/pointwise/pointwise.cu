@@ -56,22 +56,6 @@ KERNEL(tensor, Tensor, PAIR_THREADS, 4) {
     params.output.store(poly, [&](int side) { return reduce(sums[side], modulus); });
 }
 
-// Two polynomials by two, reading each once. The grid has no third dimension.
-KERNEL(tensor_2x2, Tensor, PAIR_THREADS, 4) {
-    const BarrettModulus modulus = params.output.modulus();
-    await_operands();
-    const WordPair a[2] = {load_pair(params.operands.first, 0), load_pair(params.operands.first, 1)};
-    const WordPair b[2] = {load_pair(params.operands.second, 0), load_pair(params.operands.second, 1)};
-    params.output.store(0, [&](int side) { return multiply_add(a[0][side], b[0][side], 0, modulus); });
-    params.output.store(1, [&](int side) {
-        Wide sum = {};
-        multiply_accumulate(sum, a[0][side], b[1][side]);
-        multiply_accumulate(sum, a[1][side], b[0][side]);
-        return reduce(sum, modulus);
-    });
-    params.output.store(2, [&](int side) { return multiply_add(a[1][side], b[1][side], 0, modulus); });
-}
-
 struct MultiplyWords {
     Output output;
     Polys other;
@@ -120,10 +104,11 @@ struct DivideWords {
 KERNEL(divide_words, DivideWords, PAIR_THREADS, 4) {
     const BarrettModulus modulus = params.output.modulus();
     await_operands();
-    const WordPair last = load_pair(params.dividend, blockIdx.z, gridDim.y);
+    WordPair last = load_pair(params.dividend, blockIdx.z, gridDim.y);
     const WordPair own = load_pair(params.dividend, blockIdx.z);
     u64 remainders[2];
-    params.divisor.remainders<2>(last.words, modulus, remainders);
+    params.divisor.shift<2>(last.words);
+    params.divisor.remainders_lazy<2>(last.words, blockIdx.y, params.output.base[blockIdx.y], remainders);
     params.output.store(blockIdx.z, [&](int side) {
         return params.divisor.quotient(own[side], remainders[side], blockIdx.y, modulus.value);
     });

@@ -8,7 +8,8 @@
 // The host describes the work in a list of words:
 //
 //   for each polynomial   its address; the place of its first term in the list, plus 2^32 times the number of terms
-//   for each term         the addresses of two polynomials; the place of its weights, plus NEGATIVE_TERM
+//   for each term         the addresses of two polynomials; the place of its weights, plus NEGATIVE_TERM, plus
+//                         RUN_UNIT times r if each word of the second polynomial stands for 2^r adjacent ones
 //   for each weight       a canonical word for each limb
 //
 // An address or a place of zero stands for a factor of 1.
@@ -17,6 +18,7 @@
 constexpr u32 SUM_WORDS = 2;
 constexpr u32 TERM_WORDS = 3;
 constexpr u32 NEGATIVE_TERM = 1U << 31;
+constexpr u32 RUN_UNIT = 1U << 27;
 
 // A list of up to this length travels in the kernel's parameter, which saves its upload.
 constexpr u32 SHORT_LIST = 120;
@@ -38,7 +40,7 @@ public:
             flags_ = u32(list(place + 2));
             has_both_ = second != 0;
             first_ = load_or_ones(list(place), offset);
-            second_ = load_or_ones(second, offset);
+            second_ = log_run() == 0 ? load_or_ones(second, offset) : load_run(second, offset);
             weight_ = weights() != 0 ? list(weights() + blockIdx.z) : 1;
         }
     }
@@ -57,12 +59,19 @@ public:
     }
 
 private:
-    DEVICE u32 weights() const { return flags_ % NEGATIVE_TERM; }
+    DEVICE u32 weights() const { return flags_ % RUN_UNIT; }
+    DEVICE u32 log_run() const { return flags_ % NEGATIVE_TERM / RUN_UNIT; }
+
+    DEVICE WordPair load_run(u64 address, u64 offset) const {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the list holds addresses beside other words.
+        const u64 word = load(reinterpret_cast<const u64 *>(address) + (offset / sizeof(u64) >> log_run()));
+        return {{word, word}};
+    }
 
     DEVICE static WordPair load_or_ones(u64 address, u64 offset) {
         ulonglong2 pair = {1, 1};
         if (address != 0) {
-            // NOLINTNEXTLINE(performance-no-int-to-ptr): the list holds addresses beside other words.
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): as above.
             pair = load(reinterpret_cast<const ulonglong2 *>(address + offset));
         }
         return {{pair.x, pair.y}};

@@ -6,41 +6,67 @@
 #pragma once
 
 #include "switching/galois.cuh"
+#include "transform/rounds.cuh"
+
+// What a division by P needs modulo one earlier prime.
+struct DivisorLimb {
+    // 1 / P, and P.
+    Shoup inverse;
+    Shoup residue;
+    // Minus the `half` of the divisor.
+    u64 offset;
+    u64 padding;
+};
 
 struct Divisor {
     const Prime *prime;
-    // 1 / P modulo each earlier prime.
-    const Shoup *inverses;
+    const DivisorLimb *limbs;
     // For BGV, t and -1 / P modulo t. Otherwise t is zero.
     BarrettModulus plain;
     u64 plain_factor;
+    // floor(P / 2), or zero for BGV.
+    u64 half;
 
     // The remainder of a word modulo P is that word less this multiple of P, or for BGV plus it.
     DEVICE u64 multiple(u64 last) const {
-        return plain.value == 0 ? select_if_at_least(last, (prime->modulus.value + 1) / 2, 1, 0)
-                                : multiply_add(last, plain_factor, 0, plain);
+        return plain.value == 0 ? select_if_at_least(last, half + 1, 1, 0) : multiply_add(last, plain_factor, 0, plain);
     }
 
-    // From a word modulo P, the remainder that the division removes, modulo another prime.
+    // Adds `half` to words modulo P. A centred remainder is then the word less `half`, with no comparison for each
+    // prime.
     template <int Count>
-    DEVICE void remainders(const u64 *last, const BarrettModulus &modulus, u64 *result) const {
-        const u64 value = prime->modulus.value;
+    DEVICE void shift(u64 *last) const {
+        repeat<Count>([&](int word) { last[word] = add(last[word], half, prime->modulus.value); });
+    }
+
+    // From shifted words modulo P, words below 2^63 that are congruent to their remainders modulo the prime `q` of a
+    // limb.
+    template <int Count>
+    DEVICE void unreduced_remainders(const u64 *shifted, u32 limb, u64 q, u64 *result) const {
         if (plain.value == 0) {
-            UNROLL
-            for (int word = 0; word < Count; word++) {
-                result[word] = reduce_centred(last[word], value, modulus);
-            }
+            const u64 offset = load_constant(&limbs[limb].offset);
+            repeat<Count>([&](int word) { result[word] = shifted[word] + offset; });
         } else {
-            UNROLL
-            for (int word = 0; word < Count; word++) {
-                result[word] = multiply_add(multiple(last[word]), value, last[word], modulus);
-            }
+            const Shoup residue = load_constant(&limbs[limb].residue);
+            repeat<Count>(
+                [&](int word) { result[word] = shifted[word] + multiply_lazy(multiple(shifted[word]), residue, -q); });
         }
     }
 
-    // Both operands are canonical.
+    // The same, below 3q.
+    template <int Count>
+    DEVICE void remainders_lazy(const u64 *shifted, u32 limb, const Prime &other, u64 *result) const {
+        unreduced_remainders<Count>(shifted, limb, other.modulus.value, result);
+        reduce_words_lazy<Count>(other, result);
+    }
+
+    // From a canonical dividend and a remainder below 3q, to [0, 3q).
+    DEVICE u64 quotient_lazy(u64 dividend, u64 remainder, u32 limb, u64 q) const {
+        return multiply_lazy(dividend + 3 * q - remainder, load_constant(&limbs[limb].inverse), -q);
+    }
+
     DEVICE u64 quotient(u64 dividend, u64 remainder, u32 limb, u64 q) const {
-        return multiply(dividend + q - remainder, load_constant(inverses + limb), q);
+        return reduce_from_4q(quotient_lazy(dividend, remainder, limb, q), q);
     }
 };
 
@@ -72,8 +98,9 @@ struct Quotient {
     Polys target;
     const Prime *primes;
     Divisor divisor;
-    // If a rescale by the prime q is merged in, 1 / q modulo each prime, which multiplies the target. Otherwise null.
-    const Shoup *rescale_inverses;
+    // If a rescale by the prime q is merged in, the limbs of that divisor, whose inverses multiply the target.
+    // Otherwise null.
+    const DivisorLimb *rescale_limbs;
     Witness witness;
     u32 polys;
     u32 padding;
@@ -88,8 +115,12 @@ struct BothDivisors {
     Divisor special;
     Divisor last;
 
-    // d + P * e, for any d and an e below 2^63.
-    DEVICE u64 merge(u64 by_special, u64 by_last, const BarrettModulus &modulus) const {
-        return multiply_add(by_last, special.prime->modulus.value, by_special, modulus);
+    // Adds P * e to each d. Both are below 2^63, and the results are below 3q.
+    template <int Count>
+    DEVICE void merge_lazy(u64 *by_special, const u64 *by_last, u32 limb, const Prime &prime) const {
+        const Shoup residue = load_constant(&special.limbs[limb].residue);
+        repeat<Count>(
+            [&](int word) { by_special[word] += multiply_lazy(by_last[word], residue, -prime.modulus.value); });
+        reduce_words_lazy<Count>(prime, by_special);
     }
 };

@@ -36,7 +36,6 @@ struct HoistedProduct {
     Polys target;
     Base base;
     Galois galois[MOST_ROTATIONS];
-    u64 key_limbs;
     Keys keys;
 };
 
@@ -46,7 +45,8 @@ KERNEL(hoisted_product, HoistedProduct, PAIR_THREADS, 3) {
     const u32 limb = blockIdx.z;
     const u32 count = params.base.own_count;
     const u32 log_degree = params.digits.log_degree;
-    const u64 key_limb = limb < count ? limb : params.key_limbs - 1;
+    const u64 key_limbs = params.keys.limbs[blockIdx.y];
+    const u64 key_limb = limb < count ? limb : key_limbs - 1;
     // A substitution takes two adjacent words from two adjacent ones, in either order.
     const u32 from = params.galois[blockIdx.y].source_index(Output::index(), log_degree);
     const auto substituted = [&](u32 poly) {
@@ -62,7 +62,7 @@ KERNEL(hoisted_product, HoistedProduct, PAIR_THREADS, 3) {
         const u64 weight = load_constant(&params.base.own[digit].modulus.value);
         const u64 *entry = params.keys.entries[blockIdx.y * count + digit] + Output::index();
         repeat<2>([&](int part) {
-            const u64 *words = entry + ((part * params.key_limbs + key_limb) << log_degree);
+            const u64 *words = entry + ((part * key_limbs + key_limb) << log_degree);
             const ulonglong2 pair = load_once(reinterpret_cast<const ulonglong2 *>(words));
             const WordPair key = {{pair.x, pair.y}};
             repeat<2>([&](int side) {

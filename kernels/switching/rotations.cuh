@@ -9,6 +9,8 @@ constexpr u32 MOST_ROTATIONS = 16;
 constexpr u32 MOST_KEY_ENTRIES = 384;
 
 struct Keys {
+    // For each key, the limbs in a polynomial of its entries. The last is the special prime's.
+    u32 limbs[MOST_ROTATIONS];
     // Key after key, an entry for each digit.
     const u64 *entries[MOST_KEY_ENTRIES];
 };

@@ -56,7 +56,7 @@ DEVICE void spread_digits(const SpreadDigits &params) {
             u64 reduced[Pass::WORDS];
             repeat<Pass::WORDS>([&](int word) { reduced[word] = words[word]; });
             if (params.terms * own.modulus.value > 4 * prime.modulus.value) {
-                repeat<Pass::WORDS>([&](int word) { reduced[word] = reduce_lazy(words[word], prime.modulus); });
+                reduce_words_lazy<Pass::WORDS>(prime, reduced);
             }
             pass.forward(prime, reduced, params.target.limb(blockIdx.y, limb - params.first_limb));
         }
@@ -82,9 +82,10 @@ DEVICE void spread_remainders(const SpreadRemainders &params) {
     u64 last[Pass::WORDS];
     await_operands();
     pass.inverse(*params.divisor.prime, params.source.limb(blockIdx.y, 0), last);
+    params.divisor.shift<Pass::WORDS>(last);
     for (u32 limb = blockIdx.z; limb < params.target.stride; limb += gridDim.z) {
         u64 remainders[Pass::WORDS];
-        params.divisor.remainders<Pass::WORDS>(last, params.primes[limb].modulus, remainders);
+        params.divisor.remainders_lazy<Pass::WORDS>(last, limb, params.primes[limb], remainders);
         pass.forward(params.primes[limb], remainders, params.target.limb(blockIdx.y, limb));
     }
 }
@@ -113,16 +114,18 @@ DEVICE void spread_both_remainders(const SpreadBothRemainders &params) {
     await_operands();
     pass.inverse(*special.prime, params.source.limb(blockIdx.y, last_limb + 1), by_special);
     pass.inverse(*last.prime, params.source.limb(blockIdx.y, last_limb), by_last);
-    special.remainders<Pass::WORDS>(by_special, last.prime->modulus, words);
+    special.shift<Pass::WORDS>(by_special);
+    special.remainders_lazy<Pass::WORDS>(by_special, last_limb, *last.prime, words);
     repeat<Pass::WORDS>([&](int word) {
         by_last[word] = special.quotient(by_last[word], words[word], last_limb, last.prime->modulus.value);
     });
+    last.shift<Pass::WORDS>(by_last);
     for (u32 limb = blockIdx.z; limb < params.target.stride; limb += gridDim.z) {
-        const BarrettModulus &modulus = params.primes[limb].modulus;
+        const u64 q = params.primes[limb].modulus.value;
         u64 second[Pass::WORDS];
-        special.remainders<Pass::WORDS>(by_special, modulus, words);
-        last.remainders<Pass::WORDS>(by_last, modulus, second);
-        repeat<Pass::WORDS>([&](int word) { words[word] = params.divisors.merge(words[word], second[word], modulus); });
+        special.unreduced_remainders<Pass::WORDS>(by_special, limb, q, words);
+        last.unreduced_remainders<Pass::WORDS>(by_last, limb, q, second);
+        params.divisors.merge_lazy<Pass::WORDS>(words, second, limb, params.primes[limb]);
         pass.forward(params.primes[limb], words, params.target.limb(blockIdx.y, limb));
     }
 }
@@ -140,13 +143,13 @@ DEVICE void divide_columns(const Quotient &params) {
     u64 last[Pass::WORDS];
     await_operands();
     pass.inverse(*params.divisor.prime, params.dividend.limb(poly, limbs), last);
+    params.divisor.shift<Pass::WORDS>(last);
     for (u32 limb = blockIdx.z; limb < limbs; limb += gridDim.z) {
-        const BarrettModulus &modulus = params.primes[limb].modulus;
-        const u64 q = modulus.value;
+        const u64 q = params.primes[limb].modulus.value;
         u64 words[Pass::WORDS];
         u64 remainders[Pass::WORDS];
         pass.inverse(params.primes[limb], params.dividend.limb(poly, limb), words);
-        params.divisor.remainders<Pass::WORDS>(last, modulus, remainders);
+        params.divisor.remainders_lazy<Pass::WORDS>(last, limb, params.primes[limb], remainders);
         repeat<Pass::WORDS>(
             [&](int word) { words[word] = params.divisor.quotient(words[word], remainders[word], limb, q); });
         if (params.addend.has(poly)) {

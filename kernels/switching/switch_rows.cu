@@ -1,8 +1,8 @@
-// The row passes of key switching and rescaling: the inner product of the digits with the key, and the division by a
-// prime in NTT form. switch_columns.cu has the column passes, and names the papers.
+// The row pass of key switching, with the inner product of the digits and the key. switch_columns.cu has the column
+// passes, and names the papers.
 //
 // A block takes one row of one limb, laid out as in row_pass.cuh. The key stays in SEAL's layout: for each digit, two
-// polynomials over all the primes.
+// polynomials, which may lack limbs that the level does not use.
 #include "switching/division.cuh"
 #include "switching/rotations.cuh"
 #include "transform/row_pass.cuh"
@@ -34,6 +34,14 @@ struct KeysProduct {
     Keys keys;
 };
 
+DEVICE u32 key_limbs(const KeyProduct &params) {
+    return params.key_limbs;
+}
+
+DEVICE u32 key_limbs(const KeysProduct &params) {
+    return params.keys.limbs[blockIdx.y];
+}
+
 DEVICE const u64 *key_entry(const KeyProduct &params, u32 digit) {
     return params.keys[digit];
 }
@@ -54,8 +62,8 @@ public:
     DEVICE KeyProductRow(const KeyProduct &params, const KeySource &keys, const Arithmetic &field, Pass &pass, u32 limb)
         : params_(params), keys_(keys), field_(field), pass_(pass), limb_(limb),
           has_own_digit_(params.switched.words != nullptr && limb < params.base.own_count),
-          key_offset_(u64(limb < params.base.own_count ? limb : params.key_limbs - 1) << params.target.log_degree),
-          key_stride_(u64(params.key_limbs) << params.target.log_degree) {}
+          key_offset_(u64(limb < params.base.own_count ? limb : key_limbs(keys) - 1) << params.target.log_degree),
+          key_stride_(u64(key_limbs(keys)) << params.target.log_degree) {}
 
     DEVICE void sum_products() {
         const u32 count = params_.base.own_count - (has_own_digit_ ? 1 : 0);
@@ -211,46 +219,4 @@ KERNEL(key_product_x4, KeyProduct, 4 * ROW_THREADS, 3) {
 
 KERNEL(keys_product, KeysProduct, 2 * ROW_THREADS, 4) {
     key_product<2>(params.product, params);
-}
-
-// Ends a division in NTT form. The target holds what spread_remainders left. The grid is rows by limbs by pairs of
-// polynomials.
-KERNEL(divide_rows, Quotient, 2 * ROW_THREADS, 6) {
-    const u32 limb = blockIdx.y;
-    with_row_pass<2>(params.primes[limb], [&](auto field, auto pass) {
-        const u32 poly = 2 * blockIdx.z + pass.team();
-        const bool is_active = poly < params.polys;
-        const u64 q = field.prime().modulus.value;
-        typename decltype(field)::Value values[ROW_WORDS] = {};
-        u64 words[ROW_WORDS] = {};
-        u64 terms[ROW_WORDS] = {};
-        pass.stage_forward_twiddles();
-        await_operands();
-        if (is_active) {
-            pass.load_outer(values, params.target.limb(poly, limb));
-        }
-        if (is_active && params.dividend.words != nullptr) {
-            const u64 *dividend = params.dividend.limb(poly, limb) + pass.run_index(0);
-            repeat<ROW_WORDS>([&](int word) { words[word] = load(dividend + word * 8); });
-        }
-        if (params.addend.has(poly)) {
-            repeat<ROW_WORDS>([&](int word) { terms[word] = params.addend.value(poly, limb, pass.run_index(word)); });
-        }
-        block_barrier();
-        pass.forward(values, is_active);
-        if (is_active) {
-            pass.put_canonical(values);
-            repeat<ROW_WORDS>([&](int word) {
-                words[word] =
-                    add(params.divisor.quotient(words[word], pass.run(pass.team(), word), limb, q), terms[word], q);
-            });
-            if (params.rescale_inverses != nullptr) {
-                const Shoup inverse = load_constant(params.rescale_inverses + limb);
-                repeat<ROW_WORDS>([&](int word) { words[word] = multiply(words[word], inverse, q); });
-            }
-            params.witness.report(poly, limb, pass.run_index(0), words[0]);
-            u64 *target = params.target.limb(poly, limb) + pass.run_index(0);
-            repeat<ROW_WORDS>([&](int word) { target[word * 8] = words[word]; });
-        }
-    });
 }

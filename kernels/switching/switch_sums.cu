@@ -37,21 +37,25 @@ struct AddUpRemainders {
     u64 terms;
 };
 
+// The results are below 3q.
 KERNEL(add_up_remainders, AddUpRemainders, PAIR_THREADS, 4) {
-    const BarrettModulus &modulus = params.output.modulus();
+    const Prime &prime = params.output.base[blockIdx.y];
+    const u64 q = prime.modulus.value;
     const auto total = [&](const Divisor &divisor, const Polys &source) {
         WordPair sums = {};
         UNROLL_TWICE
         for (u32 term = 0; term < params.terms; term++) {
+            WordPair last = load_pair(source, 2 * term + blockIdx.z, 0);
             u64 remainders[2];
-            divisor.remainders<2>(load_pair(source, 2 * term + blockIdx.z, 0).words, modulus, remainders);
-            repeat<2>([&](int side) { sums.words[side] = add(sums[side], remainders[side], modulus.value); });
+            divisor.shift<2>(last.words);
+            divisor.remainders_lazy<2>(last.words, blockIdx.y, prime, remainders);
+            repeat<2>([&](int side) { sums.words[side] = reduce_from_4q(sums[side] + remainders[side], q); });
         }
         return sums;
     };
     await_operands();
-    const WordPair by_special = total(params.divisors.special, params.by_special);
+    WordPair merged = total(params.divisors.special, params.by_special);
     const WordPair by_last = params.by_last.words != nullptr ? total(params.divisors.last, params.by_last) : WordPair{};
-    params.output.store(blockIdx.z,
-                        [&](int side) { return params.divisors.merge(by_special[side], by_last[side], modulus); });
+    params.divisors.merge_lazy<2>(merged.words, by_last.words, blockIdx.y, prime);
+    params.output.store(blockIdx.z, [&](int side) { return merged[side]; });
 }

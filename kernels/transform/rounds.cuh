@@ -80,3 +80,14 @@ DEVICE void repeat(Work work) {
         work(index);
     }
 }
+
+// Takes any words to [0, 3q). From 2^32 on, a prime's quotients fit half a word.
+template <int Count>
+DEVICE void reduce_words_lazy(const Prime &prime, u64 *words) {
+    if (prime.reduction_shift == 32) {
+        const Integers field(prime);
+        repeat<Count>([&](int word) { words[word] = field.reduce_lazy(words[word]); });
+    } else {
+        repeat<Count>([&](int word) { words[word] = reduce_lazy(words[word], prime.modulus); });
+    }
+}

@@ -5,6 +5,7 @@
 
 use zeroize::Zeroize;
 
+use super::packed::PackedEntry;
 use super::{Backend, Shape};
 use crate::error::Result;
 use crate::math::chain::Form;
@@ -126,6 +127,9 @@ pub trait Client: Backend {
     /// on are spares: in order of limb and then of position, each rejected place consumes spares until it has one that
     /// is below its own limit. The result is each accepted word modulo `q_i`.
     fn expand(&self, limbs: usize, expansions: &mut [Expansion<Self::Words>]) -> Result<()>;
+
+    /// Writes each entry, cut to its first `limbs` limbs and the special prime's.
+    fn unpack(&self, limbs: usize, entries: &[PackedEntry], targets: &mut [&mut Self::Words]) -> Result<()>;
 
     /// Writes `(-(a * s + f * e), a)` at `limbs` limbs for each encryption, plus the term of its [`KeyEntry`].
     ///

@@ -4,6 +4,7 @@ pub mod batches;
 pub mod client;
 pub mod cpu;
 pub mod gpu;
+pub mod packed;
 pub mod sums;
 pub mod switching;
 
@@ -96,7 +97,7 @@ impl<'a> SlotValues<'a> {
 /// is long enough for both, and what lies past the input is unspecified. Where a step has a `source`, that is the input
 /// instead, unless it is `None`.
 pub trait Backend {
-    type Words: ?Sized;
+    type Words: Sync + ?Sized;
     type Buffer: BorrowMut<Self::Words>;
 
     /// Room for `len` words, to be the target of a step that does not read it.

@@ -13,7 +13,7 @@ pub struct Factor<Array> {
 
 /// `± weights * factors[0] * factors[1]`, word by word, where a missing part is 1. Two factors give their tensor product.
 ///
-/// The second factor is missing if the first is.
+/// The second factor is missing if the first is. If it is a plaintext, its array may be short, as [`log_run`] says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Term<Array, Weights = Arc<[u64]>> {
     pub sign: Sign,
@@ -27,6 +27,16 @@ pub struct Term<Array, Weights = Arc<[u64]>> {
 pub struct Sum<Array, Weights = Arc<[u64]>> {
     pub shape: Shape,
     pub terms: Vec<Term<Array, Weights>>,
+}
+
+/// A periodic message encodes to runs of equal words, and its array of `len` words has just one for each run. Returns the
+/// logarithm of their length, which is zero for an array that has all the words of its `shape`.
+#[inline]
+pub fn log_run(shape: Shape, degree: usize, len: usize) -> u32 {
+    let log_run = if len < shape.words(degree) { (shape.words(degree) / len).ilog2() } else { 0 };
+    assert!(log_run == 0 || shape.polys == 1, "only a plaintext has runs");
+    assert!(len << log_run >= shape.words(degree), "an operand is shorter than its shape");
+    log_run
 }
 
 impl<Array: Copy, Weights> Term<Array, Weights> {

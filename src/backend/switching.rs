@@ -13,8 +13,9 @@ pub struct Switch<'a, Words: ?Sized> {
     pub limbs: usize,
     /// Empty for relinearizations. Rotations have an element for each key.
     pub elements: &'a [u32],
-    /// An entry for each limb, of one key for all or of one for each. An entry is two polynomials in NTT form
-    /// over the whole chain.
+    /// An entry for each limb, of one key for all or of one for each. An entry is two polynomials in NTT form. It has
+    /// the special prime's limb last, and may be *cut*: without some of the limbs between the level's and that. All
+    /// entries of one key are cut alike.
     pub key: &'a [&'a Words],
     /// Each result is divided by its last prime too. That is for chains in NTT form.
     pub rescales: bool,

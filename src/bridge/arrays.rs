@@ -102,6 +102,13 @@ impl HostMut for Array {
         }
         Ok(())
     }
+
+    fn exchange_memory(&mut self) -> Result<()> {
+        assert!(!self.owner.is_null(), "a target was passed as an input");
+        // SAFETY: only targets have an owner.
+        self.words = unsafe { ffi::exchange_memory(self.owner) }?;
+        Ok(())
+    }
 }
 
 /// # Safety

@@ -51,6 +51,7 @@ pub fn make_keys(
     entries: &[KeyEntry],
     draws: &[ffi::Draw],
     drawn: &[i8],
+    saves_seed: bool,
 ) -> Result<bool> {
     site.counted(|setup, _| {
         let mut targets = Vec::from_iter(entries.iter().map(|entry| entry.target));
@@ -65,7 +66,7 @@ pub fn make_keys(
                 switches: from.map(|from| (entry.limb, from)),
             }
         }));
-        client::make_keys((site.context(), setup), (secret, old_key), &entries, &mut targets)
+        client::make_keys((site.context(), setup), (secret, old_key), &entries, &mut targets, saves_seed)
     })
 }
 

@@ -1,10 +1,13 @@
-//! The history of a context's loads. The adapter lets one thread at a time use it.
+//! What loads ask for. The adapter lets one thread at a time use the history of a context's loads.
 
 use cxx::SharedPtr;
 
 use super::catching_panics;
 use super::ffi::KeptLoad;
+use crate::backend::cpu::bulk;
 use crate::error::Result;
+use crate::runtime;
+use crate::settings::BackendChoice;
 use crate::stats::{STATS, Shortcut};
 use crate::store::host_cache;
 use crate::store::loads::{self, Finding};
@@ -48,4 +51,13 @@ pub fn count_reused_load() {
 
 pub fn count_kept_codec() {
     STATS.count_shortcut(Shortcut::KeptCodec, 1);
+}
+
+/// Copies a long read from memory on several cores. Returns false, with nothing done, if one core would have to.
+pub fn copy_input(from: &[u8], to: &mut [u8]) -> Result<bool> {
+    catching_panics(|| {
+        let is_shared =
+            runtime::current().policy.backend != BackendChoice::Off && bulk::threads_for(from.len() / 8) > 1;
+        Ok(is_shared.then(|| bulk::copy(to, from)).is_some())
+    })
 }

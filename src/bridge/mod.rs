@@ -273,6 +273,7 @@ mod ffi {
         fn keep(self: &mut LoadHistory, fingerprint: u64, kept: SharedPtr<KeptLoad>, bytes: usize) -> Result<()>;
         fn count_reused_load();
         fn count_kept_codec();
+        fn copy_input(from: &[u8], to: &mut [u8]) -> Result<bool>;
     }
 
     extern "Rust" {
@@ -360,6 +361,7 @@ mod ffi {
             entries: &[KeyEntry],
             draws: &[Draw],
             drawn: &[i8],
+            saves_seed: bool,
         ) -> Result<bool>;
         fn expand_seed(site: Site, target: Array, stream: &Stream, is_ntt_form: bool) -> Result<bool>;
         fn decrypt(
@@ -387,6 +389,10 @@ mod ffi {
         /// # Safety
         /// `owner` is a target's.
         unsafe fn resize_array(owner: *mut u8, len: usize, keeps_words: bool) -> Result<*mut u64>;
+
+        /// # Safety
+        /// As above.
+        unsafe fn exchange_memory(owner: *mut u8) -> Result<*mut u64>;
     }
 }
 

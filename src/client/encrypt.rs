@@ -3,13 +3,14 @@
 use zeroize::Zeroizing;
 
 use super::client_op::ClientOp;
+use super::keys::may_be_compact;
 use crate::backend::client::{BINOMIAL_BYTES, Client, Expansion, Noise, Seed};
 use crate::error::Result;
 use crate::ir::Moduli;
 use crate::math::chain::Form;
 use crate::request::Request;
 use crate::stats::{Outcome, STATS, Shortcut};
-use crate::store::{self, HostMut};
+use crate::store::{self, Compact, HostMut};
 use crate::system::memory;
 
 /// A symmetric encryption takes its public seed from the start of its generator's stream, and its noise after that.
@@ -75,15 +76,23 @@ impl<Array: HostMut> Request<'_, Array> {
         let (policy, target) = (self.setup.policy, self.target.expect("a ciphertext is being loaded"));
         let cpu = self.context.cpu(policy);
         store::access(target, true, false, policy.pointers)?;
-        // Checking the first polynomial now spares a later check of both.
         let (len, bounds) = (target.len(), self.context.bounds(Moduli::Level(self.shape.limbs)));
+        let is_key = form == Form::Ntt && self.shape.limbs == self.context.chain.primes.len();
+        if is_key && may_be_compact(self.context, self.setup, target) {
+            let mut packed = Compact::room(&self.context.chain)?;
+            if cpu.pack(&target.words()[..len / 2], &mut packed) {
+                STATS.count_shortcut(Shortcut::CompactEntry, 1);
+                return store::store_compact(target, bounds, Compact::new(packed, seed, cpu), true)
+                    .map(|()| Outcome::Host);
+            }
+        }
+        // Checking the first polynomial now spares a later check of both.
         let bounds = bounds.hold_all(&target.words()[..len / 2]).then_some(bounds);
         let can_wait = form == Form::Ntt
             && len >= LEAST_UNEXPANDED_WORDS
             && !(target.is_wiped() || target.mirror().is_held(policy.pointers) || memory::was_tight());
-        if let Some(bounds) = bounds.filter(|_| can_wait)
-            && let Some(leading_word) = cpu.leading_uniform_word(seed)
-        {
+        if let Some(bounds) = bounds.filter(|_| can_wait) {
+            let leading_word = cpu.leading_uniform_word(seed, self.shape.limbs);
             STATS.count_shortcut(Shortcut::UnexpandedLoad, 1);
             return store::leave_unexpanded(target, bounds, leading_word, (seed, cpu)).map(|()| Outcome::Host);
         }

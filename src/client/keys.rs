@@ -1,18 +1,22 @@
 //! Key generation. A public key is one symmetric encryption of zero, and a switching key one for each of its entries.
 
+use std::sync::Arc;
+
 use zeroize::Zeroizing;
 
 use super::encrypt::Draw;
 use crate::backend::Shape;
 use crate::backend::client::{Encryption, KeyEntry, SwitchedKey, SymmetricForm};
+use crate::backend::packed::LEAST_PACKED_DEGREE;
 use crate::context::Context;
 use crate::error::Result;
 use crate::exec::{Call, Secrets, Work};
 use crate::ir::Moduli;
 use crate::math::chain::Chain;
-use crate::runtime::{DeviceState, Setup};
-use crate::stats::Outcome;
-use crate::store::HostMut;
+use crate::runtime::{DeviceState, Setup, gate};
+use crate::settings::BackendChoice;
+use crate::stats::{Outcome, STATS, Shortcut};
+use crate::store::{self, Compact, Host, HostMut};
 use crate::system::memory;
 
 /// Entries are made in batches of about this size. That fills any machine, and bounds what must fit on a device at once.
@@ -45,15 +49,22 @@ fn joined(chain: &Chain, secret: &[u64], old_key: &[u64]) -> Zeroizing<Vec<u64>>
 /// Writes each entry to its target, which is a new array. The outcome is that of the last batch.
 ///
 /// `old_key` is empty unless an entry switches from [`SwitchedKey::Given`]. It needs no limb for the special prime.
+/// With `saves_seed`, the hook goes on to write to each target.
 pub fn make_keys(
     (context, setup): (&Context, &Setup),
     (secret, old_key): (&[u64], &[u64]),
     entries: &[Entry],
     targets: &mut [impl HostMut],
+    saves_seed: bool,
 ) -> Result<Outcome> {
     let shape = Shape { polys: 2, limbs: context.chain.primes.len() };
     let both = (!old_key.is_empty()).then(|| joined(&context.chain, secret, old_key));
     let secret = both.as_deref().map_or(secret, Vec::as_slice);
+    let is_made_on_host = !setup.policy.secrets_on_device || setup.policy.backend == BackendChoice::Cpu;
+    let is_switching_key = entries.first().is_some_and(|entry| entry.switches.is_some());
+    if is_made_on_host && is_switching_key && !saves_seed && may_be_compact(context, setup, &targets[0]) {
+        return make_compact((context, setup), secret, entries, targets).map(|()| Outcome::Host);
+    }
     let bytes = match setup.device {
         DeviceState::Ready(devices) if setup.policy.secrets_on_device => BATCH_BYTES.min(devices[0].room() / 4),
         _ => BATCH_BYTES,
@@ -68,6 +79,40 @@ pub fn make_keys(
         }
     }
     Ok(outcome)
+}
+
+/// Whether an entry of a key may wait packed. Its array keeps its address space, so under a limit on that it may not.
+pub(super) fn may_be_compact(context: &Context, setup: &Setup, target: &impl Host) -> bool {
+    context.chain.degree() >= LEAST_PACKED_DEGREE
+        && context.chain.special() > 0
+        && !(target.is_wiped() || target.mirror().is_held(setup.policy.pointers) || memory::is_limited())
+}
+
+fn make_compact(
+    (context, setup): (&Context, &Setup),
+    secret: &[u64],
+    entries: &[Entry],
+    targets: &mut [impl HostMut],
+) -> Result<()> {
+    gate::defer_signals();
+    let (cpu, bounds) = (context.cpu(setup.policy), context.bounds(Moduli::Level(context.chain.primes.len())));
+    let mut packed = entries.iter().map(|_| Compact::room(&context.chain)).collect::<Result<Vec<_>>>()?;
+    cpu.encrypt_packed(secret, &mut encryptions(entries, packed.iter_mut().map(|words| &mut words[..])));
+    for ((entry, packed), target) in entries.iter().zip(packed).zip(targets) {
+        store::store_compact(target, bounds, Compact::new(packed, &entry.draw.public_seed, Arc::clone(&cpu)), false)?;
+    }
+    STATS.count_shortcut(Shortcut::CompactEntry, entries.len());
+    Ok(())
+}
+
+fn encryptions<'a, Words: ?Sized>(
+    entries: &'a [Entry],
+    targets: impl Iterator<Item = &'a mut Words>,
+) -> Vec<Encryption<'a, Words>> {
+    Vec::from_iter(entries.iter().zip(targets).map(|(Entry { draw, switches }, target)| {
+        let entry = switches.map(|(limb, from)| KeyEntry { limb, from });
+        Encryption { seed: &draw.public_seed, noise: draw.noise(), entry, target }
+    }))
 }
 
 impl Work for Entries<'_> {
@@ -107,11 +152,7 @@ impl Work for Entries<'_> {
         targets: &mut [&mut B::Words],
         _inputs: &[&B::Words],
     ) -> Result<()> {
-        let mut encryptions =
-            Vec::from_iter(self.entries.iter().zip(targets).map(|(Entry { draw, switches }, target)| {
-                let entry = switches.map(|(limb, from)| KeyEntry { limb, from });
-                Encryption { seed: &draw.public_seed, noise: draw.noise(), entry, target: &mut **target }
-            }));
+        let mut encryptions = encryptions(self.entries, targets.iter_mut().map(|target| &mut **target));
         backend.with_secret(self.secret, |secret| {
             backend.encrypt_symmetric(shape.limbs, secret, SymmetricForm::Ntt, &mut encryptions)
         })

@@ -18,4 +18,4 @@ pub use self::device_batches::{batches_for_device, followers, rotated};
 pub use self::program::{Program, Target};
 pub use self::schedule::{Schedule, batches};
 pub use self::step::{Source, Step, Switches, WeightId, bind, bind_weights, distinct_reads};
-pub use self::switch_sums::Kind as SwitchKind;
+pub use self::switch_sums::{Bond, Kind as SwitchKind};

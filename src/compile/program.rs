@@ -21,8 +21,9 @@ pub struct Program {
     pub shortcuts: Vec<(Shortcut, usize)>,
     /// The calls that have a step of their own, from the last to the first.
     pub stored: Vec<Id>,
-    /// The stored values that some step reads, and for each whether it is the entry of a key.
-    pub inputs: Vec<(Id, bool)>,
+    /// The stored values that some step reads: the entries of keys, and the others.
+    pub keys: Vec<Id>,
+    pub data: Vec<Id>,
     /// One CPU thread's time for the steps that a device could take, and for the longest of them.
     pub cost: u64,
     pub longest_step: u64,
@@ -53,12 +54,14 @@ impl Program {
         let (waves, mut is_key) = (&schedule.waves, vec![false; nodes.len()]);
         let steps = || waves.iter().flat_map(|wave| &wave.steps);
         steps().filter(|step| step.switches_keys()).flat_map(|step| &step.inputs).for_each(|&id| is_key[id] = true);
+        let (keys, data) = (0..nodes.len()).filter(|&id| nodes[id].call.is_none()).partition(|&id| is_key[id]);
         let fitting = steps().filter(|step| gpu::supports(chains[step.context], step.source.shape.limbs));
         let costs = Vec::from_iter(fitting.map(|step| step.cpu_cost(chains[step.context])));
         let can_share = waves.iter().rev().skip(1).flat_map(|wave| &wave.steps).any(Step::switches_keys);
         Self {
             stored,
-            inputs: is_key.into_iter().enumerate().filter(|&(id, _)| nodes[id].call.is_none()).collect(),
+            keys,
+            data,
             cost: costs.iter().sum(),
             longest_step: costs.into_iter().max().unwrap_or(0),
             batches: waves.iter().map(|wave| batches_for_device(&wave.steps, chains, usize::MAX).len()).sum(),

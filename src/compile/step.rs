@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::backend::Shape;
-use crate::backend::sums::{Sum, Term};
-use crate::ir::{Id, Op};
+use crate::backend::sums::{Factor, Sum, Term};
+use crate::ir::{Id, Moduli, Op};
 use crate::math::chain::Chain;
 
 /// A place in a program's list of weights.
@@ -51,6 +51,8 @@ pub struct Switches {
     pub rescales: bool,
     /// Empty, unless the terms are rotations by these. The step's inputs are then their keys, one after another.
     pub elements: Vec<u32>,
+    /// Empty, unless the terms all rotate one value, and each is multiplied by one of these plaintexts.
+    pub factors: Vec<Factor<Id>>,
 }
 
 #[derive(Clone, Debug)]
@@ -67,14 +69,22 @@ impl Step {
     }
 
     pub fn reads(&self) -> impl Iterator<Item = Id> {
-        let switches = self.switches.iter().flat_map(|switches| &switches.terms);
-        self.source.arrays().chain(self.inputs.iter().copied()).chain(switches.flat_map(|term| term.source.arrays()))
+        let in_switches = self.switches.iter().flat_map(|switches| {
+            let sources = switches.terms.iter().flat_map(|term| term.source.arrays());
+            sources.chain(switches.factors.iter().map(|factor| factor.array))
+        });
+        self.source.arrays().chain(self.inputs.iter().copied()).chain(in_switches)
     }
 
     pub fn result_shape(&self) -> Shape {
         let shape = self.op.map_or(self.source.shape, |op| op.result_shape(self.source.shape));
         let rescales = self.switches.as_ref().is_some_and(|switches| switches.rescales);
         Shape { limbs: shape.limbs - usize::from(rescales), ..shape }
+    }
+
+    pub fn result_moduli(&self) -> Moduli {
+        let unmerged = self.op.filter(|_| self.switches.is_none());
+        unmerged.map_or(Moduli::Level(self.result_shape().limbs), |op| op.result_moduli(self.source.shape))
     }
 
     /// As [`crate::ir::cpu_cost`]. An operation on a stored source starts with a copy of that.
@@ -95,6 +105,11 @@ impl Step {
     /// The terms, if the step is a sum of several key switches.
     pub fn summed(&self) -> Option<&Switches> {
         self.switches.as_deref().filter(|switches| switches.terms.len() > 1)
+    }
+
+    /// The terms, if the step is a sum of rotations times plaintexts.
+    pub fn rotated_products(&self) -> Option<&Switches> {
+        self.summed().filter(|switches| !switches.factors.is_empty())
     }
 
     /// What the step applies its operation to, unless it is such a sum.

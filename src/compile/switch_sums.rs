@@ -1,5 +1,5 @@
 //! Turns the key switches in a sum into one step, if nothing else needs their results: those under one key, and then the
-//! remaining rotations. A lone key switch and its rescale can become such a step too, with one term.
+//! remaining rotations. So can rotations of one value that are each multiplied by a plaintext. A lone key switch and its rescale can become such a step too, with one term.
 //!
 //! What pays depends on the backend, so these rules come after a program has been routed. Like the others, they look at no
 //! words.
@@ -19,13 +19,23 @@ pub struct Kind {
     pub context: usize,
     pub shape: Shape,
     pub rescales: bool,
-    /// The element and the entries of their one key, or `None` for rotations with any keys.
-    key: Option<(Option<u32>, Vec<Id>)>,
+    pub bond: Bond,
+}
+
+/// What the terms have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Bond {
+    /// The element and the entries of one key.
+    Key(Option<u32>, Vec<Id>),
+    /// They are rotations with any keys.
+    Rotations,
+    /// Each is a plaintext times a rotation of this value.
+    Source(Id),
 }
 
 impl Kind {
     pub fn has_one_key(&self) -> bool {
-        self.key.is_some()
+        matches!(self.bond, Bond::Key(..))
     }
 }
 
@@ -87,7 +97,8 @@ pub fn merge_divisions(steps: Vec<Step>, nodes: &[Node], values: usize, merges: 
             let term = Switch { source: switch.source, result: step.result };
             step.source = Sum { shape: term.source.shape, terms: Vec::new() };
             (step.op, step.inputs) = (switch.op, switch.inputs);
-            step.switches = Some(Box::new(Switches { terms: vec![term], rescales: true, elements: Vec::new() }));
+            let (elements, factors) = Default::default();
+            step.switches = Some(Box::new(Switches { terms: vec![term], rescales: true, elements, factors }));
         }
         merger.push(step);
     }
@@ -124,21 +135,23 @@ impl<'a> Merger<'a> {
     }
 
     fn kind(&self, term: &Term, has_one_key: bool) -> Option<Kind> {
-        let [Some(factor), None] = term.factors else { return None };
+        let [Some(factor), plain] = term.factors else { return None };
         let last = self.private(factor.array).filter(|_| term.is_unscaled())?;
+        if let Some(plain) = plain {
+            let is_plain = plain.shape.polys == 1 && plain.shape.limbs >= last.source.shape.limbs;
+            let is_product = !has_one_key && is_plain && is_lone_switch(last) && last.element().is_some();
+            let bond = Bond::Source(last.source.as_array().filter(|_| is_product)?);
+            return Some(Kind { context: last.context, shape: last.source.shape, rescales: false, bond });
+        }
         let rescales = matches!(last.op, Some(Op::DivideByLastPrime));
         let switch = if rescales { self.private(last.source.as_array()?)? } else { last };
         let element = switch.op.as_ref()?.as_key_switch()?;
         // A source that others read too may be hoisted, which saves more.
         let is_lone_rotation = || element.is_some() && switch.source.as_array().is_none_or(|id| self.reads[id] == 1);
         let (context, shape) = (switch.context, switch.source.shape);
-        let key = has_one_key.then(|| (element, switch.inputs.to_vec()));
-        (last.context == context && (has_one_key || is_lone_rotation())).then_some(Kind {
-            context,
-            shape,
-            rescales,
-            key,
-        })
+        let bond = if has_one_key { Bond::Key(element, switch.inputs.to_vec()) } else { Bond::Rotations };
+        let is_summable = last.context == context && (has_one_key || is_lone_rotation());
+        is_summable.then_some(Kind { context, shape, rescales, bond })
     }
 
     /// Replaces the steps behind `terms` with one, and returns the term that `user` needs in their place.
@@ -159,7 +172,8 @@ impl<'a> Merger<'a> {
             sum.op = switch.op;
             switches.push(Switch { source: switch.source, result });
         }
-        sum.switches = Some(Box::new(Switches { terms: switches, rescales: kind.rescales, elements }));
+        let factors = terms.iter().flat_map(|term| term.factors[1]).collect();
+        sum.switches = Some(Box::new(Switches { terms: switches, rescales: kind.rescales, elements, factors }));
         let term = Term::of(sum.result, sum.result_shape());
         self.steps.push(Some(sum));
         self.reads.push(1);

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::cost::{Estimate, time_on_device};
+use super::keys::{CompactKey, HostEntry, key_on_device, key_on_host};
 use super::placement::{LONG_WORK, outcome_on, surviving, with_room};
 use super::processor::{OnCpu, OnDevice, Processor};
 use super::switching::KeySwitches;
@@ -18,7 +19,7 @@ use crate::ir::Moduli;
 use crate::runtime::{Setup, gate};
 use crate::settings::Pointers;
 use crate::stats::{Coherence, Outcome, STATS};
-use crate::store::{self, Host, HostMut};
+use crate::store::{self, Host, HostMut, Value};
 use crate::system::tenancy::slot_of_this_thread;
 use crate::system::{memory, wiping};
 
@@ -103,8 +104,10 @@ impl<W: Work> Call<'_, '_, W> {
         let pointers = setup.policy.pointers;
         if on_device_alone > 0 && self.operands().any(|(array, _)| array.mirror().is_held(pointers)) {
             // It is the held operand that has drawn the call, and the other operands, to the host.
-            let fetch = |(array, _)| store::access(array, false, false, pointers);
-            STATS.keeping_coherent(Coherence::Held, 8 * on_device_alone, || self.operands().try_for_each(fetch))?;
+            let (fetch, key) = (|(array, _)| store::access(array, false, false, pointers), self.compact_key());
+            STATS.keeping_coherent(Coherence::Held, 8 * on_device_alone, || {
+                self.operands_beside(&key).try_for_each(fetch)
+            })?;
         }
         route::on_cpu(setup, || self.on_cpu())
     }
@@ -118,6 +121,19 @@ impl<W: Work> Call<'_, '_, W> {
         let target = self.targets.first().map(|target| &**target as &dyn Host).zip(self.target_moduli());
         let moduli = |index| self.op.input_moduli(&self.context.chain, self.shape, index);
         target.into_iter().chain(self.inputs.iter().enumerate().map(move |(index, &input)| (input, moduli(index))))
+    }
+
+    /// The inputs' values if they are a key with a compact entry, and else nothing. Its arrays can then stay as they are.
+    fn compact_key(&self) -> Vec<Value> {
+        let bounds = self.context.bounds(Moduli::Level(self.context.chain.primes.len()));
+        let entries = self.inputs.iter().filter(|_| self.op.as_key_switch().is_some());
+        let values = entries.map(|entry| entry.mirror().stored_value(bounds)).collect::<Option<Vec<_>>>();
+        values.filter(|values| values.iter().any(|value| value.compact().is_some())).unwrap_or_default()
+    }
+
+    /// The operands apart from the entries of such a `key`.
+    fn operands_beside(&self, key: &[Value]) -> impl Iterator<Item = (&dyn Host, Moduli)> {
+        self.operands().take(if key.is_empty() { usize::MAX } else { 1 })
     }
 
     fn target_moduli(&self) -> Option<Moduli> {
@@ -140,7 +156,8 @@ impl<W: Work> Call<'_, '_, W> {
         let (context, policy, shape) = (self.context, self.setup.policy, self.shape);
         // Checking an operand takes as long as a sum, and one whose pointer the program holds would need it every time.
         let (takes_any_words, mut is_checked) = (self.op.takes_any_words(self.inputs.len()), true);
-        for (array, moduli) in self.operands() {
+        let key = self.compact_key();
+        for (array, moduli) in self.operands_beside(&key) {
             if takes_any_words && (array.mirror().is_held(policy.pointers) || !array.mirror().is_tracked()) {
                 store::access(array, false, false, policy.pointers)?;
                 is_checked = false;
@@ -152,12 +169,17 @@ impl<W: Work> Call<'_, '_, W> {
             gate::defer_signals();
             route::Computing::new()
         });
-        let inputs: SmallVec<[_; FEW]> = self.inputs.iter().map(|input| input.words()).collect();
+        let processor = OnCpu { context, backend: &context.cpu(policy) };
+        let entries = key_on_host(&processor, key.iter().map(|entry| &**entry))?;
+        let inputs: SmallVec<[_; FEW]> = if key.is_empty() {
+            self.inputs.iter().map(|input| input.words()).collect()
+        } else {
+            entries.iter().map(HostEntry::words).collect()
+        };
         let bounds = context.bounds(Moduli::Level(self.op.result_shape(shape).limbs));
         let result = (self.result_len(), is_checked.then_some(bounds));
         let (reads_target, allocates) = (self.target_moduli().is_some(), self.op.allocates());
-        let processor = OnCpu { context, backend: &context.cpu(policy) };
-        let key_switch = self.key_switch(&processor);
+        let key_switch = self.key_switch(&processor, &key);
         let mut run = |targets: &mut [&mut [u64]]| {
             compute(&mut self.op, &processor, shape, key_switch.as_ref(), targets, &inputs)
         };
@@ -182,10 +204,11 @@ impl<W: Work> Call<'_, '_, W> {
     }
 
     /// For a key switch, its Galois element and what the choice of its method needs.
-    fn key_switch(&self, processor: &impl Processor) -> Option<(Option<u32>, KeySwitches)> {
+    fn key_switch(&self, processor: &impl Processor, key: &[Value]) -> Option<(Option<u32>, KeySwitches)> {
         let element = self.op.as_key_switch()?;
         let holder = |array: &dyn Host| array.mirror().derived(processor.place().device(), self.setup.policy.pointers);
-        let entries = || self.inputs.iter().map(|&entry| holder(entry)).collect::<Option<_>>().unwrap_or_default();
+        let holders = || self.inputs.iter().map(|&entry| holder(entry)).collect::<Option<_>>().unwrap_or_default();
+        let entries = || (holders(), CompactKey::of(key.iter().map(|entry| &**entry)));
         let source = element.and_then(|_| holder(self.targets[0]));
         let switches = KeySwitches::new(processor, self.shape.limbs, 1, source, entries);
         switches.note();
@@ -194,25 +217,34 @@ impl<W: Work> Call<'_, '_, W> {
 
     /// `None` if the device has no room.
     fn on_device_with_room(&mut self, device: &'static Device) -> Result<Option<Outcome>> {
-        let least_words = self.operands().map(|(array, _)| array.len()).sum::<usize>()
+        let key = self.compact_key();
+        let least_words = self.operands_beside(&key).map(|(array, _)| array.len()).sum::<usize>()
             + self.targets.len().max(1) * self.result_len();
         if 8 * least_words > device.memory_cap() {
             return Ok(None);
         }
         // The operands that are on the device are kept across attempts, so that eviction cannot take them.
         let mut operands = SmallVec::new();
-        with_room(self.context, device, || self.on_device(device, &mut operands))
+        with_room(self.context, device, || self.on_device(device, &key, &mut operands))
     }
 
-    fn on_device(&mut self, device: &'static Device, operands: &mut SmallVec<[DeviceArray; FEW]>) -> Result<Outcome> {
+    fn on_device(
+        &mut self,
+        device: &'static Device,
+        key: &[Value],
+        operands: &mut SmallVec<[DeviceArray; FEW]>,
+    ) -> Result<Outcome> {
         let (context, policy, shape) = (self.context, self.setup.policy, self.shape);
         gate::defer_signals();
         let tables = context.tables(device, policy);
-        for (array, moduli) in self.operands().skip(operands.len()) {
+        for (array, moduli) in self.operands_beside(key).skip(operands.len()) {
             match store::on_device(array, context.bounds(moduli), device, policy.pointers)? {
                 Some(resident) => operands.push(resident),
                 None => return Ok(Outcome::UnreducedCoefficients),
             }
+        }
+        if !key.is_empty() && operands.len() == 1 {
+            operands.extend(key_on_device(&tables, key.iter().map(|entry| &**entry))?);
         }
         let (target, inputs) = operands.split_at(operands.len() - self.inputs.len());
         let inputs: SmallVec<[_; FEW]> = inputs.iter().collect();
@@ -220,7 +252,7 @@ impl<W: Work> Call<'_, '_, W> {
             SmallVec::<[_; 1]>::from_elem(target.first().cloned().unwrap_or_default(), self.targets.len());
 
         let processor = OnDevice::new(context, &tables, false);
-        let (key_switch, mut targets) = (self.key_switch(&processor), SmallVec::<[_; 1]>::from_iter(&mut results));
+        let (key_switch, mut targets) = (self.key_switch(&processor, key), SmallVec::<[_; 1]>::from_iter(&mut results));
         compute(&mut self.op, &processor, shape, key_switch.as_ref(), &mut targets, &inputs)?;
         drop(targets);
         device.load().add(1, time_on_device(Some(device), self.op.cpu_cost(&context.chain, shape), 1));

@@ -2,10 +2,12 @@
 
 use std::slice;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::frame::Frame;
+use super::keys::key_on_host;
 use super::processor::OnCpu;
 use super::steps::Batch;
 use super::switching::KeySwitches;
@@ -31,15 +33,25 @@ pub fn run(steps: &[&Step], frame: &Frame, policy: Policy) -> Result<Vec<HostWor
     // An expansion that fails does so again below.
     let expansion_cost = HASH_COST * 8 * steps[0].source.shape.limbs * degree;
     Workers::new(policy.threads).for_each_step(unexpanded, expansion_cost, |content| _ = content.expand());
-    for id in reads {
+    let key_switches = steps.iter().filter(|step| step.switches_keys());
+    let entries = HashSet::from_iter(key_switches.flat_map(|step| step.inputs.iter().copied()));
+    for id in reads.into_iter().filter(|id| !entries.contains(id)) {
         operands[id] = Some(frame.content(id).on_host()?);
     }
-    let words = |id: Id| &operands[id].as_deref().expect("every operand has been brought to the host")[..];
     // A step forms its source in the result's own memory, and works in place there.
     let compute = |batch: &Batch, key_switches: Option<&KeySwitches>| {
         let place = |step: &&Step| {
             let source_len = if step.summed().is_some() { 0 } else { step.source.shape.words(degree) };
             frame.content(step.result).place(source_len.max(step.result_shape().words(degree)))
+        };
+        // A key's words may last only as long as this step, so they are not made for the whole wave.
+        let mut entries = SmallVec::<[_; 8]>::new();
+        for key in batch.keys() {
+            entries.extend(key.iter().copied().zip(key_on_host(&processor, key.iter().map(|&id| frame.content(id)))?));
+        }
+        let words = |id: Id| match entries.iter().find(|entry| entry.0 == id) {
+            Some((_, entry)) => entry.words(),
+            None => &operands[id].as_deref().expect("every operand has been brought to the host")[..],
         };
         let mut results = batch.steps.iter().map(place).collect::<Result<Vec<_>>>()?;
         batch.run(

@@ -39,7 +39,8 @@ impl Evidence {
         }
     }
 
-    fn add(&mut self, id: Id, array: DeviceArray, poly_len: usize) {
+    /// Has the leading words of `array` sent for the value `id`.
+    pub fn add(&mut self, id: Id, array: DeviceArray, poly_len: usize) {
         let least_bytes = LEAST_ASKED_BYTES.min(array.device().room() / 64);
         self.unasked_bytes += 8 * array.len();
         self.unasked.push((id, array, poly_len));

@@ -1,5 +1,6 @@
 //! Uploads operands ahead of the calls that need them.
 
+use super::keys::CompactKey;
 use super::spread;
 use crate::backend::gpu;
 use crate::context::Context;
@@ -32,7 +33,14 @@ pub fn prefetch<'a>(context: &Context, limbs: Option<usize>, arrays: impl Iterat
     let mut lasting = arrays.inspect(|&array| decryptions::recognise(array)).filter(|array| {
         device.is_usable() && !array.mirror().is_held(setup.policy.pointers) && !array.mirror().is_secret()
     });
-    match lasting.try_for_each(|array| store::on_device(array, bounds, device, setup.policy.pointers).map(drop)) {
+    let upload = |array: &dyn Host| {
+        let value = array.mirror().stored_value(bounds);
+        match CompactKey::of(value.as_deref().into_iter()) {
+            Some(entry) => entry.on_device(&context.tables(device, setup.policy), context.chain.special()).map(drop),
+            None => store::on_device(array, bounds, device, setup.policy.pointers).map(drop),
+        }
+    };
+    match lasting.try_for_each(upload) {
         Err(error) if error.is_full_device() => Ok(()),
         // The next call finds that out too, and turns to the CPU.
         Err(Error::Device(_)) if is_auto => Ok(()),

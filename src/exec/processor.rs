@@ -10,7 +10,7 @@ use crate::backend::gpu::{DeviceArray, LeadingWords, Session, Tables};
 use crate::backend::switching::{Method, Offers, Switch};
 use crate::context::Context;
 use crate::error::Result;
-use crate::store::derived::{self, FormWords, Place};
+use crate::store::derived::{self, FormWords, Place, Words};
 use crate::system::memory;
 
 /// A context's backend on one processor, whose memory has the operands already.
@@ -41,6 +41,17 @@ pub trait Processor {
     ) -> Result<()> {
         switch_alone(self, switch, stack, target, ())
     }
+}
+
+/// Lets `steps` write `count` derived forms of `len` words. `None` if the host has no memory for them.
+pub fn new_forms<P: Processor>(
+    processor: &P,
+    count: usize,
+    len: usize,
+    steps: impl FnOnce(&P::Backend, &mut [&mut P::Words]) -> Result<()>,
+) -> Result<Option<Vec<Words>>> {
+    let Some(mut forms) = (0..count).map(|_| P::Words::blank(len)).collect::<Option<Vec<_>>>() else { return Ok(None) };
+    processor.compute(&mut Vec::from_iter(forms.iter_mut().map(P::Words::of_mut)), steps).map(|()| Some(forms))
 }
 
 /// `turn` is dropped once the launches are made, and before any wait for their report.

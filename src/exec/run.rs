@@ -9,9 +9,9 @@ use super::frame::Frame;
 use super::placement::{LONG_WORK, outcome_on, surviving};
 use super::{compaction, cpu, device, route, spread};
 use crate::backend::gpu::{self, Device};
-use crate::compile::{Program, Schedule, Step, SwitchKind, Target, batches_for_device, bind_weights, followers};
+use crate::compile::{Bond, Program, Schedule, Step, SwitchKind, Target, batches_for_device, bind_weights, followers};
 use crate::error::{Error, Result};
-use crate::ir::{Flags, Id, Leading, Moduli, Op};
+use crate::ir::{Flags, Id, Leading};
 use crate::runtime::Setup;
 use crate::stats::{Outcome, STATS, Shortcut};
 use crate::store::{Demand, Value, budget};
@@ -78,6 +78,9 @@ impl Run {
         let most_terms = |kind: &SwitchKind, count| {
             let (context, limbs) = (&frame.contexts[kind.context], kind.shape.limbs);
             match device.filter(|_| gpu::supports(&context.chain, limbs)) {
+                Some(device) if matches!(kind.bond, Bond::Source(_)) => {
+                    context.tables(device, policy).products_to_fuse(limbs, count)
+                }
                 Some(device) => {
                     context.tables(device, policy).terms_to_sum(limbs, kind.rescales, kind.has_one_key(), count)
                 }
@@ -101,12 +104,7 @@ impl Run {
             let is_due = |step: &&Step| !self.is_stored[step.result] && needed.is_none_or(|all| all[step.result]);
             let steps = Vec::from_iter(wave.steps.iter().filter(is_due));
             for step in &steps {
-                let shape = step.source.shape;
-                let moduli = match step.op {
-                    Some(op @ Op::Interpolate { .. }) => op.result_moduli(shape),
-                    _ => Moduli::Level(step.result_shape().limbs),
-                };
-                let bounds = self.frame.contexts[step.context].bounds(moduli);
+                let bounds = self.frame.contexts[step.context].bounds(step.result_moduli());
                 self.frame.values[step.result].get_or_insert_with(|| Value::temporary(bounds));
             }
             match device.filter(|_| self.setup.devices().len() > 1) {
@@ -179,16 +177,20 @@ impl Run {
         let Some(device) = *route else { return Ok(false) };
         let wants_report = matches!((root, batch), (Some((id, Demand::Check)), [step]) if step.result == id);
         let policy = self.setup.policy;
-        let results = match device::run(batch, &self.frame, (device, policy), followers, wants_report) {
-            // A read may have no way to throw, so it tries the CPU even where the settings name the device.
-            Err(error @ Error::Device(_)) => {
-                *route = None;
-                let survived = surviving(self.setup, device, Err(error));
-                if matches!(root, Some((_, Demand::Read))) { None } else { survived? }
-            }
-            results => results?,
-        };
-        let Some(device::Results { arrays, report }) = results else { return Ok(false) };
+        let results =
+            match device::run(batch, (&self.frame, &self.program.keys), (device, policy), followers, wants_report) {
+                // A read may have no way to throw, so it tries the CPU even where the settings name the device.
+                Err(error @ Error::Device(_)) => {
+                    *route = None;
+                    let survived = surviving(self.setup, device, Err(error));
+                    if matches!(root, Some((_, Demand::Read))) { None } else { survived? }
+                }
+                results => results?,
+            };
+        let Some(device::Results { arrays, report, unstored }) = results else { return Ok(false) };
+        if !self.frame.witnesses.get_mut().is_empty() {
+            unstored.into_iter().for_each(|(id, leading_words)| self.evidence.add(id, leading_words, 1));
+        }
         count_batch(batch);
         let cost = batch.iter().map(|step| step.cpu_cost(&self.frame.contexts[step.context].chain)).sum();
         device.load().add(batch.len(), time_on_device(Some(device), cost, 1));
@@ -235,7 +237,7 @@ impl Run {
 
     /// A key is sure to be used again, so its upload is free.
     fn estimate(&self, root: Root) -> Estimate {
-        let Program { cost, longest_step, batches, ref inputs, ref graph, .. } = *self.program;
+        let Program { cost, longest_step, batches, ref keys, ref data, ref graph, .. } = *self.program;
         let needs_device_memory = self.peak_bytes > 2 * budget::allowance();
         let mut estimate = Estimate { cost, longest_step, batches, needs_device_memory, ..Estimate::default() };
         if let Some((id, Demand::Read)) = root
@@ -245,8 +247,8 @@ impl Run {
             estimate.moved_for_device = call.op.result_shape(call.shape).words(degree);
         }
         let (mut uploads, mut uploaded) = (0, Vec::new());
-        for (value, is_key) in inputs.iter().filter_map(|&(id, is_key)| Some((self.frame.values[id].as_ref()?, is_key)))
-        {
+        let inputs = keys.iter().map(|&id| (id, true)).chain(data.iter().map(|&id| (id, false)));
+        for (value, is_key) in inputs.filter_map(|(id, is_key)| Some((self.frame.values[id].as_ref()?, is_key))) {
             let traffic = value.traffic();
             estimate.moved_for_cpu += traffic.words_to_download;
             if traffic.words_to_upload > 0 && !is_key {

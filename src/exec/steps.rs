@@ -4,11 +4,14 @@ use smallvec::SmallVec;
 
 use super::apply::apply;
 use super::frame::Frame;
+use super::keys::CompactKey;
 use super::processor::Processor;
+use super::rotated_products::one_by_one;
 use super::switching::KeySwitches;
+use crate::backend::sums::Sum;
 use crate::backend::switching::Switch;
 use crate::backend::{Backend, Shape};
-use crate::compile::{Step, Switches, rotated};
+use crate::compile::{Source, Step, Switches, rotated};
 use crate::error::Result;
 use crate::ir::{Id, Leading, Op};
 use crate::stats::{STATS, Shortcut};
@@ -39,6 +42,10 @@ impl<'a> Batch<'a> {
         self.inputs.chunks(self.steps[0].source.shape.limbs).filter(|_| self.steps[0].switches_keys())
     }
 
+    pub fn sum(&self, source: &Source) -> Sum<Id> {
+        self.frame.sum(source)
+    }
+
     /// Sums have a target each. The results of other steps come one after another in one target.
     pub fn targets(&self) -> usize {
         if self.steps[0].op.is_none() { self.steps.len() } else { 1 }
@@ -48,9 +55,16 @@ impl<'a> Batch<'a> {
     pub fn key_switches(&self, processor: &impl Processor) -> Option<KeySwitches> {
         let (first, count) = (self.steps[0], self.steps.len());
         let holder = |id: Id| self.frame.content(id).derived(processor.place().device());
+        if let Some(Switches { terms, .. }) = first.rotated_products().filter(|_| processor.place().device().is_some())
+        {
+            let source = terms[0].source.as_array().map(holder);
+            return Some(KeySwitches::new(processor, first.source.shape.limbs, terms.len(), source, Default::default));
+        }
         (first.switches_keys() && first.summed().is_none()).then(|| {
             let source = rotated(self.steps).filter(|_| self.elements.len() == count).map(holder);
-            let entries = || self.inputs.iter().filter(|_| self.elements.len() < 2).copied().map(holder).collect();
+            let one_key = || self.inputs.iter().copied().filter(|_| self.elements.len() < 2);
+            let entries =
+                || (one_key().map(holder).collect(), CompactKey::of(one_key().map(|id| self.frame.content(id))));
             KeySwitches::new(processor, first.source.shape.limbs, count, source, entries)
         })
     }
@@ -73,6 +87,12 @@ impl<'a> Batch<'a> {
         let rescales = first.switches.as_ref().is_some_and(|switches| switches.rescales);
         let switch = Switch { limbs: shape.limbs, elements: &self.elements, key: &inputs, rescales };
         let stack = |backend: &P::Backend, count, target: &mut P::Words| backend.stack(&sources(count), &array, target);
+        if let Some(Switches { terms, factors, .. }) = first.rotated_products() {
+            let (source, degree) = (self.sum(&terms[0].source), processor.context().chain.degree());
+            return processor.compute(targets, |backend, targets| {
+                one_by_one(backend, (switch, &source), (factors, degree), &array, targets[0])
+            });
+        }
         if let Some(switches) = first.summed() {
             return self.sum_switches(processor, switch, switches, &array, targets);
         }

@@ -9,7 +9,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::processor::Processor;
+use super::keys::CompactKey;
+use super::processor::{Processor, new_forms};
 use crate::backend::Backend;
 use crate::backend::switching::{Method, Offer, Offers, Switch};
 use crate::error::Result;
@@ -36,6 +37,8 @@ pub struct KeySwitches {
     pub followers: usize,
     /// One for each entry of their one key, or none at all.
     entries: Vec<Arc<Holder>>,
+    /// That key, if it is compact and could be prepared. A cut is not enough for that.
+    compact: Option<CompactKey>,
 }
 
 enum Choice {
@@ -52,13 +55,13 @@ impl KeySwitches {
         limbs: usize,
         count: usize,
         source: Option<Arc<Holder>>,
-        entries: impl FnOnce() -> Vec<Arc<Holder>>,
+        entries: impl FnOnce() -> (Vec<Arc<Holder>>, Option<CompactKey>),
     ) -> Self {
         let maker = Maker { chain: Arc::clone(&processor.context().chain), place: processor.place() };
         let offers = processor.switch_offers(limbs, count);
-        let mut entries = offers.prepared_key.map_or_else(Vec::new, |_| entries());
+        let (mut entries, compact) = offers.prepared_key.map_or_else(Default::default, |_| entries());
         entries.truncate(limbs);
-        Self { maker, offers, count, source, followers: 0, entries }
+        Self { maker, offers, count, source, followers: 0, entries, compact }
     }
 
     /// `stack(backend, count, target)` puts the sources of the first `count` key switches into the target.
@@ -69,11 +72,36 @@ impl KeySwitches {
         stack: impl FnOnce(&P::Backend, usize, &mut P::Words) -> Result<()>,
         target: &mut P::Words,
     ) -> Result<()> {
-        let mut choice = self.choose(processor, switch.key)?;
+        let choice = self.choose(processor, switch.key)?;
         if matches!(choice, Choice::Direct) && self.count == 1 {
             STATS.count_shortcut(Shortcut::MergedDivision, switch.rescales.into());
             return processor.switch_one(switch, |backend, target| stack(backend, 1, target), target);
         }
+        self.follow(choice, (processor, switch), stack, target, |backend, method, target| {
+            backend.switch_keys(switch, method, target)
+        })
+    }
+
+    /// As [`Self::run`], with `switch_keys` in the place of the backend's step of that name.
+    pub fn run_with<P: Processor>(
+        &self,
+        processor: &P,
+        switch: Switch<P::Words>,
+        stack: impl FnOnce(&P::Backend, usize, &mut P::Words) -> Result<()>,
+        target: &mut P::Words,
+        switch_keys: impl FnOnce(&P::Backend, Method<P::Words>, &mut P::Words) -> Result<Option<u32>>,
+    ) -> Result<()> {
+        self.follow(self.choose(processor, switch.key)?, (processor, switch), stack, target, switch_keys)
+    }
+
+    fn follow<P: Processor>(
+        &self,
+        mut choice: Choice,
+        (processor, switch): (&P, Switch<P::Words>),
+        stack: impl FnOnce(&P::Backend, usize, &mut P::Words) -> Result<()>,
+        target: &mut P::Words,
+        switch_keys: impl FnOnce(&P::Backend, Method<P::Words>, &mut P::Words) -> Result<Option<u32>>,
+    ) -> Result<()> {
         let mut prepared = SmallVec::<[_; 32]>::new();
         let (method, shortcut) = match &mut choice {
             Choice::Direct => (Method::Direct, switch.rescales.then_some(Shortcut::MergedDivision)),
@@ -89,7 +117,7 @@ impl KeySwitches {
         };
         let kept_element = processor.compute(&mut [target], |backend, targets| {
             stack(backend, if method.shares_digits() { 1 } else { self.count }, targets[0])?;
-            backend.switch_keys(switch, method, targets[0])
+            switch_keys(backend, method, targets[0])
         })?;
         drop(prepared);
         shortcut.inspect(|&shortcut| STATS.count_shortcut(shortcut, self.count));
@@ -119,7 +147,7 @@ impl KeySwitches {
         let (price, saving) = (missing.len() as u64 * offer.price, self.offers.direct - offer.time);
         if let Some(claim) = missing.first().and_then(|&first| self.entries[first].claim_or_forgo(price, saving))
             && let Some(mut charge) = claim.make_room(self.maker.place, missing.len() * offer.bytes)
-            && let Some(forms) = prepare(processor, missing.iter().map(|&entry| key[entry]).collect(), offer.bytes)?
+            && let Some(forms) = self.prepare(processor, key, &missing, offer.bytes)?
         {
             for (words, &entry) in forms.into_iter().zip(&missing) {
                 let (kind, maker, charge) = (Kind::PreparedEntry, self.maker.clone(), charge.split_off(offer.bytes));
@@ -127,6 +155,35 @@ impl KeySwitches {
             }
         }
         Ok(prepared.into_iter().collect::<Option<_>>().map_or(Choice::Direct, Choice::Decomposed))
+    }
+
+    /// The prepared form of each `missing` entry, of so many `bytes`. `None` if there is no memory for them, since they
+    /// are not worth an eviction.
+    fn prepare<P: Processor>(
+        &self,
+        processor: &P,
+        key: &[&P::Words],
+        missing: &[usize],
+        bytes: usize,
+    ) -> Result<Option<Vec<Words>>> {
+        let chain = &self.maker.chain;
+        let make = |entries: &[&P::Words]| {
+            new_forms(processor, entries.len(), bytes / 8, |backend, targets| backend.prepare_entries(entries, targets))
+        };
+        let one_by_one = |compact: &CompactKey| {
+            let prepared = missing.iter().map(|&entry| {
+                let Some(whole) = compact.unpack(processor, chain.special(), &[entry])? else { return Ok(None) };
+                Ok(make(&[P::Words::of(&whole[0])])?.and_then(|mut forms| forms.pop()))
+            });
+            prepared.collect::<Result<Option<_>>>()
+        };
+        let is_whole = P::Words::len(key[0]) == 2 * chain.primes.len() * chain.degree();
+        let outcome = match &self.compact {
+            _ if is_whole => make(&Vec::from_iter(missing.iter().map(|&entry| key[entry]))),
+            Some(compact) => one_by_one(compact),
+            None => Ok(None),
+        };
+        outcome.or_else(|error| if error.is_full_device() { Ok(None) } else { Err(error) })
     }
 
     /// Digits save less than a prepared key has cost, so they take only room that is free.
@@ -155,18 +212,5 @@ impl KeySwitches {
 
     pub fn drop_digits(&self) {
         self.source.as_ref().inspect(|source| source.drop_digits());
-    }
-}
-
-/// The prepared form of each entry, of so many `bytes`. `None` if there is no memory for them, since they are not worth
-/// an eviction.
-fn prepare<P: Processor>(processor: &P, entries: Vec<&P::Words>, bytes: usize) -> Result<Option<Vec<Words>>> {
-    let Some(mut forms) = entries.iter().map(|_| P::Words::blank(bytes / 8)).collect::<Option<Vec<_>>>() else {
-        return Ok(None);
-    };
-    let mut targets = Vec::from_iter(forms.iter_mut().map(P::Words::of_mut));
-    match processor.compute(&mut targets, |backend, targets| backend.prepare_entries(&entries, targets)) {
-        Err(error) if error.is_full_device() => Ok(None),
-        outcome => outcome.map(|()| Some(forms)),
     }
 }

@@ -9,18 +9,15 @@ use crate::error::Result;
 use crate::stats::{STATS, Shortcut};
 use crate::store::{Content, Upload};
 
-/// Uploads those of a key's `entries` that `device` lacks, in one block.
+/// Uploads those of a key's whole `entries` that the device lacks, in one block.
 ///
 /// The caller is a dependent of each, and has checked their range.
-pub fn upload_key<'a>(
-    device: &'static Device,
-    tables: &Tables,
-    entries: impl Iterator<Item = &'a Arc<Content>>,
-) -> Result<()> {
-    upload(tables, Placing::Together, entries.filter_map(|entry| Some((entry, entry.to_upload(device)?))).collect())
+pub fn upload_key<'a>(tables: &Tables, entries: impl Iterator<Item = &'a Arc<Content>>) -> Result<()> {
+    let missing = entries.filter_map(|entry| Some((entry, entry.to_upload(tables.device)?)));
+    upload(tables, Placing::Together, missing.collect())
 }
 
-/// As [`upload_key`], for distinct `operands`, each of which gets a block of its own. Some may be left for
+/// Uploads those of some distinct `operands` that the device lacks, each to a block of its own. Some may be left for
 /// [`Content::on_device`].
 pub fn upload_operands<'a>(
     device: &'static Device,

@@ -1,7 +1,9 @@
 //! The values of an encoding, which outlive its call if that is recorded.
 
+use std::sync::OnceLock;
+
 use crate::backend::SlotValues;
-use crate::backend::cpu::{is_zero, wipe};
+use crate::backend::cpu::{are_equal, is_zero, wipe};
 use crate::math::doubles::nearest_integer;
 use crate::math::modulus::Modulus;
 use crate::system::{memory, wiping};
@@ -26,6 +28,7 @@ pub struct Message {
     bound: f64,
     /// The values were decoded from a CKKS decryption, so their encoding is that decryption again.
     pub is_secret: bool,
+    period: OnceLock<usize>,
 }
 
 impl Message {
@@ -38,13 +41,42 @@ impl Message {
         let kept_bits = std::hint::black_box(u64::from(is_large).wrapping_neg());
         let sketch = sketch(values, degree / 2).map(|part| f64::from_bits((scale * part).to_bits() & kept_bits));
         let bound = f64::from_bits((3.0 * scale * magnitude / degree as f64).to_bits() & kept_bits);
-        Self { parts: memory::collect(parts.iter().copied()), is_complex, scale, sketch, bound, is_secret }
+        Self {
+            parts: memory::collect(parts.iter().copied()),
+            is_complex,
+            scale,
+            sketch,
+            bound,
+            is_secret,
+            period: OnceLock::new(),
+        }
     }
 
     /// Whether some coefficient is sure not to be zero modulo the product of the `primes`.
     pub fn is_surely_nonzero<'a>(&self, primes: impl Iterator<Item = &'a Modulus>) -> bool {
         let modulus = primes.map(|prime| prime.value() as f64).product::<f64>();
         !is_zero(self.bound.to_bits() & u64::from(self.bound < modulus).wrapping_neg())
+    }
+
+    /// The fewest slots, from `least` on, after which the values repeat through all the `slots`. Each is a power of two.
+    pub fn period(&self, slots: usize, least: usize) -> usize {
+        let (words, width) = (bytemuck::cast_slice::<_, u64>(&self.parts), 1 + usize::from(self.is_complex));
+        let has_equal_halves = |len: usize| are_equal(&words[..len * width / 2], &words[len * width / 2..len * width]);
+        // The scale has to stay exact when it is divided by the number of periods.
+        let may_repeat = words.len() == slots * width && self.scale >= 1.0;
+        let halve = |&len: &usize| (may_repeat && len > least && has_equal_halves(len)).then_some(len / 2);
+        *self.period.get_or_init(|| std::iter::successors(Some(slots), halve).last().unwrap_or(slots))
+    }
+
+    /// One of so many equal `periods`, as a message for a degree that is smaller by that factor. Its encoding has one word
+    /// for each run of equal words in this one's.
+    ///
+    /// Equal slots lie side by side among the FFT's points. So its first stages only double one point of each run, which
+    /// is exact, and leave zeros in the others. The remaining stages are those of the smaller degree. The coefficients
+    /// are then a polynomial in `x^periods`, whose transform has the runs.
+    pub fn first_of(&self, periods: usize) -> Self {
+        let parts = self.parts[..self.parts.len() / periods].iter().map(|part| part * periods as f64);
+        Self { parts: memory::collect(parts), scale: self.scale / periods as f64, period: OnceLock::new(), ..*self }
     }
 
     /// Whether one set of launches can encode both.

@@ -45,6 +45,11 @@ impl Chain {
         &self.primes[limb].modulus
     }
 
+    /// The number of the special prime.
+    pub fn special(&self) -> usize {
+        self.primes.len() - 1
+    }
+
     pub fn moduli(&self, limbs: usize) -> impl ExactSizeIterator<Item = &Modulus> + Clone {
         self.primes[..limbs].iter().map(|prime| &prime.modulus)
     }

@@ -44,6 +44,18 @@ impl SlotTables {
         })
     }
 
+    /// The tables for encoding one period of a message that repeats `2^log_run` times. `None` unless the slots that are
+    /// then equal share runs of adjacent points, as they do if the slots follow the powers of one generator.
+    pub fn of_period(&self, log_run: u32) -> Option<Self> {
+        let degree = self.inverse_roots.len() >> log_run;
+        let runs = || self.positions.iter().map(|&position| position as usize >> log_run);
+        let first = || runs().take(degree / 2);
+        let index_map = Vec::from_iter(first().chain(first().map(|run| degree - 1 - run)));
+        let last_stages = &self.inverse_roots[self.inverse_roots.len() - degree..];
+        let repeats = runs().zip(first().cycle()).all(|(run, earlier)| run == earlier);
+        Self::new(&self.forward_roots[..degree], last_stages, &index_map).filter(|_| repeats)
+    }
+
     /// The tables of an encoder whose slots follow the powers of `generator`, which is 3 in SEAL.
     #[cfg(test)]
     pub fn with_generator(generator: usize, log_degree: u32) -> Self {

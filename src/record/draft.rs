@@ -11,6 +11,9 @@ use crate::math::chain::Form;
 use crate::operation::Operation;
 use crate::stats::{Outcome, STATS, Shortcut};
 
+/// The slots of the smallest degree that the kernels take.
+const LEAST_PERIOD: usize = 512;
+
 /// Its operands are pinned.
 pub struct Draft {
     pub op: Op,
@@ -90,6 +93,28 @@ impl Draft {
             }
             _ => None,
         }
+    }
+
+    /// For a product with a pending encoding: if its message repeats, takes the encoding of one period instead.
+    ///
+    /// Only a factor is looked at for that, so the time of an encryption tells nothing of its message's period.
+    #[inline(never)]
+    pub fn take_period(&mut self, tape: &mut Writer) -> Option<()> {
+        let full = self.operands[1];
+        if let Some(short) = tape.transform_of(full) {
+            self.operands[1] = tape.pin(short);
+            return Some(());
+        }
+        let (kind, message) = (tape.kind(full)?, tape.extra(full)?.data.message());
+        let slots = kind.context.chain.degree() / 2;
+        let periods = Some(slots / message.period(slots, LEAST_PERIOD)).filter(|&periods| periods > 1)?;
+        let (subring, data) = (Arc::clone(kind.context.subring(periods.ilog2())?), Arc::new(message.first_of(periods)));
+        let (short, witness) =
+            (Self::carrying(Op::Encode, (kind.signature.shape, Form::Ntt), Data::Message(data)), tape[full].witness);
+        self.operands[1] = short.add(tape, &subring, None, &witness);
+        tape.set_transform(full, self.operands[1]);
+        STATS.count_shortcut(Shortcut::PeriodicEncoding, 1);
+        Some(())
     }
 }
 

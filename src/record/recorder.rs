@@ -106,6 +106,9 @@ impl<'a> Recorder<'a> {
             Op::MultiplyPolynomials { factor_polys } => {
                 self.by_transforms(tape, &mut draft, (factor_polys, Op::Transform { form: Form::Ntt }))?;
             }
+            Op::MultiplyPointwise { factor_polys: 1 } if tape.op(draft.operands[1]) == Some(Op::Encode) => {
+                draft.take_period(tape);
+            }
             Op::KeepLimbs { limbs } => other_context = draft.shorten(tape, limbs),
             Op::TransformPlain { .. } => {
                 lacks_words = matches!(tape.op(draft.operands[0]), Some(Op::Interpolate { .. }))

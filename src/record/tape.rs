@@ -87,7 +87,7 @@ pub struct Node {
     charged_bytes: usize,
     /// Zero while the node is free.
     serial: u64,
-    /// The id and the serial number of the node that is this one in NTT form.
+    /// The id and the serial number of the node that is this one in NTT form, or for an encoding in short form.
     transform: (NodeId, u64),
 }
 

@@ -23,6 +23,8 @@ pub enum Shortcut {
     FusedTransforms,
     /// Primes were dropped from an encoding before it was computed.
     ShortEncoding,
+    /// A product took the encoding of one period of a message that repeats.
+    PeriodicEncoding,
     /// A step ran in one batch with others.
     BatchedStep,
     /// A copy shares the value of its source.
@@ -41,6 +43,12 @@ pub enum Shortcut {
     UnexpandedLoad,
     /// Half of a ciphertext or of a key's entry was expanded on the device from its seed, and not uploaded.
     ExpandedSeed,
+    /// An entry of a key was kept as its seed and its packed first polynomial.
+    CompactEntry,
+    /// Such an entry was unpacked for a key switch, with only the limbs of its level.
+    CutEntry,
+    /// Room was made on a full device for the next key, which could then go up while the steps before it ran.
+    KeyAhead,
     /// A load shares the values of an earlier load of the same bytes.
     ReusedLoad,
     /// A rotation took its transformed digits from an earlier rotation of the same ciphertext.
@@ -55,6 +63,8 @@ pub enum Shortcut {
     MergedDivision,
     /// A rotation was a term of a sum that transformed the remainders of all its terms once.
     SummedRemainder,
+    /// A rotation went straight into its product with a plaintext, and was never stored.
+    FusedRotation,
     /// A result's shadow predicted that it is not transparent, so its call did not wait.
     PredictedCheck,
     /// A program ran that had been compiled for earlier calls.

@@ -1,5 +1,5 @@
 //! Forms that are derived from a content to make key switches quicker: a ciphertext's transformed digits, and a key
-//! entry's prepared form. Any of them can be dropped at any time, so they are the first to go when memory is short.
+//! entry's prepared form or its cut on the host. Any of them can be dropped at any time, so they are the first to go when memory is short.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -27,6 +27,8 @@ static CLOCK: AtomicU64 = AtomicU64::new(1);
 pub enum Kind {
     /// An entry of a key, prepared for key decomposition.
     PreparedEntry,
+    /// The limbs of a compact entry that some level uses.
+    Cut,
     /// The transformed digits of a ciphertext's rotation by `element`, or on a device of the ciphertext itself.
     Digits { element: u32 },
 }
@@ -53,6 +55,7 @@ pub enum Words {
 pub trait FormWords {
     /// The target for a step that writes a form of `len` words, or `None` if there is no memory for it.
     fn blank(len: usize) -> Option<Words>;
+    fn len(&self) -> usize;
     fn of(words: &Words) -> &Self;
     fn of_mut(words: &mut Words) -> &mut Self;
 }
@@ -108,6 +111,10 @@ impl FormWords for [u64] {
         OwnWords::uncounted(len).ok().map(Words::Host)
     }
 
+    fn len(&self) -> usize {
+        self.len()
+    }
+
     fn of(words: &Words) -> &Self {
         let Words::Host(words) = words else { unreachable!("the form's maker is the CPU") };
         words
@@ -122,6 +129,10 @@ impl FormWords for [u64] {
 impl FormWords for DeviceArray {
     fn blank(_len: usize) -> Option<Words> {
         Some(Words::Device(Self::default()))
+    }
+
+    fn len(&self) -> usize {
+        self.len()
     }
 
     fn of(words: &Words) -> &Self {

@@ -7,6 +7,7 @@
 
 mod bounds;
 pub mod budget;
+mod compact;
 mod content;
 pub mod decryptions;
 pub mod derived;
@@ -26,7 +27,8 @@ pub mod saved_results;
 mod sync;
 
 pub use self::bounds::Bounds;
-pub use self::content::{Content, Demand, Operand, Producer, Upload, Value, Whereabouts, send_home};
+pub use self::compact::Compact;
+pub use self::content::{Content, Demand, Operand, Producer, SharedWords, Upload, Value, Whereabouts, send_home};
 pub use self::doubt::{Audit, Doubt, report_any_finding, take_owed_exception};
 pub use self::mirror::*;
 pub use self::questions::learn_leading_words;

@@ -23,6 +23,15 @@ std::uint64_t bytes(const std::vector<seal::PublicKey> &key) {
     return key.size() * bytes(key.front().data());
 }
 
+/// Of a compact key, whose first polynomials have no more bits than their primes.
+std::uint64_t packed_bytes(const Rig &rig, const std::vector<seal::PublicKey> &key) {
+    std::uint64_t bits = 0;
+    for (const seal::Modulus &prime : rig.parameters.primes) {
+        bits += static_cast<std::uint64_t>(prime.bit_count());
+    }
+    return key.size() * key.front().data().poly_modulus_degree() * bits / 8;
+}
+
 struct Moved {
     std::uint64_t up = 0;
     std::uint64_t down = 0;
@@ -333,7 +342,8 @@ TEST_P(Transfers, AGaloisKeyGoesUpWhenFirstUsedAndAfterItChanges) {
     construct<seal::KeyGenerator>(rig.context).create_galois_keys(std::vector{1, 2, 4, 8}, keys);
     const std::uint64_t one_key = bytes(keys.key(Rig::rotation_element));
     // The seeds of a key are known unless a fork's own code has made it.
-    const std::uint64_t made_key = sealjet::statistics().declined_calls == 0 ? one_key / 2 : one_key;
+    const std::uint64_t made_key =
+        sealjet::statistics().declined_calls == 0 ? packed_bytes(rig, keys.key(Rig::rotation_element)) : one_key;
     Ciphertext operand = resident(rig);
 
     rig.rotate(operand, 1, keys, operand);
@@ -351,7 +361,7 @@ TEST_P(Transfers, AGaloisKeyGoesUpWhenFirstUsedAndAfterItChanges) {
     EXPECT_EQ(moved(), up(one_key));
 }
 
-TEST_P(Transfers, HalfOfASeededKeyGoesUpUnlessTheProgramHasChangedIt) {
+TEST_P(Transfers, ASeededKeyGoesUpPackedAndHalvedOnceTheProgramHasChangedAnEntry) {
     Rig rig(parameters());
     const std::string seeded = saved(construct<seal::KeyGenerator>(rig.context).create_relin_keys());
     const Ciphertext product = rig.ciphertext(rig.top(), 3);
@@ -375,8 +385,10 @@ TEST_P(Transfers, HalfOfASeededKeyGoesUpUnlessTheProgramHasChangedIt) {
             return saved(result);
         };
         const std::string result = relinearized();
-        EXPECT_EQ(count_of("expanded_seed"), keys.key(2).size() - (changes_an_entry ? 1 : 0));
-        EXPECT_EQ(moved().up, (bytes(keys.key(2)) + (changes_an_entry ? bytes(entry) : 0)) / 2);
+        const auto &key = keys.key(2);
+        EXPECT_EQ(count_of("cut_entry"), changes_an_entry ? 0 : key.size());
+        EXPECT_EQ(count_of("expanded_seed"), changes_an_entry ? key.size() - 1 : 0);
+        EXPECT_EQ(moved().up, changes_an_entry ? (bytes(key) + bytes(entry)) / 2 : packed_bytes(rig, key));
         EXPECT_TRUE(result == (fixtures::stock_seal(), relinearized()));
     }
 }

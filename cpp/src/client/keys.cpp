@@ -52,7 +52,7 @@ public:
         }
         if (!compute_at(call_, level_, 2, [&](bridge::Site site) {
                 return bridge::make_keys(site, secret(), old_key_, {entries_.data(), entries_.size()},
-                                         randomness.draws(), randomness.drawn());
+                                         randomness.draws(), randomness.drawn(), saves_seed);
             })) {
             return false;
         }

@@ -42,6 +42,14 @@ std::uint64_t *ArrayAccess::resize(Words &array, std::size_t len, bool keeps_wor
     return array.data_.get();
 }
 
+// The old block goes back after the new one is taken, and so is the next that the pool hands out.
+std::uint64_t *ArrayAccess::exchange_memory(Words &array) {
+    if (is_seals_own(array.pool_)) {
+        array.data_ = seal::util::allocate<std::uint64_t>(array.capacity_, array.pool_);
+    }
+    return array.data_.get();
+}
+
 void ArrayAccess::settle_growth(bool has_succeeded) {
     const std::unique_ptr<Growth> all(std::exchange(unsettled_growth, nullptr));
     const auto undo = [&] {
@@ -70,4 +78,8 @@ void ArrayAccess::settle_growth(bool has_succeeded) {
 
 std::uint64_t *sealjet::bridge::resize_array(std::uint8_t *owner, std::size_t len, bool keeps_words) {
     return detail::ArrayAccess::resize(*reinterpret_cast<detail::Words *>(owner), len, keeps_words);
+}
+
+std::uint64_t *sealjet::bridge::exchange_memory(std::uint8_t *owner) {
+    return detail::ArrayAccess::exchange_memory(*reinterpret_cast<detail::Words *>(owner));
 }

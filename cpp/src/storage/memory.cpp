@@ -1,4 +1,6 @@
-// Huge pages for SEAL's pools, and loading without a pass of zeros.
+// Huge pages for SEAL's pools, and loading on several cores and without a pass of zeros.
+#include "adapter.h"
+
 #include <sealjet/detail/memory.h>
 
 #include <sys/mman.h>
@@ -22,6 +24,15 @@ void *allocate_block(std::size_t alignment, std::size_t bytes) noexcept {
     }
     // Aligning takes address space, so under a limit this may succeed where that has failed.
     return std::aligned_alloc(alignment, bytes);
+}
+
+bool copy_input(const char *from, char *to, std::size_t count) {
+    constexpr std::size_t least_bytes = 1 << 20;
+    const auto copy = [&] {
+        return bridge::copy_input({reinterpret_cast<const std::uint8_t *>(from), count},
+                                  {reinterpret_cast<std::uint8_t *>(to), count});
+    };
+    return count >= least_bytes && across_bridge(copy);
 }
 
 UnreadBytes::~UnreadBytes() {

@@ -3,6 +3,8 @@
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use bytemuck::Pod;
+
 use super::workers::Workers;
 
 /// 256 KiB, which stay in a core's cache from one pass to the next.
@@ -28,13 +30,21 @@ pub fn threads_for(words: usize) -> usize {
     if words < LEAST_SPREAD_WORDS { 1 } else { workers().threads().min(MOST_THREADS).min(words / PIECE_WORDS) }
 }
 
-/// Whether `accepts` is true of every piece of a pass over `words` words. After a refusal, the rest may be left out.
+/// The threads for a pass over `words` words, and the words in each piece.
+fn division(words: usize) -> (usize, usize) {
+    let small = super::rhythm::knob(1);
+    if (2 * small..LEAST_SPREAD_WORDS).contains(&words) && workers().has_helpers_awake() {
+        return (workers().threads().min(MOST_THREADS).min(words / small), small);
+    }
+    (threads_for(words), PIECE_WORDS)
+}
+
+/// Whether `accepts` is true of every piece. After a refusal, the rest may be left out.
 fn all_pieces<T>(
-    words: usize,
+    threads: usize,
     mut pieces: impl ExactSizeIterator<Item = T> + Send,
     accepts: impl Fn(T) -> bool + Sync,
 ) -> bool {
-    let threads = threads_for(words);
     if threads == 1 {
         return pieces.all(accepts);
     }
@@ -49,19 +59,21 @@ fn all_pieces<T>(
 
 /// Whether `accepts(offset, piece)` is true of every piece of `words`.
 pub fn all(words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> bool {
-    all_pieces(words.len(), words.chunks(PIECE_WORDS).enumerate(), |(index, piece)| accepts(index * PIECE_WORDS, piece))
+    let (threads, len) = division(words.len());
+    all_pieces(threads, words.chunks(len).enumerate(), |(index, piece)| accepts(index * len, piece))
 }
 
 /// Copies each piece that `accepts(offset, piece)` has seen, and returns false if that refuses one.
-pub fn copy_if(to: &mut [u64], from: &[u64], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> bool {
+pub fn copy_if<T: Pod + Send + Sync>(to: &mut [T], from: &[T], accepts: impl Fn(usize, &[T]) -> bool + Sync) -> bool {
     assert_eq!(to.len(), from.len(), "a copy fills its target");
-    let pieces = to.chunks_mut(PIECE_WORDS).zip(from.chunks(PIECE_WORDS)).enumerate();
-    all_pieces(from.len(), pieces, |(index, (to, from))| {
-        accepts(index * PIECE_WORDS, from).then(|| to.copy_from_slice(from)).is_some()
+    let (threads, words) = division(size_of_val(from) / 8);
+    let piece = 8 * words / size_of::<T>();
+    all_pieces(threads, to.chunks_mut(piece).zip(from.chunks(piece)).enumerate(), |(index, (to, from))| {
+        accepts(index * piece, from).then(|| to.copy_from_slice(from)).is_some()
     })
 }
 
-pub fn copy(to: &mut [u64], from: &[u64]) {
+pub fn copy<T: Pod + Send + Sync>(to: &mut [T], from: &[T]) {
     copy_if(to, from, |_, _| true);
 }
 
@@ -70,7 +82,7 @@ pub fn concatenate<'a>(mut to: &mut [u64], sources: impl Iterator<Item = &'a [u6
     let words = to.len();
     let pieces = sources.flat_map(|source| source.chunks(PIECE_WORDS));
     let pieces = Vec::from_iter(pieces.map(|from| (to.split_off_mut(..from.len()).expect("the sources fit"), from)));
-    all_pieces(words, pieces.into_iter(), |(to, from)| {
+    all_pieces(threads_for(words), pieces.into_iter(), |(to, from)| {
         to.copy_from_slice(from);
         true
     });

@@ -2,15 +2,21 @@
 
 use super::CpuBackend;
 use super::scratch::with_wiping;
-use super::steps::{decrypt, encrypt, noise_norm, rounding, uniform};
+use super::steps::{decrypt, encrypt, noise_norm, packing, rounding, uniform};
 use crate::backend::Shape;
 use crate::backend::client::{Client, Decoding, Encryption, Expansion, Noise, SymmetricForm};
+use crate::backend::packed::PackedEntry;
 use crate::error::Result;
 use crate::math::chain::Form;
 
 impl Client for CpuBackend {
     fn expand(&self, limbs: usize, expansions: &mut [Expansion<[u64]>]) -> Result<()> {
         uniform::expand(self, limbs, expansions);
+        Ok(())
+    }
+
+    fn unpack(&self, limbs: usize, entries: &[PackedEntry], targets: &mut [&mut [u64]]) -> Result<()> {
+        packing::unpack(self, limbs, entries, targets);
         Ok(())
     }
 

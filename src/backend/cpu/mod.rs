@@ -12,6 +12,7 @@ pub mod helpers;
 mod kernels;
 mod polynomials;
 mod random;
+mod rhythm;
 mod scratch;
 mod simd;
 mod steps;
@@ -81,6 +82,10 @@ impl CpuBackend {
     /// The largest magnitude among the coefficients that [`Backend::encode`] rounds.
     pub fn largest_coefficient(&self, values: SlotValues, scale: f64, slots: &SlotTables) -> f64 {
         steps::encode::largest_coefficient(self, values, scale, slots)
+    }
+
+    pub fn chain(&self) -> &Chain {
+        &self.chain
     }
 
     pub fn simd(&self) -> Simd {

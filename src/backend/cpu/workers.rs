@@ -61,7 +61,14 @@ impl Workers {
         run: impl Fn(T) + Sync,
     ) {
         let tasks = tasks.into_iter();
-        self.for_each_among(tasks.len().saturating_mul(products) / self.least_share, tasks, run);
+        let (work, awake) = (tasks.len().saturating_mul(products), self.least_share.min(super::rhythm::knob(0)));
+        let share = if work >= 2 * awake && self.has_helpers_awake() { awake } else { self.least_share };
+        self.for_each_among(work / share, tasks, run);
+    }
+
+    /// Notes a step that helpers could share if they were awake, and returns whether they should be.
+    pub(super) fn has_helpers_awake(self) -> bool {
+        !IS_IN_BATCH.get() && self.threads() > 1 && super::rhythm::continues_series()
     }
 
     /// As [`Self::for_each`], on at most `threads` threads.

@@ -3,6 +3,7 @@
 use super::device::{Buffer, DeviceArray, ThreadStreams};
 use super::params::{Address, Operands, Polys};
 use super::secrets::Secrets;
+use crate::backend::sums::log_run;
 use crate::backend::{Operand, Shape};
 use crate::error::Result;
 
@@ -37,6 +38,11 @@ impl Arrays<'_> {
     pub fn polys(self, array: &DeviceArray, shape: Shape) -> Result<Polys> {
         assert!(array.len() >= shape.words(1 << self.log_degree), "an operand is shorter than its shape");
         Ok(Polys { words: self.address(array)?, stride: shape.limbs as u32, log_degree: self.log_degree })
+    }
+
+    /// The address of a term's second factor, with its [`log_run`].
+    pub fn factor(self, array: &DeviceArray, shape: Shape) -> Result<(Address, u32)> {
+        Ok((self.address(array)?, log_run(shape, 1 << self.log_degree, array.len())))
     }
 
     pub fn operands(self, shape: Shape, first: &DeviceArray, other: &Operand<DeviceArray>) -> Result<Operands> {

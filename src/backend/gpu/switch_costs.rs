@@ -2,7 +2,7 @@
 //!
 //! The rates are fitted to an H100. Only their ratios matter, and those are taken to hold on other GPUs.
 
-use super::params::MOST_LIMBS;
+use super::params::{MOST_LIMBS, ROW};
 use super::reductions::MOST_FLOATING_BITS;
 use super::steps::{digits_shape, most_rotations};
 use super::tables::Tables;
@@ -73,6 +73,20 @@ impl Tables {
         let once = self.time(0.0, 10.0 * LAUNCH + WAIT) + division + if has_one_key { costs.direct } else { 0 };
         let alone = costs.prepared_key.map_or(costs.direct, |offer| offer.time) + division;
         if terms as u64 * term + once < terms as u64 * alone { terms } else { 0 }
+    }
+
+    /// How many of `count` rotations of one ciphertext should be fused with the products that they go into, or 0 for none.
+    /// A block then takes all of them in turn, so the rows of one polynomial have to fill the device.
+    pub fn products_to_fuse(&self, limbs: usize, count: usize) -> usize {
+        let properties = self.device.properties();
+        let fills_device =
+            properties.is_emulated() || limbs * self.chain.degree() / ROW >= 4 * properties.multiprocessors;
+        let room = MOST_SUM_BYTES.min(self.device.room() / 16) / (8 * 8 * limbs * self.chain.degree());
+        let most = room.min(most_rotations(limbs));
+        if most < 2 || count < 2 || self.chain.form != Form::Ntt || !fills_device {
+            return 0;
+        }
+        count.div_ceil(count.div_ceil(most))
     }
 
     /// Nearly all primes of a chain are of one kind, so one in the middle stands for them.

@@ -158,6 +158,9 @@ impl Content {
 
     /// Copies the words of a finished content into a stale array.
     pub(in super::super) fn read_into(self: &Arc<Self>, words: &mut [u64]) -> Result<()> {
+        if let Some(compact) = self.compact() {
+            return compact.unpack_whole(words);
+        }
         let mut state = self.state.lock();
         match (&state.host, state.readable()) {
             (None, Some(_)) => state.download(words).map(|()| state.expander = None),

@@ -44,11 +44,14 @@ impl Content {
 
     pub fn whereabouts(&self, devices: impl Iterator<Item = &'static Device>) -> Whereabouts {
         let state = self.state.lock();
-        let holders = devices.enumerate().map(|(place, device)| u32::from(state.replica_on(device).is_some()) << place);
+        let compact = state.compact.as_ref();
+        let has =
+            |device| state.replica_on(device).is_some() || compact.is_some_and(|own| own.cut_on(device).is_some());
+        let on_host = state.host.as_ref().map(|words| words.len()).or(compact.map(|own| own.whole_len()));
         Whereabouts {
-            words: state.host.as_ref().map(|words| words.len()).or(state.readable().map(DeviceArray::len)).unwrap_or(0),
-            holders: holders.sum(),
-            is_on_host: state.host.is_some(),
+            words: on_host.or(state.readable().map(DeviceArray::len)).unwrap_or(0),
+            holders: devices.enumerate().map(|(place, device)| u32::from(has(device)) << place).sum(),
+            is_on_host: on_host.is_some(),
             missed_uploads: state.missed_uploads,
         }
     }

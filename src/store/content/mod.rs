@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 pub use self::seed::Upload;
 use super::bounds::Bounds;
 use super::budget::{self, Charge};
+use super::compact::Compact;
 use super::derived::Holder;
 use super::doubt::Doubt;
 use super::own_words::{OwnWords, trim_idle};
@@ -35,7 +36,7 @@ type HostWords = room::HostWords<Content>;
 pub(super) type Room = room::Room<Content>;
 
 /// Keeps a lease from ending, so it is held only while a step reads the words.
-type SharedWords = Shared<HostWords>;
+pub type SharedWords = Shared<HostWords>;
 
 // The contents that have been offered a home, but keep their words in memory of their own.
 global!(AWAY: Mutex<Vec<Weak<Content>>> = Mutex::new(Vec::new()));
@@ -64,7 +65,7 @@ pub struct Content {
 }
 
 /// A dependent is a stale array, a tape or a program that relies on the content for its words. While there is one, the
-/// content has a producer or a replica.
+/// content has a producer, a replica or a compact form.
 #[derive(Default)]
 struct State {
     /// Every word is known to be below its modulus in these. They give the layout too, and so are never replaced.
@@ -81,6 +82,10 @@ struct State {
     seed: Option<Arc<Seed>>,
     /// While this is there, the host's words lack that polynomial.
     expander: Option<Arc<CpuBackend>>,
+    /// For a key's entry, this stands in for the host's words until they are needed whole.
+    compact: Option<Arc<Compact>>,
+    /// The host cache's part in an entry that a key switch has unpacked whole.
+    _unpacked: Option<Box<Charge>>,
     transform: transform::Link,
     /// For a plaintext modulo t, once that has been asked.
     is_monomial: Option<bool>,
@@ -263,6 +268,7 @@ impl State {
     }
 
     fn on_host(&mut self, content: &Arc<Content>) -> Result<&SharedWords> {
+        self.unpack(content)?;
         if let (None, Some(array)) = (&self.host, self.readable()) {
             let mut words = self.place(content, array.len())?;
             self.download(&mut words)?;
@@ -277,7 +283,7 @@ impl State {
     }
 
     fn spill(&mut self, content: &Arc<Content>) -> Result<()> {
-        if !self.devices.is_empty() && self.dependents > 0 && self.host.is_none() {
+        if !self.devices.is_empty() && self.dependents > 0 && self.host.is_none() && self.compact.is_none() {
             self.on_host(content).map(drop)
         } else {
             Ok(())
@@ -290,7 +296,7 @@ impl State {
 
     /// Whether a dependent would be left without words if the host had none.
     fn needs_host(&self) -> bool {
-        self.dependents > 0 && self.usable().is_none()
+        self.dependents > 0 && self.usable().is_none() && self.compact.is_none()
     }
 
     /// Ends the lease of `room` if that takes no memory. Returns whether the content has no such lease now.

@@ -1,6 +1,7 @@
 //! A ciphertext or a key's entry whose second polynomial follows from a public seed.
 //!
 //! A load may leave that polynomial unwritten. A device expands it by itself, and the host only when it needs the words.
+//! A key's entry has its first polynomial packed as well, and leaves its array's pages untouched.
 
 use super::*;
 use crate::backend::client::{Client, Expansion};
@@ -29,6 +30,17 @@ impl State {
         self.expander = None;
         Ok(())
     }
+
+    /// Replaces a compact form with the whole words, unless the host has those.
+    pub(super) fn unpack(&mut self, content: &Arc<Content>) -> Result<()> {
+        if let Some(compact) = self.compact.as_ref().filter(|_| self.host.is_none()) {
+            let mut words = self.place(content, compact.whole_len())?;
+            compact.unpack_whole(&mut words)?;
+            (self.footprint, self.compact) = (Footprint::of(words.len()), None);
+            self.keep_on_host(content, words);
+        }
+        Ok(())
+    }
 }
 
 impl Value {
@@ -49,9 +61,31 @@ impl Value {
             ..State::default()
         })
     }
+
+    pub(in super::super) fn compact(bounds: &Arc<Bounds>, compact: Compact) -> Self {
+        Self::new(State {
+            bounds: Some(Arc::clone(bounds)),
+            seed: Some(Arc::clone(&compact.seed)),
+            witness: Witness { shadow: Shadow::NEW, ..Witness::unknown(2) }.with_words(compact.leading_words()),
+            footprint: Footprint::of(compact.entry().words.len()),
+            compact: Some(Arc::new(compact)),
+            ..State::default()
+        })
+    }
 }
 
 impl Content {
+    /// The compact form, unless the host has the words whole.
+    pub fn compact(&self) -> Option<Arc<Compact>> {
+        let state = self.state.lock();
+        state.compact.clone().filter(|_| state.host.is_none())
+    }
+
+    /// Counts against the host's cache for as long as the content lasts.
+    pub fn charge_unpacking(&self, charge: Charge) {
+        self.state.lock()._unpacked = Some(Box::new(charge));
+    }
+
     pub(in super::super) fn note_seed(&self, seed: &Seed) {
         let mut state = self.state.lock();
         (state.seed, state.witness.shadow) = (Some(Arc::new(seed.clone())), Shadow::NEW);

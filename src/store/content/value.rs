@@ -60,5 +60,11 @@ impl Drop for Value {
         if state.dependents == 0 && state.has_own_words() {
             state.host = None;
         }
+        // An array that has the content and does not depend on it has the whole words.
+        if state.dependents == 0
+            && let Some(compact) = state.compact.take()
+        {
+            state.footprint = Footprint::of(compact.whole_len());
+        }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 
 pub use self::snapshot::{held_operand, share_held};
 use super::bounds::Bounds;
+use super::compact::Compact;
 use super::content::{Admission, Content, Demand, Operand, Room, Value};
 use super::derived::Holder;
 use super::host_cache;
@@ -69,6 +70,10 @@ pub trait HostMut: Host {
     fn words_mut(&mut self) -> &mut [u64];
     /// Reallocates only to grow past the capacity, and then carries the words over if `keeps_words`.
     fn resize(&mut self, len: usize, keeps_words: bool) -> Result<()>;
+    /// May move to another allocation of the same size, without the words.
+    fn exchange_memory(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The adapter makes a new one by filling its bytes with zeros.
@@ -239,6 +244,14 @@ impl Mirror {
 
     pub fn is_on(&self, device: &Device) -> bool {
         self.lock().links.content.as_ref().is_some_and(|content| content.replica_on(device).is_some())
+    }
+
+    /// The value of a stale array, if that is within `bounds` and no call on a tape.
+    pub fn stored_value(&self, bounds: &Arc<Bounds>) -> Option<Value> {
+        let mut locked = self.lock();
+        let is_stored = locked.peek().is_none();
+        let content = is_stored.then(|| locked.value(None)).flatten()?;
+        content.is_within(bounds).then(|| content.hold())
     }
 
     /// Whether the array's value is a call that is still on a tape.
@@ -578,6 +591,24 @@ pub fn leave_unexpanded(
     let (home, _) = make_stale(target, Link::DependsOn(value), len, Origin::Copy)?;
     content.store_on_host(home.take(&content, len).expect("the array has just emptied its room"));
     Ok(())
+}
+
+/// Makes `target`, which is not held, a `compact` entry within `bounds`.
+///
+/// If its memory `has_been_written`, it gives that back to its pool and takes other. A load of many entries then reads
+/// them all through the same pages, and leaves the rest untouched.
+pub fn store_compact(
+    target: &mut dyn HostMut,
+    bounds: &Arc<Bounds>,
+    compact: Compact,
+    has_been_written: bool,
+) -> Result<()> {
+    target.mirror().lock().detach();
+    if has_been_written {
+        target.exchange_memory()?;
+    }
+    let len = compact.whole_len();
+    store(target, Value::compact(bounds, compact), len, Origin::Copy)
 }
 
 /// Gives `target` the words of `result`, which are within `bounds`. On failure, `target` is unchanged.

@@ -4,6 +4,9 @@
 #![allow(clippy::duplicate_mod)]
 
 mod array;
+#[allow(dead_code)]
+#[path = "../compact.rs"]
+mod compact;
 #[allow(dead_code, unused_imports)]
 #[path = "../content/mod.rs"]
 mod content;

@@ -11,6 +11,9 @@ namespace sealjet::detail {
 // take a quarter of key generation.
 void *allocate_block(std::size_t alignment, std::size_t bytes) noexcept;
 
+// Copies a long read from memory on several cores. Returns false, with nothing done, if that would not pay.
+bool copy_input(const char *from, char *to, std::size_t count);
+
 // Spans a read into an array that has grown without being zeroed. If the read falls short, this zeroes the new bytes
 // that it did not reach, as SEAL would have done beforehand.
 class UnreadBytes {

@@ -5,18 +5,38 @@ use std::sync::LazyLock;
 
 use super::automorphism::Automorphism;
 use super::division::Divider;
+use super::limb_pairs;
 use super::linear::{add_words, negate_words};
 use super::small::{self, Errors};
 use super::uniform::{self, Uniform};
 use crate::backend::Sign;
-use crate::backend::client::{Encryption, Noise, SwitchedKey, SymmetricForm};
+use crate::backend::client::{Encryption, KeyEntry, Noise, SwitchedKey, SymmetricForm};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::Addend;
-use crate::backend::cpu::scratch::Scratch;
+use crate::backend::cpu::scratch::{Scratch, with_wiping};
 use crate::math::chain::{Form, Scheme};
 
 /// How many symmetric encryptions have their noise drawn at a time, which bounds the scratch memory.
 const GROUP: usize = 64;
+
+/// Where a task puts its limb of an encryption.
+enum Place<'a> {
+    Both([&'a mut [u64]; 2]),
+    /// The second polynomial is left to its seed.
+    Packed(&'a mut [u64]),
+}
+
+impl CpuBackend {
+    /// As `Client::encrypt_symmetric` for entries of keys, but each target gets only the packed first polynomial.
+    pub fn encrypt_packed(&self, secrets: &[u64], encryptions: &mut [Encryption<[u64]>]) {
+        let how = (self.chain.primes.len(), SymmetricForm::Ntt);
+        with_wiping(true, || {
+            encrypt_into(self, how, secrets, encryptions, |target| {
+                self.packed_limbs(target).map(Place::Packed).collect()
+            });
+        });
+    }
+}
 
 pub fn symmetric(
     cpu: &CpuBackend,
@@ -25,18 +45,30 @@ pub fn symmetric(
     form: SymmetricForm,
     encryptions: &mut [Encryption<[u64]>],
 ) {
-    let degree = cpu.degree();
     let has_entries = encryptions.iter().any(|encryption| encryption.entry.is_some());
     assert!(form == SymmetricForm::Ntt || !has_entries, "a key's entry is in NTT form");
+    encrypt_into(cpu, (limbs, form), secrets, encryptions, |target| {
+        limb_pairs(target, limbs, cpu.degree()).map(|(_, pair)| Place::Both(pair)).collect()
+    });
+}
+
+/// `places` cuts a target into its limbs.
+fn encrypt_into(
+    cpu: &CpuBackend,
+    (limbs, form): (usize, SymmetricForm),
+    secrets: &[u64],
+    encryptions: &mut [Encryption<[u64]>],
+    places: impl Fn(&mut [u64]) -> Vec<Place>,
+) {
+    let degree = cpu.degree();
     for group in encryptions.chunks_mut(GROUP) {
         let errors = Errors::draw(cpu, group.iter().map(|encryption| encryption.noise));
         let uniforms = Vec::from_iter(group.iter().map(|encryption| Uniform::new(encryption.seed, limbs)));
         let tasks = group.iter_mut().enumerate().flat_map(|(index, Encryption { entry, target, .. })| {
             let entry = entry.as_ref();
-            limb_pairs(target, limbs, degree).map(move |(limb, pair)| (index, limb, pair, entry))
+            places(target).into_iter().enumerate().map(move |(limb, place)| (index, limb, place, entry))
         });
-        let products = uniform::limb_cost(cpu) + cpu.transform_cost();
-        cpu.workers.for_client().for_each(Vec::from_iter(tasks), products, |(index, limb, [first, second], entry)| {
+        let write = |index: usize, limb: usize, [first, second]: [&mut [u64]; 2], entry: Option<&KeyEntry>| {
             // This comes first because later limbs may wait for it, and so nothing before it may panic.
             uniforms[index].write_limb(cpu, limb, second);
             let (q, kernels, secret) =
@@ -59,6 +91,15 @@ pub fn symmetric(
             }
             if let Some(entry) = entry.filter(|entry| entry.limb == limb) {
                 add_words(cpu.simd, q, first, &entry_term(cpu, limb, secrets, &entry.from), Sign::Plus);
+            }
+        };
+        let products = uniform::limb_cost(cpu) + cpu.transform_cost();
+        cpu.workers.for_client().for_each(Vec::from_iter(tasks), products, |(index, limb, place, entry)| match place {
+            Place::Both(pair) => write(index, limb, pair, entry),
+            Place::Packed(packed) => {
+                let mut scratch = uniforms[index].unblocking(limb, || Scratch::take(2 * degree));
+                write(index, limb, scratch.split_at_mut(degree).into(), entry);
+                cpu.pack_limb(limb, &scratch[..degree], packed);
             }
         });
     }
@@ -173,14 +214,4 @@ impl Public<'_> {
             add_words(self.cpu.simd, self.cpu.chain.modulus(limb), words, &error, Sign::Plus);
         }
     }
-}
-
-/// Each limb's number, with its words in both polynomials of a ciphertext.
-fn limb_pairs(
-    words: &mut [u64],
-    limbs: usize,
-    degree: usize,
-) -> impl ExactSizeIterator<Item = (usize, [&mut [u64]; 2])> {
-    let (first, second) = words[..2 * limbs * degree].split_at_mut(limbs * degree);
-    first.chunks_exact_mut(degree).zip(second.chunks_exact_mut(degree)).map(Into::into).enumerate()
 }

@@ -218,5 +218,7 @@ pub(super) fn direct_digits<'a>(
 
 /// One prime's limb of both polynomials of an entry.
 pub(super) fn key_limbs<'a>(cpu: &CpuBackend, entry: &'a [u64], prime: usize) -> [&'a [u64]; 2] {
-    [prime, cpu.chain.primes.len() + prime].map(|limb| &entry[limb * cpu.degree()..][..cpu.degree()])
+    let limbs = entry.len() / 2 / cpu.degree();
+    let place = prime.min(limbs - 1);
+    [place, limbs + place].map(|limb| &entry[limb * cpu.degree()..][..cpu.degree()])
 }

@@ -17,6 +17,7 @@ mod hoisting;
 pub mod key_switch;
 pub mod linear;
 pub mod noise_norm;
+pub mod packing;
 pub mod plain;
 pub mod product;
 pub mod rounding;
@@ -94,4 +95,14 @@ fn deal<T>(items: impl IntoIterator<Item = T>, hands: usize) -> Vec<Limbs<T>> {
 /// Limb number `limb` of each of the polynomials that make up `words`.
 fn limb_of_each(words: &[u64], limbs: usize, degree: usize, limb: usize) -> Limbs<&[u64]> {
     words.chunks_exact(degree).skip(limb).step_by(limbs).collect()
+}
+
+/// Each limb's number, with its words in both polynomials of a ciphertext.
+fn limb_pairs(
+    words: &mut [u64],
+    limbs: usize,
+    degree: usize,
+) -> impl ExactSizeIterator<Item = (usize, [&mut [u64]; 2])> {
+    let (first, second) = words[..2 * limbs * degree].split_at_mut(limbs * degree);
+    first.chunks_exact_mut(degree).zip(second.chunks_exact_mut(degree)).map(Into::into).enumerate()
 }

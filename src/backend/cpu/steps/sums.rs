@@ -1,14 +1,20 @@
 //! Sums of products, tile by tile. All sums take their turn at a tile, so the operands that they share stay in cache.
 
+use smallvec::SmallVec;
+
 use super::linear::{STREAMING_COST, add_words, negate_words};
 use crate::backend::Sign;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::{Multiplicand, Product};
 use crate::backend::cpu::scratch::Scratch;
-use crate::backend::sums::Sum;
+use crate::backend::cpu::simd::vectorize;
+use crate::backend::sums::{Sum, log_run};
 
 /// A page of words. A shorter run would end before the processor's prefetcher has got ahead of it.
 const TILE: usize = 512;
+
+/// So many tiles stay in the first-level cache.
+const MOST_WRITTEN_OUT: usize = 8;
 
 /// The work is cut into about so many tasks: first across the words, and only then across the sums.
 const LEAST_TASKS: usize = 64;
@@ -25,6 +31,8 @@ struct Task<'a> {
 struct Part<'a> {
     sign: Sign,
     factors: [Option<&'a [u64]>; 2],
+    /// That of the second factor.
+    log_run: u32,
     weight: Option<u64>,
 }
 
@@ -57,11 +65,16 @@ impl CpuBackend {
                 let sum = &sums[polys[0].0];
                 parts.clear();
                 for poly in 0..sum.shape.polys {
-                    let limb_of = |(id, first): (Id, usize)| &array(id)[(first + limb) * degree..];
+                    let limb_of = |(id, first): (Id, usize), len: usize| &array(id)[(first + limb) * len..];
                     for term in &sum.terms {
                         let (sign, weight) = (term.sign, term.weights.as_ref().map(|weights| weights[limb]));
-                        let part =
-                            |factors: [_; 2]| Part { sign, factors: factors.map(|f| Option::map(f, limb_of)), weight };
+                        let log_run =
+                            term.factors[1].map_or(0, |own| log_run(own.shape, degree, array(own.array).len()));
+                        let part = |[first, second]: [Option<_>; 2]| {
+                            let factors =
+                                [first.map(|at| limb_of(at, degree)), second.map(|at| limb_of(at, degree >> log_run))];
+                            Part { sign, factors, log_run, weight }
+                        };
                         parts.extend(term.products(poly).map(|factors| (poly, part(factors))));
                     }
                 }
@@ -92,7 +105,12 @@ impl CpuBackend {
         // The negative terms are added up first, and their total is negated.
         for sign in [Sign::Minus, Sign::Plus] {
             products.clear();
+            let mut with_runs = Vec::new();
             for part in parts.clone().filter(|part| part.sign == sign) {
+                if part.log_run > 0 {
+                    with_runs.push(part);
+                    continue;
+                }
                 match (part.factors.map(|factor| factor.map(|words| &words[start..][..len])), part.weight) {
                     ([Some(words), Some(others)], None) => products.push((words, Multiplicand::Words(others))),
                     ([Some(words), None], Some(weight)) => products.push((words, Multiplicand::Constant(weight))),
@@ -115,6 +133,9 @@ impl CpuBackend {
             if !products.is_empty() {
                 kernels.add_products(tile, products, std::mem::take(&mut is_blank));
             }
+            for parts in with_runs.chunks(MOST_WRITTEN_OUT) {
+                self.add_products_with_runs(limb, start, parts, tile, std::mem::take(&mut is_blank));
+            }
             if sign == Sign::Minus && !is_blank {
                 negate_words(self.simd, q, tile);
             }
@@ -122,5 +143,19 @@ impl CpuBackend {
         if is_blank {
             tile.fill(0);
         }
+    }
+
+    /// Writes out one tile of each short factor, and adds the products to `tile`, which counts as zero if it `is_blank`.
+    fn add_products_with_runs(&self, limb: usize, start: usize, parts: &[&Part], tile: &mut [u64], is_blank: bool) {
+        let (kernels, len) = (self.kernels(limb), tile.len());
+        let (mut scratch, mut products) = (Scratch::take(parts.len() * len), SmallVec::<[_; MOST_WRITTEN_OUT]>::new());
+        for (part, full) in parts.iter().zip(scratch.chunks_exact_mut(len)) {
+            let [Some(words), Some(short)] = part.factors else { unreachable!("a product has two factors") };
+            let (runs, short) = (full.chunks_mut(1 << part.log_run), &short[start >> part.log_run..]);
+            vectorize!(self.simd, { runs.zip(short).for_each(|(run, &word)| run.fill(word)) });
+            part.weight.inspect(|&weight| kernels.scale(full, None, weight));
+            products.push((&words[start..][..len], Multiplicand::Words(full)));
+        }
+        kernels.add_products(tile, &products, is_blank);
     }
 }

@@ -185,7 +185,7 @@ impl Summer<'_> {
         };
         [0, 1].map(|poly| {
             let (base, [by_special, by_last]) = polys[poly];
-            let keys = self.sum.key.iter().map(|entry| entry[poly * chain.primes.len() * cpu.degree()]);
+            let keys = self.sum.key.iter().map(|entry| entry[poly * entry.len() / 2]);
             let sum = digits.iter().zip(keys).fold(0, |sum, (&digit, key)| q.add(sum, q.mul(digit, key)));
             let switched = q.add(base, divide(&self.divider, sum, by_special));
             self.rescaler.as_ref().map_or(switched, |rescaler| divide(rescaler, switched, by_last))

@@ -4,13 +4,13 @@
 //! rejected ones are consumed in order, so only a limb with rejections waits, and only for the limbs before it to have
 //! replaced theirs.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::OnceLock;
 
 use crate::backend::client::{BUFFER_BYTES, Expansion, Seed};
 use crate::backend::cpu::decisions::uniform_rejects;
 use crate::backend::cpu::random::{HASH_COST, fill};
-use crate::backend::cpu::{CpuBackend, Simd, all_below};
-
+use crate::backend::cpu::{CpuBackend, Scratch, Simd, all_below};
 use crate::math::modulus::Modulus;
 
 const WORD_BYTES: usize = size_of::<u64>();
@@ -32,12 +32,13 @@ pub fn expand(cpu: &CpuBackend, limbs: usize, expansions: &mut [Expansion<[u64]>
 }
 
 impl CpuBackend {
-    /// The first word of a seed's expansion. `None` if the sampler rejects the stream's first word.
-    pub fn leading_uniform_word(&self, seed: &Seed) -> Option<u64> {
-        let (q, mut bytes) = (self.chain.modulus(0), [0; WORD_BYTES]);
-        fill(self.simd, seed, 0, &mut bytes);
-        let word = u64::from_le_bytes(bytes);
-        (!uniform_rejects(word < q.uniform_limit())).then(|| q.reduce(word))
+    /// The first word of a seed's expansion to `limbs` limbs.
+    pub fn leading_uniform_word(&self, seed: &Seed, limbs: usize) -> u64 {
+        let (q, mut word) = (self.chain.modulus(0), [0]);
+        fill(self.simd, seed, 0, bytemuck::cast_slice_mut(&mut word));
+        let mut spares = Spares { next: limbs * self.degree(), buffer: Vec::new() };
+        replace_rejected(q, &mut word, || spares.take(self.simd, seed));
+        q.reduce(word[0])
     }
 }
 
@@ -46,16 +47,31 @@ pub fn limb_cost(cpu: &CpuBackend) -> usize {
     HASH_COST * WORD_BYTES * cpu.degree()
 }
 
-/// One polynomial that is being expanded. Its limbs must be started in order, and every one must be written.
+/// One polynomial that is being expanded. Its limbs must be started in order, and all that are kept must be written.
 pub struct Uniform<'a> {
     seed: &'a Seed,
+    /// The limbs from this one up to the last but one are not kept.
+    first_skipped: usize,
     /// For each limb, the number of the stream's word after its last spare, or `None` if it had no rejections.
     spares_ends: Vec<OnceLock<Option<usize>>>,
 }
 
 impl<'a> Uniform<'a> {
     pub fn new(seed: &'a Seed, limbs: usize) -> Self {
-        Self { seed, spares_ends: vec![OnceLock::new(); limbs] }
+        Self::cut(seed, limbs, limbs)
+    }
+
+    /// Of the `limbs`, only the last and the first `kept` are wanted.
+    pub fn cut(seed: &'a Seed, limbs: usize, kept: usize) -> Self {
+        Self { seed, first_skipped: kept, spares_ends: vec![OnceLock::new(); limbs] }
+    }
+
+    /// For an allocation that comes before `limb` is written. If it is refused, later limbs do not wait for ever.
+    pub fn unblocking<T>(&self, limb: usize, allocate: impl FnOnce() -> T) -> T {
+        catch_unwind(AssertUnwindSafe(allocate)).unwrap_or_else(|refusal| {
+            self.spares_ends[limb].get_or_init(|| None);
+            resume_unwind(refusal)
+        })
     }
 
     pub fn write_limb(&self, cpu: &CpuBackend, limb: usize, words: &mut [u64]) {
@@ -64,6 +80,10 @@ impl<'a> Uniform<'a> {
         let mut spares = None;
         replace_rejected(cpu.chain.modulus(limb), words, || {
             let spares = spares.get_or_insert_with(|| {
+                // Only a rejection makes it matter how many spares the skipped limbs would have taken.
+                for skipped in (self.first_skipped..limb).filter(|&skipped| self.spares_ends[skipped].get().is_none()) {
+                    self.write_limb(cpu, skipped, &mut Scratch::take(degree));
+                }
                 let after_earlier_limbs = self.spares_ends[..limb].iter().rev().find_map(|end| *end.wait());
                 Spares { next: after_earlier_limbs.unwrap_or(self.spares_ends.len() * degree), buffer: Vec::new() }
             });

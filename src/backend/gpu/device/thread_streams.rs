@@ -100,6 +100,11 @@ impl ThreadStreams {
         self.device.driver.copy(self.stream.handle, to + start, from + start, 8 * words.len())
     }
 
+    /// Puts this stream after all that the other of its pair has been given so far.
+    pub fn catch_up(&self) -> Result<()> {
+        self.device.order_after(self.stream, self.stream.pair_bits(), self.device.tick())
+    }
+
     pub fn synchronize(&self) -> Result<()> {
         self.device.wait_for_streams(self.stream.bit())
     }

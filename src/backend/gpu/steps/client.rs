@@ -2,11 +2,14 @@
 //!
 //! A secret key needs only the level's limbs here. It is wiped if it was imported under `wiping`.
 
+use super::padded;
 use crate::backend::Shape;
 use crate::backend::client::{Client, Decoding, Encryption, Expansion, Noise, Seed, SymmetricForm};
 use crate::backend::gpu::device::DeviceArray;
-use crate::backend::gpu::params::MOST_ENTRIES;
+use crate::backend::gpu::kernels::UNPACK;
+use crate::backend::gpu::params::{EntryPlaces, MOST_ENTRIES, PACKING_LANES, Unpack};
 use crate::backend::gpu::session::Session;
+use crate::backend::packed::{self, PackedEntry, packed_len};
 use crate::error::Result;
 use crate::math::chain::Form;
 use crate::stats::STATS;
@@ -67,12 +70,39 @@ impl Session<'_> {
             upload(sources)
         }
     }
+
+    fn unpack_group(&self, limbs: usize, group: &[PackedEntry]) -> Result<Vec<DeviceArray>> {
+        let (poly_len, sent) = ((limbs + 1) * self.chain.degree(), packed_len(self.chain, limbs));
+        let targets = self.streams.allocate_together(2 * poly_len, group.len())?;
+        let packed = self.streams.allocate_together(sent, group.len())?;
+        self.streams.upload_each(&Vec::from_iter(packed.iter().zip(group.iter().map(|entry| &entry.words[..sent]))))?;
+        STATS.count_upload(8 * sent * group.len());
+        let (mut places, mut seeded) = (Vec::new(), Vec::new());
+        for ((entry, packed), target) in group.iter().zip(&packed).zip(&targets) {
+            let (packed, target) = (self.streams.address(packed)?, self.streams.address(target)?);
+            places.push(EntryPlaces { packed, target });
+            seeded.push((entry.seed, target + 8 * poly_len as u64));
+        }
+        let (base, log_degree) = (self.tables.base_with_special(&self.streams, limbs)?, self.chain.log_degree.into());
+        let params = Unpack { base, log_degree, entries: padded(places) };
+        self.launch_pointwise(UNPACK, Shape { polys: group.len(), limbs: limbs + 1 }, params)?;
+        self.sample_cut(self.chain.primes.len(), limbs, &seeded)?;
+        Ok(targets.into_iter().map(DeviceArray::from).collect())
+    }
 }
+
+const _: () = assert!(PACKING_LANES as usize == packed::LANES);
 
 impl Client for Session<'_> {
     fn expand(&self, limbs: usize, expansions: &mut [Expansion<DeviceArray>]) -> Result<()> {
         let results = self.in_groups(limbs, expansions, |group| self.expand_group(limbs, group))?;
         expansions.iter_mut().zip(results).for_each(|(expansion, result)| *expansion.target = result);
+        Ok(())
+    }
+
+    fn unpack(&self, limbs: usize, entries: &[PackedEntry], targets: &mut [&mut DeviceArray]) -> Result<()> {
+        let results = self.in_groups(limbs + 1, entries, |group| self.unpack_group(limbs, group))?;
+        targets.iter_mut().zip(results).for_each(|(target, result)| **target = result);
         Ok(())
     }
 

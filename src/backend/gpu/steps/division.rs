@@ -35,7 +35,7 @@ impl Session<'_> {
             target: result.polys,
             primes: self.base(1)?.own,
             divisor: self.tables.divisor(&self.streams, divisor)?,
-            rescale_inverses: 0,
+            rescale_limbs: 0,
             witness: result.witness,
             polys: polys as u32,
             padding: 0,
@@ -44,14 +44,15 @@ impl Session<'_> {
 
     /// `last` is the dividend modulo the divisor, after its inverse row pass.
     pub(super) fn divide_in_ntt_form(&self, last: Polys, quotient: Quotient) -> Result<()> {
-        let Quotient { target, primes, divisor, polys, .. } = quotient;
-        let remainders = SpreadRemainders { source: last, target, primes, divisor };
-        self.spread_divisor(
-            SPREAD_REMAINDERS,
-            Shape { polys: polys as usize, limbs: target.stride as usize },
-            remainders,
-        )?;
+        self.spread_remainders(last, quotient)?;
         self.divide_rows(quotient)
+    }
+
+    /// The first half of that, which leaves the remainders in the target.
+    pub(super) fn spread_remainders(&self, last: Polys, quotient: Quotient) -> Result<()> {
+        let Quotient { target, primes, divisor, polys, .. } = quotient;
+        let shape = Shape { polys: polys as usize, limbs: target.stride as usize };
+        self.spread_divisor(SPREAD_REMAINDERS, shape, SpreadRemainders { source: last, target, primes, divisor })
     }
 
     /// The target holds the remainders, after their forward column pass.

@@ -40,6 +40,16 @@ pub(super) struct Digits {
     pub _memory: Option<Fresh>,
 }
 
+/// The digits of a batch times the key, as `key_product` leaves them.
+pub(super) struct Undivided {
+    pub batch: Batch,
+    pub sums: Fresh,
+    /// The sums are ready for a rescale to be merged into their division.
+    pub rescales: bool,
+    /// It has the batch's addends.
+    pub _source: DeviceArray,
+}
+
 /// The part of the sums that a product by the key writes.
 pub(super) enum Outputs {
     /// The special limb comes after the level's.
@@ -74,8 +84,28 @@ impl Session<'_> {
         method: Method<DeviceArray>,
         source: &DeviceArray,
     ) -> Result<(DeviceArray, Option<u32>)> {
-        let (switched, kept_element) = match method {
-            Method::Direct => return Ok((self.switch_directly(switch, source)?, None)),
+        let (switched, is_rescaled, kept_element) = if let Method::Decomposed(entries) = method {
+            (self.switch_decomposed(self.batch(switch, source)?, entries)?, false, None)
+        } else {
+            let (Undivided { batch, sums, rescales, _source }, kept_element) =
+                self.undivided(switch, method, source)?;
+            let result = self.result(batch.pairs(batch.limbs - usize::from(rescales)))?;
+            self.divide_sums(batch, sums.polys, rescales, &result)?;
+            (result.array, rescales, kept_element)
+        };
+        let shape = Shape { polys: switched.len() / (switch.limbs * self.chain.degree()), limbs: switch.limbs };
+        Ok((if switch.rescales && !is_rescaled { self.divide(shape, &switched)? } else { switched }, kept_element))
+    }
+
+    /// Key switches up to their division, by any method but a prepared key, and the element of the digits that were kept.
+    pub(super) fn undivided(
+        &self,
+        switch: Switch,
+        method: Method<DeviceArray>,
+        source: &DeviceArray,
+    ) -> Result<(Undivided, Option<u32>)> {
+        Ok(match method {
+            Method::Direct => (self.switch_directly(switch, source)?, None),
             Method::KeepingDigits(kept) => match self.transform_digits(switch.limbs, source) {
                 Ok(Some(digits)) => {
                     *kept = digits;
@@ -86,14 +116,12 @@ impl Session<'_> {
                 _ => {
                     let mut stack = DeviceArray::default();
                     self.stack(&vec![Sum::of((), switch.shape()); switch.elements.len()], |()| source, &mut stack)?;
-                    return Ok((self.switch_directly(switch, &stack)?, None));
+                    (self.switch_directly(switch, &stack)?, None)
                 }
             },
             Method::Hoisted { digits, .. } => (self.rotate_hoisted(switch, source, digits)?, None),
-            Method::Decomposed(entries) => (self.switch_decomposed(self.batch(switch, source)?, entries)?, None),
-        };
-        let shape = Shape { polys: switched.len() / (switch.limbs * self.chain.degree()), limbs: switch.limbs };
-        Ok((if switch.rescales { self.divide(shape, &switched)? } else { switched }, kept_element))
+            Method::Decomposed(_) => unreachable!("a prepared key has a division of its own"),
+        })
     }
 
     /// With several keys, `source` has been substituted already.
@@ -108,18 +136,16 @@ impl Session<'_> {
         Ok(Batch { count: source.len() / shape.words(self.chain.degree()), limbs: shape.limbs, addend })
     }
 
-    fn switch_directly(&self, switch: Switch, source: &DeviceArray) -> Result<DeviceArray> {
-        let source = self.substituted(switch, source, false)?;
+    fn switch_directly(&self, switch: Switch, source: &DeviceArray) -> Result<Undivided> {
+        let mut source = self.substituted(switch, source, false)?;
         let mut batch = self.batch(switch, &source)?;
         let (limbs, is_launch_bound) = (batch.limbs, self.launcher().is_launch_bound(batch.count * batch.limbs));
         // In coefficient form a substitution scatters its reads, so one kernel does it for all that follow.
-        let permuted;
         if self.chain.form == Form::Coefficient && switch.elements.len() == 1 && !is_launch_bound {
             let shape = batch.pairs(limbs);
-            permuted =
-                self.permute(shape, &source, self.arrays().scratch(shape)?, 1, batch.addend.galois.inverse, 0)?;
+            source = self.permute(shape, &source, self.arrays().scratch(shape)?, 1, batch.addend.galois.inverse, 0)?;
             batch.addend =
-                Addend { polys: self.arrays().polys(&permuted, shape)?, galois: Galois::IDENTITY, ..batch.addend };
+                Addend { polys: self.arrays().polys(&source, shape)?, galois: Galois::IDENTITY, ..batch.addend };
         }
         let sums = self.arrays().scratch(batch.pairs(limbs + 1))?;
         self.multiply_by_key(
@@ -129,9 +155,7 @@ impl Session<'_> {
             Outputs::Limbs(0..limbs + 1),
             sums.polys,
         )?;
-        let result = self.result(batch.pairs(limbs - usize::from(switch.rescales)))?;
-        self.divide_sums(batch, sums.polys, switch.rescales, &result)?;
-        Ok(result.array)
+        Ok(Undivided { batch, sums, rescales: switch.rescales, _source: source })
     }
 
     /// With `leaves_columns`, `spread_digits` does the inverse column pass itself, which saves a launch.
@@ -157,6 +181,12 @@ impl Session<'_> {
             *address = self.arrays().polys(entry, Shape { polys: 1, limbs })?.words;
         }
         Ok(addresses)
+    }
+
+    /// The limbs in each polynomial of one key's entries.
+    pub(super) fn key_limbs(&self, key: &[&DeviceArray]) -> u32 {
+        assert!(key.iter().all(|entry| entry.len() == key[0].len()), "the entries of a key are cut alike");
+        (key[0].len() / 2 / self.chain.degree()) as u32
     }
 
     pub(super) fn multiply_by_key(
@@ -190,8 +220,8 @@ impl Session<'_> {
             first_limb: 0,
             rows,
             padding: 0,
-            key_limbs: primes as u32,
-            keys: self.entries(&switch.key[..limbs], 2 * primes)?,
+            key_limbs: self.key_limbs(&switch.key[..limbs]),
+            keys: self.entries(&switch.key[..limbs], 2 * (limbs + 1))?,
         };
         // More teams shorten each block, which matters while there are too few to fill the device.
         let is_launch_bound = self.launcher().is_launch_bound(count * limbs.min(outputs.len()));
@@ -234,8 +264,8 @@ impl Session<'_> {
         result: &Fresh,
     ) -> Result<Quotient> {
         let quotient = self.quotient(sums, self.chain.primes.len() - 1, result, 2 * batch.count)?;
-        let rescale_inverses = if rescales { self.both_divisors(batch.limbs)?.last.inverses } else { 0 };
-        Ok(Quotient { addend: batch.addend, rescale_inverses, ..quotient })
+        let rescale_limbs = if rescales { self.both_divisors(batch.limbs)?.last.limbs } else { 0 };
+        Ok(Quotient { addend: batch.addend, rescale_limbs, ..quotient })
     }
 
     pub(super) fn both_divisors(&self, limbs: usize) -> Result<BothDivisors> {

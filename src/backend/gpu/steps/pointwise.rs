@@ -1,13 +1,14 @@
-//! Launching the kernels of `pointwise.cu`.
+//! Launching the kernels of `pointwise.cu` and `pairs.cu`.
 
 use bytemuck::Pod;
 
-use crate::backend::Shape;
+use super::padded;
 use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
-use crate::backend::gpu::kernels::{PERMUTE, TENSOR, TENSOR_2X2, Typed};
-use crate::backend::gpu::params::{Operands, Output, Permute, Tensor};
+use crate::backend::gpu::kernels::{MULTIPLY_PAIRS, PERMUTE, TENSOR, Typed};
+use crate::backend::gpu::params::{MOST_PAIRS, Operands, Output, Pair, Pairs, Permute, Tensor};
 use crate::backend::gpu::session::Session;
+use crate::backend::{Shape, Sign};
 use crate::error::Result;
 use crate::math::chain::Form;
 
@@ -59,11 +60,27 @@ impl Session<'_> {
     }
 
     pub(super) fn tensor(&self, operands: Operands, output: Output) -> Result<()> {
-        let (kernel, polys) = match (operands.first_count, operands.second_count) {
-            (2, 2) => (TENSOR_2X2, 1),
-            _ => (TENSOR, operands.count() as usize - 1),
-        };
-        self.launch_pointwise(kernel, Shape { polys, limbs: output.base.count as usize }, Tensor { output, operands })
+        if (operands.first_count, operands.second_count) == (2, 2) {
+            let pair = Pair { operands, target: output.target.words };
+            return self.launch_pairs(MULTIPLY_PAIRS, (output, 1), &[(pair, Sign::Plus)]);
+        }
+        let grid = Shape { polys: operands.count() as usize - 1, limbs: output.base.count as usize };
+        self.launch_pointwise(TENSOR, grid, Tensor { output, operands })
+    }
+
+    /// Launches a kernel of `pairs.cu`, which has so many `layers` of the grid for each pair.
+    pub(super) fn launch_pairs(
+        &self,
+        kernel: Typed<Pairs>,
+        (output, layers): (Output, usize),
+        pairs: &[(Pair, Sign)],
+    ) -> Result<()> {
+        pairs.chunks(MOST_PAIRS as usize).try_for_each(|pairs| {
+            let subtracts = pairs.iter().rfold(0, |bits, &(_, sign)| bits << 1 | u32::from(sign == Sign::Minus));
+            let (polys, entries) = (layers as u32, padded(pairs.iter().map(|&(pair, _)| pair)));
+            let grid = Shape { polys: layers * pairs.len(), limbs: output.base.count as usize };
+            self.launch_pointwise(kernel, grid, Pairs { output, polys, subtracts, entries })
+        })
     }
 
     /// Word `i` of each limb becomes `coefficient` times the source's coefficient of `x^(i * step + start)`.

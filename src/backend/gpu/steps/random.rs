@@ -68,6 +68,11 @@ impl Session<'_> {
 
     /// Writes the uniform polynomial of each public seed at its address.
     pub(super) fn sample_uniform(&self, limbs: usize, polys: &[(&Seed, Address)]) -> Result<()> {
+        self.sample_cut(limbs, limbs, polys)
+    }
+
+    /// The same with only the last of the `limbs` and the first `kept`.
+    pub(super) fn sample_cut(&self, limbs: usize, kept: usize, polys: &[(&Seed, Address)]) -> Result<()> {
         let seeds = self.streams.upload(&Vec::from_iter(polys.iter().flat_map(|(seed, _)| seed_words(seed, 0))))?;
         let (rows, spare_rows) = (limbs * self.launcher().rows() as usize, spare_rows(self.chain, limbs));
         let (spare_words, mask_words) = (polys.len() * spare_rows * ROW, polys.len() * rows * ROW / 64);
@@ -82,6 +87,8 @@ impl Session<'_> {
             raw_rows: spare_rows as u32,
             log_rows: self.launcher().rows().ilog2(),
             chosen: 0,
+            first_skipped: kept as u32,
+            padding: 0,
             targets: padded(polys.iter().map(|&(_, address)| address)),
         };
         self.generate(&Vec::from_iter(polys.iter().map(|(seed, _)| seed.generator)), params)?;

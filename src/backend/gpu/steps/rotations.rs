@@ -1,15 +1,20 @@
 //! Several rotations at once, and rotations of one ciphertext that share its transformed digits. The CPU's
 //! `steps/hoisting.rs` derives those.
 
-use super::key_switch::Switch;
+use super::key_switch::{Switch, Undivided};
+use super::padded;
 use crate::backend::Shape;
+use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
-use crate::backend::gpu::kernels::{FILL, HOISTED_PRODUCT, SUBSTITUTE_EACH};
+use crate::backend::gpu::kernels::{FILL, HOISTED_PRODUCT, SUBSTITUTE_EACH, SUM_ROTATED_PRODUCTS};
 use crate::backend::gpu::params::{
-    Fill, Galois, HoistedProduct, Keys, MOST_LIMBS, MOST_ROTATIONS, Operands, Output, SpreadDigits, SubstituteEach,
+    Fill, Galois, HoistedProduct, Keys, MOST_LIMBS, MOST_ROTATIONS, Operands, Output, PlainFactor, RotatedProducts,
+    SpreadDigits, SubstituteEach,
 };
 use crate::backend::gpu::questions::census;
 use crate::backend::gpu::session::Session;
+use crate::backend::sums::Factor;
+use crate::backend::switching::Method;
 use crate::error::Result;
 use crate::math::chain::Form;
 
@@ -50,7 +55,7 @@ impl Session<'_> {
         switch: Switch,
         source: &DeviceArray,
         digits: &DeviceArray,
-    ) -> Result<DeviceArray> {
+    ) -> Result<Undivided> {
         let source = self.substituted(switch, source, true)?;
         let (batch, limbs, primes) = (self.batch(switch, &source)?, switch.limbs, self.chain.primes.len());
         assert!(batch.count == switch.elements.len(), "digits are those of one ciphertext");
@@ -61,7 +66,6 @@ impl Session<'_> {
             target: sums.polys,
             base,
             galois: self.substitutions(switch),
-            key_limbs: primes as u64,
             keys: self.keys(switch)?,
         };
         self.launcher().launch(HOISTED_PRODUCT, [self.launcher().rows(), batch.count as u32, base.count], product)?;
@@ -71,9 +75,34 @@ impl Session<'_> {
             Form::Coefficient => (sums.polys, base),
         };
         self.inverse_rows(inverted, inverted, base, 2 * batch.count, Galois::IDENTITY)?;
-        let result = self.result(batch.pairs(limbs))?;
-        self.divide_sums(batch, sums.polys, false, &result)?;
-        Ok(result.array)
+        Ok(Undivided { batch, sums, rescales: false, _source: source })
+    }
+
+    /// As `Backend::switch_keys` in NTT form, but `target` becomes the sum of each rotation times its plaintext. So only
+    /// `leading_words` tells of the rotations themselves, with one word for each polynomial.
+    pub fn sum_rotated_products(
+        &self,
+        (switch, method): (Switch, Method<DeviceArray>),
+        factors: &[Factor<&DeviceArray>],
+        [target, leading_words]: [&mut DeviceArray; 2],
+    ) -> Result<Option<u32>> {
+        let (Undivided { batch, sums, _source, .. }, kept_element) = self.undivided(switch, method, target)?;
+        *leading_words = self.streams.allocate(2 * batch.count)?.into();
+        let remainders = self.arrays().scratch(batch.pairs(batch.limbs))?;
+        let remainders = Fresh { witness: self.arrays().address(leading_words)?, ..remainders };
+        let rotations = self.switch_quotient(batch, sums.polys, false, &remainders)?;
+        self.spread_remainders(sums.polys.starting_at(0, batch.limbs), rotations)?;
+
+        let plain = |factor: &Factor<&DeviceArray>| {
+            let (words, log_run) = self.arrays().factor(factor.array, factor.shape)?;
+            Ok(PlainFactor { words, log_run: log_run.into() })
+        };
+        let (factors, result) =
+            (factors.iter().map(plain).collect::<Result<Vec<_>>>()?, self.arrays().scratch(switch.shape())?);
+        let params = RotatedProducts { rotations, target: result.polys, factors: padded(factors) };
+        self.launcher().launch(SUM_ROTATED_PRODUCTS, [self.launcher().rows(), batch.limbs as u32, 1], params)?;
+        *target = result.array;
+        Ok(kept_element)
     }
 
     /// The other kernels can apply only one substitution, so with several keys this applies each to its ciphertext.
@@ -91,7 +120,8 @@ impl Session<'_> {
     }
 
     pub(super) fn keys(&self, switch: Switch) -> Result<Keys> {
-        Ok(Keys { entries: self.entries(switch.key, 2 * self.chain.primes.len())? })
+        let limbs = padded(switch.key.chunks(switch.limbs).map(|key| self.key_limbs(key)));
+        Ok(Keys { limbs, entries: self.entries(switch.key, 2 * (switch.limbs + 1))? })
     }
 
     fn substitutions(&self, switch: Switch) -> [Galois; MOST_ROTATIONS as usize] {

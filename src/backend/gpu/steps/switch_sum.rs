@@ -11,7 +11,8 @@ use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{ADD_UP, ADD_UP_REMAINDERS, DIVIDE_WORDS};
 use crate::backend::gpu::params::{
-    AddUp, AddUpRemainders, Base, BothDivisors, DivideWords, Divisor, Operands, Output, Polys, Shoup, SpreadDigits,
+    AddUp, AddUpRemainders, Base, BothDivisors, DivideWords, Divisor, DivisorLimb, Operands, Output, Polys,
+    SpreadDigits,
 };
 use crate::backend::gpu::questions::read_words;
 use crate::backend::gpu::session::Session;
@@ -80,9 +81,9 @@ impl Session<'_> {
         divisors.special = self.tables.divisor(&self.streams, self.chain.primes.len() - 1)?;
         if kept < limbs {
             divisors = self.both_divisors(limbs)?;
-            let inverses = divisors.special.inverses + (kept * size_of::<Shoup>()) as u64;
+            let limbs = divisors.special.limbs + (kept * size_of::<DivisorLimb>()) as u64;
             let output = Output { target: dropped, base: last, witness: 0 };
-            let params = DivideWords { output, dividend: dropped, divisor: Divisor { inverses, ..divisors.special } };
+            let params = DivideWords { output, dividend: dropped, divisor: Divisor { limbs, ..divisors.special } };
             self.launch_pointwise(DIVIDE_WORDS, terms.pairs(1), params)?;
         }
         let base = self.base(kept)?;

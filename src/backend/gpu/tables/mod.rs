@@ -22,7 +22,7 @@ use self::table::{Table, packed_halves, shoup_pairs};
 use super::device::{Device, ThreadStreams};
 use super::driver::Address;
 use super::joining::Joining;
-use super::params::{BarrettModulus, Base, Divisor, Prime};
+use super::params::{BarrettModulus, Base, Divisor, DivisorLimb, Prime, Shoup};
 use crate::error::Result;
 use crate::math::chain::{Chain, Remainder};
 use crate::math::conversion::Conversion;
@@ -81,6 +81,10 @@ impl Tables {
         }
     }
 
+    pub fn degree(&self) -> usize {
+        self.chain.degree()
+    }
+
     /// Whether they would take at most about an eighth of the device's cap.
     pub fn has_room_for_full_twiddles(chain: &Chain, device: &Device) -> bool {
         24 * chain.primes.len() * chain.degree() <= device.memory_cap() / 8
@@ -122,12 +126,19 @@ impl Tables {
     pub(super) fn divisor(&self, streams: &ThreadStreams, prime: usize) -> Result<Divisor> {
         let build = || {
             let division = self.chain.division(prime);
-            let table = Table::upload(streams, &shoup_pairs(&division.inverses, self.chain.moduli(prime)))?;
-            let (plain, plain_factor) = match division.remainder {
-                Remainder::Centred => (BarrettModulus::zeroed(), 0),
-                Remainder::MultipleOfPlain { factor } => (self.chain.plain().into(), factor),
+            let value = self.chain.modulus(prime).value();
+            let (plain, plain_factor, half) = match division.remainder {
+                Remainder::Centred => (BarrettModulus::zeroed(), 0, value / 2),
+                Remainder::MultipleOfPlain { factor } => (self.chain.plain().into(), factor, 0),
             };
-            let divisor = Divisor { prime: self.prime(streams, prime)?, inverses: table.address, plain, plain_factor };
+            let limbs = Vec::from_iter(self.chain.moduli(prime).zip(division.inverses).map(|(q, inverse)| {
+                let [inverse, residue] =
+                    [inverse, q.reduce(value)].map(|factor| Shoup { factor, companion: q.shoup(factor) });
+                DivisorLimb { inverse, residue, offset: q.neg(q.reduce(half)), padding: 0 }
+            }));
+            let table = Table::upload(streams, bytemuck::cast_slice(&limbs))?;
+            let divisor =
+                Divisor { prime: self.prime(streams, prime)?, limbs: table.address, plain, plain_factor, half };
             Ok((table, divisor))
         };
         self.divisors[prime].get_or_try_init(build).map(|(_, divisor)| *divisor)
