@@ -5,12 +5,15 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::system::limits::Recent;
 use crate::system::tenancy::OwnLine;
 
 /// Any program may be given this much.
 pub const BASE_BYTES: usize = 24 << 20;
 /// Beyond that it gets one byte for so many of its own.
 const SHARE: usize = 6;
+/// A program whose share is larger may nearly fill the machine, and so gets at most an eighth of what is available.
+const SURE_SHARE_BYTES: usize = 256 << 20;
 
 /// A total of bytes, which [`Charge`]s add to.
 pub struct Account(OwnLine<AtomicUsize>);
@@ -81,11 +84,33 @@ impl Drop for Charge {
 }
 
 pub fn allowance() -> usize {
-    BASE_BYTES + VALUES.bytes().saturating_sub(OWN.bytes()) / SHARE
+    thread_local!(static AVAILABLE: Recent = const { Recent::new() });
+    let available = || AVAILABLE.with(|recent| recent.available_with(OWN.bytes()));
+    BASE_BYTES + share_of(VALUES.bytes().saturating_sub(OWN.bytes()), available)
+}
+
+fn share_of(values: usize, available: impl FnOnce() -> usize) -> usize {
+    let share = values / SHARE;
+    if share <= SURE_SHARE_BYTES { share } else { (available() / 8).clamp(SURE_SHARE_BYTES, share) }
 }
 
 /// Whether `bytes` more than the words that contents own would exceed the budget.
 pub fn exceeds(bytes: usize) -> bool {
     let wanted = OWN.bytes() + bytes;
     wanted > BASE_BYTES && wanted > allowance()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GIB: usize = 1 << 30;
+
+    #[test]
+    fn a_program_that_fills_the_machine_gets_less_than_its_share() {
+        assert_eq!(share_of(102 * GIB, || 1000 * GIB), 17 * GIB);
+        assert_eq!(share_of(102 * GIB, || 16 * GIB), 2 * GIB);
+        assert_eq!(share_of(102 * GIB, || 0), SURE_SHARE_BYTES);
+        assert_eq!(share_of(6 << 20, || unreachable!("a small program does not ask")), 1 << 20);
+    }
 }

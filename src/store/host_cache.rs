@@ -1,16 +1,12 @@
 //! The cap on all that the host keeps only to save time: prepared keys, kept digits, snapshots and kept loads.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use super::budget::{Account, Charge};
-use crate::system::limits;
+use crate::system::limits::Recent;
 
 /// Without a cap, the query for free memory is skipped below this size.
 const SURE_BYTES: usize = 64 << 20;
-/// That query takes longer than a small load does, so a thread keeps its answer for this long.
-const QUERY_INTERVAL: Duration = Duration::from_millis(100);
 
 /// `SEALJET_HOST_CACHE`, or `usize::MAX` for `auto`.
 static CAP: AtomicUsize = AtomicUsize::new(usize::MAX);
@@ -29,15 +25,10 @@ pub fn charge_copy(bytes: usize) -> Option<Charge> {
 
 /// The most that may be kept, as far as that matters when so many bytes are `wanted` in all.
 fn room(wanted: usize) -> usize {
-    thread_local!(static QUERIED: Cell<Option<(Instant, usize)>> = const { Cell::new(None) });
+    thread_local!(static AVAILABLE: Recent = const { Recent::new() });
     match CAP.load(Relaxed) {
         usize::MAX if wanted <= SURE_BYTES => SURE_BYTES,
-        usize::MAX => {
-            let recent = QUERIED.get().filter(|(time, _)| time.elapsed() < QUERY_INTERVAL);
-            let answer = recent.unwrap_or_else(|| (Instant::now(), (limits::available_memory() + KEPT.bytes()) / 4));
-            QUERIED.set(Some(answer));
-            answer.1
-        }
+        usize::MAX => AVAILABLE.with(|recent| recent.available_with(KEPT.bytes())) / 4,
         cap => cap,
     }
 }

@@ -1,6 +1,8 @@
 //! How much memory the machine and the process's control groups can still give.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use procfs::process::Process;
 use procfs::{Current, Meminfo};
@@ -8,6 +10,25 @@ use procfs::{Current, Meminfo};
 /// For each version of control groups: the file with a group's limit, and the entry of its `memory.stat` that counts the
 /// memory which the system cannot take back.
 const LIMIT_FILES: [(&str, &str); 2] = [("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")];
+
+/// A thread's latest answer on free memory. The query takes longer than a small load does.
+pub struct Recent(Cell<Option<(Instant, usize)>>);
+
+impl Recent {
+    const LIFETIME: Duration = Duration::from_millis(100);
+
+    pub const fn new() -> Self {
+        Self(Cell::new(None))
+    }
+
+    /// The memory that is available, with the bytes that the caller has `taken` already.
+    pub fn available_with(&self, taken: usize) -> usize {
+        let recent = self.0.get().filter(|(time, _)| time.elapsed() < Self::LIFETIME);
+        let answer = recent.unwrap_or_else(|| (Instant::now(), available_memory() + taken));
+        self.0.set(Some(answer));
+        answer.1
+    }
+}
 
 /// The bytes that the process can still take without swapping or meeting a limit.
 pub fn available_memory() -> usize {
