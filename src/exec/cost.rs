@@ -31,6 +31,8 @@ pub struct Estimate {
     /// The words that cross the bus if the device computes, and if the CPU does.
     pub moved_for_device: usize,
     pub moved_for_cpu: usize,
+    /// At most so many words of compact keys have to be unpacked for the CPU.
+    pub unpacked_for_cpu: usize,
     /// The work was recorded for a device, and its results would exceed the host's budget.
     pub needs_device_memory: bool,
 }

@@ -14,6 +14,8 @@ use crate::system::tenancy::{OwnLine, SLOTS, slot_of_this_thread};
 
 /// Costs are in nanoseconds, and only their order of magnitude matters.
 const GPU_START: u64 = 300_000_000;
+/// Unpacking so many words of keys into fresh pages takes the host about as long.
+const UNPACKED_IN_START: usize = 1 << 26;
 /// A program is taken to make at least this many more steps like its longest one.
 const STEPS_TO_COME: u64 = 20;
 
@@ -79,8 +81,8 @@ pub fn may_use_device(setup: &Setup) -> bool {
 
 /// The device for some work of the thread with this `slot`, or `None` for the CPU. Of several, it is that thread's.
 ///
-/// `auto` starts the GPU once the cores together have spent about as long as starting it takes. No call waits for
-/// that, but `exit` and `fork` have to, so a short program must not begin it.
+/// `auto` starts the GPU once the cores together have spent about as long as starting it takes. `exit` and `fork`
+/// have to wait for that, so a short program must not begin it. Work waits only if its keys would take longer on the host.
 pub fn choose(setup: &Setup, slot: usize, estimate: impl FnOnce() -> Estimate) -> Option<&'static Device> {
     if setup.policy.backend != BackendChoice::Auto {
         return named_device_of(setup, || slot);
@@ -94,6 +96,12 @@ pub fn choose(setup: &Setup, slot: usize, estimate: impl FnOnce() -> Estimate) -
     match state {
         DeviceState::Ready(devices) => {
             return Some(spread::station(devices, || slot)).filter(|device| device.is_usable());
+        }
+        DeviceState::NotStarted | DeviceState::Starting
+            if estimate.unpacked_for_cpu >= UNPACKED_IN_START && MAY_START_GPU.get() =>
+        {
+            let started = Setup { device: runtime::start::now(), ..*setup };
+            return started.devices().iter().copied().find(|device| device.is_usable());
         }
         DeviceState::NotStarted if is_due && MAY_START_GPU.get() => runtime::start::in_background(),
         // This is the helpers' part. `on_cpu` measures the calling thread's.

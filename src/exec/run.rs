@@ -246,6 +246,9 @@ impl Run {
             let degree = self.frame.contexts[call.context].chain.degree();
             estimate.moved_for_device = call.op.result_shape(call.shape).words(degree);
         }
+        if self.setup.devices().is_empty() {
+            estimate.unpacked_for_cpu = self.words_of_cuts();
+        }
         let (mut uploads, mut uploaded) = (0, Vec::new());
         let inputs = keys.iter().map(|&id| (id, true)).chain(data.iter().map(|&id| (id, false)));
         for (value, is_key) in inputs.filter_map(|(id, is_key)| Some((self.frame.values[id].as_ref()?, is_key))) {
@@ -261,6 +264,15 @@ impl Run {
             uploaded.into_iter().for_each(|value| value.note_missed_upload());
         }
         with_uploads
+    }
+
+    /// Takes each compact entry to be cut for the highest of the program's key switches.
+    fn words_of_cuts(&self) -> usize {
+        let switches = self.program.graph.signatures.iter().filter(|(signature, _)| signature.op.switches_keys());
+        let len = switches
+            .map(|(signature, context)| 2 * (signature.shape.limbs + 1) * self.frame.contexts[*context].chain.degree());
+        let entries = self.program.keys.iter().filter_map(|&id| self.frame.values[id].as_ref()?.compact());
+        entries.count() * len.max().unwrap_or(0)
     }
 }
 

@@ -103,5 +103,25 @@ TEST(RoutingDeathTest, TheGpuStartsOnlyOnceItWouldPay) {
     EXPECT_EXIT(std::exit(first_calls()), testing::ExitedWithCode(0b01), "");
 }
 
+/// Whether the very first call of the process runs on the device, if it is a rotation over so many `primes`.
+bool first_rotation_is_on_device(std::size_t primes) {
+    sealjet::configure("SEALJET_DEVICE", "emulated");
+    sealjet::configure("SEALJET_BACKEND", "auto");
+    Rig rig({scheme_type::ckks, 32768, std::vector<int>(primes, 30)});
+    seal::GaloisKeys keys;
+    construct<seal::KeyGenerator>(rig.context).create_galois_keys(std::vector{1}, keys);
+    Ciphertext operand = rig.ciphertext(rig.top());
+    return backend_of([&] { rig.rotate(operand, 1, keys, operand); }) != "cpu";
+}
+
+TEST(RoutingDeathTest, OnlyKeysThatTakeLongerToUnpackAreWorthWaitingForTheGpu) {
+    if (sealjet::statistics_json().find(R"("changed_code": {})") == std::string::npos) {
+        GTEST_SKIP() << "a fork may make its keys with its own code";
+    }
+    testing::GTEST_FLAG(death_test_style) = "threadsafe";
+    EXPECT_EXIT(std::exit(first_rotation_is_on_device(8)), testing::ExitedWithCode(0), "");
+    EXPECT_EXIT(std::exit(first_rotation_is_on_device(33)), testing::ExitedWithCode(1), "");
+}
+
 } // namespace
 } // namespace tests
