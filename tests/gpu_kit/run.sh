@@ -125,6 +125,7 @@ stage_sanitizer() {
         job "$tool-switching" sanitized_switching $tool
         job "$tool-sums" sanitized $tool "$kit/sealjet_tests" --gtest_filter='MergedDivision.*/cuda:SwitchSums.Still*/cuda_memory'
         job "$tool-batches" sanitized $tool "$kit/sealjet_tests" --gtest_filter='*Batches.*/cuda:Seeded*/cuda-*Join*:*ALoop*'
+        job "$tool-layers" sanitized $tool "$kit/sealjet_tests" --gtest_filter='CompactKeys.Serve*/cuda:PeriodicWeights.AreEnc*/cuda_memory:RotatedProducts.AreOne*/cuda'
         for variant in performance memory integer; do
             job "$tool-$variant" sanitized $tool "$kit/sealjet_tests" --gtest_filter="Sanitizer.*/cuda_$variant"
         done

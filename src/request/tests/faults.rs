@@ -217,7 +217,7 @@ fn a_fault_during_an_eviction_loses_no_words() {
     }
 }
 
-/// A sum of rotations with several keys, and a key switch with its rescale.
+/// A sum of rotations with several keys, a key switch with its rescale, and a sum of weighted rotations of one source.
 fn shared_switches(rig: &Rig) -> Result<Vec<u64>> {
     let (chain, shape) = (&rig.context.chain, Shape { polys: 2, limbs: LIMBS });
     let keys = [1, 2, 3].map(|seed| random_key(chain, seed));
@@ -233,7 +233,19 @@ fn shared_switches(rig: &Rig) -> Result<Vec<u64>> {
         rotate(&mut term, number)?;
         rig.run(add, shape, &mut sum, &[term])?;
     }
-    rig.run(Op::MultiplyPointwise { factor_polys: 2 }, shape, &mut sum, &source)?;
+    let mut layer = Array::default();
+    for number in 0..keys.len() {
+        let (mut term, plain) = (Array::default(), random_words(chain, Shape { polys: 1, ..shape }, 9 + number as u64));
+        crate::record::copy(&source[0], &mut term, Pointers::Stable)?;
+        rotate(&mut term, number)?;
+        rig.run(Op::MultiplyPointwise { factor_polys: 1 }, shape, &mut term, &[Array::new(plain)])?;
+        if number == 0 {
+            crate::record::copy(&term, &mut layer, Pointers::Stable)?;
+        } else {
+            rig.run(add, shape, &mut layer, &[term])?;
+        }
+    }
+    rig.run(Op::MultiplyPointwise { factor_polys: 2 }, shape, &mut sum, &[layer])?;
     rig.run(Op::Relinearize, Shape { polys: 3, ..shape }, &mut sum, &keys[0])?;
     rig.run(Op::DivideByLastPrime, shape, &mut sum, &[])?;
     // A download that meets the fault has to be repeated.
@@ -256,5 +268,7 @@ fn the_cpu_takes_over_key_switches_that_were_merged_for_a_device() {
         }
     }
     let shortcuts = STATS.read(Policy::default(), Vec::new()).shortcuts;
-    assert!(["summed_remainder", "merged_division"].iter().all(|name| shortcuts.contains_key(*name)), "{shortcuts:?}");
+    for name in ["summed_remainder", "merged_division", "fused_rotation"] {
+        assert!(shortcuts.contains_key(name), "{name} is not among {shortcuts:?}");
+    }
 }
