@@ -3,15 +3,16 @@
 use cxx::SharedPtr;
 
 use super::catching_panics;
-use super::ffi::KeptLoad;
+use super::ffi::{Array, KeptLoad, Site};
 use crate::backend::cpu::bulk;
 use crate::error::Result;
-use crate::runtime;
+use crate::ir::Moduli;
 use crate::settings::BackendChoice;
 use crate::stats::{STATS, Shortcut};
-use crate::store::host_cache;
 use crate::store::loads::{self, Finding};
+use crate::store::{self, decryptions, host_cache};
 use crate::system::memory;
+use crate::{record, runtime};
 
 pub struct LoadHistory(loads::LoadHistory<SharedPtr<KeptLoad>>);
 
@@ -58,6 +59,21 @@ pub fn copy_input(from: &[u8], to: &mut [u8]) -> Result<bool> {
     catching_panics(|| {
         let is_shared =
             runtime::current().policy.backend != BackendChoice::Off && bulk::threads_for(from.len() / 8) > 1;
+        STATS.count_shortcut(Shortcut::SharedRead, is_shared.into());
         Ok(is_shared.then(|| bulk::copy(to, from)).is_some())
+    })
+}
+
+/// Gives a new `target` at the site's level, in NTT form, the words in `from`. Returns false if that is left to SEAL.
+pub fn load_to_device(site: Site, mut target: Array, from: &[u8]) -> Result<bool> {
+    catching_panics(|| {
+        let (context, setup) = (site.context(), runtime::current());
+        // A plaintext could be a CKKS decryption, which is only recognised on the host.
+        let may_be_secret = target.is_wiped || (site.polys == 1 && decryptions::has_any());
+        let device = record::device_for_load((context, setup), target.len, site.limbs).filter(|_| !may_be_secret);
+        let Some(device) = device else { return Ok(false) };
+        let is_loaded = store::load_to_device(&mut target, context.bounds(Moduli::Level(site.limbs)), device, from)?;
+        STATS.count_shortcut(Shortcut::DirectLoad, is_loaded.into());
+        Ok(is_loaded)
     })
 }

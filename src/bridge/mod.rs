@@ -332,6 +332,7 @@ mod ffi {
         fn prefetch(site: Site, is_modulo_t: bool, arrays: &[Array]) -> Result<()>;
 
         fn rounds_to_nearest() -> bool;
+        fn load_to_device(site: Site, target: Array, from: &[u8]) -> Result<bool>;
         fn is_reduced(site: Site, array: Array, is_modulo_t: bool) -> Result<bool>;
 
         fn evaluate(site: Site, target: Array, inputs: &[Array], details: &mut Details) -> Result<bool>;

@@ -9,6 +9,7 @@ mod copy;
 mod draft;
 mod extract;
 mod flush;
+mod loads;
 mod pace;
 mod recorder;
 mod registers;
@@ -17,4 +18,5 @@ mod writer;
 
 pub use self::copy::{copy, may_be_copied, takes_snapshot};
 pub use self::flush::{finish_all, flush_own};
+pub use self::loads::device_for_load;
 pub use self::recorder::{Recorder, follows_added_plaintext, is_preparing_table};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::check::{Check, Checker, note_transformed};
 use super::draft::{Draft, transform_of};
 use super::flush::{self, AllTapes};
-use super::pace;
 use super::tape::NodeId;
 use super::writer::{Assignment, Writer};
+use super::{loads, pace};
 use crate::backend::Shape;
 use crate::backend::gpu::{self, Device};
 use crate::context::Context;
@@ -203,6 +203,9 @@ impl<'a> Recorder<'a> {
             let shape = Shape { polys: 1, limbs: array.len() / self.context.chain.degree() };
             let constant = Draft::carrying(Op::Fill, (shape, Form::Ntt), Data::Residues(residues));
             return Ok(Some(constant.add(tape, self.context, None, &operand.witness)));
+        }
+        if operand.is_fresh && self.device.is_some() {
+            loads::note_new_operand(array.len());
         }
         // Under a cap, even operands that have been on the device before may have to go up together.
         let is_capped = self.setup.policy.device_memory.is_some() && matches!(self.setup.device, DeviceState::Ready(_));

@@ -131,7 +131,7 @@ impl<'a, Array: HostMut> Request<'a, Array> {
         let (plain, bounds, pointers) =
             (&self.inputs[0], self.context.bounds(Moduli::Plain), self.setup.policy.pointers);
         let monomial = |words: &[u64]| as_monomial(&self.context.chain, self.shape.limbs, words);
-        if store::is_known_as_general(plain, (bounds, pointers), |words| monomial(words).is_some()) {
+        if store::is_known_non_monomial(plain, (bounds, pointers), |words| monomial(words).is_some()) {
             return self.run_in(Form::Coefficient, general.into());
         }
         if !store::is_within_on_host(plain, bounds, pointers)? {

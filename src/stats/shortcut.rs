@@ -43,6 +43,10 @@ pub enum Shortcut {
     UnexpandedLoad,
     /// Half of a ciphertext or of a key's entry was expanded on the device from its seed, and not uploaded.
     ExpandedSeed,
+    /// A load from memory checked its words and sent them to a device in one pass.
+    DirectLoad,
+    /// Several cores copied a long read from memory.
+    SharedRead,
     /// An entry of a key was kept as its seed and its packed first polynomial.
     CompactEntry,
     /// Such an entry was unpacked for a key switch, with only the limbs of its level.

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use bytemuck::Pod;
 use parking_lot::Mutex;
 
 use crate::backend::cpu::{all_below, bulk};
@@ -53,9 +54,9 @@ impl Bounds {
         bulk::all(words, |offset, piece| self.hold(offset, piece))
     }
 
-    /// Uploads `words` and checks them on the way. Returns `None` if one is not below its modulus.
-    pub fn upload(&self, device: &'static Device, words: &[u64]) -> Result<Option<DeviceArray>> {
-        device.upload_if(words, |offset, piece| self.hold(offset, piece))
+    /// Uploads words, or their bytes, and checks them on the way. Returns `None` if one is not below its modulus.
+    pub fn upload(&self, device: &'static Device, words: &[impl Pod]) -> Result<Option<DeviceArray>> {
+        device.upload_if(bytemuck::cast_slice(words), |offset, piece| self.hold(offset, piece))
     }
 }
 

@@ -41,20 +41,29 @@ impl Saved {
     }
 }
 
-fn sample(ciphertext: &dyn Host) -> [u64; 2] {
-    [ciphertext.words().first(), ciphertext.words().last()].map(|word| word.copied().unwrap_or(0))
+/// The words by which a ciphertext of `len` words is known.
+pub(super) fn sampled_places(len: usize) -> [usize; 2] {
+    [0, len.saturating_sub(1)]
+}
+
+fn sample(words: &[u64]) -> [u64; 2] {
+    sampled_places(words.len()).map(|place| words.get(place).copied().unwrap_or(0))
+}
+
+pub(super) fn is_one(words: &[u64]) -> bool {
+    SAVED.get().is_some_and(|saved| saved.has(&sample(words)))
 }
 
 /// The ciphertext is not stale.
 pub fn note_saved(ciphertext: &dyn Host) {
     if ciphertext.mirror().is_rounded() {
-        SAVED.get_or_init(Saved::new).insert(&sample(ciphertext));
+        SAVED.get_or_init(Saved::new).insert(&sample(ciphertext.words()));
     }
 }
 
 /// The ciphertext is not stale.
 pub fn note_loaded(ciphertext: &dyn Host) {
-    if SAVED.get().is_some_and(|saved| saved.has(&sample(ciphertext))) {
+    if is_one(ciphertext.words()) {
         ciphertext.mirror().set_rounded(true);
     }
 }

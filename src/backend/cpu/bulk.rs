@@ -9,6 +9,8 @@ use super::workers::Workers;
 
 /// 256 KiB, which stay in a core's cache from one pass to the next.
 const PIECE_WORDS: usize = 1 << 15;
+/// The piece that repays a helper which is awake already.
+const SMALL_PIECE_WORDS: usize = 1 << 12;
 /// Fewer words are done before a helper has woken.
 pub const LEAST_SPREAD_WORDS: usize = 4 * PIECE_WORDS;
 /// So many cores fill the bus, and more only take longer to wake.
@@ -32,9 +34,8 @@ pub fn threads_for(words: usize) -> usize {
 
 /// The threads for a pass over `words` words, and the words in each piece.
 fn division(words: usize) -> (usize, usize) {
-    let small = super::rhythm::knob(1);
-    if (2 * small..LEAST_SPREAD_WORDS).contains(&words) && workers().has_helpers_awake() {
-        return (workers().threads().min(MOST_THREADS).min(words / small), small);
+    if (2 * SMALL_PIECE_WORDS..LEAST_SPREAD_WORDS).contains(&words) && workers().has_helpers_awake() {
+        return (workers().threads().min(MOST_THREADS).min(words / SMALL_PIECE_WORDS), SMALL_PIECE_WORDS);
     }
     (threads_for(words), PIECE_WORDS)
 }
@@ -63,18 +64,19 @@ pub fn all(words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> boo
     all_pieces(threads, words.chunks(len).enumerate(), |(index, piece)| accepts(index * len, piece))
 }
 
-/// Copies each piece that `accepts(offset, piece)` has seen, and returns false if that refuses one.
-pub fn copy_if<T: Pod + Send + Sync>(to: &mut [T], from: &[T], accepts: impl Fn(usize, &[T]) -> bool + Sync) -> bool {
-    assert_eq!(to.len(), from.len(), "a copy fills its target");
-    let (threads, words) = division(size_of_val(from) / 8);
+/// Copies bytes at any alignment. Returns false if `accepts(offset, piece)` refuses a piece of the copy.
+pub fn copy_if<T: Pod + Send>(to: &mut [T], from: &[u8], accepts: impl Fn(usize, &[T]) -> bool + Sync) -> bool {
+    assert_eq!(size_of_val(to), from.len(), "a copy fills its target");
+    let (threads, words) = division(from.len() / 8);
     let piece = 8 * words / size_of::<T>();
-    all_pieces(threads, to.chunks_mut(piece).zip(from.chunks(piece)).enumerate(), |(index, (to, from))| {
-        accepts(index * piece, from).then(|| to.copy_from_slice(from)).is_some()
+    all_pieces(threads, to.chunks_mut(piece).zip(from.chunks(8 * words)).enumerate(), |(index, (to, from))| {
+        bytemuck::cast_slice_mut(to).copy_from_slice(from);
+        accepts(index * piece, to)
     })
 }
 
-pub fn copy<T: Pod + Send + Sync>(to: &mut [T], from: &[T]) {
-    copy_if(to, from, |_, _| true);
+pub fn copy<T: Pod + Send>(to: &mut [T], from: &[T]) {
+    copy_if(to, bytemuck::cast_slice(from), |_, _| true);
 }
 
 /// Fills `to` with the `sources`, one after another.
@@ -96,7 +98,7 @@ mod tests {
     fn every_word_is_seen_at_its_offset_and_copied() {
         for len in [0, 5, PIECE_WORDS + 1, 9 * PIECE_WORDS + 7] {
             let (from, mut to) = (Vec::from_iter(0..len as u64), vec![0; len]);
-            assert!(copy_if(&mut to, &from, |offset, piece| piece[0] == offset as u64));
+            assert!(copy_if(&mut to, bytemuck::cast_slice(&from), |offset, piece| piece[0] == offset as u64));
             assert!(to == from);
             assert_eq!(all(&from, |_, piece| !piece.contains(&(len as u64 - 1))), len == 0);
         }

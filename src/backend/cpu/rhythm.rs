@@ -24,20 +24,29 @@ pub fn continues_series() -> bool {
     SERIES.with(|series| {
         let (own, now) = (std::ptr::from_ref(series).addr(), Instant::now());
         let is_alone = LATEST.0.swap(own, Relaxed) == own;
-        let before = series.get().filter(|_| is_alone);
-        // A program's own work between steps may take longer now and then.
-        let steps = before.map_or(0, |(time, steps)| {
-            if now - time < MOST_GAP { (steps + 1).min(2 * LEAST_STEPS) } else { steps.saturating_sub(2) }
-        });
+        let steps = series.get().filter(|_| is_alone).map_or(0, |(time, steps)| steps_after(steps, now - time));
         series.set(Some((now, steps)));
         steps >= LEAST_STEPS
     })
 }
 
-pub fn knob(index: usize) -> usize {
-    static K: std::sync::LazyLock<[usize; 2]> = std::sync::LazyLock::new(|| {
-        [("KNOB_A", 15), ("KNOB_B", 13)]
-            .map(|(name, usual)| 1 << std::env::var(name).map_or(usual, |text| text.parse().unwrap()))
-    });
-    K[index]
+/// A program's own work between steps may take longer now and then, so one long `gap` does not end a series.
+fn steps_after(steps: u8, gap: Duration) -> u8 {
+    if gap < MOST_GAP { (steps + 1).min(2 * LEAST_STEPS) } else { steps.saturating_sub(2) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_series_outlasts_a_few_long_gaps_but_does_not_arise_among_many() {
+        let is_series = |micros: &[u64]| {
+            micros.iter().fold(0, |steps, &gap| steps_after(steps, Duration::from_micros(gap))) >= LEAST_STEPS
+        };
+        assert!(!is_series(&[50; 7]) && is_series(&[50; 8]));
+        assert!(is_series(&[[50; 30].as_slice(), &[9000; 4]].concat()));
+        assert!(!is_series(&[[50; 30].as_slice(), &[9000; 5]].concat()));
+        assert!(!is_series(&[50, 9000].repeat(100)));
+    }
 }

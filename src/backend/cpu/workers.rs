@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use super::{helpers, scratch};
+use super::{helpers, rhythm, scratch};
 use crate::system::memory;
 use crate::system::threads::count_cores;
 
@@ -14,6 +14,9 @@ const LEAST_SHARE: usize = 1 << 18;
 
 /// The same for a step on keys. Its phases follow each other closely, so after the first the helpers are awake.
 const LEAST_CLIENT_SHARE: usize = 1 << 16;
+
+/// The same while a series of steps keeps the helpers awake.
+const LEAST_AWAKE_SHARE: usize = 1 << 14;
 
 /// Near a limit on memory, one thread could take the last of it from another's small allocations, which cannot fail
 /// cleanly. And glibc wants 128 MiB to give a new thread a heap. So with less room than this, a step gets no helpers.
@@ -61,14 +64,14 @@ impl Workers {
         run: impl Fn(T) + Sync,
     ) {
         let tasks = tasks.into_iter();
-        let (work, awake) = (tasks.len().saturating_mul(products), self.least_share.min(super::rhythm::knob(0)));
+        let (work, awake) = (tasks.len().saturating_mul(products), self.least_share.min(LEAST_AWAKE_SHARE));
         let share = if work >= 2 * awake && self.has_helpers_awake() { awake } else { self.least_share };
         self.for_each_among(work / share, tasks, run);
     }
 
     /// Notes a step that helpers could share if they were awake, and returns whether they should be.
     pub(super) fn has_helpers_awake(self) -> bool {
-        !IS_IN_BATCH.get() && self.threads() > 1 && super::rhythm::continues_series()
+        !IS_IN_BATCH.get() && self.threads() > 1 && rhythm::continues_series()
     }
 
     /// As [`Self::for_each`], on at most `threads` threads.

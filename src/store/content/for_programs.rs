@@ -186,7 +186,7 @@ impl Content {
             _ => {}
         }
         let words = state.on_host(self)?.clone();
-        let upload = || device.upload_if(&words, |_, _| true);
+        let upload = || device.upload_if(bytemuck::cast_slice(&words), |_, _| true);
         let array = uploading(&mut state.is_from_pointer, &words, upload)?.expect("every piece is accepted");
         self.last_use.note_upload();
         state.keep_on_device(self, array.clone());

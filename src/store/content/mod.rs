@@ -6,7 +6,7 @@ mod seed;
 mod transform;
 mod value;
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
@@ -309,11 +309,7 @@ impl State {
 
     fn note_host_words(&mut self) {
         if let (Some(words), Some(bounds), false) = (&self.host, &self.bounds, self.witness.words.is_known()) {
-            let leading = Leading::places(words.len(), bounds.poly_len()).map(|place| words[place]);
-            self.witness = self.witness.with_words(Leading::of(leading));
-            if let Some(last) = words.len().checked_sub(bounds.poly_len()).filter(|&last| last > 0) {
-                self.witness.shadow.distrust_if_tiny(&words[last..][..bounds.run], bounds.first_prime);
-            }
+            self.witness = witness_with(self.witness, bounds, words);
         }
     }
 
@@ -329,6 +325,25 @@ impl State {
             is_fresh: is_recorded && self.producer.is_none() && !std::mem::replace(&mut self.was_operand, true),
         }
     }
+}
+
+/// Of the `words`, this reads only the parts that [`witnessed_parts`] lists.
+fn witness_with(known: Witness, bounds: &Bounds, words: &[u64]) -> Witness {
+    let leading = Leading::places(words.len(), bounds.poly_len()).map(|place| words[place]);
+    let mut witness = known.with_words(Leading::of(leading));
+    if let Some(limb) = first_limb_of_last(bounds, words.len()) {
+        witness.shadow.distrust_if_tiny(&words[limb], bounds.first_prime);
+    }
+    witness
+}
+
+pub(super) fn witnessed_parts(bounds: &Bounds, len: usize) -> impl Iterator<Item = Range<usize>> {
+    Leading::places(len, bounds.poly_len()).map(|place| place..place + 1).chain(first_limb_of_last(bounds, len))
+}
+
+/// Of the last polynomial, if there are several.
+fn first_limb_of_last(bounds: &Bounds, len: usize) -> Option<Range<usize>> {
+    len.checked_sub(bounds.poly_len()).filter(|&last| last > 0).map(|last| last..last + bounds.run)
 }
 
 fn uploading<T>(is_from_pointer: &mut bool, words: &[u64], upload: impl FnOnce() -> T) -> T {

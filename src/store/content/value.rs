@@ -19,6 +19,13 @@ impl Value {
         value
     }
 
+    /// As [`Self::on_device`], for words from outside. The host has only their [`witnessed_parts`], in `sample`.
+    pub(in super::super) fn loaded(bounds: &Arc<Bounds>, array: DeviceArray, sample: &[u64]) -> Self {
+        let value = Self::on_device(bounds, array);
+        value.state.lock().witness = witness_with(Witness::default(), bounds, sample);
+        value
+    }
+
     /// Without a part of the host's cache, the copy counts against the budget.
     pub(in super::super) fn copy_of(words: &[u64], cached: Option<Charge>) -> Result<Self> {
         let mut copy = if cached.is_some() { OwnWords::uncounted(words.len()) } else { OwnWords::take(words.len()) }?;

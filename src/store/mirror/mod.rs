@@ -471,7 +471,7 @@ pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Point
 }
 
 /// Whether a plaintext is known to be within `bounds`, and no monomial. `is_monomial` is asked once for each value.
-pub fn is_known_as_general(
+pub fn is_known_non_monomial(
     array: &dyn Host,
     (bounds, pointers): (&Arc<Bounds>, Pointers),
     is_monomial: impl FnOnce(&[u64]) -> bool,

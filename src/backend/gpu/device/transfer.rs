@@ -3,6 +3,8 @@
 
 use std::collections::VecDeque;
 
+use bytemuck::cast_slice;
+
 use super::staging::Staging;
 use super::stream::Stream;
 use super::{Buffer, Device, DeviceArray, ThreadStreams};
@@ -63,12 +65,12 @@ impl ThreadStreams {
         own.recover(|| self.wait_for_both()).and_then(|()| transfer(own))
     }
 
-    /// Queues an upload. `accepts(offset, piece)` sees each piece first, and can call it off.
-    pub fn upload_if(&self, words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> Result<Option<Buffer>> {
-        let is_long = words.len() > MOST_SHORT_WORDS;
+    /// Queues an upload of words at any alignment. `accepts(offset, piece)` sees each piece first, and can call it off.
+    pub fn upload_if(&self, bytes: &[u8], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> Result<Option<Buffer>> {
+        let is_long = bytes.len() > 8 * MOST_SHORT_WORDS;
         let stream = if is_long { self.device.stream(self.stream.number | 1)? } else { self.stream };
-        let buffer = self.device.allocate(stream, words.len())?;
-        Ok(self.fill(&buffer, stream, words, accepts)?.then_some(buffer))
+        let buffer = self.device.allocate(stream, bytes.len() / 8)?;
+        Ok(self.fill(&buffer, stream, bytes, accepts)?.then_some(buffer))
     }
 
     /// Queues an upload to a secret buffer. It goes on the kernels' stream, where the buffer's wiping will follow it.
@@ -80,7 +82,7 @@ impl ThreadStreams {
 
     /// Queues an upload to the start of a buffer that this thread has just allocated.
     pub fn upload_into(&self, buffer: &Buffer, words: &[u64]) -> Result<()> {
-        self.fill(buffer, self.stream, words, |_, _| true).map(drop)
+        self.fill(buffer, self.stream, cast_slice(words), |_, _| true).map(drop)
     }
 
     /// As [`Self::upload_into`] for each. Short ones share a chunk, and several cores copy them there.
@@ -129,22 +131,21 @@ impl ThreadStreams {
         &self,
         buffer: &Buffer,
         stream: &Stream,
-        words: &[u64],
+        bytes: &[u8],
         accepts: impl Fn(usize, &[u64]) -> bool + Sync,
     ) -> Result<bool> {
-        assert!(words.len() <= buffer.words, "an upload lies within its buffer");
-        self.staged(buffer, words.len(), |staging| {
-            let piece_words = staging.piece_words(words.len());
-            for (start, piece) in (0..).step_by(piece_words).zip(words.chunks(piece_words)) {
-                let number = staging.claim(&*self.device.driver)?;
+        assert!(bytes.len() <= 8 * buffer.words, "an upload lies within its buffer");
+        self.staged(buffer, bytes.len() / 8, |staging| {
+            let piece_words = staging.piece_words(bytes.len() / 8);
+            for (start, piece) in (0..).step_by(piece_words).zip(bytes.chunks(8 * piece_words)) {
+                let (number, len) = (staging.claim(&*self.device.driver)?, piece.len() / 8);
                 let chunk = &mut staging.chunks[number];
-                chunk.note_passage(buffer, piece.len());
-                if !bulk::copy_if(chunk.memory.first(piece.len()), piece, |offset, part| accepts(start + offset, part))
-                {
+                chunk.note_passage(buffer, len);
+                if !bulk::copy_if(chunk.memory.first(len), piece, |offset, part| accepts(start + offset, part)) {
                     return Ok(false);
                 }
                 let addresses = [buffer.address + 8 * start as u64, chunk.memory.address];
-                staging.copy(&*self.device.driver, stream.handle, number, [(addresses, piece.len())])?;
+                staging.copy(&*self.device.driver, stream.handle, number, [(addresses, len)])?;
             }
             buffer.mark_written();
             Ok(true)
@@ -152,7 +153,7 @@ impl ThreadStreams {
     }
 
     pub fn upload(&self, words: &[u64]) -> Result<Buffer> {
-        Ok(self.upload_if(words, |_, _| true)?.expect("every piece is accepted"))
+        Ok(self.upload_if(cast_slice(words), |_, _| true)?.expect("every piece is accepted"))
     }
 
     /// Fills `words` from the start of `buffer`.
@@ -238,14 +239,14 @@ impl Drop for ThreadStreams {
 }
 
 impl Device {
-    /// Uploads `words`, unless `accepts(offset, piece)` refuses a piece.
+    /// Uploads the words that `bytes` hold, unless `accepts(offset, piece)` refuses a piece.
     pub fn upload_if(
         &'static self,
-        words: &[u64],
+        bytes: &[u8],
         accepts: impl Fn(usize, &[u64]) -> bool + Sync,
     ) -> Result<Option<DeviceArray>> {
-        Ok(self.thread_streams()?.upload_if(words, accepts)?.map(|buffer| {
-            STATS.count_upload(8 * words.len());
+        Ok(self.thread_streams()?.upload_if(bytes, accepts)?.map(|buffer| {
+            STATS.count_upload(bytes.len());
             buffer.into()
         }))
     }

@@ -252,7 +252,7 @@ fn decryptions_of_small_phases_and_of_those_near_half_of_the_modulus() {
 fn more_words_than_the_reports_hold_are_read_in_rounds() {
     for &device in &*DEVICES {
         let words = Vec::from_iter((0..3000).map(|index| 7 * index));
-        let array = device.upload_if(&words, |_, _| true).unwrap().unwrap();
+        let array = device.upload_if(bytemuck::cast_slice(&words), |_, _| true).unwrap().unwrap();
         assert_eq!(device.read_words(&Vec::from_iter((0..words.len()).map(|index| (&array, index)))), Ok(words));
     }
 }
