@@ -41,6 +41,7 @@ A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
            ntt_memory, mul_fused, mul_unfused
                                 a plan with those twiddles or kernels; mul has two forward transforms and an inverse
   MODE     queued               calls back to back on resident operands, with one wait for the batch
+           batch:16             the same, with at least 16 sets of operands, even if they exceed the cache
            latency              a wait after each call
            cold                 SEAL's API from the host to the host; keys stay resident
            prepared             key switches on the CPU, once their key has been used often enough to be prepared

@@ -105,9 +105,9 @@ def pointwise(results: Results) -> str:
     return grid("sealjet / fastest library (quoted), µs", names, cell)
 
 
-def stock_coding(results: Results) -> str:
-    names = measured(results, "off", CODING)
-    return grid("stock SEAL on that host, µs", names, results.get)
+def batches(results: Results) -> str:
+    names = [name for name in results.cases if (name.backend, name.mode) == ("cuda", "batch:16")]
+    return grid("in batches of at least 16, µs", names, results.get)
 
 
 def device_memory(results: Results) -> str:
@@ -115,15 +115,15 @@ def device_memory(results: Results) -> str:
     return grid("peak device memory, MiB", names, lambda name: ratio(results.get(name, "peak_device_bytes"), 1 << 20))
 
 
-def by_mode(results: Results, corner: str, modes: str) -> str:
-    """A row for each CKKS operation and set, and a column for each mode that the expression `modes` matches."""
-    names = [n for n in results.cases if n[:2] == ("cuda", "ckks") and re.fullmatch(modes, n.mode)]
+def by_mode(results: Results) -> str:
+    """A row for each CKKS operation and set, and a column for each way of waiting and each number of threads."""
+    names = [n for n in results.cases if n[:2] == ("cuda", "ckks") and re.fullmatch(r"latency|cold|threads:\d+", n.mode)]
     columns = list(dict.fromkeys(name.mode for name in names))
     rows: Iterator[list[Cell]] = (
         [f"{case.set} {case.operation}", *(results.get(case._replace(mode=mode)) for mode in columns)]
         for case in dict.fromkeys(name._replace(mode="") for name in names)
     )
-    return table([corner, *columns], rows)
+    return table(["CKKS, µs for each call", *columns], rows)
 
 
 def touched(results: Results) -> str:
@@ -148,12 +148,7 @@ def simd_levels(levels: dict[str, Results]) -> str:
     def cell(name: Name) -> str:
         return ", ".join(times_as_fast_as_stock(run, name) for run in levels.values())
 
-    return grid(", ".join(f"`{level}`" for level in levels), measured(levels["avx512ifma"], "cpu", ON_ONE_CORE), cell)
-
-
-def client_on_one_core(run: Results) -> str:
-    names = [name for name in run.cases if name.backend == "cpu" and name.family in library_tables.CLIENTS]
-    return grid("times as fast as stock", names, lambda name: times_as_fast_as_stock(run, name))
+    return grid(", ".join(f"`{level}`" for level in levels), measured(levels["avx512ifma"], "cpu", HEADLINE), cell)
 
 
 def least_gains(levels: dict[str, Results]) -> str:
@@ -208,16 +203,14 @@ def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
         "gpu-headline": headline(gpu, "auto", "µs", beside_rival),
         "cpu-headline": headline(levels["avx512ifma"], "cpu", "ms", beside_stock_and_hexl),
         "key-switching": key_switching(gpu),
+        "batches": batches(gpu),
         "floors": floors(gpu),
         "pointwise": pointwise(gpu),
         "other-operations": grid("µs", measured(gpu, "cuda", WITHOUT_RIVAL), gpu.get),
-        "stock-coding": stock_coding(levels["avx512ifma"]),
         "device-memory": device_memory(gpu),
-        "modes": by_mode(gpu, "CKKS, µs for each call", r"latency|cold|threads:\d+"),
+        "modes": by_mode(gpu),
         "touched": touched(gpu),
-        "lower-levels": by_mode(gpu, "CKKS, µs", r"limbs:\d+"),
         "client": library_tables.client(gpu),
-        "client-one-core": client_on_one_core(levels["avx512ifma"]),
         "one-core": one_core(levels["avx512ifma"]),
         "simd-levels": simd_levels(levels),
         "least-gains": least_gains(levels),

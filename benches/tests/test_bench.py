@@ -214,9 +214,7 @@ class Report(BenchTest):
         tables = manual.tables(runs, "later: 4.0 s\nlater: 0.5 s\nThe saved results agree bit for bit.\n")
         for name, table in tables.items():
             self.assertTrue(table, name)
-            # Only this one has gaps by nature, for the levels that a set lacks.
-            if name != "lower-levels":
-                self.assertNotIn("–", str(table), name)
+            self.assertNotIn("–", str(table), name)
         self.assertIn("| bfv galois_key | n15 | 5 | 0.0500 (100.0×) | 0.0500 (100.0×) | 0.0250 (200.0×) |", str(tables))
         self.assertIn("| later | 4 | 0.500 |", str(tables))
         self.assertIn("takes 0.500 s where stock SEAL takes 4 s (8.0×)", str(tables))
