@@ -6,7 +6,7 @@ Each stands between `<!-- table: NAME -->` and `<!-- end -->`.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from statistics import median
 
 import baselines
@@ -32,7 +32,7 @@ WITHOUT_RIVAL = [
     *((scheme, "multiply_plain") for scheme in library_tables.SCHEMES),
     *CODING,
 ]
-PROGRAM_BACKENDS = ("auto", "auto_immediate", "cpu", "cpu_immediate")
+PROGRAM_BACKENDS = ("auto", "auto_immediate", "cpu")
 SIMD_LEVELS = ("avx512ifma", "avx2", "scalar")
 
 
@@ -65,13 +65,14 @@ def hexl_time(name: Name) -> float | None:
     return baselines.ONE_CORE.get(name._replace(backend="seal-hexl"))
 
 
-def headline(results: Results, backend: str, unit: str, cell: Callable[[Results, Name], str]) -> str:
+def headline(results: Results) -> str:
     rows: dict[str, dict[tuple[str, str], Cell]] = {}
-    for name in measured(results, backend, HEADLINE):
+    for name in measured(results, "auto", HEADLINE):
         if name.set in HEADLINE_SETS:
             log_degree, bits = baselines.SETS[name.set]
-            rows.setdefault(f"{1 << log_degree}, {len(bits)}", {})[name.family, name.operation] = cell(results, name)
-    header = ["N, primes", *(f"{title}, {unit}" for title in HEADLINE.values())]
+            row = rows.setdefault(f"{1 << log_degree}, {len(bits)}", {})
+            row[name.family, name.operation] = beside_rival(results, name)
+    header = ["N, primes", *(f"{title}, µs" for title in HEADLINE.values())]
     return table(header, ([label, *map(row.get, HEADLINE)] for label, row in rows.items()))
 
 
@@ -200,8 +201,7 @@ def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
     one_thread = {run.context["SEALJET_SIMD"]: run for run in reversed(runs) if run.context["SEALJET_THREADS"] == "1"}
     levels = {level: one_thread.get(level, nothing) for level in SIMD_LEVELS}
     return {
-        "gpu-headline": headline(gpu, "auto", "µs", beside_rival),
-        "cpu-headline": headline(levels["avx512ifma"], "cpu", "ms", beside_stock_and_hexl),
+        "gpu-headline": headline(gpu),
         "key-switching": key_switching(gpu),
         "batches": batches(gpu),
         "floors": floors(gpu),
@@ -215,7 +215,6 @@ def tables(runs: list[Results], demo_log: str | None) -> dict[str, str | None]:
         "simd-levels": simd_levels(levels),
         "least-gains": least_gains(levels),
         "services-headline": service_tables.headline(gpu),
-        "services-backends": service_tables.named_backends(gpu),
         "programs": programs(gpu),
         "demo-headline": None if demo_log is None else demo_headline(demo_log),
         "whole-program": None if demo_log is None else whole_program(demo_log),

@@ -70,4 +70,4 @@ def chart(results: Results) -> str:
 
 def section(results: Results) -> str:
     note = "A later request with default settings and with `cpu`, and the time from the start to the first reply."
-    return titled("Services", note, headline(results))
+    return titled("Services", note, f"{headline(results)}\n\n{named_backends(results)}")

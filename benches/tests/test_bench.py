@@ -219,12 +219,12 @@ class Report(BenchTest):
         self.assertIn("| later | 4 | 0.500 |", str(tables))
         self.assertIn("takes 0.500 s where stock SEAL takes 4 s (8.0×)", str(tables))
         self.assertIn("| scoring | 16 | 5 | 0.0500 (100.0×) | 0.0500 (100.0×) | 7 (1.0×) | 20 (20) |", str(tables))
-        self.assertIn("| scoring | 16 | 7 | 7 | 7 | 20 | 20 |", str(tables["services-backends"]))
+        self.assertIn("| scoring | 16 | 7 | 7 | 7 | 20 | 20 |", service_tables.section(runs[2]))
         self.assertIn("| ckks rotate | 50 (1.0×) | 50 (1.3×) |", str(tables["key-switching"]))
         self.assertIn("| ckks rotate | 100.0×, 100.0×, 100.0× |", str(tables["simd-levels"]))
         # Stock SEAL's quoted 955 µs count at n12, and the run's own 5000 at n14, where the quoted time is longer.
-        self.assertIn("| 4096, 3 | 0.0500 (19.1×; 8.6×) |", str(tables))
-        self.assertIn("| 16384, 9 | 0.0500 (100.0×; 281.2×) |", str(tables))
+        self.assertIn("| ckks mul_relin_rescale | 0.0500 (19.1×; 8.6×) |", str(tables["one-core"]))
+        self.assertIn("| 0.0500 (100.0×; 281.2×) |", str(tables["one-core"]))
 
     def test_the_manual_shows_the_recorded_results(self) -> None:
         tables = manual.tables([results.read(path) for path in sorted(ROOT.glob("docs/results/*.json"))], None)
