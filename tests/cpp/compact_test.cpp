@@ -148,7 +148,7 @@ TEST_P(CompactKeys, EveryWayToTheirWordsFindsThem) {
         CALL(s.see(saved(keys))),
         CALL(use(s, keys), s.see(saved(keys)), use(s, keys)),
         CALL(use(s, keys), entry(1).data(1)[0] = 1, use(s, keys), s.see(saved(keys))),
-        CALL(const seal::GaloisKeys copy = keys;
+        CALL(seal::GaloisKeys copy; copy = keys;
              entry(0).data()[0] = 1, use(s, copy), use(s, keys), s.see(saved(copy))),
         CALL(const seal::GaloisKeys copy = keys; keys = {}, use(s, copy), s.see(saved(copy))),
         CALL(rig.evaluator.apply_galois(low, 3, keys, s.out), keys = {}),
