@@ -115,7 +115,7 @@ bool first_rotation_is_on_device(std::size_t primes) {
 }
 
 TEST(RoutingDeathTest, OnlyKeysThatTakeLongerToUnpackAreWorthWaitingForTheGpu) {
-    if (sealjet::statistics_json().find(R"("changed_code": {})") == std::string::npos) {
+    if (is_a_fork()) {
         GTEST_SKIP() << "a fork may make its keys with its own code";
     }
     testing::GTEST_FLAG(death_test_style) = "threadsafe";

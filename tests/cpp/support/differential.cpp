@@ -161,10 +161,14 @@ void expect_same_as_stock(const Rig &rig, const State &state, const Calls &calls
     }
 }
 
+bool is_a_fork() {
+    static const bool has_changes = sealjet::statistics_json().find(R"("changed_code": {})") == std::string::npos;
+    return has_changes;
+}
+
 std::uint64_t calls_declined() {
     // An official tree has no excuse.
-    static const bool is_fork = sealjet::statistics_json().find(R"("changed_code": {})") == std::string::npos;
-    return sealjet::statistics().declined_calls - (is_fork ? sealjet::detail::calls_left_to_changed_code() : 0);
+    return sealjet::statistics().declined_calls - (is_a_fork() ? sealjet::detail::calls_left_to_changed_code() : 0);
 }
 
 void expect_accelerated() {

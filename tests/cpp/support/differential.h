@@ -85,6 +85,9 @@ Calls expecting(Expect expect, Calls calls);
 /// Adds a test failure for each call whose outcome differs from stock SEAL's or misses its expectation.
 void expect_same_as_stock(const Rig &rig, const State &state, const Calls &calls, Start start = Start::both);
 
+/// Whether the tree under test has changed any of official SEAL's code.
+bool is_a_fork();
+
 /// The calls that were left to SEAL's code since the statistics were reset, apart from those that a fork's changes
 /// cost.
 std::uint64_t calls_declined();
