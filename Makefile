@@ -129,7 +129,7 @@ check-arm:
 		cargo check --locked --no-default-features --target $(arm); \
 	else echo "check-arm: skipped, since this toolchain lacks $(arm); rustup target add gets it."; fi
 
-tidy: build-tests build-examples build-tools build-bench
+tidy: build-tests build-examples build-tools build-bench build-upstream
 	@$(fetch) clang-tidy
 	@$(PYTHON) scripts/tidy.py --jobs $(JOBS) $(or $(FILES),$(call sources,-name '*.c' -o -name '*.cpp'))
 
