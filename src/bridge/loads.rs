@@ -7,10 +7,11 @@ use super::ffi::{Array, KeptLoad, Site};
 use crate::backend::cpu::bulk;
 use crate::error::Result;
 use crate::ir::Moduli;
+use crate::math::chain::Scheme;
 use crate::settings::BackendChoice;
 use crate::stats::{STATS, Shortcut};
 use crate::store::loads::{self, Finding};
-use crate::store::{self, decryptions, host_cache};
+use crate::store::{self, host_cache};
 use crate::system::memory;
 use crate::{record, runtime};
 
@@ -68,8 +69,8 @@ pub fn copy_input(from: &[u8], to: &mut [u8]) -> Result<bool> {
 pub fn load_to_device(site: Site, mut target: Array, from: &[u8]) -> Result<bool> {
     catching_panics(|| {
         let (context, setup) = (site.context(), runtime::current());
-        // A plaintext could be a CKKS decryption, which is only recognised on the host.
-        let may_be_secret = target.is_wiped || (site.polys == 1 && decryptions::has_any());
+        // A CKKS plaintext could be a decryption that is loaded only to be decoded.
+        let may_be_secret = target.is_wiped || (site.polys == 1 && context.chain.scheme == Scheme::Ckks);
         let device = record::device_for_load((context, setup), target.len, site.limbs).filter(|_| !may_be_secret);
         let Some(device) = device else { return Ok(false) };
         let is_loaded = store::load_to_device(&mut target, context.bounds(Moduli::Level(site.limbs)), device, from)?;

@@ -11,8 +11,8 @@ BACKEND_SUITE(DirectLoads, device_backends());
 
 constexpr std::size_t degree = 2048;
 
-Parameters parameters() {
-    return {scheme_type::ckks, degree, {50, 40, 40, 45, 55}};
+Parameters parameters(scheme_type scheme = scheme_type::ckks) {
+    return {scheme, degree, {50, 40, 40, 45, 55}};
 }
 
 const seal::seal_byte *start_of(const std::string &bytes) {
@@ -56,11 +56,18 @@ TEST_P(DirectLoads, EveryWayToACiphertextsWordsFindsThem) {
     expect_direct(rig, [&](State &s) { use_a_load(rig, bytes), load_from_memory(s.a, rig, bytes); }, uses);
 }
 
+/// A random plaintext in NTT form at the top level.
+std::string saved_in_ntt_form(Rig &rig) {
+    Plaintext plain = make_state(rig, rig.top()).plain;
+    if (!plain.is_ntt_form()) {
+        rig.evaluator.transform_to_ntt_inplace(plain, rig.context.first_parms_id());
+    }
+    return saved(plain);
+}
+
 TEST_P(DirectLoads, AScanOfSavedPlaintextsUploadsEachOnceAndNeverWaits) {
-    Rig rig(parameters());
-    const std::array<std::string, 3> table = {saved(make_state(rig, rig.top()).plain),
-                                              saved(make_state(rig, rig.top()).plain),
-                                              saved(make_state(rig, rig.top()).plain)};
+    Rig rig(parameters(scheme_type::bfv));
+    const std::array<std::string, 3> table = {saved_in_ntt_form(rig), saved_in_ntt_form(rig), saved_in_ntt_form(rig)};
     const auto scan = [&](State &s) {
         for (const std::string &entry : table) {
             load_from_memory(s.plain_out, rig, entry);
@@ -70,6 +77,7 @@ TEST_P(DirectLoads, AScanOfSavedPlaintextsUploadsEachOnceAndNeverWaits) {
     };
     State state = make_state(rig, rig.top());
     state.out.release();
+    rig.evaluator.transform_to_ntt_inplace(state.a);
     expect_same_as_stock(rig, state, {CALL(scan(s))}, Start::on_host);
 
     sealjet::prefetch(rig.context, state.a);
@@ -77,6 +85,20 @@ TEST_P(DirectLoads, AScanOfSavedPlaintextsUploadsEachOnceAndNeverWaits) {
     scan(state);
     EXPECT_EQ(count_of("bytes_uploaded"), table.size() * 4 * degree * sizeof(std::uint64_t));
     EXPECT_EQ(count_of("waits"), 0U);
+    EXPECT_GE(count_of("direct_load"), table.size() - 1);
+}
+
+TEST_P(DirectLoads, KeepACkksPlaintextOnTheHostSinceItCouldBeADecryption) {
+    Rig rig(parameters());
+    const std::string bytes = saved_in_ntt_form(rig);
+    State state = make_state(rig, rig.top());
+    load_from_memory(state.plain, rig, bytes);
+    rig.evaluator.multiply_plain_inplace(state.a, state.plain);
+    sealjet::synchronize();
+    sealjet::reset_statistics();
+    load_from_memory(state.plain_out, rig, bytes);
+    EXPECT_EQ(count_of("direct_load"), 0U);
+    EXPECT_EQ(count_of("bytes_uploaded"), 0U);
 }
 
 TEST_P(DirectLoads, StopOnceTheHostKeepsItsLoadsToItself) {
