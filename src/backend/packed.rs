@@ -24,6 +24,11 @@ pub fn packed_len(chain: &Chain, limbs: usize) -> usize {
     bits.sum::<usize>() * chain.degree() / 64
 }
 
+/// The words of a cut: both polynomials of an entry, with the special prime's limb and the first `limbs` others.
+pub fn cut_len(degree: usize, limbs: usize) -> usize {
+    2 * (limbs + 1) * degree
+}
+
 /// Where the limb modulo prime number `prime` starts.
 pub fn packed_start(chain: &Chain, prime: usize) -> usize {
     if prime == chain.special() { 0 } else { packed_len(chain, prime) }

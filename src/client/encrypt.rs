@@ -79,7 +79,7 @@ impl<Array: HostMut> Request<'_, Array> {
         let (len, bounds) = (target.len(), self.context.bounds(Moduli::Level(self.shape.limbs)));
         let is_key = form == Form::Ntt && self.shape.limbs == self.context.chain.primes.len();
         if is_key && may_be_compact(self.context, self.setup, target) {
-            let mut packed = Compact::room(&self.context.chain)?;
+            let mut packed = Compact::allocate(&self.context.chain)?;
             if cpu.pack(&target.words()[..len / 2], &mut packed) {
                 STATS.count_shortcut(Shortcut::CompactEntry, 1);
                 return store::store_compact(target, bounds, Compact::new(packed, seed, cpu), true)

@@ -96,7 +96,7 @@ fn make_compact(
 ) -> Result<()> {
     gate::defer_signals();
     let (cpu, bounds) = (context.cpu(setup.policy), context.bounds(Moduli::Level(context.chain.primes.len())));
-    let mut packed = entries.iter().map(|_| Compact::room(&context.chain)).collect::<Result<Vec<_>>>()?;
+    let mut packed = entries.iter().map(|_| Compact::allocate(&context.chain)).collect::<Result<Vec<_>>>()?;
     cpu.encrypt_packed(secret, &mut encryptions(entries, packed.iter_mut().map(|words| &mut words[..])));
     for ((entry, packed), target) in entries.iter().zip(packed).zip(targets) {
         store::store_compact(target, bounds, Compact::new(packed, &entry.draw.public_seed, Arc::clone(&cpu)), false)?;

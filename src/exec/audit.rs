@@ -18,8 +18,8 @@ use crate::system::tenancy::slot_of_this_thread;
 pub fn audit(run: &mut Run) -> Result<()> {
     let program = Arc::clone(&run.program);
     let (graph, nodes) = (&program.graph, program.graph.unpack());
-    let doubted = Vec::from_iter((0..nodes.len()).filter(|&id| graph.has(id, Flags::DOUBTED)));
-    let calls = || doubted.iter().filter_map(|&id| Some((id, nodes[id].call.as_ref()?)));
+    let unchecked = Vec::from_iter((0..nodes.len()).filter(|&id| graph.has(id, Flags::AWAITS_CHECK)));
+    let calls = || unchecked.iter().filter_map(|&id| Some((id, nodes[id].call.as_ref()?)));
     run.evidence.collect(&run.frame);
     let mut witnesses = run.frame.witnesses.lock().clone();
     // A transparent value stays so when it is divided. That settles a key switch that was merged with its rescale.
@@ -33,7 +33,7 @@ pub fn audit(run: &mut Run) -> Result<()> {
     }
 
     let mut verdicts = vec![Doubt::None; nodes.len()];
-    for &id in &doubted {
+    for &id in &unchecked {
         let Some(call) = &nodes[id].call else {
             verdicts[id] = run.frame.content(id).verdict()?;
             continue;

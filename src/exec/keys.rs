@@ -6,6 +6,7 @@ use super::processor::{OnCpu, Processor, new_forms};
 use super::uploads::upload_key;
 use crate::backend::client::Client;
 use crate::backend::gpu::{Device, DeviceArray, Session, Tables};
+use crate::backend::packed::cut_len;
 use crate::error::Result;
 use crate::runtime::{self, DeviceState};
 use crate::stats::{STATS, Shortcut};
@@ -83,7 +84,7 @@ impl CompactKey {
 
     /// New cuts of the `chosen` entries. `None` if the host has no memory for them.
     pub fn unpack<P: Processor>(&self, processor: &P, limbs: usize, chosen: &[usize]) -> Result<Option<Vec<Words>>> {
-        let len = 2 * (limbs + 1) * processor.context().chain.degree();
+        let len = cut_len(processor.context().chain.degree(), limbs);
         let packed = Vec::from_iter(chosen.iter().map(|&entry| self.0[entry].1.entry()));
         STATS.count_shortcut(Shortcut::CutEntry, chosen.len());
         new_forms(processor, chosen.len(), len, |backend, targets| backend.unpack(limbs, &packed, targets))
@@ -93,7 +94,7 @@ impl CompactKey {
 /// The limbs beside the special prime's and the words of a key's cuts, for a level of so many `limbs`. All entries are
 /// cut alike, so they follow the longest of the cuts that some have, by their `lengths`, if that is enough.
 fn cut_size(limbs: usize, degree: usize, lengths: impl Iterator<Item = usize>) -> (usize, usize) {
-    let len = lengths.fold(2 * (limbs + 1) * degree, usize::max);
+    let len = lengths.fold(cut_len(degree, limbs), usize::max);
     (len / 2 / degree - 1, len)
 }
 

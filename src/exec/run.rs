@@ -9,6 +9,7 @@ use super::frame::Frame;
 use super::placement::{LONG_WORK, outcome_on, surviving};
 use super::{compaction, cpu, device, route, spread};
 use crate::backend::gpu::{self, Device};
+use crate::backend::packed::cut_len;
 use crate::compile::{Bond, Program, Schedule, Step, SwitchKind, Target, batches_for_device, bind_weights, followers};
 use crate::error::{Error, Result};
 use crate::ir::{Flags, Id, Leading};
@@ -217,7 +218,7 @@ impl Run {
         // A value in doubt has a verdict of its own to wait for.
         if step.op.is_some_and(|op| op.is_forward_transform())
             && let Some(source) = step.source.as_array().filter(|&id| graph.is_input(id))
-            && !graph.has(step.result, Flags::DOUBTED)
+            && !graph.has(step.result, Flags::AWAITS_CHECK)
         {
             let shape = step.result_shape();
             let size = (shape.polys, shape.words(self.frame.contexts[step.context].chain.degree()));
@@ -270,7 +271,7 @@ impl Run {
     fn words_of_cuts(&self) -> usize {
         let switches = self.program.graph.signatures.iter().filter(|(signature, _)| signature.op.switches_keys());
         let len = switches
-            .map(|(signature, context)| 2 * (signature.shape.limbs + 1) * self.frame.contexts[*context].chain.degree());
+            .map(|(signature, context)| cut_len(self.frame.contexts[*context].chain.degree(), signature.shape.limbs));
         let entries = self.program.keys.iter().filter_map(|&id| self.frame.values[id].as_ref()?.compact());
         entries.count() * len.max().unwrap_or(0)
     }

@@ -41,7 +41,7 @@ bitflags! {
         /// SEAL's transparency check of the call's result has been put off.
         const NEEDS_CHECK = 4;
         /// The check of this node or of one before it has been put off.
-        const DOUBTED = 8;
+        const AWAITS_CHECK = 8;
     }
 }
 

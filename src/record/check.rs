@@ -172,7 +172,8 @@ fn may_meet_saved_copy(tape: &Writer, draft: &Draft) -> bool {
 /// Computes those of the pinned `nodes` whose leading words are unknown, and reads the words.
 fn learn_words(tape: &mut Writer, nodes: &[NodeId]) -> Result<()> {
     let mut unknown = Vec::from_iter(nodes.iter().copied().filter(|&node| !tape[node].witness.words.is_known()));
-    let is_table_entry = |tape: &Writer, node: NodeId| tape.op(node).is_some() && tape[node].flags == Flags::DOUBTED;
+    let is_table_entry =
+        |tape: &Writer, node: NodeId| tape.op(node).is_some() && tape[node].flags == Flags::AWAITS_CHECK;
     if unknown.iter().any(|&node| is_table_entry(tape, node)) {
         // The other entries are likely to be next, and one wait serves them all.
         let others = Vec::from_iter(tape.live_values().into_iter().filter(|&node| is_table_entry(tape, node)));

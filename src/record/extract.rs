@@ -68,9 +68,9 @@ impl Subgraph {
     #[inline]
     fn push_input(&mut self, tape: &mut Tape, id: NodeId) {
         let mut node = PackedNode::INPUT;
-        if let Some(value) = tape[id].value.as_ref().filter(|_| tape[id].flags.contains(Flags::DOUBTED)) {
+        if let Some(value) = tape[id].value.as_ref().filter(|_| tape[id].flags.contains(Flags::AWAITS_CHECK)) {
             self.awaited.push(self.origins.len());
-            node.flags.set(Flags::DOUBTED, value.doubt().is_inherited());
+            node.flags.set(Flags::AWAITS_CHECK, value.doubt().is_inherited());
         }
         self.push(tape, id, node);
     }
@@ -78,7 +78,7 @@ impl Subgraph {
     #[inline]
     fn push_call(&mut self, tape: &mut Tape, id: NodeId) {
         let (kind, mut flags) = (tape[id].kind, tape[id].flags);
-        flags.set(Flags::DOUBTED, flags.intersects(Flags::NEEDS_CHECK | Flags::DOUBTED));
+        flags.set(Flags::AWAITS_CHECK, flags.intersects(Flags::NEEDS_CHECK | Flags::AWAITS_CHECK));
         let mut operands = tape[id].operands.map(|operand| self.take_operand(tape, operand, &mut flags));
         if let Some(extra) = tape.extra(id) {
             if extra.key.is_empty() {
@@ -107,7 +107,7 @@ impl Subgraph {
         let id = tape[operand].mark - 1;
         let node = &mut self.graph.nodes[id as usize];
         node.uses = node.uses.saturating_add(1);
-        *flags |= node.flags & Flags::DOUBTED;
+        *flags |= node.flags & Flags::AWAITS_CHECK;
         id
     }
 
@@ -131,8 +131,11 @@ impl Subgraph {
                 && tape[origin].holders > u32::from(node.uses) + u32::from(replaced == Some(origin))
             {
                 // A doubted call that stayed on the tape would be checked again, and SEAL's exception would come twice.
-                node.flags |=
-                    if node.flags.contains(Flags::DOUBTED) { Flags::SHARED | Flags::WANTED } else { Flags::SHARED };
+                node.flags |= if node.flags.contains(Flags::AWAITS_CHECK) {
+                    Flags::SHARED | Flags::WANTED
+                } else {
+                    Flags::SHARED
+                };
             }
         }
     }
@@ -197,7 +200,7 @@ impl Tape {
         }
         all.note_sharing(self, if let Scope::Part { replaced } = scope { replaced } else { None });
         all.kinds.iter().for_each(|&kind| self.kinds[kind as usize].mark = 0);
-        if all.all_flags.contains(Flags::DOUBTED) {
+        if all.all_flags.contains(Flags::AWAITS_CHECK) {
             *all.frame.witnesses.get_mut() = all.origins.iter().map(|&origin| self[origin].witness).collect();
         }
         all
@@ -243,7 +246,7 @@ impl Tape {
             let Some(kind) = self.kind(origin) else { continue };
             let value =
                 Value::in_flight(Arc::<Job>::clone(job), (kind.result_bounds(), kind.result_len), self[origin].witness);
-            if program.graph.has(id, Flags::DOUBTED) {
+            if program.graph.has(id, Flags::AWAITS_CHECK) {
                 value.set_doubt(Doubt::Open(Arc::<Job>::clone(job)));
             }
             if let Data::Residues(residues) = frame.data(id) {

@@ -125,7 +125,7 @@ impl<'a> Recorder<'a> {
         let node = draft.add(tape, other_context.as_ref().unwrap_or(self.context), counted, &witness);
         match check {
             // The first product with each entry of a table would otherwise wait for that entry's leading word.
-            Check::Settled if lacks_words && self.context.checks_transparency => tape[node].flags = Flags::DOUBTED,
+            Check::Settled if lacks_words && self.context.checks_transparency => tape[node].flags = Flags::AWAITS_CHECK,
             Check::Settled => {}
             Check::PutOff => {
                 STATS.count_shortcut(Shortcut::PredictedCheck, 1);

@@ -73,7 +73,7 @@ pub struct Node {
     pub holders: u32,
     /// One more than the node's id in the graph that is being extracted, or zero.
     pub mark: u32,
-    /// `NEEDS_CHECK` for a call, and `SHARED` if it must not be fused. `DOUBTED` for a stored value that may be in flight
+    /// `NEEDS_CHECK` for a call, and `SHARED` if it must not be fused. `AWAITS_CHECK` for a stored value that may be in flight
     /// or in doubt, and for a call whose leading words the audit is to read.
     pub flags: Flags,
     has_reader: bool,
@@ -221,7 +221,7 @@ impl Tape {
         }
         self.upload_bytes += upload_bytes;
         let (id, node) = self.add(&operand.witness, operand.bounds);
-        node.flags.set(Flags::DOUBTED, operand.is_unsettled);
+        node.flags.set(Flags::AWAITS_CHECK, operand.is_unsettled);
         (node.value, node.charged_bytes) = (Some(operand.value), upload_bytes);
         id
     }
@@ -341,7 +341,7 @@ impl Tape {
         self.forget_call(id);
         self.stored.insert(value.id(), id);
         let node = &mut self[id];
-        (node.value, node.flags, node.mark) = (Some(value), Flags::DOUBTED, 0);
+        (node.value, node.flags, node.mark) = (Some(value), Flags::AWAITS_CHECK, 0);
         (node.operands, node.extra, node.charged_bytes) = ([NONE; 2], NONE, 0);
         self.sweep(first_unheld, values);
     }

@@ -30,8 +30,8 @@ pub struct Compact {
 }
 
 impl Compact {
-    /// Room for a packed polynomial of `chain`. It takes the place of an array's own pages, and so is in no budget.
-    pub fn room(chain: &Chain) -> Result<OwnWords> {
+    /// The words of a packed polynomial of `chain`. They take the place of an array's own pages, and so are in no budget.
+    pub fn allocate(chain: &Chain) -> Result<OwnWords> {
         OwnWords::uncounted(packed_len(chain, chain.special()))
     }
 

@@ -23,7 +23,7 @@ pub fn load_to_device(
         let from = &bytes[8 * part.start..8 * part.end];
         bytemuck::cast_slice_mut(&mut target.words_mut()[part]).copy_from_slice(from);
     }
-    let (value, is_result) = (Value::loaded(bounds, array, target.words()), saved_results::is_one(target.words()));
+    let (value, is_result) = (Value::loaded(bounds, array, target.words()), saved_results::contains(target.words()));
     mirror::store(target, value, len, Origin::Copy)?;
     target.mirror().set_rounded(is_result);
     Ok(true)

@@ -50,7 +50,7 @@ fn sample(words: &[u64]) -> [u64; 2] {
     sampled_places(words.len()).map(|place| words.get(place).copied().unwrap_or(0))
 }
 
-pub(super) fn is_one(words: &[u64]) -> bool {
+pub(super) fn contains(words: &[u64]) -> bool {
     SAVED.get().is_some_and(|saved| saved.has(&sample(words)))
 }
 
@@ -63,7 +63,7 @@ pub fn note_saved(ciphertext: &dyn Host) {
 
 /// The ciphertext is not stale.
 pub fn note_loaded(ciphertext: &dyn Host) {
-    if is_one(ciphertext.words()) {
+    if contains(ciphertext.words()) {
         ciphertext.mirror().set_rounded(true);
     }
 }

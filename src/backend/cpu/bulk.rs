@@ -33,7 +33,7 @@ pub fn threads_for(words: usize) -> usize {
 }
 
 /// The threads for a pass over `words` words, and the words in each piece.
-fn division(words: usize) -> (usize, usize) {
+fn threads_and_piece(words: usize) -> (usize, usize) {
     if (2 * SMALL_PIECE_WORDS..LEAST_SPREAD_WORDS).contains(&words) && workers().has_helpers_awake() {
         return (workers().threads().min(MOST_THREADS).min(words / SMALL_PIECE_WORDS), SMALL_PIECE_WORDS);
     }
@@ -60,14 +60,14 @@ fn all_pieces<T>(
 
 /// Whether `accepts(offset, piece)` is true of every piece of `words`.
 pub fn all(words: &[u64], accepts: impl Fn(usize, &[u64]) -> bool + Sync) -> bool {
-    let (threads, len) = division(words.len());
+    let (threads, len) = threads_and_piece(words.len());
     all_pieces(threads, words.chunks(len).enumerate(), |(index, piece)| accepts(index * len, piece))
 }
 
 /// Copies bytes at any alignment. Returns false if `accepts(offset, piece)` refuses a piece of the copy.
 pub fn copy_if<T: Pod + Send>(to: &mut [T], from: &[u8], accepts: impl Fn(usize, &[T]) -> bool + Sync) -> bool {
     assert_eq!(size_of_val(to), from.len(), "a copy fills its target");
-    let (threads, words) = division(from.len() / 8);
+    let (threads, words) = threads_and_piece(from.len() / 8);
     let piece = 8 * words / size_of::<T>();
     all_pieces(threads, to.chunks_mut(piece).zip(from.chunks(8 * words)).enumerate(), |(index, (to, from))| {
         bytemuck::cast_slice_mut(to).copy_from_slice(from);

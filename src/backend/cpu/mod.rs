@@ -12,8 +12,8 @@ pub mod helpers;
 mod kernels;
 mod polynomials;
 mod random;
-mod rhythm;
 mod scratch;
+mod series;
 mod simd;
 mod steps;
 #[cfg(test)]

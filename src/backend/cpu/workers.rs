@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use super::{helpers, rhythm, scratch};
+use super::{helpers, scratch, series};
 use crate::system::memory;
 use crate::system::threads::count_cores;
 
@@ -71,7 +71,7 @@ impl Workers {
 
     /// Notes a step that helpers could share if they were awake, and returns whether they should be.
     pub(super) fn has_helpers_awake(self) -> bool {
-        !IS_IN_BATCH.get() && self.threads() > 1 && rhythm::continues_series()
+        !IS_IN_BATCH.get() && self.threads() > 1 && series::is_continued()
     }
 
     /// As [`Self::for_each`], on at most `threads` threads.

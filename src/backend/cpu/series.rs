@@ -20,7 +20,7 @@ static LATEST: OwnLine<AtomicUsize> = OwnLine(AtomicUsize::new(0));
 thread_local!(static SERIES: Cell<Option<(Instant, u8)>> = const { Cell::new(None) });
 
 /// Notes a step, and returns whether it goes on with a series.
-pub fn continues_series() -> bool {
+pub fn is_continued() -> bool {
     SERIES.with(|series| {
         let (own, now) = (std::ptr::from_ref(series).addr(), Instant::now());
         let is_alone = LATEST.0.swap(own, Relaxed) == own;
