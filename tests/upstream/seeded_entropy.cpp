@@ -8,16 +8,17 @@
 
 namespace {
 
-class SeededEntropy : public testing::EmptyTestEventListener {
+class Entropy : public testing::EmptyTestEventListener {
 public:
-    static SeededEntropy &get() {
-        static auto *const entropy = new SeededEntropy;
+    /// GoogleTest owns it, and tells it of each test after the first draw.
+    static Entropy &get() {
+        static Entropy *const entropy = new Entropy;
         return *entropy;
     }
 
     void restart() {
         const std::lock_guard lock(mutex_);
-        generator_ = {};
+        generator_.seed(seed_);
     }
 
     unsigned draw() {
@@ -26,18 +27,20 @@ public:
     }
 
 private:
+    Entropy() { testing::UnitTest::GetInstance()->listeners().Append(this); }
+
     void OnTestStart(const testing::TestInfo & /*test*/) override { restart(); }
 
     std::mutex mutex_;
-    std::mt19937 generator_;
+    unsigned seed_ = 1;
+    std::mt19937 generator_{seed_};
 };
 
-const bool is_listening = (testing::UnitTest::GetInstance()->listeners().Append(&SeededEntropy::get()), true);
-
 TEST(SeededEntropy, IsWhatSealDrawsFrom) {
+    Entropy::get().restart();
     const std::uint64_t first = seal::random_uint64();
     EXPECT_NE(seal::random_uint64(), first);
-    SeededEntropy::get().restart();
+    Entropy::get().restart();
     EXPECT_EQ(seal::random_uint64(), first);
 }
 
@@ -45,5 +48,5 @@ TEST(SeededEntropy, IsWhatSealDrawsFrom) {
 
 // SEAL draws through this function of libstdc++, and a program's own definition takes the place of the library's.
 unsigned std::random_device::_M_getval() {
-    return SeededEntropy::get().draw();
+    return Entropy::get().draw();
 }
