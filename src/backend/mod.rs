@@ -59,7 +59,7 @@ pub struct Combination {
     pub factors: [u64; 2],
 }
 
-/// How `polys` runs of `len` coefficients modulo a small modulus `m` become polynomials modulo the primes.
+/// How `polys` runs of `len` coefficients below a small modulus `m` become polynomials modulo the primes.
 ///
 /// A coefficient is multiplied by `factor` modulo `m`. If `is_centred`, it then stands for itself minus `m` from
 /// `ceil(m / 2)` up. The coefficients from `len` to N are zero.
@@ -178,6 +178,21 @@ pub trait Backend {
     ) -> Result<()>
     where
         Self::Words: 'a;
+
+    /// As [`Self::stack`] and then [`Self::transform`].
+    fn stack_and_transform<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a Self::Words + Sync,
+        target: &mut Self::Words,
+        form: Form,
+    ) -> Result<()>
+    where
+        Self::Words: 'a,
+    {
+        self.stack(sums, array, target)?;
+        self.transform(Shape { polys: sums[0].shape.polys * sums.len(), ..sums[0].shape }, target, form)
+    }
 
     /// Computes sums of one shape, one after another, as the source of a step. Only a device takes more than one.
     fn stack<'a, Id: Copy + Sync>(

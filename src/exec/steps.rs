@@ -100,6 +100,12 @@ impl<'a> Batch<'a> {
             return key_switches.run(processor, switch, stack, targets[0]);
         }
 
+        if let Op::Transform { form } = op {
+            let sums = sources(self.steps.len());
+            return processor
+                .compute(targets, |backend, targets| backend.stack_and_transform(&sums, &array, targets[0], form));
+        }
+
         // A division can read a stored source where it is, and an encoding has no source.
         let dividend = first.source.as_array().filter(|_| op == Op::DivideByLastPrime && self.steps.len() == 1);
         inputs.extend(dividend.map(&array));

@@ -175,7 +175,7 @@ impl Backend for CpuBackend {
     }
 
     fn transform(&self, shape: Shape, target: &mut [u64], form: Form) -> Result<()> {
-        steps::linear::transform(self, shape, target, form);
+        steps::linear::transform(self, shape, None, target, form);
         Ok(())
     }
 
@@ -222,9 +222,25 @@ impl Backend for CpuBackend {
     ) -> Result<()> {
         assert!(sums.len() == 1, "the CPU takes one ciphertext at a time");
         match sums[0].as_array().map(&array) {
-            Some(source) => target[..source.len()].copy_from_slice(source),
+            Some(source) => bulk::copy(&mut target[..source.len()], source),
             None => self.compute_sums(sums, array, &mut [target]),
         }
+        Ok(())
+    }
+
+    /// A stored source is read by the transform's first pass, and not copied.
+    fn stack_and_transform<'a, Id: Copy + Sync>(
+        &self,
+        sums: &[Sum<Id>],
+        array: impl Fn(Id) -> &'a [u64] + Sync,
+        target: &mut [u64],
+        form: Form,
+    ) -> Result<()> {
+        let source = sums[0].as_array().map(&array);
+        if source.is_none() {
+            self.stack(sums, array, target)?;
+        }
+        steps::linear::transform(self, sums[0].shape, source, target, form);
         Ok(())
     }
 

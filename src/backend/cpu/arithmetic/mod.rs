@@ -9,6 +9,8 @@ pub mod multipliers;
 pub mod shoup;
 pub mod split;
 
+use bytemuck::Pod;
+
 use super::simd::Lanes;
 use crate::math::modulus::Modulus;
 
@@ -23,7 +25,7 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     /// A residue that is ready to multiply by.
     type Factor: Copy;
     /// A double-width sum of products.
-    type Sum: Copy;
+    type Sum: Pod;
 
     const PRIME_BITS: u32;
     const LIMIT_BITS: u32;

@@ -7,6 +7,8 @@
 //! With `CHEAP_PRODUCTS`, a key's products are Montgomery's, whose factor is quicker to prepare: with `m = x * k / q`
 //! modulo 2^B, the high halves of `x * k` and `m * q` are both below q, and differ by `x * k / 2^B` modulo q.
 
+use bytemuck::Pod;
+
 use super::{Arithmetic, Vector, add_products, split};
 use crate::backend::cpu::simd::Lanes;
 use crate::math::modulus::Modulus;
@@ -16,7 +18,7 @@ pub type Word<M> = <<M as Multiplier>::Lanes as Lanes>::Vector;
 /// Products of B-bit integers. The bits of a lane above B are ignored, and unspecified in results.
 pub trait Multiplier: Copy + Send + Sync + 'static {
     type Lanes: Lanes;
-    type Sum: Copy;
+    type Sum: Pod;
 
     /// B.
     const BITS: u32;

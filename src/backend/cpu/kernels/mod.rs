@@ -19,7 +19,7 @@ pub use self::dot::{Column, LinearForm, Row};
 pub use self::inner_product::{Digit, PermutedDigit};
 use self::input::{Outside, Values};
 pub use self::pairs::{PACKED_BITS, paired_len};
-pub use self::products::{Multiplicand, Product};
+pub use self::products::{Multiplicand, Product, TILE};
 use self::twiddles::Twiddles;
 use super::arithmetic::{Arithmetic, Stored};
 use crate::math::{chain::Form, modulus::Modulus, primes::NttPrime};
@@ -75,7 +75,10 @@ pub trait Kernels: Send + Sync {
     fn tensor(&self, slots: &mut [&mut [u64]], polys: usize, other: Option<&[&[u64]]>);
 
     /// Adds the products to the target, word by word. If `is_blank`, its old words count as zeros.
-    fn add_products(&self, target: &mut [u64], products: &[Product], is_blank: bool);
+    fn add_products(&self, target: &mut [u64], products: &[Product<1>], is_blank: bool);
+
+    /// The same for both polynomials of a ciphertext, which reads each multiplicand only once.
+    fn add_products_to_both(&self, targets: [&mut [u64]; 2], products: &[Product<2>], are_blank: bool);
 
     /// Writes the [`paired_len`] words of a term's factors for two sums.
     fn pair_up(&self, target: &mut [u64], factors: [&[u64]; 2]);
@@ -248,8 +251,12 @@ impl<A: Arithmetic, const SPACING: u64> Kernels for Plan<A, SPACING> {
         pointwise::tensor(self.arithmetic, slots, polys, other);
     }
 
-    fn add_products(&self, target: &mut [u64], products: &[Product], is_blank: bool) {
-        products::add_products(self.arithmetic, self.prime.modulus.value(), target, products, is_blank);
+    fn add_products(&self, target: &mut [u64], products: &[Product<1>], is_blank: bool) {
+        products::add_products(self.arithmetic, self.prime.modulus.value(), [target], products, is_blank);
+    }
+
+    fn add_products_to_both(&self, targets: [&mut [u64]; 2], products: &[Product<2>], are_blank: bool) {
+        products::add_products(self.arithmetic, self.prime.modulus.value(), targets, products, are_blank);
     }
 
     fn pair_up(&self, target: &mut [u64], factors: [&[u64]; 2]) {

@@ -69,7 +69,7 @@ impl Simd {
 
 /// Wrapping integer operations, lane by lane.
 pub trait Lanes: Copy + Send + Sync + 'static {
-    type Vector: Copy;
+    type Vector: Pod;
     /// A vector in memory, aligned like a word.
     type Stored: Pod;
     const WIDTH: usize;

@@ -43,13 +43,15 @@ impl Batches for CpuBackend {
         // Each direction's twiddles are built by its first transform.
         let one = Shape { polys: 1, limbs: self.chain.primes.len() };
         let mut zeros = memory::zeroed(one.words(self.degree()));
-        [Form::Ntt, Form::Coefficient].into_iter().for_each(|form| linear::transform(self, one, &mut zeros, form));
+        [Form::Ntt, Form::Coefficient]
+            .into_iter()
+            .for_each(|form| linear::transform(self, one, None, &mut zeros, form));
         conversion.inspect(|conversion| _ = self.conversion_rows(conversion));
         Ok(())
     }
 
     fn transform_batch(&self, shape: Shape, target: &mut [u64], form: Form) -> Result<()> {
-        linear::transform(self, shape, target, form);
+        linear::transform(self, shape, None, target, form);
         Ok(())
     }
 

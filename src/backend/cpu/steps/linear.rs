@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use crate::backend::cpu::kernels::{Column, LinearForm};
+use crate::backend::cpu::kernels::{Column, LinearForm, Source};
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::{Combination, Operand, Shape, Sign};
@@ -52,10 +52,15 @@ pub fn combine(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Operan
     });
 }
 
-pub fn transform(cpu: &CpuBackend, shape: Shape, target: &mut [u64], form: Form) {
-    for_each_limb(cpu, shape, target, cpu.transform_cost(), |index, words| match form {
-        Form::Ntt => cpu.kernels(index % shape.limbs).forward(words, None),
-        Form::Coefficient => cpu.kernels(index % shape.limbs).inverse(words, None, 1),
+/// A `source` of `None` is the target itself.
+pub fn transform(cpu: &CpuBackend, shape: Shape, source: Option<&[u64]>, target: &mut [u64], form: Form) {
+    for_each_limb(cpu, shape, target, cpu.transform_cost(), |index, words| {
+        let (kernels, bound) = (cpu.kernels(index % shape.limbs), cpu.chain.modulus(index % shape.limbs).value());
+        let source = source.map(|source| &source[index * cpu.degree()..][..cpu.degree()]);
+        match form {
+            Form::Ntt => kernels.forward(words, source.map(|words| Source { words, bound, offset: 0 })),
+            Form::Coefficient => kernels.inverse(words, source, 1),
+        }
     });
 }
 

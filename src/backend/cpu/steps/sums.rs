@@ -5,13 +5,10 @@ use smallvec::SmallVec;
 use super::linear::{STREAMING_COST, add_words, negate_words};
 use crate::backend::Sign;
 use crate::backend::cpu::CpuBackend;
-use crate::backend::cpu::kernels::{Multiplicand, Product};
+use crate::backend::cpu::kernels::{Multiplicand, Product, TILE};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
-use crate::backend::sums::{Sum, log_run};
-
-/// A page of words. A shorter run would end before the processor's prefetcher has got ahead of it.
-const TILE: usize = 512;
+use crate::backend::sums::{Factor, Sum, Term, log_run};
 
 /// So many tiles stay in the first-level cache.
 const MOST_WRITTEN_OUT: usize = 8;
@@ -23,8 +20,23 @@ const LEAST_TASKS: usize = 64;
 struct Task<'a> {
     limb: usize,
     start: usize,
-    /// The number of a sum and of its polynomial, with the words.
-    targets: Vec<(usize, usize, &'a mut [u64])>,
+    /// The number of a sum, with the words of each of its polynomials in turn.
+    targets: Vec<(usize, &'a mut [u64])>,
+}
+
+/// A sum's terms, with their arrays found once for all tasks.
+#[derive(Default)]
+struct Terms<'a> {
+    /// Those that are a ciphertext of two polynomials times a whole plaintext or a weight, as most terms of long sums are.
+    paired: Vec<Paired<'a>>,
+    others: Vec<Term<&'a [u64]>>,
+}
+
+struct Paired<'a> {
+    polys: [&'a [u64]; 2],
+    /// The plaintext, or a weight for each limb.
+    by: &'a [u64],
+    is_weight: bool,
 }
 
 /// Up to two polynomials, from the start of one limb on, and a weight.
@@ -34,6 +46,29 @@ struct Part<'a> {
     /// That of the second factor.
     log_run: u32,
     weight: Option<u64>,
+}
+
+impl<'a> Terms<'a> {
+    fn new<Id: Copy>(sum: &'a Sum<Id>, array: impl Fn(Id) -> &'a [u64], degree: usize) -> Self {
+        let mut terms = Self::default();
+        for Term { sign, weights, factors } in &sum.terms {
+            let factors = factors.map(|own| own.map(|own| Factor { array: array(own.array), shape: own.shape }));
+            let is_whole = |own: Factor<&[u64]>| log_run(own.shape, degree, own.array.len()) == 0;
+            let by = match (factors[1], weights) {
+                (Some(plain), None) if plain.shape.polys == 1 && is_whole(plain) => Some(plain.array),
+                (None, Some(weights)) => Some(&weights[..]),
+                _ => None,
+            };
+            match factors[0].zip(by) {
+                Some((own, by)) if (*sign, own.shape.polys, sum.shape.polys) == (Sign::Plus, 2, 2) => {
+                    let polys = own.array.split_at(own.shape.limbs * degree).into();
+                    terms.paired.push(Paired { polys, by, is_weight: weights.is_some() });
+                }
+                _ => terms.others.push(Term { sign: *sign, weights: weights.clone(), factors }),
+            }
+        }
+        terms
+    }
 }
 
 impl CpuBackend {
@@ -54,41 +89,59 @@ impl CpuBackend {
         for (number, (sum, target)) in sums.iter().zip(targets).enumerate() {
             let own = &mut tasks[number * groups / sums.len() * limbs * spans..][..limbs * spans];
             for (index, words) in target[..sum.shape.words(degree)].chunks_exact_mut(span).enumerate() {
-                own[index % own.len()].targets.push((number, index / own.len(), words));
+                own[index % own.len()].targets.push((number, words));
             }
         }
 
         let streams = sums.iter().map(|sum| sum.shape.polys * (1 + sum.terms.len())).sum::<usize>();
+        let terms = Vec::from_iter(sums.iter().map(|sum| Terms::new(sum, |id| array(id), degree)));
         self.workers.for_each(tasks, STREAMING_COST * streams * span / groups, |Task { limb, start, mut targets }| {
-            let (mut parts, mut products) = (Vec::new(), Vec::new());
+            let mut products = Vec::new();
             for polys in targets.chunk_by_mut(|a, b| a.0 == b.0) {
-                let sum = &sums[polys[0].0];
-                parts.clear();
-                for poly in 0..sum.shape.polys {
-                    let limb_of = |(id, first): (Id, usize), len: usize| &array(id)[(first + limb) * len..];
-                    for term in &sum.terms {
-                        let (sign, weight) = (term.sign, term.weights.as_ref().map(|weights| weights[limb]));
-                        let log_run =
-                            term.factors[1].map_or(0, |own| log_run(own.shape, degree, array(own.array).len()));
-                        let part = |[first, second]: [Option<_>; 2]| {
-                            let factors =
-                                [first.map(|at| limb_of(at, degree)), second.map(|at| limb_of(at, degree >> log_run))];
-                            Part { sign, factors, log_run, weight }
-                        };
-                        parts.extend(term.products(poly).map(|factors| (poly, part(factors))));
-                    }
+                let Terms { paired, others } = &terms[polys[0].0];
+                if paired.is_empty() || !others.is_empty() {
+                    self.sum_span(limb, start, others, polys);
                 }
-                for offset in (0..span).step_by(TILE) {
-                    let mut rest = &parts[..];
-                    for (_, poly, words) in &mut *polys {
-                        let own;
-                        (own, rest) = rest.split_at(rest.partition_point(|part| part.0 == *poly));
-                        let tile = &mut words[offset..][..TILE.min(span)];
-                        self.sum_tile(limb, start + offset, own.iter().map(|part| &part.1), tile, &mut products);
-                    }
+                if let ([(_, first), (_, second)], false) = (polys, paired.is_empty()) {
+                    let place = limb * degree + start;
+                    products.clear();
+                    products.extend(paired.iter().map(|&Paired { polys, by, is_weight }| {
+                        let by = if is_weight {
+                            Multiplicand::Constant(by[limb])
+                        } else {
+                            Multiplicand::Words(&by[place..])
+                        };
+                        (polys.map(|poly| &poly[place..]), by)
+                    }));
+                    self.kernels(limb).add_products_to_both([first, second], &products, others.is_empty());
                 }
             }
         });
+    }
+
+    /// Writes the sum of any `terms` to the words of each of its `polys`, which are those of the limb from `start` on.
+    fn sum_span(&self, limb: usize, start: usize, terms: &[Term<&[u64]>], polys: &mut [(usize, &mut [u64])]) {
+        let (degree, span, mut parts, mut products) = (self.degree(), polys[0].1.len(), Vec::new(), Vec::new());
+        for poly in 0..polys.len() {
+            for term in terms {
+                let (sign, weight) = (term.sign, term.weights.as_ref().map(|weights| weights[limb]));
+                let log_run = term.factors[1].map_or(0, |own| log_run(own.shape, degree, own.array.len()));
+                parts.extend(term.products(poly).map(|[first, second]| {
+                    let factors = [(first, degree), (second, degree >> log_run)]
+                        .map(|(factor, len)| factor.map(|(words, first)| &words[(first + limb) * len..]));
+                    (poly, Part { sign, factors, log_run, weight })
+                }));
+            }
+        }
+        for offset in (0..span).step_by(TILE) {
+            let mut rest = &parts[..];
+            for (poly, (_, words)) in polys.iter_mut().enumerate() {
+                let own;
+                (own, rest) = rest.split_at(rest.partition_point(|part| part.0 == poly));
+                let tile = &mut words[offset..][..TILE.min(span)];
+                self.sum_tile(limb, start + offset, own.iter().map(|part| &part.1), tile, &mut products);
+            }
+        }
     }
 
     /// `tile` is the words of the limb from `start` on. `products` is room for a list.
@@ -98,7 +151,7 @@ impl CpuBackend {
         start: usize,
         parts: impl Iterator<Item = &'p Part<'a>> + Clone,
         tile: &mut [u64],
-        products: &mut Vec<Product<'a>>,
+        products: &mut Vec<Product<'a, 1>>,
     ) {
         let (q, kernels, len) = (self.chain.modulus(limb), self.kernels(limb), tile.len());
         let mut is_blank = true;
@@ -112,14 +165,14 @@ impl CpuBackend {
                     continue;
                 }
                 match (part.factors.map(|factor| factor.map(|words| &words[start..][..len])), part.weight) {
-                    ([Some(words), Some(others)], None) => products.push((words, Multiplicand::Words(others))),
-                    ([Some(words), None], Some(weight)) => products.push((words, Multiplicand::Constant(weight))),
+                    ([Some(words), Some(others)], None) => products.push(([words], Multiplicand::Words(others))),
+                    ([Some(words), None], Some(weight)) => products.push(([words], Multiplicand::Constant(weight))),
                     ([Some(words), None], None) if std::mem::take(&mut is_blank) => tile.copy_from_slice(words),
                     ([Some(words), None], None) => add_words(self.simd, q, tile, words, Sign::Plus),
                     ([Some(words), Some(others)], Some(weight)) => {
                         let mut scaled = Scratch::take(len);
-                        kernels.add_products(&mut scaled, &[(others, Multiplicand::Constant(weight))], true);
-                        let product = (words, Multiplicand::Words(&scaled));
+                        kernels.add_products(&mut scaled, &[([others], Multiplicand::Constant(weight))], true);
+                        let product = ([words], Multiplicand::Words(&scaled));
                         kernels.add_products(tile, &[product], std::mem::take(&mut is_blank));
                     }
                     ([None, _], weight) if std::mem::take(&mut is_blank) => tile.fill(weight.unwrap_or(1)),
@@ -154,7 +207,7 @@ impl CpuBackend {
             let (runs, short) = (full.chunks_mut(1 << part.log_run), &short[start >> part.log_run..]);
             vectorize!(self.simd, { runs.zip(short).for_each(|(run, &word)| run.fill(word)) });
             part.weight.inspect(|&weight| kernels.scale(full, None, weight));
-            products.push((&words[start..][..len], Multiplicand::Words(full)));
+            products.push(([&words[start..][..len]], Multiplicand::Words(full)));
         }
         kernels.add_products(tile, &products, is_blank);
     }

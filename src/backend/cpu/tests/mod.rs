@@ -7,6 +7,7 @@ mod random;
 mod resources;
 mod slots;
 mod steps;
+mod sums;
 mod switching;
 mod transforms;
 

@@ -4,6 +4,7 @@ use num_bigint::BigInt;
 
 use super::oracle::{self, build, convert, mul, reader, residue};
 use super::{Backends, Inputs, PATTERNS, Pattern, ckks, splitting, with_plain};
+use crate::backend::sums::Sum;
 use crate::backend::{Backend, Combination, Lift, Operand, Shape, Sign};
 use crate::math::chain::{Chain, Form, Scheme};
 use crate::math::modulus::Modulus;
@@ -13,7 +14,7 @@ const FORMS: [Form; 2] = [Form::Coefficient, Form::Ntt];
 const SIGNS: [Sign; 2] = [Sign::Plus, Sign::Minus];
 
 /// Short chains: every width, then mixed widths, tiny primes and every degree below that of the vector kernels.
-fn chains() -> impl Iterator<Item = Arc<Chain>> {
+pub fn chains() -> impl Iterator<Item = Arc<Chain>> {
     let mixed = [
         ckks(8, &[60, 40, 40, 60]),
         ckks(9, &[20, 60, 50, 51, 30]),
@@ -65,6 +66,8 @@ fn negate_transform_keep_limbs_and_fill() {
         for form in FORMS {
             let expected = oracle::transform(chain, limbs, &input, form);
             backends.check(&input, &expected, |cpu, target| cpu.transform(shape, target, form));
+            let stored = [Sum::of((), shape)];
+            backends.check(&[], &expected, |cpu, target| cpu.stack_and_transform(&stored, |()| &input, target, form));
         }
         for kept in [1, limbs - 1, limbs] {
             let expected = build(chain, Shape { limbs: kept, ..shape }, |p, l, at, _| x(p, l, at));
