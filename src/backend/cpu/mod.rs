@@ -309,14 +309,14 @@ pub fn mean(limb: &[u64], prime: u64) -> u64 {
     std::hint::select_unpredictable(lazy < prime, lazy, lazy.wrapping_sub(prime))
 }
 
-/// Whether every word is below `bound`. The time taken depends only on the length.
+/// Whether every word is below a public `bound`. The time taken does not depend on the words.
 pub fn all_below(words: &[u64], bound: u64) -> bool {
-    vectorize!(Simd::best(), {
-        // The top bit of this is the borrow of `word - bound`, which needs no unsigned comparison in the lanes.
-        let mut borrows = u64::MAX;
-        for &word in words {
-            borrows &= (!word & bound) | (!(word ^ bound) & word.wrapping_sub(bound));
+    // The top bit of each is the borrow of `word - bound`, which needs no unsigned comparison in the lanes.
+    let borrows = vectorize!(Simd::best(), {
+        match bound >> 63 {
+            0 => words.iter().fold(u64::MAX, |all, word| all & !word & word.wrapping_sub(bound)),
+            _ => words.iter().fold(u64::MAX, |all, word| all & (!word | word.wrapping_sub(bound))),
         }
-        borrows >> 63 == 1
-    })
+    });
+    borrows >> 63 == 1
 }

@@ -12,7 +12,7 @@ use super::inner_product::Lookahead;
 use super::input::{InPlace, Input, Outside};
 use super::passes::{self, Pairs, abreast, close_stages, crosscuts, neighbours, quarters, transpose};
 use super::twiddles::{Run, Twiddles};
-use super::{BLOCK, NO_REDUCTIONS, Plan, Source, bias, fuses_outer_pass, room, vectors_mut};
+use super::{BLOCK, NO_REDUCTIONS, Plan, Source, bias, fuses_outer_pass, vectors_mut};
 use crate::backend::cpu::arithmetic::Arithmetic;
 use crate::backend::cpu::simd::{Lanes, enter};
 
@@ -45,7 +45,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         let twiddles =
             self.forward_twiddles.get_or_init(|| Twiddles::new(self.arithmetic, self.prime, self.log_degree));
         let twiddles = twiddles.all::<A>();
-        let mut bound = Bound { reached: 2 * SPACING * A::PRODUCT, room: room::<A>(&self.prime.modulus) };
+        let mut bound = Bound { reached: 2 * SPACING * A::PRODUCT, room: self.room };
         if !fuses_outer_pass(self.log_degree) {
             self.import(work, source);
             return self.descend(work, 1, bound, twiddles, keys, finish);

@@ -1,7 +1,8 @@
 //! The inverse transform: Gentleman-Sande butterflies, in the forward transform's passes backwards.
 //!
-//! Between passes every value is below `BOUND`, called B. A butterfly doubles the bound in its sum, and brings its
-//! difference below P. Where the limit is at least 4B, sums grow for two stages and are then reduced once.
+//! A butterfly doubles the bound in its sum, and brings its difference below P. A pass with lazy reductions keeps every
+//! value below `BOUND`, called B: where the limit is at least 4B, sums grow for two stages and are then reduced once.
+//! With a prime whose forward transform needs none, as many of the last passes as fit below the limit have none either.
 //!
 //! The input, in `[0, 2q)`, is above B only for doubles with a spacing of 2. Their first two stages then have
 //! differences below 4q, and sums below `8q <= 2^53` that go straight to a reduction, so both are still exact.
@@ -18,8 +19,8 @@ use crate::math::primes::NttPrime;
 enum Turn {
     /// From below B to below B.
     Lone,
-    /// From below B to below 2B.
-    First,
+    /// From below this bound to below twice as much.
+    Unreduced(u64),
     /// From below 2B to below B.
     Second,
 }
@@ -27,9 +28,9 @@ enum Turn {
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     const BOUND: u64 = if SPACING == NO_REDUCTIONS { 2 * A::PRODUCT } else { A::PRODUCT };
     /// The turns of two stages in a row.
-    const TURNS: [Turn; 2] = if SPACING == 1 { [Turn::Lone; 2] } else { [Turn::First, Turn::Second] };
+    const TURNS: [Turn; 2] = if SPACING == 1 { [Turn::Lone; 2] } else { [Turn::Unreduced(Self::BOUND), Turn::Second] };
     /// The turn of a second stage whose operands are both products of the first, and so are only below P.
-    const AFTER_PRODUCTS: Turn = if SPACING == NO_REDUCTIONS { Turn::First } else { Turn::Lone };
+    const AFTER_PRODUCTS: Turn = if SPACING == NO_REDUCTIONS { Turn::Unreduced(A::PRODUCT) } else { Turn::Lone };
 
     /// Writes `scale * N` times the inverse transform.
     pub(super) fn inverse_scaled(&self, target: &mut [u64], source: Option<&[u64]>, scale: u64) {
@@ -41,35 +42,60 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         });
         let twiddles = twiddles.all::<A>();
         if fuses_outer_pass(self.log_degree) {
-            for (node, quarter) in (4..).zip(quarters(target)) {
-                self.ascend(quarter, node, twiddles, source);
-            }
-            self.last_pass(target, twiddles, [scale, q.mul(scale, *top)]);
+            let bound = self.ascend_quarters(target, 1, twiddles, source);
+            self.last_pass(target, bound, twiddles, [scale, q.mul(scale, *top)]);
         } else {
             self.ascend(target, 1, twiddles, source);
             pointwise::export_scaled(self.arithmetic, target, self.arithmetic.encode(scale));
         }
     }
 
-    fn ascend(&self, span: &mut [u64], node: usize, twiddles: Run, source: Option<&[u64]>) {
+    /// Undoes `node`, which covers `span`, after all its descendants. Returns the bound that the values have reached.
+    fn ascend(&self, span: &mut [u64], node: usize, twiddles: Run, source: Option<&[u64]>) -> u64 {
         let len = span.len();
         if len > BLOCK {
-            for (child, quarter) in (4 * node..).zip(quarters(span)) {
-                self.ascend(quarter, child, twiddles, source);
-            }
-            return self.inverse_two_stages(span, len, node, twiddles);
+            let bound = self.ascend_quarters(span, node, twiddles, source);
+            return self.two_stages_from(bound, span, len, node, twiddles);
         }
         if let Some(source) = source {
             span.copy_from_slice(&source[node * len - self.degree()..][..len]);
         }
-        let stages = len.ilog2() - close_stages::<A>();
+        let (stages, mut bound) = (len.ilog2() - close_stages::<A>(), Self::BOUND);
         self.inverse_close_stages(span, node << stages, twiddles);
         for depth in (stages % 2..stages).step_by(2).rev() {
-            self.inverse_two_stages(span, len >> depth, node << depth, twiddles);
+            bound = self.two_stages_from(bound, span, len >> depth, node << depth, twiddles);
         }
-        if stages % 2 == 1 {
-            self.inverse_one_stage(span, node, twiddles);
+        match stages % 2 {
+            0 => bound,
+            _ if const { SPACING == NO_REDUCTIONS } && self.has_room_from(bound, len / 2) => {
+                self.inverse_one_stage::<true>(span, bound, node, twiddles);
+                2 * bound
+            }
+            _ => {
+                self.inverse_one_stage::<false>(span, bound, node, twiddles);
+                bound
+            }
         }
+    }
+
+    fn ascend_quarters(&self, span: &mut [u64], node: usize, twiddles: Run, source: Option<&[u64]>) -> u64 {
+        let children = (4 * node..).zip(quarters(span));
+        children.fold(0, |_, (child, quarter)| self.ascend(quarter, child, twiddles, source))
+    }
+
+    /// Whether values below `bound` can double in every stage that is left after the nodes of `len` words.
+    fn has_room_from(&self, bound: u64, len: usize) -> bool {
+        bound * (self.degree() / len) as u64 <= self.room
+    }
+
+    /// Runs [`Self::inverse_two_stages`] on values below `bound`, and returns the bound after that.
+    fn two_stages_from(&self, bound: u64, words: &mut [u64], len: usize, first: usize, twiddles: Run) -> u64 {
+        if const { SPACING == NO_REDUCTIONS } && self.has_room_from(bound, len / 4) {
+            self.inverse_two_stages::<true>(words, bound, len, first, twiddles);
+            return 4 * bound;
+        }
+        self.inverse_two_stages::<false>(words, bound, len, first, twiddles);
+        bound
     }
 
     /// Imports the words, and undoes the nodes of two vectors from `first` on, after their descendants.
@@ -106,50 +132,55 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         }
     }
 
-    /// Undoes the nodes of `len` words from `first` on, after their children.
-    fn inverse_two_stages(&self, words: &mut [u64], len: usize, first: usize, twiddles: Run) {
+    /// Undoes the nodes of `len` words from `first` on, after their children. Unless it `GROWS`, the `bound` is B.
+    fn inverse_two_stages<const GROWS: bool>(
+        &self,
+        words: &mut [u64],
+        bound: u64,
+        len: usize,
+        first: usize,
+        twiddles: Run,
+    ) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
             let count = 2 * abreast::<A>();
+            let [lower, upper] = if GROWS { [Turn::Unreduced(bound), Turn::Unreduced(2 * bound)] } else { Self::TURNS };
             for (node, span) in (first..).zip(vectors_mut::<A>(words).chunks_exact_mut(len / A::Lanes::WIDTH)) {
                 let (parent, children) = twiddles.family(a, node);
                 for crosscut in crosscuts::<A>(span) {
-                    let pairs = Self::inverse_stage(a, [Self::TURNS[0]; 2], crosscut.load(l), &children[..count]);
-                    let turns = [Self::TURNS[1], Self::AFTER_PRODUCTS];
+                    let pairs = Self::inverse_stage(a, [lower; 2], crosscut.load(l), &children[..count]);
+                    let turns = [upper, Self::AFTER_PRODUCTS];
                     crosscut.store(l, transpose(Self::inverse_stage(a, turns, transpose(pairs), &parent[..count])));
                 }
             }
         })
     }
 
-    fn inverse_one_stage(&self, span: &mut [u64], node: usize, twiddles: Run) {
+    fn inverse_one_stage<const GROWS: bool>(&self, span: &mut [u64], bound: u64, node: usize, twiddles: Run) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         enter!(l, {
             let (factors, span, len) = ([twiddles.of(a, node); 4], vectors_mut::<A>(span), neighbours::<A>());
             let (lower, upper) = span.split_at_mut(span.len() / 2);
             for (lower, upper) in lower.chunks_exact_mut(len).zip(upper.chunks_exact_mut(len)) {
                 let pairs = passes::load_halves::<A>(l, lower, upper);
-                passes::store_halves::<A>(
-                    l,
-                    lower,
-                    upper,
-                    Self::inverse_stage(a, [Turn::Lone; 2], pairs, &factors[..len]),
-                );
+                let turn = if GROWS { Turn::Unreduced(bound) } else { Turn::Lone };
+                passes::store_halves::<A>(l, lower, upper, Self::inverse_stage(a, [turn; 2], pairs, &factors[..len]));
             }
         })
     }
 
     /// Undoes nodes 3, 2 and 1, where the last multiplies its sums and its differences by `scales`, and exports.
-    fn last_pass(&self, words: &mut [u64], twiddles: Run, scales: [u64; 2]) {
+    fn last_pass(&self, words: &mut [u64], bound: u64, twiddles: Run, scales: [u64; 2]) {
         let (a, l) = (self.arithmetic, self.arithmetic.lanes());
         let scales = scales.map(|scale| a.encode_long(scale));
         enter!(l, {
-            let ((_, children), bound) = (twiddles.family(a, 1), Self::input_bound_of(Self::TURNS[1]));
+            let (turn, bound) = if SPACING == 1 { (Turn::Lone, bound) } else { (Turn::Unreduced(bound), 2 * bound) };
+            let (_, children) = twiddles.family(a, 1);
             let (of_sums, of_differences) = (a.long_constant(scales[0]), a.long_constant(scales[1]));
             let scales = [of_sums, of_sums, of_differences, of_differences];
             for crosscut in crosscuts::<A>(vectors_mut::<A>(words)) {
                 let children = &children[..2 * abreast::<A>()];
-                let mut pairs = Self::inverse_stage(a, [Self::TURNS[0]; 2], crosscut.load(l), children);
+                let mut pairs = Self::inverse_stage(a, [turn; 2], crosscut.load(l), children);
                 for i in 0..abreast::<A>() {
                     let ((x0, x1), (x2, x3)) = (pairs[2 * i], pairs[2 * i + 1]);
                     let mut x = [a.add(x0, x2), a.add(x1, x3), a.sub(x0, x2, bound), a.sub(x1, x3, bound)];
@@ -171,7 +202,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
             differences[i] = a.sub(x, y, Self::input_bound_of(turn));
             pairs[i].0 = match turn {
                 Turn::Lone => a.reduce_once(a.add(x, y), Self::BOUND),
-                Turn::First => a.add(x, y),
+                Turn::Unreduced(_) => a.add(x, y),
                 Turn::Second => a.reduce_twice(a.add(x, y), Self::BOUND),
             };
         }
@@ -184,6 +215,10 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
 
     #[inline(always)]
     fn input_bound_of(turn: Turn) -> u64 {
-        if let Turn::Second = turn { 2 * Self::BOUND } else { Self::BOUND }
+        match turn {
+            Turn::Lone => Self::BOUND,
+            Turn::Unreduced(bound) => bound,
+            Turn::Second => 2 * Self::BOUND,
+        }
     }
 }

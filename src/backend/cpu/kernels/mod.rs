@@ -160,6 +160,7 @@ struct Plan<A, const SPACING: u64> {
     arithmetic: A,
     prime: NttPrime,
     log_degree: u32,
+    room: u64,
     /// Words up to this can enter the forward transform unreduced. It is at least 4q.
     input_bound: u64,
     degree_inverse: u64,
@@ -170,15 +171,16 @@ struct Plan<A, const SPACING: u64> {
 
 impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
     fn new(lanes: A::Lanes, prime: NttPrime, log_degree: u32) -> Self {
-        let q = &prime.modulus;
+        let (q, room) = (&prime.modulus, room::<A>(&prime.modulus));
         let input_room = match SPACING {
-            NO_REDUCTIONS => room::<A>(q) - unreduced_growth::<A>(log_degree),
+            NO_REDUCTIONS => room - unreduced_growth::<A>(log_degree),
             _ => 2 * SPACING * A::PRODUCT,
         };
         Self {
             arithmetic: A::new(lanes, q),
             prime,
             log_degree,
+            room,
             input_bound: q.value().saturating_mul(input_room),
             // N times this is 1 more than a multiple of a prime that is 1 modulo N.
             degree_inverse: q.value() - (q.value() >> log_degree),

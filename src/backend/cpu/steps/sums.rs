@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::linear::{STREAMING_COST, add_words, negate_words};
 use crate::backend::Sign;
-use crate::backend::cpu::CpuBackend;
 use crate::backend::cpu::kernels::{Multiplicand, Product, TILE};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
+use crate::backend::cpu::{CpuBackend, Polynomials, Term as Addend};
 use crate::backend::sums::{Factor, Sum, Term, log_run};
 
 /// So many tiles stay in the first-level cache.
@@ -46,6 +46,13 @@ struct Part<'a> {
     /// That of the second factor.
     log_run: u32,
     weight: Option<u64>,
+}
+
+impl<'a> Part<'a> {
+    /// The words, if the part is nothing but those.
+    fn as_addend(&self) -> Option<&'a [u64]> {
+        self.factors[0].filter(|_| self.factors[1].is_none() && self.weight.is_none())
+    }
 }
 
 impl<'a> Terms<'a> {
@@ -155,7 +162,7 @@ impl CpuBackend {
     ) {
         let (q, kernels, len) = (self.chain.modulus(limb), self.kernels(limb), tile.len());
         let mut is_blank = true;
-        // The negative terms are added up first, and their total is negated.
+        // The negative products are added up first, and their total is negated.
         for sign in [Sign::Minus, Sign::Plus] {
             products.clear();
             let mut with_runs = Vec::new();
@@ -167,8 +174,7 @@ impl CpuBackend {
                 match (part.factors.map(|factor| factor.map(|words| &words[start..][..len])), part.weight) {
                     ([Some(words), Some(others)], None) => products.push(([words], Multiplicand::Words(others))),
                     ([Some(words), None], Some(weight)) => products.push(([words], Multiplicand::Constant(weight))),
-                    ([Some(words), None], None) if std::mem::take(&mut is_blank) => tile.copy_from_slice(words),
-                    ([Some(words), None], None) => add_words(self.simd, q, tile, words, Sign::Plus),
+                    ([Some(_), None], None) => {}
                     ([Some(words), Some(others)], Some(weight)) => {
                         let mut scaled = Scratch::take(len);
                         kernels.add_products(&mut scaled, &[([others], Multiplicand::Constant(weight))], true);
@@ -193,9 +199,19 @@ impl CpuBackend {
                 negate_words(self.simd, q, tile);
             }
         }
-        if is_blank {
+        let addends = |sign| parts.clone().filter(move |part| part.sign == sign).filter_map(Part::as_addend);
+        let mut plus = addends(Sign::Plus).map(|words| &words[start..][..len]);
+        // The first of the plain addends takes the place of a blank tile's words, and so needs no pass of its own.
+        let mut first = if is_blank { plus.next() } else { None };
+        if is_blank && first.is_none() {
             tile.fill(0);
         }
+        let polynomials = Polynomials { simd: self.simd, modulus: *q };
+        plus.for_each(|words| polynomials.add(tile, first.take(), Addend::Words(Some(words))));
+        for words in addends(Sign::Minus) {
+            polynomials.subtract(tile, first.take(), Addend::Words(Some(&words[start..][..len])));
+        }
+        first.inspect(|words| tile.copy_from_slice(words));
     }
 
     /// Writes out one tile of each short factor, and adds the products to `tile`, which counts as zero if it `is_blank`.

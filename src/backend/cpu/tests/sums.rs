@@ -43,10 +43,16 @@ fn sums_of_any_length_and_any_terms() {
             term(Sign::Plus, true, [Some(1), Some(2)]),
             term(Sign::Minus, true, [None, None]),
         ];
+        let addends = [(Sign::Minus, 0), (Sign::Plus, 1), (Sign::Plus, 2)]
+            .map(|(sign, array)| term(sign, false, [Some(array), None]));
         let long = [term(Sign::Plus, false, [Some(0), Some(1)]), term(Sign::Plus, false, [Some(4), Some(2)])];
-        for (polys, kinds) in
-            [(2, paired.to_vec()), (2, [&paired[..], &others].concat()), (3, [&long[..], &paired].concat())]
-        {
+        for (polys, kinds) in [
+            (2, paired.to_vec()),
+            (2, addends.to_vec()),
+            (2, [&addends[1..], &others].concat()),
+            (2, [&paired[..], &others].concat()),
+            (3, [&long[..], &paired].concat()),
+        ] {
             for len in [1, 2, 5, 35] {
                 // The sum has a limb less than its operands.
                 let shape = Shape { polys, limbs: limbs - 1 };
