@@ -69,8 +69,8 @@ impl Work for Instruction {
         self.op.cpu_cost(chain, shape)
     }
 
-    fn as_key_switch(&self) -> Option<Option<u32>> {
-        self.op.as_key_switch()
+    fn as_op(&self) -> Option<Op> {
+        Some(self.op)
     }
 
     fn loses_shadow(&self, chain: &Chain) -> bool {

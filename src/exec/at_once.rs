@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::cost::{Estimate, time_on_device};
+use super::extensions::{self, Factors};
 use super::keys::{CompactKey, HostEntry, key_on_device, key_on_host};
 use super::placement::{LONG_WORK, outcome_on, surviving, with_room};
 use super::processor::{OnCpu, OnDevice, Processor};
@@ -19,7 +20,7 @@ use crate::ir::Moduli;
 use crate::runtime::{Setup, gate};
 use crate::settings::Pointers;
 use crate::stats::{Coherence, Outcome, STATS};
-use crate::store::{self, Host, HostMut, Value};
+use crate::store::{self, Content, Host, HostMut, Value};
 use crate::system::tenancy::slot_of_this_thread;
 use crate::system::{memory, wiping};
 
@@ -126,7 +127,7 @@ impl<W: Work> Call<'_, '_, W> {
     /// The inputs' values if they are a key with a compact entry, and else nothing. Its arrays can then stay as they are.
     fn compact_key(&self) -> Vec<Value> {
         let bounds = self.context.bounds(Moduli::Level(self.context.chain.primes.len()));
-        let entries = self.inputs.iter().filter(|_| self.op.as_key_switch().is_some());
+        let entries = self.inputs.iter().filter(|_| self.op.as_op().is_some_and(|op| op.switches_keys()));
         let values = entries.map(|entry| entry.mirror().stored_value(bounds)).collect::<Option<Vec<_>>>();
         values.filter(|values| values.iter().any(|value| value.compact().is_some())).unwrap_or_default()
     }
@@ -180,8 +181,16 @@ impl<W: Work> Call<'_, '_, W> {
         let result = (self.result_len(), is_checked.then_some(bounds));
         let (reads_target, allocates) = (self.target_moduli().is_some(), self.op.allocates());
         let key_switch = self.key_switch(&processor, &key);
+        let factors = self.op.as_op().is_some_and(|op| extensions::serve(op, shape)).then(|| {
+            let arrays = [Some(&*self.targets[0] as &dyn Host), self.inputs.first().copied()];
+            Factors(arrays.map(|array| array?.mirror().holder(policy.pointers, Content::extension)))
+        });
         let mut run = |targets: &mut [&mut [u64]]| {
-            compute(&mut self.op, &processor, shape, key_switch.as_ref(), targets, &inputs)
+            let Some(factors) = &factors else {
+                return compute(&mut self.op, &processor, shape, key_switch.as_ref(), targets, &inputs);
+            };
+            factors.multiply(&processor, shape, [None, inputs.first().copied()], targets[0]);
+            Ok(())
         };
         let mut write = |target: &mut dyn HostMut| {
             store::write_on_host(target, result, reads_target, policy.pointers, |words| run(&mut [words]))
@@ -205,8 +214,10 @@ impl<W: Work> Call<'_, '_, W> {
 
     /// For a key switch, its Galois element and what the choice of its method needs.
     fn key_switch(&self, processor: &impl Processor, key: &[Value]) -> Option<(Option<u32>, KeySwitches)> {
-        let element = self.op.as_key_switch()?;
-        let holder = |array: &dyn Host| array.mirror().derived(processor.place().device(), self.setup.policy.pointers);
+        let element = self.op.as_op()?.as_key_switch()?;
+        let holder = |array: &dyn Host| {
+            array.mirror().holder(self.setup.policy.pointers, |content| content.derived(processor.place().device()))
+        };
         let holders = || self.inputs.iter().map(|&entry| holder(entry)).collect::<Option<_>>().unwrap_or_default();
         let entries = || (holders(), CompactKey::of(key.iter().map(|entry| &**entry)));
         let source = element.and_then(|_| holder(self.targets[0]));

@@ -13,6 +13,7 @@ mod cpu;
 mod device;
 mod evidence;
 pub mod executor;
+mod extensions;
 mod frame;
 mod job;
 mod keys;

@@ -4,7 +4,7 @@ use super::secrets::Secrets;
 use crate::backend::Shape;
 use crate::context::Context;
 use crate::error::Result;
-use crate::ir::Moduli;
+use crate::ir::{Moduli, Op};
 use crate::math::chain::{Chain, Scheme};
 
 /// A computation that overwrites its targets. A call gives it those, the shape of its main operand, and its inputs.
@@ -45,8 +45,8 @@ pub trait Work {
         false
     }
 
-    /// For a key switch, its Galois element or `None` for a relinearization.
-    fn as_key_switch(&self) -> Option<Option<u32>> {
+    /// The operation, unless it is a client's.
+    fn as_op(&self) -> Option<Op> {
         None
     }
 

@@ -17,7 +17,7 @@ pub enum Shortcut {
     SharedTransform,
     /// A factor in coefficient form kept its transform for later flushes.
     KeptTransform,
-    /// A BFV product took the extended form of a factor from another product of its batch.
+    /// A BFV product took the extension of a factor from another product.
     SharedFactor,
     /// A product in coefficient form ran as one step with its transforms.
     FusedTransforms,

@@ -1,5 +1,5 @@
-//! Forms that are derived from a content to make key switches quicker: a ciphertext's transformed digits, and a key
-//! entry's prepared form or its cut on the host. Any of them can be dropped at any time, so they are the first to go when memory is short.
+//! Forms that are derived from a content to save time: a ciphertext's transformed digits or its extension, and a key entry's
+//! prepared form or its cut on the host. Any of them can be dropped at any time, so they are the first to go when memory is short.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -31,6 +31,8 @@ pub enum Kind {
     Cut,
     /// The transformed digits of a ciphertext's rotation by `element`, or on a device of the ciphertext itself.
     Digits { element: u32 },
+    /// What BFV's products on the CPU need of a factor with so many `limbs`.
+    Extension { limbs: usize },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -189,8 +191,16 @@ impl Claim {
     /// As [`Place::charge`], if need be after dropping the forms that have been idle while this one earned its set-up.
     pub fn make_room(&self, place: Place, bytes: usize) -> Option<Charge> {
         place.charge(bytes).or_else(|| {
-            drop_unused(place.memory(), self.since);
+            drop_unused(self.since, |form| form.maker.place.memory() == place.memory());
             place.charge(bytes)
+        })
+    }
+
+    /// The same for an extension, which drives out only other extensions.
+    pub fn make_room_for_extension(&self, bytes: usize) -> Option<Charge> {
+        host_cache::charge_extension(bytes).or_else(|| {
+            drop_unused(self.since, |form| matches!(form.kind, Kind::Extension { .. }));
+            host_cache::charge_extension(bytes)
         })
     }
 
@@ -209,12 +219,12 @@ impl Drop for Claim {
     }
 }
 
-/// Drops the forms in one `memory` that have not been used `since` then, and returns their bytes.
-fn drop_unused(memory: usize, since: u64) -> usize {
+/// Drops the `chosen` forms that have not been used `since` then, and returns their bytes.
+fn drop_unused(since: u64, chosen: impl Fn(&Derived) -> bool) -> usize {
     let mut dropped = Vec::new();
     let mut stays = |holder: Arc<Holder>| {
         let state = &mut *holder.0.lock();
-        dropped.extend(state.form.take_if(|form| form.maker.place.memory() == memory && state.last_use < since));
+        dropped.extend(state.form.take_if(|form| chosen(form) && state.last_use < since));
         state.form.is_some()
     };
     FILLED.lock().retain(|holder| holder.upgrade().is_some_and(&mut stays));
@@ -223,5 +233,5 @@ fn drop_unused(memory: usize, since: u64) -> usize {
 
 /// Drops all forms on `device`, or for `None` on the host, and returns their bytes.
 pub fn drop_all(device: Option<&Device>) -> usize {
-    drop_unused(device.map_or(0, Device::id), u64::MAX)
+    drop_unused(u64::MAX, |form| form.maker.place.memory() == device.map_or(0, Device::id))
 }

@@ -1,8 +1,8 @@
-//! The cap on all that the host keeps only to save time: prepared keys, kept digits, snapshots and kept loads.
+//! The cap on all that the host keeps only to save time: prepared keys, kept digits, extensions, snapshots and kept loads.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::budget::{Account, Charge};
+use super::budget::{self, Account, Charge};
 use crate::system::limits::Recent;
 
 /// Without a cap, the query for free memory is skipped below this size.
@@ -21,6 +21,12 @@ pub fn charge_form(bytes: usize) -> Option<Charge> {
 /// A load or a snapshot is kept only while half of the room stays free, since derived forms save more time for each byte.
 pub fn charge_copy(bytes: usize) -> Option<Charge> {
     KEPT.charge_within(bytes, room(2 * (KEPT.bytes() + bytes)) / 2)
+}
+
+/// An extension is twice its ciphertext, and any number of ciphertexts could earn one. So the cache takes it only within
+/// half of the program's budget.
+pub fn charge_extension(bytes: usize) -> Option<Charge> {
+    KEPT.charge_within(bytes, room(KEPT.bytes() + bytes).min(budget::allowance() / 2))
 }
 
 /// The most that may be kept, as far as that matters when so many bytes are `wanted` in all.

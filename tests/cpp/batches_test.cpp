@@ -12,6 +12,7 @@ using fixtures::ScopedSetting;
 
 BACKEND_SUITE(Batches, every_backend());
 BACKEND_SUITE(DeviceBatches, device_backends());
+BACKEND_SUITE(CpuProducts, arithmetic_of("cpu"));
 
 /// More than one launch lists.
 constexpr std::size_t count = 37;
@@ -39,6 +40,67 @@ TEST_P(DeviceBatches, BfvProductsShareTheirFactors) {
             EXPECT_GE(count_of("shared_factor"), count / 2);
         }
     }
+}
+
+/// Products of `factors` with each other, each of which is read before the next is made.
+Call table_of_products(const Rig &rig, std::size_t factors, int rounds) {
+    const auto run = [&rig, factors, rounds](State &s) {
+        std::vector<Ciphertext> all(factors, s.a);
+        for (std::size_t i = 1; i < factors; i++) {
+            rig.evaluator.add(all[i - 1], s.b, all[i]);
+        }
+        for (int round = 0; round < rounds; round++) {
+            for (std::size_t i = 0; i < factors; i++) {
+                rig.evaluator.multiply(all[i], all[(i + round % 3) % factors], s.out);
+                s.see(saved(s.out));
+            }
+        }
+    };
+    return {"a table of products", run, Expect::returns};
+}
+
+TEST_P(CpuProducts, KeepTheExtensionOfAFactorUntilItChanges) {
+    Rig rig({scheme_type::bfv, 2048, {60, 50, 36, 55}});
+    const auto &ev = rig.evaluator;
+    const auto multiply = [&](State &s) {
+        for (int round = 0; round < 4; round++) {
+            Ciphertext sum;
+            ev.add(s.a, s.b, sum);
+            ev.multiply_inplace(sum, s.b);
+            ev.multiply(s.a, s.b, s.out);
+            s.see(saved(s.out)), s.see(saved(sum));
+            ev.square(s.a, s.out);
+            s.see(saved(s.out));
+        }
+    };
+    const Calls changes = {
+        CALL(ev.negate_inplace(s.a)),
+        CALL(s.b.data(1)[7] = 1),
+        CALL(std::swap(s.a, s.b)),
+        CALL(ev.mod_switch_to_next_inplace(s.a), ev.mod_switch_to_next_inplace(s.b)),
+    };
+    for (const char *transparency : {"late", "immediate"}) {
+        const ScopedSetting setting("SEALJET_TRANSPARENCY", transparency);
+        for (const Call &change : changes) {
+            const Call call{change.name, [&](State &s) { multiply(s), change.run(s), multiply(s); }, Expect::returns};
+            expect_same_as_stock(rig, fixtures::unexposed(make_state(rig, rig.top())), {call}, Start::on_host);
+            EXPECT_GE(count_of("shared_factor"), 16U) << change.name << ", " << transparency;
+        }
+    }
+}
+
+TEST_P(CpuProducts, KeepOnlyTheExtensionsThatTheHostCacheHolds) {
+    Rig rig({scheme_type::bfv, 2048, {36, 36, 37}});
+    const State state = fixtures::unexposed(make_state(rig, rig.top()));
+    const auto shared_with = [&](const char *cap) {
+        const ScopedSetting cache("SEALJET_HOST_CACHE", cap);
+        expect_same_as_stock(rig, state, {table_of_products(rig, 12, 6)}, Start::on_host);
+        return count_of("shared_factor");
+    };
+    const std::uint64_t with_none = shared_with("0"), with_some = shared_with("512K"), with_all = shared_with("auto");
+    EXPECT_EQ(with_none, 0U);
+    EXPECT_GT(with_some, 0U);
+    EXPECT_GT(with_all, 2 * with_some);
 }
 
 TEST_P(Batches, PlaintextsAreLiftedTogether) {

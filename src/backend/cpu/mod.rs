@@ -165,7 +165,7 @@ impl Backend for CpuBackend {
     }
 
     fn multiply_behz(&self, shape: Shape, target: &mut [u64], other: Operand<[u64]>) -> Result<()> {
-        steps::behz::multiply(self, shape, target, other);
+        self.multiply_extended(shape, target, other, [None; 2]);
         Ok(())
     }
 

@@ -80,6 +80,11 @@ impl Content {
         Arc::clone(&holders[place].1)
     }
 
+    /// The holder of the content's extension on the host.
+    pub fn extension(&self) -> Arc<Holder> {
+        Arc::clone(self.state.lock().extension.get_or_insert_default())
+    }
+
     /// The caller need not be a dependent.
     pub fn replica_on(&self, device: &Device) -> Option<DeviceArray> {
         self.state.lock().replica_on(device).cloned()

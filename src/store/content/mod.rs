@@ -91,6 +91,7 @@ struct State {
     is_monomial: Option<bool>,
     /// By the id of their device, or zero for the host.
     derived: Vec<(usize, Arc<Holder>)>,
+    extension: Option<Arc<Holder>>,
     witness: Witness,
     census: Option<Census>,
     doubt: Doubt,

@@ -235,11 +235,11 @@ impl Mirror {
         self.lock().value(Some(Demand::Read)).map_or(Ok(None), |value| value.census())
     }
 
-    /// As [`Content::derived`], for an array that is not pending. `None` if its words are secret, or may change without
-    /// notice.
-    pub fn derived(&self, device: Option<&Device>, pointers: Pointers) -> Option<Arc<Holder>> {
+    /// One of the content's holders of derived forms, for an array that is not pending. `None` if its words are secret, or
+    /// may change without notice.
+    pub fn holder(&self, pointers: Pointers, which: impl FnOnce(&Content) -> Arc<Holder>) -> Option<Arc<Holder>> {
         let is_steady = !self.is_held(pointers) && !self.has(SECRET | SNAPSHOT);
-        self.lock().links.content.as_ref().filter(|_| is_steady).map(|content| content.derived(device))
+        self.lock().links.content.as_deref().filter(|_| is_steady).map(which)
     }
 
     pub fn is_on(&self, device: &Device) -> bool {

@@ -60,7 +60,7 @@ impl Batches for CpuBackend {
         for_each_limb(self, shape, target, 3 * self.transform_cost(), |index, words| {
             let (kernels, q) = (self.kernels(index % shape.limbs), self.chain.modulus(index % shape.limbs));
             let transformed = transform_copies(kernels, q, &[&other[index * degree..][..degree]]);
-            convolve(kernels, &mut [words], 1, Some(&transformed), 1);
+            convolve(kernels, &mut [words], 1, Some(&transformed));
         });
         Ok(())
     }
@@ -84,7 +84,9 @@ impl CpuBackend {
         let (degree, limbs, rows) = (self.degree(), conversion.factors.len(), &conversion.rows);
         let (task_len, len) = (degree.min(TASK_LEN), tile_len(limbs, degree));
         let polys = source.chunks_exact(limbs * degree).zip(target.chunks_exact_mut(rows.len() * degree));
-        let tasks = Vec::from_iter(polys.flat_map(|(input, output)| stretches(input, output, degree, task_len)));
+        let tasks = Vec::from_iter(
+            polys.flat_map(|(input, output)| stretches(input, output.chunks_exact_mut(degree), degree, task_len)),
+        );
         self.workers.for_each(tasks, limbs * rows.len() * task_len, |(input, mut outputs)| {
             let mut tile = Scratch::take(limbs * len);
             for start in (0..task_len).step_by(len) {

@@ -3,11 +3,12 @@
 //! The conversions between the bases work on tiles: a stretch of coefficients from every limb, side by side in the
 //! first-level cache.
 
+use std::iter::repeat;
 use std::sync::Arc;
 
-use super::product::{convolve, operands, transform_copies};
+use super::product::{multiply_transforms, operands, transform_copies};
 use super::{Limbs, deal};
-use crate::backend::cpu::kernels::{Column, GRANULE, Kernels, LinearForm, Row};
+use crate::backend::cpu::kernels::{Column, GRANULE, Kernels, LinearForm, Row, Source};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Transform};
@@ -40,65 +41,97 @@ pub struct Conversions {
     return_rows: Vec<Row>,
 }
 
-pub fn multiply(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Operand<[u64]>) {
-    let level = Level::new(cpu, shape.limbs);
-    let (degree, extra) = (cpu.degree(), level.auxiliary.len());
-    let (poly_words, extra_words) = (shape.limbs * degree, extra * degree);
-    let (task_len, result_polys) = (degree.min(TASK_LEN), shape.polys + other.polys - 1);
-    let conversion_cost = shape.limbs * extra * task_len;
+impl CpuBackend {
+    /// The words of an *extension*: for each prime of the level and then of its auxiliary base, the transforms of both
+    /// polynomials of a ciphertext. They are all that a product needs of that factor.
+    pub fn extension_len(&self, limbs: usize) -> usize {
+        2 * (limbs + Level::new(self, limbs).auxiliary.len()) * self.degree()
+    }
 
-    // Both operands modulo the auxiliary primes, and then the product over them.
-    let mut extended = Scratch::take((result_polys + usize::from(other.words.is_some())) * extra_words);
-    let inputs = target[..shape.words(degree)]
-        .chunks_exact(poly_words)
-        .chain(other.words.into_iter().flat_map(|words| words[..other.polys * poly_words].chunks_exact(poly_words)));
-    let tasks = inputs
-        .zip(extended.chunks_exact_mut(extra_words))
-        .flat_map(|(input, output)| stretches(input, output, degree, task_len));
-    cpu.workers.for_each(Vec::from_iter(tasks), conversion_cost, |(input, output)| level.extend(input, output));
+    pub fn extend_factor(&self, limbs: usize, factor: &[u64], extension: &mut [u64]) {
+        let (level, degree) = (Level::new(self, limbs), self.degree());
+        let (own, auxiliary) = extension.split_at_mut(2 * limbs * degree);
+        let polys = factor.chunks_exact(limbs * degree).zip(deal(auxiliary.chunks_exact_mut(degree), 2));
+        level.extend_each(polys);
+        let sources = (0..2 * limbs).map(|index| Some(&factor[(index % 2 * limbs + index / 2) * degree..][..degree]));
+        let limbs = own.chunks_exact_mut(degree).chain(auxiliary.chunks_exact_mut(degree));
+        let tasks = Vec::from_iter(limbs.zip(sources.chain(repeat(None))).enumerate());
+        self.workers.for_each(tasks, self.transform_cost(), |(index, (target, words))| {
+            let (kernels, q, _) = level.prime(index / 2);
+            kernels.forward(target, words.map(|words| Source { words, bound: q.value(), offset: 0 }));
+        });
+    }
 
-    let auxiliary = deal(extended.chunks_exact_mut(degree), extra).into_iter().enumerate();
-    let tasks = (operands(cpu, shape, target, &other).map(|(limb, slots, other)| (Base::Chain(limb, other), slots)))
-        .chain(auxiliary.map(|(index, slots)| (Base::Auxiliary(index), slots)));
-    cpu.workers.for_each(Vec::from_iter(tasks), 2 * result_polys * cpu.transform_cost(), |(base, mut slots)| {
-        let (kernels, transformed, factor) = match base {
-            Base::Chain(limb, other) => {
-                let kernels = cpu.kernels(limb);
-                let transformed = other.map(|other| transform_copies(kernels, cpu.chain.modulus(limb), &other));
-                (kernels, transformed, level.conversions.floor_factors[limb])
+    /// As `Backend::multiply_behz`. A factor that has one of the `extensions` is not read, even if it is the target.
+    pub fn multiply_extended(
+        &self,
+        shape: Shape,
+        target: &mut [u64],
+        other: Operand<[u64]>,
+        extensions: [Option<&[u64]>; 2],
+    ) {
+        let level = Level::new(self, shape.limbs);
+        let (degree, extra) = (self.degree(), level.auxiliary.len());
+        let (poly_words, extra_words) = (shape.limbs * degree, extra * degree);
+        let result_polys = shape.polys + other.polys - 1;
+
+        // Both operands modulo the auxiliary primes, and then the product over them.
+        let mut extended = Scratch::take((result_polys + usize::from(other.words.is_some())) * extra_words);
+        let (of_first, of_second) = extended.split_at_mut(shape.polys * extra_words);
+        let second = other.words.map_or(&[][..], |words| &words[..other.polys * poly_words]);
+        let factors = [(&target[..], of_first), (second, of_second)];
+        let unextended = factors.into_iter().zip(extensions).filter(|(_, extension)| extension.is_none());
+        level.extend_each(unextended.flat_map(|((words, room), _)| {
+            let outputs = room.chunks_exact_mut(extra_words).map(|poly| poly.chunks_exact_mut(degree).collect());
+            words.chunks_exact(poly_words).zip(outputs)
+        }));
+
+        let auxiliary = deal(extended.chunks_exact_mut(degree), extra).into_iter().map(|slots| (slots, None));
+        let tasks = operands(self, shape, target, &other).map(|(_, slots, other)| (slots, other)).chain(auxiliary);
+        let cost = 2 * result_polys * self.transform_cost();
+        self.workers.for_each(Vec::from_iter(tasks.enumerate()), cost, |(prime, (mut slots, in_chain))| {
+            let (kernels, q, factor) = level.prime(prime);
+            let [first, second] = extensions.map(|words| words.map(|words| &words[2 * prime * degree..][..2 * degree]));
+            let transformed = other.words.filter(|_| second.is_none()).map(|_| match &in_chain {
+                Some(limbs) => transform_copies(kernels, q, limbs),
+                None => transform_copies(kernels, q, &slots[shape.polys..]),
+            });
+            match first {
+                Some(first) => {
+                    slots.iter_mut().zip(first.chunks(degree)).for_each(|(to, from)| to.copy_from_slice(from))
+                }
+                None => slots[..shape.polys].iter_mut().for_each(|slot| kernels.forward(slot, None)),
             }
-            Base::Auxiliary(index) => {
-                let (kernels, b) = (level.auxiliary[index].kernels(), &level.auxiliary[index].prime.modulus);
-                (kernels, other.words.map(|_| transform_copies(kernels, b, &slots[shape.polys..])), 1)
-            }
-        };
-        convolve(kernels, &mut slots[..result_polys], shape.polys, transformed.as_deref(), factor);
-    });
+            multiply_transforms(
+                kernels,
+                &mut slots[..result_polys],
+                shape.polys,
+                second.or(transformed.as_deref()),
+                factor,
+            );
+        });
 
-    let outputs = target[..result_polys * poly_words].chunks_exact_mut(poly_words);
-    let tasks = extended
-        .chunks_exact(extra_words)
-        .zip(outputs)
-        .flat_map(|(input, output)| stretches(input, output, degree, task_len));
-    cpu.workers.for_each(Vec::from_iter(tasks), 2 * conversion_cost, |(input, output)| level.floor(input, output));
-}
-
-/// A prime of either base. One of the chain comes with its limbs of the other operand.
-enum Base<'a> {
-    Chain(usize, Option<Limbs<&'a [u64]>>),
-    Auxiliary(usize),
+        let (outputs, task_len) =
+            (target[..result_polys * poly_words].chunks_exact_mut(poly_words), degree.min(TASK_LEN));
+        let tasks = extended
+            .chunks_exact(extra_words)
+            .zip(outputs)
+            .flat_map(|(input, output)| stretches(input, output.chunks_exact_mut(degree), degree, task_len));
+        let cost = 2 * shape.limbs * extra * task_len;
+        self.workers.for_each(Vec::from_iter(tasks), cost, |(input, output)| level.floor(input, output));
+    }
 }
 
 /// Cuts a polynomial into stretches of `len` coefficients. Each is the input from its first coefficient in the first
 /// limb on, and its part of every limb of the output.
 pub fn stretches<'a>(
     input: &'a [u64],
-    output: &'a mut [u64],
+    output: impl IntoIterator<Item = &'a mut [u64]>,
     degree: usize,
     len: usize,
 ) -> impl Iterator<Item = (&'a [u64], Limbs<&'a mut [u64]>)> {
-    let outputs = deal(output.chunks_exact_mut(len), degree / len).into_iter().enumerate();
-    outputs.map(move |(index, output)| (&input[index * len..], output))
+    let outputs = deal(output.into_iter().flat_map(|limb| limb.chunks_exact_mut(len)), degree / len);
+    outputs.into_iter().enumerate().map(move |(index, output)| (&input[index * len..], output))
 }
 
 /// The length of a stretch in a tile with this many columns.
@@ -140,6 +173,24 @@ impl<'a> Level<'a> {
     /// The length of a stretch in a tile with a column for each auxiliary prime, or about that many.
     fn tile_len(&self) -> usize {
         tile_len(self.auxiliary.len().max(self.conversions.return_rows.len()) + 1, self.cpu.degree())
+    }
+
+    /// The kernels and the modulus of a prime, counting through the level and then its auxiliary base, and the factor
+    /// that a product's limb gets there.
+    fn prime(&self, number: usize) -> (&'a dyn Kernels, &'a Modulus, u64) {
+        let factors = &self.conversions.floor_factors;
+        match number.checked_sub(factors.len()).map(|index| &self.auxiliary[index]) {
+            Some(auxiliary) => (auxiliary.kernels(), &auxiliary.prime.modulus, 1),
+            None => (self.cpu.kernels(number), self.cpu.chain.modulus(number), factors[number]),
+        }
+    }
+
+    /// Stage 1 for some polynomials, each with its limbs modulo the auxiliary primes.
+    fn extend_each<'w>(&self, polys: impl Iterator<Item = (&'w [u64], Limbs<&'w mut [u64]>)>) {
+        let (degree, len) = (self.cpu.degree(), self.cpu.degree().min(TASK_LEN));
+        let tasks = Vec::from_iter(polys.flat_map(|(input, output)| stretches(input, output, degree, len)));
+        let cost = self.conversions.extend_factors.len() * self.auxiliary.len() * len;
+        self.cpu.workers.for_each(tasks, cost, |(input, output)| self.extend(input, output));
     }
 
     /// Stage 1. `input` starts at the stretch's first coefficient in the first limb.

@@ -20,7 +20,7 @@ pub fn polynomials(cpu: &CpuBackend, shape: Shape, target: &mut [u64], other: Op
     cpu.workers.for_each(operands(cpu, shape, target, &other), products, |(limb, mut slots, other)| {
         let kernels = cpu.kernels(limb);
         let transformed = other.map(|other| transform_copies(kernels, cpu.chain.modulus(limb), &other));
-        convolve(kernels, &mut slots, shape.polys, transformed.as_deref(), 1);
+        convolve(kernels, &mut slots, shape.polys, transformed.as_deref());
     });
 }
 
@@ -67,9 +67,15 @@ pub fn transform_copies(kernels: &dyn Kernels, q: &Modulus, limbs: &[impl AsRef<
     copies
 }
 
-/// Fills `slots` with `factor` times the tensor product of its first `polys`, in coefficient form, and `transformed`.
-/// Without that, it is their square.
-pub fn convolve(
+/// Fills `slots` with the tensor product of its first `polys`, in coefficient form, and `transformed`. Without that, it
+/// is their square.
+pub fn convolve(kernels: &dyn Kernels, slots: &mut [&mut [u64]], polys: usize, transformed: Option<&[u64]>) {
+    slots[..polys].iter_mut().for_each(|slot| kernels.forward(slot, None));
+    multiply_transforms(kernels, slots, polys, transformed, 1);
+}
+
+/// As [`convolve`], where the first `polys` are transformed too, and the result is multiplied by a public `factor`.
+pub fn multiply_transforms(
     kernels: &dyn Kernels,
     slots: &mut [&mut [u64]],
     polys: usize,
@@ -77,7 +83,6 @@ pub fn convolve(
     factor: u64,
 ) {
     let other: Option<Limbs<&[u64]>> = transformed.map(|words| words.chunks_exact(slots[0].len()).collect());
-    slots[..polys].iter_mut().for_each(|slot| kernels.forward(slot, None));
     kernels.tensor(slots, polys, other.as_deref());
     slots.iter_mut().for_each(|slot| kernels.inverse(slot, None, factor));
 }

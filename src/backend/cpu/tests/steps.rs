@@ -148,6 +148,22 @@ fn check_behz(backends: &Backends, shape: Shape, a: &[u64], b: Option<&[u64]>) {
     let polys = b.map_or(shape.polys, |b| b.len() / (shape.limbs * backends.chain.degree()));
     let expected = oracle::behz(&backends.chain, shape.limbs, a, b.unwrap_or(a));
     backends.check(a, &expected, |cpu, target| cpu.multiply_behz(shape, target, Operand { words: b, polys }));
+    for is_extended in [[true, false], [false, true], [true, true]] {
+        let fits = |side: usize| !is_extended[side] || [shape.polys == 2, b.is_some() && polys == 2][side];
+        if fits(0) && fits(1) {
+            backends.check(if is_extended[0] { &[] } else { a }, &expected, |cpu, target| {
+                let extensions = [0, 1].map(|side| {
+                    let mut extension = vec![0; cpu.extension_len(shape.limbs)];
+                    is_extended[side]
+                        .then(|| cpu.extend_factor(shape.limbs, [Some(a), b][side].unwrap(), &mut extension))?;
+                    Some(extension)
+                });
+                let extensions = extensions.each_ref().map(Option::as_deref);
+                cpu.multiply_extended(shape, target, Operand { words: b, polys }, extensions);
+                Ok(())
+            });
+        }
+    }
 }
 
 #[test]

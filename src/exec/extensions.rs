@@ -1,0 +1,49 @@
+//! BFV's products on the CPU, in which a factor that is used again and again keeps its extension.
+
+use std::sync::Arc;
+
+use super::processor::{OnCpu, Processor};
+use crate::backend::cpu::bulk;
+use crate::backend::{Operand, Shape};
+use crate::ir::Op;
+use crate::stats::{STATS, Shortcut};
+use crate::store::derived::{Derived, FormWords, Holder, Kind, Maker};
+use crate::system::memory;
+
+/// A factor is extended for good once it has been in so many products. Fresh pages cost about as much as one saves.
+const EARNING_PRODUCTS: u64 = 2;
+
+/// The holders of a product's factors. Only one that has a content and is no secret has one.
+pub struct Factors(pub [Option<Arc<Holder>>; 2]);
+
+/// Whether `op`, on a first operand of this `shape`, is a product that could use extensions.
+pub fn serve(op: Op, shape: Shape) -> bool {
+    op == Op::MultiplyBehz { factor_polys: 2 } && shape.polys == 2 && !memory::was_tight()
+}
+
+impl Factors {
+    /// A first factor of `None` is in the target already, and a second of `None` makes the product a square.
+    pub fn multiply(&self, processor: &OnCpu, shape: Shape, [first, second]: [Option<&[u64]>; 2], target: &mut [u64]) {
+        let words = [Some(first.unwrap_or(target)), second];
+        let forms = [0, 1].map(|side| extension(processor, self.0[side].as_ref()?, shape.limbs, words[side]?));
+        if let (None, Some(first)) = (&forms[0], first) {
+            bulk::copy(&mut target[..first.len()], first);
+        }
+        let extensions = forms.each_ref().map(|form| form.as_ref().map(|form| <[u64]>::of(&form.words)));
+        processor.backend.multiply_extended(shape, target, Operand { words: second, polys: 2 }, extensions);
+    }
+}
+
+/// `None` unless the factor has earned one, and there is room for it.
+fn extension(processor: &OnCpu, holder: &Arc<Holder>, limbs: usize, words: &[u64]) -> Option<Arc<Derived>> {
+    let kind = Kind::Extension { limbs };
+    let maker = Maker { chain: Arc::clone(&processor.context.chain), place: processor.place() };
+    if let Some(form) = holder.form(&maker).filter(|form| form.kind == kind) {
+        STATS.count_shortcut(Shortcut::SharedFactor, 1);
+        return Some(form);
+    }
+    let (claim, len) = (holder.claim_or_forgo(EARNING_PRODUCTS, 1)?, processor.backend.extension_len(limbs));
+    let (charge, mut extension) = (claim.make_room_for_extension(8 * len)?, <[u64]>::blank(len)?);
+    processor.backend.extend_factor(limbs, words, <[u64]>::of_mut(&mut extension));
+    Some(holder.keep(Derived { kind, maker, words: extension, charge }))
+}
