@@ -1,9 +1,7 @@
-# Compiles SEAL and the adapter in unity batches, for the copies that only tests use. It runs after each project(), as
+# Compiles SEAL in unity batches, for the copies that only tests use. It runs after each project(), as
 # CMAKE_PROJECT_INCLUDE.
-if(PROJECT_NAME MATCHES "^(SEAL|sealjet_seal)$")
+if(PROJECT_NAME STREQUAL "SEAL")
     set(CMAKE_UNITY_BUILD ON)
     set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
-endif()
-if(PROJECT_NAME STREQUAL "SEAL")
     set_source_files_properties(native/src/seal/util/fips202.c PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()

@@ -63,6 +63,8 @@ set(portable "${SEALJET_ROOT}/cpp/src/client/portable.cpp")
 file(GLOB sources "${SEALJET_ROOT}/cpp/src/*/*.cpp" "${SEALJET_INPUTS}/bridge/bridge.cc")
 list(REMOVE_ITEM sources "${portable}")
 add_library(adapter OBJECT ${sources})
+# Most of a file's compile time goes to SEAL's headers.
+set_target_properties(adapter PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 add_library(portable OBJECT "${portable}")
 set_target_properties(portable PROPERTIES UNITY_BUILD OFF DISABLE_PRECOMPILE_HEADERS ON)
 foreach(target IN ITEMS adapter portable)
