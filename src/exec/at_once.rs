@@ -181,10 +181,7 @@ impl<W: Work> Call<'_, '_, W> {
         let result = (self.result_len(), is_checked.then_some(bounds));
         let (reads_target, allocates) = (self.target_moduli().is_some(), self.op.allocates());
         let key_switch = self.key_switch(&processor, &key);
-        let factors = self.op.as_op().is_some_and(|op| extensions::serve(op, shape)).then(|| {
-            let arrays = [Some(&*self.targets[0] as &dyn Host), self.inputs.first().copied()];
-            Factors(arrays.map(|array| array?.mirror().holder(policy.pointers, Content::extension)))
-        });
+        let factors = self.factors();
         let mut run = |targets: &mut [&mut [u64]]| {
             let Some(factors) = &factors else {
                 return compute(&mut self.op, &processor, shape, key_switch.as_ref(), targets, &inputs);
@@ -210,6 +207,13 @@ impl<W: Work> Call<'_, '_, W> {
             }
         }
         Ok(Outcome::Cpu)
+    }
+
+    /// The factors of a BFV product that could use extensions.
+    fn factors(&self) -> Option<Factors> {
+        let holder = |array: &dyn Host| array.mirror().holder(self.setup.policy.pointers, Content::extension);
+        extensions::serve(self.op.as_op()?, self.shape, self.context.chain.degree())
+            .then(|| Factors([holder(self.targets[0]), self.inputs.first().copied().and_then(holder)]))
     }
 
     /// For a key switch, its Galois element and what the choice of its method needs.

@@ -6,13 +6,12 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::extensions::{self, Factors};
+use super::extensions;
 use super::frame::Frame;
 use super::keys::key_on_host;
 use super::processor::OnCpu;
 use super::steps::Batch;
 use super::switching::KeySwitches;
-use crate::backend::Backend;
 use crate::backend::cpu::{HASH_COST, Workers};
 use crate::compile::{Step, batches, distinct_reads, rotated};
 use crate::error::Result;
@@ -56,21 +55,11 @@ pub fn run(steps: &[&Step], frame: &Frame, policy: Policy) -> Result<Vec<HostWor
             None => &operands[id].as_deref().expect("every operand has been brought to the host")[..],
         };
         let mut results = batch.steps.iter().map(place).collect::<Result<Vec<_>>>()?;
-        let first = batch.steps[0];
-        if first.op.is_some_and(|op| extensions::serve(op, first.source.shape)) {
-            let ids = [first.source.as_array(), first.inputs.first().copied()];
-            if ids[0].is_none() {
-                processor.backend.stack(&[batch.sum(&first.source)], words, &mut results[0])?;
-            }
-            let factors = Factors(ids.map(|id| id.map(|id| frame.content(id).extension())));
-            factors.multiply(&processor, first.source.shape, ids.map(|id| id.map(words)), &mut results[0]);
+        let (first, mut targets) = (batch.steps[0], Vec::from_iter(results.iter_mut().map(|words| &mut words[..])));
+        if first.op.is_some_and(|op| extensions::serve(op, first.source.shape, degree)) {
+            extensions::run(&processor, (first, frame), words, targets[0])?;
         } else {
-            batch.run(
-                &processor,
-                key_switches,
-                words,
-                &mut Vec::from_iter(results.iter_mut().map(|words| &mut words[..])),
-            )?;
+            batch.run(&processor, key_switches, words, &mut targets)?;
         }
         results.iter_mut().zip(batch.steps).for_each(|(words, step)| words.truncate(step.result_shape().words(degree)));
         Ok(results)

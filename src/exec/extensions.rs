@@ -2,23 +2,45 @@
 
 use std::sync::Arc;
 
+use super::frame::Frame;
 use super::processor::{OnCpu, Processor};
 use crate::backend::cpu::bulk;
-use crate::backend::{Operand, Shape};
-use crate::ir::Op;
+use crate::backend::{Backend, Operand, Shape};
+use crate::compile::Step;
+use crate::error::Result;
+use crate::ir::{Id, Op};
 use crate::stats::{STATS, Shortcut};
 use crate::store::derived::{Derived, FormWords, Holder, Kind, Maker};
 use crate::system::memory;
 
 /// A factor is extended for good once it has been in so many products. Fresh pages cost about as much as one saves.
 const EARNING_PRODUCTS: u64 = 2;
+/// A shorter factor is extended sooner than room is found for that.
+const LEAST_WORDS: usize = 1 << 12;
 
 /// The holders of a product's factors. Only one that has a content and is no secret has one.
 pub struct Factors(pub [Option<Arc<Holder>>; 2]);
 
 /// Whether `op`, on a first operand of this `shape`, is a product that could use extensions.
-pub fn serve(op: Op, shape: Shape) -> bool {
-    op == Op::MultiplyBehz { factor_polys: 2 } && shape.polys == 2 && !memory::was_tight()
+pub fn serve(op: Op, shape: Shape, degree: usize) -> bool {
+    let is_product = op == Op::MultiplyBehz { factor_polys: 2 } && shape.polys == 2;
+    is_product && shape.words(degree) >= LEAST_WORDS && !memory::was_tight()
+}
+
+/// Computes a step of a program that they [`serve`]. `array` gives the words of each value that it reads.
+pub fn run<'a>(
+    processor: &OnCpu,
+    (step, frame): (&Step, &Frame),
+    array: impl Fn(Id) -> &'a [u64] + Sync,
+    target: &mut [u64],
+) -> Result<()> {
+    let ids = [step.source.as_array(), step.inputs.first().copied()];
+    if ids[0].is_none() {
+        processor.backend.stack(&[frame.sum(&step.source)], &array, target)?;
+    }
+    let factors = Factors(ids.map(|id| id.map(|id| frame.content(id).extension())));
+    factors.multiply(processor, step.source.shape, ids.map(|id| id.map(&array)), target);
+    Ok(())
 }
 
 impl Factors {
@@ -43,7 +65,12 @@ fn extension(processor: &OnCpu, holder: &Arc<Holder>, limbs: usize, words: &[u64
         return Some(form);
     }
     let (claim, len) = (holder.claim_or_forgo(EARNING_PRODUCTS, 1)?, processor.backend.extension_len(limbs));
-    let (charge, mut extension) = (claim.make_room_for_extension(8 * len)?, <[u64]>::blank(len)?);
+    let Some(charge) = claim.make_room_for_extension(8 * len) else {
+        // The search for room visits every form, so a factor has only one try.
+        claim.refuse();
+        return None;
+    };
+    let mut extension = <[u64]>::blank(len)?;
     processor.backend.extend_factor(limbs, words, <[u64]>::of_mut(&mut extension));
     Some(holder.keep(Derived { kind, maker, words: extension, charge }))
 }

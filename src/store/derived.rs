@@ -80,7 +80,7 @@ struct State {
     forgone: u64,
     since: u64,
     last_use: u64,
-    /// A thread is making the form, or the words cannot have one.
+    /// A thread is making the form, or a claim has been refused.
     is_taken: bool,
 }
 
@@ -204,7 +204,7 @@ impl Claim {
         })
     }
 
-    /// The words cannot have such a form, so no one is to try again.
+    /// The words cannot have such a form, or it is not worth another try.
     pub fn refuse(mut self) {
         self.holder = None;
     }

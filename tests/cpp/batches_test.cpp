@@ -103,6 +103,21 @@ TEST_P(CpuProducts, KeepOnlyTheExtensionsThatTheHostCacheHolds) {
     EXPECT_GT(with_all, 2 * with_some);
 }
 
+TEST_P(CpuProducts, DropAnIdleExtensionForANewOne) {
+    const ScopedSetting room_for_one("SEALJET_HOST_CACHE", "224K");
+    Rig rig({scheme_type::bfv, 2048, {36, 36, 37}});
+    const State state = fixtures::unexposed(make_state(rig, rig.top()));
+    for (const Ciphertext *factor : {&state.a, &state.b}) {
+        sealjet::reset_statistics();
+        for (int round = 0; round < 5; round++) {
+            Ciphertext square;
+            rig.evaluator.square(*factor, square);
+            sealjet::synchronize();
+        }
+        EXPECT_EQ(count_of("shared_factor"), 2U);
+    }
+}
+
 TEST_P(Batches, PlaintextsAreLiftedTogether) {
     Rig rig({scheme_type::bfv, 2048, {60, 18, 55}});
     std::vector<Plaintext> plains(count);

@@ -50,12 +50,11 @@ impl CpuBackend {
 
     pub fn extend_factor(&self, limbs: usize, factor: &[u64], extension: &mut [u64]) {
         let (level, degree) = (Level::new(self, limbs), self.degree());
-        let (own, auxiliary) = extension.split_at_mut(2 * limbs * degree);
+        let auxiliary = &mut extension[2 * limbs * degree..];
         let polys = factor.chunks_exact(limbs * degree).zip(deal(auxiliary.chunks_exact_mut(degree), 2));
         level.extend_each(polys);
         let sources = (0..2 * limbs).map(|index| Some(&factor[(index % 2 * limbs + index / 2) * degree..][..degree]));
-        let limbs = own.chunks_exact_mut(degree).chain(auxiliary.chunks_exact_mut(degree));
-        let tasks = Vec::from_iter(limbs.zip(sources.chain(repeat(None))).enumerate());
+        let tasks = Vec::from_iter(extension.chunks_exact_mut(degree).zip(sources.chain(repeat(None))).enumerate());
         self.workers.for_each(tasks, self.transform_cost(), |(index, (target, words))| {
             let (kernels, q, _) = level.prime(index / 2);
             kernels.forward(target, words.map(|words| Source { words, bound: q.value(), offset: 0 }));
