@@ -10,12 +10,12 @@ use crate::compile::Step;
 use crate::error::Result;
 use crate::ir::{Id, Op};
 use crate::stats::{STATS, Shortcut};
-use crate::store::derived::{Derived, FormWords, Holder, Kind, Maker};
+use crate::store::derived::{Derived, FormWords, Holder, Kind};
 use crate::system::memory;
 
-/// A factor is extended for good once it has been in so many products. Fresh pages cost about as much as one saves.
+/// A factor keeps its extension after so many products, since the fresh pages for it cost about what one product saves.
 const EARNING_PRODUCTS: u64 = 2;
-/// A shorter factor is extended sooner than room is found for that.
+/// Below this size, extending a factor again is quicker than finding room to keep its extension.
 const LEAST_WORDS: usize = 1 << 12;
 
 /// The holders of a product's factors. Only one that has a content and is no secret has one.
@@ -27,7 +27,7 @@ pub fn serve(op: Op, shape: Shape, degree: usize) -> bool {
     is_product && shape.words(degree) >= LEAST_WORDS && !memory::was_tight()
 }
 
-/// Computes a step of a program that they [`serve`]. `array` gives the words of each value that it reads.
+/// Computes a step of a program for which [`serve`] holds. `array` gives the words of each value that it reads.
 pub fn run<'a>(
     processor: &OnCpu,
     (step, frame): (&Step, &Frame),
@@ -59,7 +59,7 @@ impl Factors {
 /// `None` unless the factor has earned one, and there is room for it.
 fn extension(processor: &OnCpu, holder: &Arc<Holder>, limbs: usize, words: &[u64]) -> Option<Arc<Derived>> {
     let kind = Kind::Extension { limbs };
-    let maker = Maker { chain: Arc::clone(&processor.context.chain), place: processor.place() };
+    let maker = processor.maker();
     if let Some(form) = holder.form(&maker).filter(|form| form.kind == kind) {
         STATS.count_shortcut(Shortcut::SharedFactor, 1);
         return Some(form);

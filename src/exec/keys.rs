@@ -10,7 +10,7 @@ use crate::backend::packed::cut_len;
 use crate::error::Result;
 use crate::runtime::{self, DeviceState};
 use crate::stats::{STATS, Shortcut};
-use crate::store::derived::{Derived, FormWords, Kind, Maker, Words};
+use crate::store::derived::{Derived, FormWords, Kind, Words};
 use crate::store::{self, Compact, Content, SharedWords, budget};
 use crate::system::memory;
 
@@ -52,8 +52,7 @@ impl CompactKey {
     /// The cuts on the host, which keeps them if its cache has room. `None` if the entries are better unpacked whole
     /// into their own arrays, as they are when that takes less memory than having a cut beside the packed words.
     fn on_host(&self, processor: &OnCpu) -> Result<Option<Vec<Arc<Derived>>>> {
-        let (maker, first) =
-            (Maker { chain: Arc::clone(&processor.context.chain), place: processor.place() }, &self.0[0].1);
+        let (maker, first) = (processor.maker(), &self.0[0].1);
         let known = Vec::from_iter(self.entries().map(|entry| entry.on_host.form(&maker)));
         let (limbs, len) =
             cut_size(self.0.len(), maker.chain.degree(), known.iter().flatten().map(|cut| words_of(cut).len()));

@@ -1,6 +1,7 @@
 //! The CPU or a device, as the code that computes on either sees it.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use super::secrets::Secrets;
 use crate::backend::Backend;
@@ -10,7 +11,7 @@ use crate::backend::gpu::{DeviceArray, LeadingWords, Session, Tables};
 use crate::backend::switching::{Method, Offers, Switch};
 use crate::context::Context;
 use crate::error::Result;
-use crate::store::derived::{self, FormWords, Place, Words};
+use crate::store::derived::{self, FormWords, Maker, Place, Words};
 use crate::system::memory;
 
 /// A context's backend on one processor, whose memory has the operands already.
@@ -21,6 +22,11 @@ pub trait Processor {
     fn context(&self) -> &Context;
 
     fn place(&self) -> Place;
+
+    /// What the derived forms that it makes and uses are marked with.
+    fn maker(&self) -> Maker {
+        Maker { chain: Arc::clone(&self.context().chain), place: self.place() }
+    }
 
     /// For a batch of `count` key switches.
     fn switch_offers(&self, limbs: usize, count: usize) -> Offers;

@@ -57,7 +57,7 @@ impl KeySwitches {
         source: Option<Arc<Holder>>,
         entries: impl FnOnce() -> (Vec<Arc<Holder>>, Option<CompactKey>),
     ) -> Self {
-        let maker = Maker { chain: Arc::clone(&processor.context().chain), place: processor.place() };
+        let maker = processor.maker();
         let offers = processor.switch_offers(limbs, count);
         let (mut entries, compact) = offers.prepared_key.map_or_else(Default::default, |_| entries());
         entries.truncate(limbs);

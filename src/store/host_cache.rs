@@ -23,8 +23,8 @@ pub fn charge_copy(bytes: usize) -> Option<Charge> {
     KEPT.charge_within(bytes, room(2 * (KEPT.bytes() + bytes)) / 2)
 }
 
-/// An extension is twice its ciphertext, and any number of ciphertexts could earn one. So the cache takes it only within
-/// half of the program's budget.
+/// An extension is about twice the size of its ciphertext, and any number of ciphertexts could earn one. So one is kept
+/// only while the whole cache stays within half of the program's budget.
 pub fn charge_extension(bytes: usize) -> Option<Charge> {
     KEPT.charge_within(bytes, room(KEPT.bytes() + bytes).min(budget::allowance() / 2))
 }

@@ -78,6 +78,7 @@ impl<A: Arithmetic, const SPACING: u64> Plan<A, SPACING> {
         }
     }
 
+    /// Undoes the four grandchildren of `node`. They all reach the same bound, which it returns.
     fn ascend_quarters(&self, span: &mut [u64], node: usize, twiddles: Run, source: Option<&[u64]>) -> u64 {
         let children = (4 * node..).zip(quarters(span));
         children.fold(0, |_, (child, quarter)| self.ascend(quarter, child, twiddles, source))

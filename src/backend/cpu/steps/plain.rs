@@ -1,10 +1,10 @@
 //! The steps that turn a polynomial modulo t into polynomials modulo the primes.
 
-use super::linear::{STREAMING_COST, add_if_negative, for_each_limb};
-use crate::backend::cpu::CpuBackend;
+use super::linear::{STREAMING_COST, for_each_limb};
 use crate::backend::cpu::kernels::{GRANULE, Source};
 use crate::backend::cpu::scratch::Scratch;
-use crate::backend::cpu::simd::{scalar::Scalar, vectorize};
+use crate::backend::cpu::simd::scalar::Scalar;
+use crate::backend::cpu::{CpuBackend, Polynomials, Term};
 use crate::backend::{Lift, Shape, Sign};
 use crate::math::chain::Form;
 use crate::math::modulus::{Modulus, subtract_if_at_least};
@@ -17,11 +17,8 @@ pub fn lift(cpu: &CpuBackend, limbs: usize, source: Option<&[u64]>, lift: Lift, 
     for (poly, biased) in biased.chunks_exact_mut(degree).enumerate() {
         let coefficients = &source.unwrap_or(target)[poly * lift.len..][..lift.len];
         if lift.factor == 1 {
-            let ((leading, rest), m) = (biased.split_at_mut(lift.len), m.value());
-            vectorize!(cpu.simd, {
-                let pairs = leading.iter_mut().zip(coefficients);
-                pairs.for_each(|(word, &x)| *word = add_if_negative(x.wrapping_add(bias).wrapping_sub(m), m));
-            });
+            let (leading, rest) = biased.split_at_mut(lift.len);
+            Polynomials { simd: cpu.simd, modulus: *m }.add(leading, Some(coefficients), Term::Scalar(bias));
             rest.fill(bias);
         } else {
             multiply_and_add(m, biased, coefficients, m.reduce(lift.factor), bias);

@@ -7,7 +7,7 @@ use crate::backend::Sign;
 use crate::backend::cpu::kernels::{Multiplicand, Product, TILE};
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
-use crate::backend::cpu::{CpuBackend, Polynomials, Term as Addend};
+use crate::backend::cpu::{self, CpuBackend, Polynomials};
 use crate::backend::sums::{Factor, Sum, Term, log_run};
 
 /// So many tiles stay in the first-level cache.
@@ -207,9 +207,9 @@ impl CpuBackend {
             tile.fill(0);
         }
         let polynomials = Polynomials { simd: self.simd, modulus: *q };
-        plus.for_each(|words| polynomials.add(tile, first.take(), Addend::Words(Some(words))));
+        plus.for_each(|words| polynomials.add(tile, first.take(), cpu::Term::Words(Some(words))));
         for words in addends(Sign::Minus) {
-            polynomials.subtract(tile, first.take(), Addend::Words(Some(&words[start..][..len])));
+            polynomials.subtract(tile, first.take(), cpu::Term::Words(Some(&words[start..][..len])));
         }
         first.inspect(|words| tile.copy_from_slice(words));
     }
