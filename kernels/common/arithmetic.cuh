@@ -26,6 +26,8 @@ public:
 
     DEVICE const Prime &prime() const { return prime_; }
     DEVICE u32 forward_reductions() const { return forward_reductions_; }
+    DEVICE u32 inverse_reductions() const { return prime_.inverse_reductions; }
+    DEVICE u64 *row_twiddles() const { return prime_.row_twiddles; }
 
     // A word below 4q.
     DEVICE static Value from_word(u64 word) { return word; }
@@ -105,6 +107,8 @@ public:
 
     DEVICE const Prime &prime() const { return prime_; }
     DEVICE u32 forward_reductions() const { return forward_reductions_; }
+    DEVICE u32 inverse_reductions() const { return prime_.inverse_reductions; }
+    DEVICE u64 *row_twiddles() const { return prime_.row_twiddles; }
 
     // A word below 2^52, placed in the mantissa of 2^52.
     DEVICE static Value from_word(u64 word) { return double_of(word | bits_of(0x1p52)) - 0x1p52; }

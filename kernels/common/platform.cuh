@@ -21,6 +21,13 @@ using i64 = long long;
     extern "C" __global__ void __launch_bounds__(threads, resident_blocks(threads, blocks))                            \
         name(const __grid_constant__ Params params)
 
+// The oldest compute capability that the code is compiled for, times ten.
+#ifdef __CUDA_ARCH__
+#define GENERATION (__CUDA_ARCH__ / 10)
+#else
+#define GENERATION 0
+#endif
+
 // Turing's SMs hold 1024 threads, and asking for more is an error.
 constexpr int resident_blocks(int threads, int wanted) {
     return threads * wanted <= 1024 ? wanted : 1024 / threads;

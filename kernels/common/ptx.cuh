@@ -148,6 +148,23 @@ DEVICE u64 subtract_if_at_least(u64 x, u64 bound) {
 #endif
 }
 
+// [0, 2 * bound) to [0, bound), for a bound up to 2^31.
+DEVICE u32 subtract_half_if_at_least(u32 x, u32 bound) {
+    const u32 less = x - bound;
+#ifdef __CUDA_ARCH__
+    return min(x, less);
+#else
+    return less + (bound & u32(int(less) >> 31));
+#endif
+}
+
+// Starts to bring the words at `address` into L2, and takes no register to wait for them.
+DEVICE void prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+#endif
+}
+
 // Every kernel calls this before it touches anything but tables, which tests/constant_time checks. From Hopper on, a
 // kernel may start before the writes of the one before it are visible; this waits for them.
 DEVICE void await_operands() {

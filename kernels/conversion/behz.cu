@@ -75,7 +75,10 @@ KERNEL(scale_and_floor, Floor, MOST_STRIP_THREADS, 6) {
         floors.set(group.output(), group.total());
     });
     block_barrier();
-    stage_overflows(floors, auxiliary_limbs, 0, params.auxiliary_bits);
+    // The correction counts the excess multiples of the auxiliary primes' product.
+    stage_correction(
+        floors, auxiliary_limbs, 0, [](u32, u64 residue) { return residue; },
+        [&](u64 sum) { return ((sum >> (params.auxiliary_bits - 1)) + 1) / 2; });
     multiply_staged(params.return_matrix, floors, [&](u32 output, const Fragment &fragment) {
         fragment.store(params.target.limb(poly, output));
         params.witness.report(poly, output, Fragment::coefficient(0), fragment.words[0]);

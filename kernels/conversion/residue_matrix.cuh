@@ -189,10 +189,3 @@ DEVICE void stage_correction(Staged staged, u32 limbs, u32 warp, Term term, Fini
     }
     block_barrier();
 }
-
-// The correction that counts the excess multiples of the primes' product, where each prime is just below 2^bits.
-DEVICE void stage_overflows(Staged staged, u32 limbs, u32 warp, u32 bits) {
-    stage_correction(
-        staged, limbs, warp, [](u32, u64 residue) { return residue; },
-        [&](u64 sum) { return ((sum >> (bits - 1)) + 1) / 2; });
-}

@@ -10,6 +10,7 @@
 #define UNROLL
 #define UNROLL_TWICE
 #define NO_UNROLL
+#define GENERATION 75
 
 struct Dim3 {
     u32 x;

@@ -1,10 +1,9 @@
 // What the kernels of key decomposition share. src/math/decomposition.rs has its three stages, and names the paper.
 //
-// The chain's primes, the special one first, are split into groups that all take the same auxiliary primes. Those are
-// narrow enough for FP64, and for four words to be packed into three.
+// The chain's primes, the special one first, are split into groups that all take the same auxiliary primes. An
+// auxiliary limb has two of those, as in halves.cuh.
 #pragma once
 
-#include "common/platform.cuh"
+#include "switching/halves.cuh"
 
 constexpr u32 MOST_GROUPS = 3;
-constexpr u32 PACKED_BITS = 48;

@@ -11,10 +11,15 @@ struct PrimeGroup {
     u32 primes;
 };
 
+// Rounds a sum of fractions, which is below 256.
+DEVICE u64 nearest_whole(u64 sum) {
+    return ((sum >> (FRACTION_BITS - 1)) + 1) / 2;
+}
+
 struct LiftKey {
     // An entry of a key, in coefficient form.
     Polys source;
-    // For each of its two polynomials, one for each group.
+    // For each of its two polynomials, one for each group. A limb is modulo the product of two auxiliary primes.
     Polys target;
     const Prime *primes;
     // One for each place.
@@ -37,14 +42,14 @@ KERNEL(lift_key, LiftKey, MOST_STRIP_THREADS, 6) {
                      Fragment::of_limb(params.source.limb(blockIdx.y / groups, limb_of(input))).times(factor, q));
     }
     block_barrier();
-    // The correction is the sum of each residue over its prime, rounded. A fraction has 56 bits, so 256 of them fit.
+    // The correction is the sum of each residue over its prime, rounded.
     stage_correction(
         residues, group.primes, 0,
         [&](u32 input, u64 residue) {
             const Wide ratio = load_constant(&params.primes[limb_of(input)].modulus).ratio;
-            return (residue * ratio.high + short_high_product(residue, ratio.low)) >> 8;
+            return (residue * ratio.high + short_high_product(residue, ratio.low)) >> (64 - FRACTION_BITS);
         },
-        [](u64 sum) { return ((sum >> 55) + 1) / 2; });
+        nearest_whole);
     multiply_staged(group.matrix, residues, [&](u32 output, const Fragment &fragment) {
         fragment.store(params.target.limb(blockIdx.y, output));
     });
@@ -57,6 +62,7 @@ struct ReturnSums {
     // In coefficient form.
     Addend addend;
     const Prime *primes;
+    const HalfPrimes *auxiliary;
     Divisor divisor;
     Witness witness;
     // Four times the special prime's row, so that every lane gets that limb of its own coefficients.
@@ -79,7 +85,10 @@ KERNEL(return_sums, ReturnSums, LANES *MOST_GROUPS, 8) {
         residues.set(limb, Fragment::of_limb(params.source.limb(poly * blockDim.y + threadIdx.y, limb)));
     }
     warp_barrier();
-    stage_overflows(residues, params.source.stride, threadIdx.y, PACKED_BITS);
+    stage_correction(
+        residues, params.source.stride, threadIdx.y,
+        [&](u32 limb, u64 halves) { return Halves(params.auxiliary[limb]).fraction(Halves::from_bits(halves)); },
+        nearest_whole);
 
     OutputGroup special(params.special, 0);
     special.add_staged(Staged(), steps);

@@ -1,74 +1,59 @@
-// The inner product of the digits with a prepared key, modulo the auxiliary primes, and the packing of such a key.
+// The inner product of the digits with a prepared key, modulo the auxiliary primes, and the last pass that makes such a
+// key.
 //
 // A block takes one row, and a thread two words of it in both of the key's polynomials. A prepared entry is
 //
-//   group | auxiliary prime | row | two words of each thread, and then its third
+//   group | auxiliary limb | row | polynomial | the two words of each thread
 #include "switching/decomposition.cuh"
 #include "transform/row_pass.cuh"
 
-constexpr int PACKED_TEAMS = 4;
-constexpr int PACKED_THREADS = PACKED_TEAMS * ROW_THREADS;
-constexpr u32 PACKED_ROW = 3 * PACKED_THREADS;
+constexpr int PREPARED_TEAMS = 4;
+constexpr int PREPARED_THREADS = PREPARED_TEAMS * ROW_THREADS;
 
-using PackedPass = RowPass<Floats, PACKED_TEAMS>;
+using PreparedPass = RowPass<Halves, PREPARED_TEAMS>;
 
-// A thread's four words of 48 bits, as three. The fourth is cut into the top 16 bits of the others.
-struct PackedWords {
-    static constexpr u64 MASK = (1ULL << PACKED_BITS) - 1;
+// The run of its row at which one of a thread's two words lies.
+DEVICE u32 prepared_run(int word) {
+    return PreparedPass::team() * 2 + word;
+}
 
-    u64 words[3];
+// The place of a thread's two words in an entry, for a grid of rows whose last dimension is the auxiliary limbs.
+DEVICE u32 prepared_place(u32 group, u32 poly) {
+    return (((group * gridDim.z + blockIdx.z) * gridDim.x + blockIdx.x) * 2 + poly) * PREPARED_THREADS + threadIdx.x;
+}
 
-    // Word `number` belongs to polynomial number / 2, and lies at this run of the thread's row.
-    DEVICE static u32 run(int number) { return PackedPass::team() * 2 + number % 2; }
-
-    // Where the block's row starts in an entry, for a grid whose last dimension is the auxiliary primes.
-    DEVICE static u64 offset(u32 group) {
-        return u64((group * gridDim.z + blockIdx.z) * gridDim.x + blockIdx.x) * PACKED_ROW;
-    }
-
-    DEVICE static PackedWords of_entry(const u64 *entry, u32 group) {
-        const u64 *row = entry + offset(group);
-        const ulonglong2 pair = load_once(reinterpret_cast<const ulonglong2 *>(row) + threadIdx.x);
-        return {{pair.x, pair.y, load_once(row + 2 * PACKED_THREADS + threadIdx.x)}};
-    }
-
-    DEVICE void store(u64 *entry, u32 group) const {
-        u64 *row = entry + offset(group);
-        reinterpret_cast<ulonglong2 *>(row)[threadIdx.x] = {words[0], words[1]};
-        row[2 * PACKED_THREADS + threadIdx.x] = words[2];
-    }
-
-    DEVICE u64 operator[](int number) const {
-        return number < 3 ? words[number] & MASK
-                          : words[0] >> PACKED_BITS | words[1] >> PACKED_BITS << 16 | words[2] >> PACKED_BITS << 32;
-    }
-};
-
-struct PackKey {
-    // What lift_key made, in NTT form.
+struct FinishKey {
+    // What spread_halves made of a lifted entry.
     Polys source;
     u64 *target;
+    const HalfPrimes *auxiliary;
 };
 
-// The grid is rows by groups by auxiliary primes.
-KERNEL(pack_key, PackKey, PACKED_THREADS, 4) {
-    const auto word = [&](int number) {
-        const u64 *limb = params.source.limb(number / 2 * gridDim.y + blockIdx.y, blockIdx.z);
-        return load(limb + PackedPass::run_index(PackedWords::run(number)));
-    };
+// The grid is rows by groups by auxiliary limbs. Two teams transform a polynomial each.
+KERNEL(finish_key, FinishKey, PREPARED_THREADS, 2) {
+    SHARED RowMemory<PREPARED_TEAMS> memory;
+    const Halves field(params.auxiliary[blockIdx.z]);
+    PreparedPass pass(field, memory);
+    Halves::Value values[ROW_WORDS];
+    pass.stage_forward_twiddles();
     await_operands();
-    const u64 fourth = word(3);
-    PackedWords packed;
-    repeat<3>([&](int number) { packed.words[number] = word(number) | fourth >> (16 * number) << PACKED_BITS; });
-    packed.store(params.target, blockIdx.y);
+    pass.load_outer(values, params.source.limb(PreparedPass::team() % 2 * gridDim.y + blockIdx.y, blockIdx.z));
+    block_barrier();
+    pass.forward(values, PreparedPass::team() < 2);
+    pass.put_canonical(values);
+    block_barrier();
+    auto *entry = reinterpret_cast<ulonglong2 *>(params.target);
+    repeat<2>([&](u32 poly) {
+        entry[prepared_place(blockIdx.y, poly)] = {pass.run(poly, prepared_run(0)), pass.run(poly, prepared_run(1))};
+    });
 }
 
 struct PreparedProduct {
-    // What spread_digits left, modulo the auxiliary primes.
+    // What spread_halves left.
     Polys digits;
     // For each of a ciphertext's two sums, a polynomial for each group. They have been through the inverse row pass.
     Polys target;
-    const Prime *auxiliary;
+    const HalfPrimes *auxiliary;
     u32 digit_count;
     u32 groups;
     const u64 *entries[MOST_LIMBS];
@@ -77,33 +62,31 @@ struct PreparedProduct {
 // As KeyProductRow in switch_rows.cu, but a digit meets the key of every group.
 class PreparedProductRow {
 public:
-    DEVICE PreparedProductRow(const PreparedProduct &params, const Floats &field, PackedPass &pass)
+    DEVICE PreparedProductRow(const PreparedProduct &params, const Halves &field, PreparedPass &pass)
         : params_(params), field_(field), pass_(pass) {}
 
     DEVICE void sum_products() {
         const u32 count = params_.digit_count;
-        double values[ROW_WORDS] = {};
+        Halves::Value values[ROW_WORDS] = {};
         pass_.stage_forward_twiddles();
         await_operands();
-        load_digit(PackedPass::team(), values);
-        load_key(0);
+        load_digit(PreparedPass::team(), values);
+        for_each_group([&](u32 group) { load_key(0, group); });
+        prefetch_key(1);
         block_barrier();
-        for (u32 first = 0; first < count; first += PACKED_TEAMS) {
-            const u32 own = first + PackedPass::team();
+        for (u32 first = 0; first < count; first += PREPARED_TEAMS) {
+            const u32 own = first + PreparedPass::team();
             pass_.forward(values, own < count);
-            pass_.reduce_for_product(values);
+            repeat<ROW_WORDS>([&](int word) { values[word] = field_.reduce_lazy(values[word]); });
             pass_.put_inner(values);
-            load_digit(own + PACKED_TEAMS, values);
+            load_digit(own + PREPARED_TEAMS, values);
             block_barrier();
-            repeat<PACKED_TEAMS>([&](int team) {
+            repeat<PREPARED_TEAMS>([&](int team) {
                 if (first + team < count) {
-                    add_shared_digit(team, first + team + 1 < count ? first + team + 1 : first + team);
+                    add_shared_digit(team, first + team + 1);
                 }
             });
-            // A product is at most q, which is below 2^48, so a sum has room for more than sixteen.
-            if ((first + PACKED_TEAMS) % 16 == 0) {
-                repeat<4 * MOST_GROUPS>([&](int sum) { field_.reduce_sum(sums_[sum / 4][sum % 4]); });
-            }
+            repeat<4 * MOST_GROUPS>([&](int sum) { field_.reduce_sum(sums_[sum / 4][sum % 4]); });
         }
     }
 
@@ -112,20 +95,8 @@ public:
         block_barrier();
         pass_.stage_inverse_twiddles();
         repeat<(MOST_GROUPS + 1) / 2>([&](u32 turn) {
-            block_barrier();
-            repeat<8>([&](int sum) {
-                if (const u32 group = 2 * turn + sum / 4; group < MOST_GROUPS) {
-                    pass_.run(sum / 2, PackedWords::run(sum)) = Floats::to_bits(field_.total(sums_[group][sum % 4]));
-                }
-            });
-            block_barrier();
-            const u32 group = 2 * turn + PackedPass::team() / 2;
-            const u32 poly = 2 * blockIdx.y + PackedPass::team() % 2;
-            double values[ROW_WORDS];
-            pass_.take_inner(values);
-            pass_.inverse(values, group < params_.groups);
-            if (group < params_.groups) {
-                pass_.store_outer(values, params_.target.limb(poly * params_.groups + group, blockIdx.z));
+            if (2 * turn < params_.groups) {
+                store_two_groups(2 * turn);
             }
         });
     }
@@ -140,42 +111,73 @@ private:
         });
     }
 
-    DEVICE void load_key(u32 digit) {
-        for_each_group([&](u32 group) { keys_[group] = PackedWords::of_entry(params_.entries[digit], group); });
+    DEVICE const ulonglong2 *key(u32 digit, u32 group, u32 poly) const {
+        return reinterpret_cast<const ulonglong2 *>(params_.entries[digit]) + prepared_place(group, poly);
     }
 
-    DEVICE void load_digit(u32 digit, double *values) const {
+    DEVICE void load_key(u32 digit, u32 group) {
+        repeat<2>([&](u32 poly) { keys_[group][poly] = load_once(key(digit, group, poly)); });
+    }
+
+    // This runs one digit ahead of `load_key`. Any further ahead, it would push the digits out of L2.
+    DEVICE void prefetch_key(u32 digit) const {
+        if (digit < params_.digit_count) {
+            for_each_group([&](u32 group) { repeat<2>([&](u32 poly) { prefetch(key(digit, group, poly)); }); });
+        }
+    }
+
+    DEVICE void load_digit(u32 digit, Halves::Value *values) const {
         if (digit < params_.digit_count) {
             pass_.load_outer_once(values, params_.digits.limb(blockIdx.y * params_.digit_count + digit, blockIdx.z));
         }
     }
 
-    // Multiplies by the key that was loaded last, while that of the `next` digit is on its way.
+    // Multiplies by the key that was loaded last, and asks for that of the `next` digit as its registers become free.
     DEVICE void add_shared_digit(int team, u32 next) {
-        PackedWords keys[MOST_GROUPS];
-        repeat<MOST_GROUPS>([&](int group) { keys[group] = keys_[group]; });
-        load_key(next);
-        double values[2];
-        repeat<2>([&](int word) { values[word] = Floats::from_bits(pass_.run(team, PackedWords::run(word))); });
+        Halves::Value values[2];
+        prefetch_key(next + 1);
+        repeat<2>([&](int word) { values[word] = Halves::from_bits(pass_.run(team, prepared_run(word))); });
         for_each_group([&](u32 group) {
-            repeat<4>([&](int sum) {
-                field_.accumulate(sums_[group][sum], values[sum % 2], Floats::from_word(keys[group][sum]));
+            repeat<2>([&](int poly) {
+                Halves::accumulate(sums_[group][2 * poly], values[0], Halves::from_bits(keys_[group][poly].x));
+                Halves::accumulate(sums_[group][2 * poly + 1], values[1], Halves::from_bits(keys_[group][poly].y));
             });
+            if (next < params_.digit_count) {
+                load_key(next, group);
+            }
         });
     }
 
+    DEVICE void store_two_groups(u32 first) const {
+        block_barrier();
+        repeat<8>([&](int sum) {
+            if (const u32 group = first + sum / 4; group < MOST_GROUPS) {
+                pass_.run(sum / 2, prepared_run(sum % 2)) = Halves::to_bits(field_.total(sums_[group][sum % 4]));
+            }
+        });
+        block_barrier();
+        const u32 group = first + PreparedPass::team() / 2;
+        const u32 poly = 2 * blockIdx.y + PreparedPass::team() % 2;
+        Halves::Value values[ROW_WORDS];
+        pass_.take_inner(values);
+        pass_.inverse(values, group < params_.groups);
+        if (group < params_.groups) {
+            pass_.store_outer(values, params_.target.limb(poly * params_.groups + group, blockIdx.z));
+        }
+    }
+
     const PreparedProduct &params_;
-    const Floats &field_;
-    PackedPass &pass_;
-    PackedWords keys_[MOST_GROUPS] = {};
-    double sums_[MOST_GROUPS][4] = {};
+    const Halves &field_;
+    PreparedPass &pass_;
+    ulonglong2 keys_[MOST_GROUPS][2] = {};
+    Halves::Sum sums_[MOST_GROUPS][4] = {};
 };
 
-// The grid is rows by ciphertexts by auxiliary primes.
-KERNEL(prepared_product, PreparedProduct, PACKED_THREADS, 2) {
-    SHARED RowMemory<PACKED_TEAMS> memory;
-    const Floats field(params.auxiliary[blockIdx.z]);
-    PackedPass pass(field, memory);
+// The grid is rows by ciphertexts by auxiliary limbs.
+KERNEL(prepared_product, PreparedProduct, PREPARED_THREADS, 2) {
+    SHARED RowMemory<PREPARED_TEAMS> memory;
+    const Halves field(params.auxiliary[blockIdx.z]);
+    PreparedPass pass(field, memory);
     PreparedProductRow row(params, field, pass);
     row.sum_products();
     row.store();

@@ -43,8 +43,8 @@ DEVICE void divide_row(const Quotient &params, const Arithmetic &field, const Pa
     }
 }
 
-// The grid is rows by limbs by pairs of polynomials.
-KERNEL(divide_rows, Quotient, 2 * ROW_THREADS, 6) {
+// The grid is rows by limbs by pairs of polynomials. Turing's shared memory has room for only four blocks.
+KERNEL(divide_rows, Quotient, 2 * ROW_THREADS, GENERATION == 75 ? 4 : 6) {
     with_row_pass<2>(params.primes[blockIdx.y], [&](auto field, auto pass) {
         const u32 poly = 2 * blockIdx.z + pass.team();
         u64 words[ROW_WORDS];

@@ -2,7 +2,7 @@
 // that permutes the words of a limb, and in coefficient form it also negates some.
 #pragma once
 
-#include "common/layout.cuh"
+#include "transform/rounds.cuh"
 
 struct Galois {
     // g, and its inverse modulo 2N. Both are 1 for no substitution.
@@ -22,6 +22,18 @@ struct Galois {
 
     DEVICE u64 load_coefficient(const u64 *limb, u32 index, u32 log_degree, u64 q) const {
         return load_power(limb, index * inverse, log_degree, q);
+    }
+
+    // The coefficients that a thread of a column pass starts with.
+    template <class Pass>
+    DEVICE void load_tile(const u64 *limb, u32 log_degree, const Prime &prime, u64 *words) const {
+        if (element != 1) {
+            repeat<Pass::WORDS>([&](int word) {
+                words[word] = load_coefficient(limb, Pass::outer_index(word), log_degree, prime.modulus.value);
+            });
+        } else {
+            repeat<Pass::WORDS>([&](int word) { words[word] = load(limb + Pass::outer_index(word)); });
+        }
     }
 
     // The coefficient of x^exponent, for any exponent, given that x^N = -1.

@@ -40,13 +40,8 @@ DEVICE void spread_digits(const SpreadDigits &params) {
     await_operands();
     if (params.needs_inverse != 0) {
         pass.inverse(own, source, words);
-    } else if (params.galois.element != 1) {
-        repeat<Pass::WORDS>([&](int word) {
-            words[word] =
-                params.galois.load_coefficient(source, Pass::outer_index(word), LogRows + LOG_ROW, own.modulus.value);
-        });
     } else {
-        repeat<Pass::WORDS>([&](int word) { words[word] = load(source + Pass::outer_index(word)); });
+        params.galois.load_tile<Pass>(source, LogRows + LOG_ROW, own, words);
     }
     const u32 share = (params.end_limb - params.first_limb + gridDim.z - 1) / gridDim.z;
     const u32 first = params.first_limb + blockIdx.z * share;

@@ -213,7 +213,8 @@ KERNEL(key_product_x2, KeyProduct, 2 * ROW_THREADS, 4) {
     key_product<2>(params, params);
 }
 
-KERNEL(key_product_x4, KeyProduct, 4 * ROW_THREADS, 3) {
+// Before Hopper, a third block would cost spills.
+KERNEL(key_product_x4, KeyProduct, 4 * ROW_THREADS, GENERATION < 90 ? 2 : 3) {
     key_product<4>(params, params);
 }
 

@@ -47,24 +47,35 @@ public:
 
     // Takes words below 4q at the outer indices, and leaves lazy values in `limb` for a forward row pass.
     DEVICE void forward(const Prime &prime, const u64 *words, u64 *limb) const {
-        with_arithmetic(prime, [&](auto field) {
-            typename decltype(field)::Value values[WORDS];
-            repeat<WORDS>([&](int word) { values[word] = field.from_word(words[word]); });
-            forward_from<TOP, 0>(field, values);
-            repeat<WORDS>([&](int word) { (limb + inner_index(0))[word * ROW] = field.to_bits(values[word]); });
-        });
+        with_arithmetic(prime, [&](auto field) { forward_in(field, words, limb); });
     }
 
     // Reads what an inverse row pass left in `limb`, and gives canonical words at the outer indices.
     DEVICE void inverse(const Prime &prime, const u64 *limb, u64 *words) const {
+        load_inner(limb, words);
+        with_arithmetic(prime, [&](auto field) { inverse_in(field, words); });
+    }
+
+    // The parts of those, for a given arithmetic. The ranges are those of its `from_word` and `finish_inverse`.
+    template <class Arithmetic>
+    DEVICE void forward_in(const Arithmetic &field, const u64 *words, u64 *limb) const {
+        typename Arithmetic::Value values[WORDS];
+        repeat<WORDS>([&](int word) { values[word] = field.from_word(words[word]); });
+        forward_from<TOP, 0>(field, values);
+        repeat<WORDS>([&](int word) { (limb + inner_index(0))[word * ROW] = field.to_bits(values[word]); });
+    }
+
+    DEVICE static void load_inner(const u64 *limb, u64 *words) {
         repeat<WORDS>([&](int word) { words[word] = load(limb + inner_index(0) + word * ROW); });
-        with_arithmetic(prime, [&](auto field) {
-            typename decltype(field)::Value values[WORDS];
-            repeat<WORDS>([&](int word) { values[word] = field.from_bits(words[word]); });
-            inverse_until<TOP, 1>(field, values);
-            for_each_pair<LOG_WORDS>(
-                0, [&](int, int x, int y) { field.finish_inverse(values[x], values[y], words[x], words[y]); });
-        });
+    }
+
+    template <class Arithmetic>
+    DEVICE void inverse_in(const Arithmetic &field, u64 *words) const {
+        typename Arithmetic::Value values[WORDS];
+        repeat<WORDS>([&](int word) { values[word] = field.from_bits(words[word]); });
+        inverse_until<TOP, 1>(field, values);
+        for_each_pair<LOG_WORDS>(
+            0, [&](int, int x, int y) { field.finish_inverse(values[x], values[y], words[x], words[y]); });
     }
 
 private:
@@ -126,7 +137,7 @@ private:
         const auto *table = static_cast<const typename Arithmetic::Twiddle *>(field.prime().low_twiddles);
         const u32 end = (2U << (TOP - Low)) - group<Low>();
         inverse_round<LOG_WORDS, First>(
-            field, values, field.prime().inverse_reductions >> (TOP - Low),
+            field, values, field.inverse_reductions() >> (TOP - Low),
             [&](int stage, int block) { return load_constant(table + (end << stage) - 1 - block); });
     }
 

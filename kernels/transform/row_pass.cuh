@@ -19,7 +19,7 @@
 // Eight words of padding for every 64 keep all exchanges free of bank conflicts.
 template <int Teams>
 struct RowMemory {
-    Shoup twiddles[ROW];
+    StagedTwiddles twiddles;
     u64 rows[Teams][ROW + ROW / 8];
 };
 
@@ -31,8 +31,7 @@ public:
     using Twiddles = Rows<Arithmetic, Teams>;
 
     DEVICE RowPass(const Arithmetic &field, RowMemory<Teams> &memory)
-        : field_(field), memory_(memory),
-          twiddles_(field, reinterpret_cast<typename Arithmetic::Twiddle *>(memory.twiddles)) {}
+        : field_(field), memory_(memory), twiddles_(field, memory.twiddles) {}
 
     DEVICE static u32 team() { return Teams == 1 ? 0 : threadIdx.x / ROW_THREADS; }
     DEVICE static u32 outer_index(int word) { return Twiddles::row() * ROW + rank_in_team() + word * 64; }
@@ -198,7 +197,7 @@ private:
     template <int LogGroups>
     DEVICE void inverse_round_of(Value *values) const {
         inverse_round<3, 0>(
-            field_, values, field_.prime().inverse_reductions >> (first_stage() + LogGroups),
+            field_, values, field_.inverse_reductions() >> (first_stage() + LogGroups),
             [&](int stage, int block) { return twiddles_.template get<LogGroups>((2 << stage) - 1 - block, true); });
     }
 

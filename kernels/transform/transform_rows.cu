@@ -14,7 +14,7 @@ struct ExpandTwiddles {
 KERNEL(expand_twiddles, ExpandTwiddles, ROW, 1) {
     await_operands();
     with_arithmetic(params.primes[blockIdx.y], [&](auto field) {
-        u64 *table = field.prime().row_twiddles;
+        u64 *table = field.row_twiddles();
         table[blockIdx.x * ROW + threadIdx.x] = compose_row_twiddle(field, gridDim.x, blockIdx.x, threadIdx.x);
     });
 }

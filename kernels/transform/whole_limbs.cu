@@ -39,7 +39,7 @@ public:
         repeat<ROW_WORDS>([&](int word) { values[word] = field_.from_bits(entry(word)); });
         repeat<COLUMNS>([&](int own) {
             const int first = own * ROWS;
-            inverse_round<LogRows, 1>(field_, values + first, field_.prime().inverse_reductions,
+            inverse_round<LogRows, 1>(field_, values + first, field_.inverse_reductions(),
                                       [&](int stage, int block) { return twiddle((2 << stage) - 1 - block); });
             for_each_pair<LogRows>(0, [&](int, int x, int y) {
                 field_.finish_inverse(values[first + x], values[first + y], words[first + x], words[first + y]);

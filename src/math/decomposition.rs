@@ -13,11 +13,7 @@
 //!    `sum(u_j / b_j)` rounded.
 
 use super::behz::{cofactor, invert, product};
-use super::{
-    chain::Chain,
-    modulus::Modulus,
-    primes::{NttPrime, ntt_primes},
-};
+use super::{chain::Chain, modulus::Modulus, primes::NttPrime};
 use crate::system::memory;
 
 /// B is over `2 |z|` by this many bits, so `sum(u_j / b_j)` is more than 1 / 32 away from a tie.
@@ -39,14 +35,6 @@ pub struct Constants {
     pub return_factors: Vec<u64>,
     /// Row `i` times `(u_0, .., u_last, v)` is `z` modulo the group's prime `i`.
     pub return_matrix: Vec<Vec<u64>>,
-}
-
-/// The largest primes of so many `bits`. The groups and the estimate of v take each for a power of two.
-pub fn auxiliary_primes(bits: u32, log_degree: u32, count: usize) -> Vec<NttPrime> {
-    let primes = Vec::from_iter(ntt_primes(bits, log_degree).take(count));
-    let gaps: u64 = primes.iter().map(|b| (1 << bits) - b.modulus.value()).sum();
-    assert!(gaps < 1 << (bits - 10), "the auxiliary primes are near a power of two");
-    primes
 }
 
 /// The fewest groups that `count` auxiliary primes of `bits` bits each can serve, or `None` if one prime is too wide.

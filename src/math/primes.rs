@@ -53,9 +53,14 @@ impl NttPrime {
 }
 
 /// The primes of `bits` bits that are 1 modulo 2N, from the largest down.
-pub fn ntt_primes(bits: u32, log_degree: u32) -> impl Iterator<Item = NttPrime> {
+pub fn ntt_moduli(bits: u32, log_degree: u32) -> impl Iterator<Item = u64> {
     let multiples = (1u64 << (bits - 1)).div_ceil(2 << log_degree)..(1 << bits) / (2 << log_degree);
-    multiples.rev().filter_map(move |multiple| NttPrime::new(multiple * (2 << log_degree) + 1, log_degree))
+    multiples.rev().map(move |multiple| multiple * (2 << log_degree) + 1).filter(|&q| is_prime(q))
+}
+
+/// The same with their roots, each of which takes N / 2 products to find.
+pub fn ntt_primes(bits: u32, log_degree: u32) -> impl Iterator<Item = NttPrime> {
+    ntt_moduli(bits, log_degree).filter_map(move |q| NttPrime::new(q, log_degree))
 }
 
 /// Miller-Rabin with the twelve bases that decide every number below 2^64.

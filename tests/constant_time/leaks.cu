@@ -48,6 +48,10 @@ KERNEL(load_address, Sample, THREADS, 1) {
     look_up(params, secret(params) & 255);
 }
 
+KERNEL(prefetch_address, Sample, THREADS, 1) {
+    prefetch(params.table + secret(params));
+}
+
 KERNEL(store_address, Sample, THREADS, 1) {
     params.target[u32(load_once(params.source))] = 1;
 }

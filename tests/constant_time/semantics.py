@@ -11,6 +11,7 @@ class Kind(Enum):
     DIVISION = auto()
     CONTROL = auto()
     LOAD = auto()
+    PREFETCH = auto()
     STORE = auto()
     ATOMIC = auto()
     UNKNOWN = auto()
@@ -23,12 +24,13 @@ OPCODES = {
     Kind.DIVISION: "div rcp rem rsqrt sqrt",
     Kind.CONTROL: "bar bra exit griddepcontrol ret",
     Kind.LOAD: "ld",
+    Kind.PREFETCH: "prefetch",
     Kind.STORE: "st",
     Kind.ATOMIC: "atom",
 }
 KINDS = {opcode: kind for kind, opcodes in OPCODES.items() for opcode in opcodes.split()}
 WITH_RESULT = {Kind.ARITHMETIC, Kind.DIVISION, Kind.LOAD, Kind.ATOMIC}
-WITH_ADDRESS = {Kind.LOAD, Kind.STORE, Kind.ATOMIC}
+WITH_ADDRESS = {Kind.LOAD, Kind.PREFETCH, Kind.STORE, Kind.ATOMIC}
 
 # Whether a compare-and-swap writes depends on memory, a barrier with a reduction has a result, and a store to a
 # parameter prepares a call.

@@ -17,6 +17,7 @@ SAMPLES: dict[str, set[Leak]] = {
     "loop": {Leak.BRANCH},
     "predicated_store": {Leak.PREDICATE},
     "load_address": {Leak.ADDRESS},
+    "prefetch_address": {Leak.ADDRESS},
     "store_address": {Leak.ADDRESS},
     "quotient": {Leak.DIVISION},
     "residue": {Leak.DIVISION},

@@ -242,6 +242,16 @@ TEST_P(DeviceCache, KeysArePreparedOnceTheyPayAndMakeWayForOperands) {
     EXPECT_GT(count_of("device_calls"), 0U);
 }
 
+TEST_P(DeviceCache, KeysArePreparedWithoutFp64Too) {
+    const ScopedSetting integers("SEALJET_FP64", "off");
+    Rig rig(long_chain(scheme_type::bfv));
+    const State state = make_state(rig, rig.top());
+    EXPECT_GT(calls_until_prepared(rig, state, rig.relin_keys()), 5);
+    const Call relinearize = CALL(rig.evaluator.relinearize(s.product, rig.relin_keys(), s.out));
+    expect_same_as_stock(rig, state, {relinearize}, Start::on_host);
+    EXPECT_EQ(count_of("decomposed_key"), 1U);
+}
+
 TEST_P(HostCache, KeysStayWithinTheCapAndMakeWayForOnesInUse) {
     Rig rig(long_chain(scheme_type::ckks));
     const State state = make_state(rig, rig.top());

@@ -66,7 +66,7 @@ sanitized_plans() {
 # These tests are large, so racecheck takes only the kernels with shared memory that no smaller test launches.
 sanitized_switching() {
     local only=()
-    [[ $1 == racecheck ]] && only=(--kernel-name=kne={keys_product,lift_key,prepared_product,return_sums})
+    [[ $1 == racecheck ]] && only=(--kernel-name=kne={keys_product,lift_key,finish_key,prepared_product,return_sums} --kernel-name=kns=_halves_)
     sanitized "$1" "${only[@]}" "$kit/sealjet_tests" --gtest_filter='DeviceCache.*/cuda:SeveralKeys.*/cuda'
 }
 

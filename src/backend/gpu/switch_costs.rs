@@ -11,16 +11,19 @@ use crate::math::chain::Form;
 
 /// Picoseconds for each word of a limb: to transform a digit modulo one prime and multiply it by the key, with integers
 /// and with FP64.
-const DIRECT: [f64; 2] = [14.4, 13.2];
+const DIRECT: [f64; 2] = [15.5, 13.2];
 /// To multiply a digit that is transformed already by the key.
 const KEY: f64 = 6.0;
 /// To transform a limb through device memory.
 const TRANSFORM: f64 = 12.0;
-/// To transform a digit modulo an auxiliary prime, and to multiply it by one group's key.
-const AUXILIARY_DIGIT: f64 = 6.6;
-const GROUP_PRODUCT: f64 = 4.4;
+/// To transform a digit in an auxiliary limb, to multiply it by one group's key, and to bring a limb of a sum back.
+const AUXILIARY_DIGIT: f64 = 9.0;
+const GROUP_PRODUCT: f64 = 5.6;
+const RETURN: f64 = 16.8;
 /// To read or write a limb.
 const STREAM: f64 = 2.8;
+/// To divide both polynomials by the special prime.
+const DIVISION: f64 = 2.0 * (TRANSFORM + 3.0 * STREAM);
 
 /// Nanoseconds: a launch between dependent kernels, and a wait for the device.
 const LAUNCH: f64 = 3000.0;
@@ -43,13 +46,13 @@ impl Tables {
         let prepared_key = self.layout().map(|layout| {
             let (auxiliary, groups) = (layout.auxiliary as f64, layout.groups_at(limbs) as f64);
             let product = l * auxiliary * (AUXILIARY_DIGIT + groups * GROUP_PRODUCT);
-            let back = 2.0 * groups * auxiliary * 3.0 * STREAM;
-            // In NTT form the sums need a forward transform too, and the short kernels around it are bound by latency.
-            let (forward, latency) =
-                if self.chain.form == Form::Ntt { (4.0 * l * STREAM, 8.0 * LAUNCH) } else { (0.0, 0.0) };
+            let back = 2.0 * groups * auxiliary * RETURN;
+            // In NTT form the sums need a forward transform too. In coefficient form, their return includes the division.
+            let (end, latency) =
+                if self.chain.form == Form::Ntt { (4.0 * l * STREAM, 2.0 * LAUNCH) } else { (-l * DIVISION, 0.0) };
             let transforms = 2 * (self.chain.primes.len() + 2 * layout.groups.len() * layout.auxiliary);
             Offer {
-                time: self.time(batch * (l * TRANSFORM + product + back + forward), latency),
+                time: self.time(batch * (l * TRANSFORM + product + back + end), latency),
                 price: self.time(transforms as f64 * TRANSFORM, 6.0 * LAUNCH),
                 bytes: 8 * layout.entry_limbs() * degree,
             }
@@ -69,7 +72,7 @@ impl Tables {
         let (l, terms, costs) = (limbs as f64, count.div_ceil(count.div_ceil(most)), self.switch_offers(limbs, 1));
         let outputs = if has_one_key { 2.0 + f64::from(rescales) } else { l + 1.0 };
         let term = self.time(l * (TRANSFORM + outputs * self.direct_rate(limbs) + 8.0 * STREAM), 0.0);
-        let division = self.time(l * 2.0 * (TRANSFORM + 3.0 * STREAM), 0.0);
+        let division = self.time(l * DIVISION, 0.0);
         let once = self.time(0.0, 10.0 * LAUNCH + WAIT) + division + if has_one_key { costs.direct } else { 0 };
         let alone = costs.prepared_key.map_or(costs.direct, |offer| offer.time) + division;
         if terms as u64 * term + once < terms as u64 * alone { terms } else { 0 }

@@ -15,8 +15,8 @@ use crate::backend::cpu::kernels::{GRANULE, LinearForm, PACKED_BITS, Row, Source
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, Transform};
-use crate::math::decomposition::{Constants, Group, at_level, auxiliary_primes};
-use crate::math::primes::NttPrime;
+use crate::math::decomposition::{Constants, Group, at_level};
+use crate::math::primes::{NttPrime, ntt_primes};
 
 /// The digits' tiles stay in the first-level cache while all groups take their turn.
 const TILE: usize = 128;
@@ -75,6 +75,14 @@ pub fn prepare_entries(cpu: &CpuBackend, entries: &[&[u64]], targets: &mut [&mut
     let cost = 2 * cpu.prepared_len() / cpu.degree() * cpu.transform_cost();
     cpu.workers
         .for_each(entries.iter().zip(targets), cost, |(entry, target)| decomposition.prepare(cpu, entry, target));
+}
+
+/// The largest primes of so many `bits`. The groups and the estimate of v take each for a power of two.
+fn auxiliary_primes(bits: u32, log_degree: u32, count: usize) -> Vec<NttPrime> {
+    let primes = Vec::from_iter(ntt_primes(bits, log_degree).take(count));
+    let gaps: u64 = primes.iter().map(|b| (1 << bits) - b.modulus.value()).sum();
+    assert!(gaps < 1 << (bits - 10), "the auxiliary primes are near a power of two");
+    primes
 }
 
 impl Decomposition {

@@ -7,7 +7,7 @@ use bytemuck::Zeroable;
 use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{
-    DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, KEYS_PRODUCT, SPREAD_BOTH_REMAINDERS,
+    DIVIDE_COLUMNS, KEY_PRODUCT_X2, KEY_PRODUCT_X4, KEYS_PRODUCT, SPREAD_BOTH_REMAINDERS, SPREAD_DIGITS,
 };
 use crate::backend::gpu::params::{
     Addend, Address, BothDivisors, Galois, KeyProduct, KeysProduct, MOST_KEY_ENTRIES, MOST_ROTATIONS, Polys, Quotient,
@@ -229,7 +229,7 @@ impl Session<'_> {
         for first in outputs.clone().step_by(group) {
             let (first_limb, len) = (first as u32, group.min(outputs.end - first));
             let spread = SpreadDigits { first_limb, end_limb: first_limb + len as u32, ..spread };
-            self.spread_digits(count * limbs, spread)?;
+            self.spread_digits(SPREAD_DIGITS, count * limbs, len, spread)?;
             let grid = [self.launcher().rows(), count as u32, len as u32];
             let product = KeyProduct { first_limb, ..product };
             if switch.has_several_keys() {

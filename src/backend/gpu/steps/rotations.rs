@@ -6,7 +6,7 @@ use super::padded;
 use crate::backend::Shape;
 use crate::backend::gpu::arrays::Fresh;
 use crate::backend::gpu::device::DeviceArray;
-use crate::backend::gpu::kernels::{FILL, HOISTED_PRODUCT, SUBSTITUTE_EACH, SUM_ROTATED_PRODUCTS};
+use crate::backend::gpu::kernels::{FILL, HOISTED_PRODUCT, SPREAD_DIGITS, SUBSTITUTE_EACH, SUM_ROTATED_PRODUCTS};
 use crate::backend::gpu::params::{
     Fill, Galois, HoistedProduct, Keys, MOST_LIMBS, MOST_ROTATIONS, Operands, Output, PlainFactor, RotatedProducts,
     SpreadDigits, SubstituteEach,
@@ -37,7 +37,7 @@ impl Session<'_> {
         let (mut kept, base) =
             (self.arrays().scratch(digits_shape(limbs))?, self.tables.base_with_special(&self.streams, limbs)?);
         let spread = SpreadDigits { target: kept.polys, base, end_limb: base.count, ..digits.spread };
-        self.spread_digits(limbs, spread)?;
+        self.spread_digits(SPREAD_DIGITS, limbs, limbs + 1, spread)?;
 
         let (target, mut residues) = (kept.polys.starting_at(limbs, 0), [0; MOST_LIMBS]);
         let primes = self.chain.primes[..limbs].iter().chain(self.chain.primes.last());

@@ -6,11 +6,11 @@ use crate::backend::Shape;
 use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::kernels::{
     FORWARD_COLUMNS, FORWARD_LIMBS, FORWARD_ROWS_X1, FORWARD_ROWS_X2, INVERSE_COLUMNS, INVERSE_LIMBS, INVERSE_ROWS_X1,
-    INVERSE_ROWS_X2, SPREAD_DIGITS, Typed,
+    INVERSE_ROWS_X2, Typed,
 };
 use crate::backend::gpu::params::{
-    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, SpreadDigits,
-    TransformRows, WholeLimbs, column_log_width, column_threads,
+    Base, ForwardColumns, Galois, InverseColumns, LOG_ROW, Operands, Polys, ROW, ROW_THREADS, TransformRows,
+    WholeLimbs, column_log_width, column_threads,
 };
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
@@ -33,8 +33,15 @@ impl Session<'_> {
         self.launcher().launch(kernel, [tiles, y, z], params)
     }
 
-    pub(super) fn spread_digits(&self, digits: usize, params: SpreadDigits) -> Result<()> {
-        self.launch_spread(SPREAD_DIGITS, digits, (params.end_limb - params.first_limb) as usize, 2048, params)
+    /// Spreads so many `digits` to so many `limbs`.
+    pub(super) fn spread_digits<Params: Pod>(
+        &self,
+        kernel: Typed<Params>,
+        digits: usize,
+        limbs: usize,
+        params: Params,
+    ) -> Result<()> {
+        self.launch_spread(kernel, digits, limbs, 2048, params)
     }
 
     /// Each block of such a kernel repeats the inverse pass of the divisor's limb, so fewer blocks are quicker.

@@ -33,17 +33,27 @@ pub struct MatrixWords {
 impl MatrixWords {
     /// Each row is reduced modulo its own odd modulus.
     pub fn new<'a>(rows: &[Vec<u64>], moduli: impl Iterator<Item = &'a Modulus>, last: LastInput) -> Self {
-        let (mut words, mut weights) = (Vec::new(), Vec::new());
-        for (row, modulus) in rows.iter().zip(moduli) {
-            words.extend([modulus.value(), modulus.inverse_modulo_word()]);
-            weights.push(row_weights(row, modulus, last, weights.len() % QUAD));
-        }
-        words.resize(2 * rows.len().next_multiple_of(QUAD), 0);
+        let rows = rows.iter().zip(moduli).enumerate();
+        Self::of_weights(rows.map(|(number, (row, q))| (q, row_weights(row, q, last, number % QUAD))))
+    }
+
+    /// The same, where each input has an entry for its low half and one for its high half.
+    pub fn of_halves<'a>(rows: impl Iterator<Item = (&'a Modulus, Vec<[u64; 2]>)>) -> Self {
+        Self::of_weights(rows.map(|(q, row)| {
+            let powers = byte_powers(q);
+            (q, row.iter().map(|entries| from_fn(|byte| q.mul(entries[byte / 4], powers[byte % 4]))).collect())
+        }))
+    }
+
+    fn of_weights<'a>(rows: impl Iterator<Item = (&'a Modulus, Vec<Weights>)>) -> Self {
+        let (moduli, weights): (Vec<&Modulus>, Vec<_>) = rows.unzip();
+        let mut words = Vec::from_iter(moduli.iter().flat_map(|q| [q.value(), q.inverse_modulo_word()]));
+        words.resize(2 * moduli.len().next_multiple_of(QUAD), 0);
         let steps = weights[0].len().div_ceil(QUAD);
         for group in weights.chunks(QUAD) {
             words.extend((0..steps).flat_map(|step| step_words(group, step)));
         }
-        Self { words, steps, outputs: rows.len() }
+        Self { words, steps, outputs: moduli.len() }
     }
 
     /// For words that were uploaded to that address.
@@ -53,9 +63,14 @@ impl MatrixWords {
     }
 }
 
+/// The weights of an entry of 1.
+fn byte_powers(modulus: &Modulus) -> Weights {
+    from_fn(|byte| modulus.reduce_wide(1 << (32 + 8 * byte)))
+}
+
 /// `place` is the row's within its group.
 fn row_weights(row: &[u64], modulus: &Modulus, last: LastInput, place: usize) -> Vec<Weights> {
-    let powers: Weights = from_fn(|byte| modulus.reduce_wide(1 << (32 + 8 * byte)));
+    let powers = byte_powers(modulus);
     let mut weights = Vec::from_iter(row.iter().map(|&entry| powers.map(|power| modulus.mul(entry, power))));
     let mut last_weights = weights.pop().expect("a row has an entry");
     match last {

@@ -3,6 +3,7 @@
 mod behz;
 mod conversion;
 mod decomposition;
+mod halves;
 mod matrix;
 mod primes;
 mod table;
@@ -154,12 +155,12 @@ impl Tables {
 
     /// `None` where keys cannot be prepared.
     pub(super) fn layout(&self) -> Option<&Layout> {
-        self.layout.get_or_init(|| Layout::new(&self.chain, self.options)).as_ref()
+        self.layout.get_or_init(|| Layout::new(&self.chain)).as_ref()
     }
 
     pub(super) fn decomposition(&self, streams: &ThreadStreams) -> Result<(&DecompositionTable, &Layout)> {
         let layout = self.layout().expect("a key is prepared only where the costs offer that");
-        let build = || DecompositionTable::new(streams, &self.chain, layout, self.options);
+        let build = || DecompositionTable::new(streams, &self.chain, layout);
         Ok((self.decomposition.get_or_try_init(build)?, layout))
     }
 

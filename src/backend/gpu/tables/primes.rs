@@ -32,12 +32,12 @@ struct Entry<'a> {
     is_floating: bool,
 }
 
-impl Entry<'_> {
-    /// The low table has about the square root of N entries, which includes all that a column pass uses.
-    fn log_low_count(&self) -> u32 {
-        self.log_degree.div_ceil(2)
-    }
+/// The low table has about the square root of N entries, which includes all that a column pass uses.
+pub fn log_low_count(log_degree: u32) -> u32 {
+    log_degree.div_ceil(2)
+}
 
+impl Entry<'_> {
     fn twiddle_words(&self) -> usize {
         if self.is_floating { 1 } else { 2 }
     }
@@ -53,7 +53,7 @@ impl Entry<'_> {
 
     /// The low table, then the high one. Each has an even count of words.
     fn short_twiddles(&self) -> impl Iterator<Item = u64> {
-        let (modulus, log_low) = (self.prime.modulus, self.log_low_count());
+        let (modulus, log_low) = (self.prime.modulus, log_low_count(self.log_degree));
         let twiddle = |index: usize| self.prime.twiddle(index, self.log_degree);
         let low = move |index| self.factor(twiddle(index)).into_iter().take(self.twiddle_words());
         let high = move |index: usize| match twiddle(index << log_low) {
@@ -85,9 +85,9 @@ impl Entry<'_> {
             minus_inverse: modulus.inverse_modulo_word().wrapping_neg(),
             reciprocal: 1.0 / q as f64,
             low_twiddles,
-            high_twiddles: low_twiddles + ((8 * self.twiddle_words()) << self.log_low_count()) as u64,
+            high_twiddles: low_twiddles + ((8 * self.twiddle_words()) << log_low_count(self.log_degree)) as u64,
             row_twiddles,
-            log_low_count: self.log_low_count(),
+            log_low_count: log_low_count(self.log_degree),
             is_floating: self.is_floating.into(),
             reduction_factor: ((1u128 << (32 + reduction_shift)) / u128::from(q)) as u32,
             reduction_shift,
@@ -104,7 +104,7 @@ impl PrimeTable {
             primes.iter().map(|prime| Entry { prime, log_degree, is_floating: is_floating(prime) }).collect();
 
         // A prime's low table has up to two words for each entry, and its high table one.
-        let mut short_words = memory::with_capacity((3 * primes.len()) << log_degree.div_ceil(2));
+        let mut short_words = memory::with_capacity((3 * primes.len()) << log_low_count(log_degree));
         let (mut short_starts, row_words) = (Vec::new(), primes.len() << log_degree);
         for entry in &entries {
             short_starts.push(short_words.len());

@@ -54,6 +54,13 @@ impl Case {
         (0..count.max(1)).flat_map(|number| self.resident_key.iter().cycle().skip(number).take(limbs)).collect()
     }
 
+    fn prepared_key(&self) -> Vec<DeviceArray> {
+        let (mut prepared, session) = (vec![DeviceArray::default(); self.key.len()], self.session());
+        session.prepare_entries(&Vec::from_iter(&self.resident_key), &mut Vec::from_iter(&mut prepared)).unwrap();
+        session.finish(&mut prepared).unwrap();
+        prepared
+    }
+
     fn stack(&self, switch: Switch, count: usize) -> Vec<u64> {
         random_words(&self.chain, Shape { polys: count * switch.shape().polys, ..switch.shape() }, 99)
     }
@@ -115,15 +122,24 @@ fn a_batch_may_have_a_key_for_each_rotation() {
 fn prepared_keys_serve_every_level_and_batches() {
     for widths in [&[60; 8][..], &[60, 30, 40, 40, 50, 55, 36, 40, 40, 40, 40, 40, 40, 40, 40, 40, 40, 40, 60]] {
         for case in cases(10, widths) {
-            let key = Vec::from_iter(&case.resident_key);
-            let (mut prepared, session) = (vec![DeviceArray::default(); key.len()], case.session());
-            session.prepare_entries(&key, &mut Vec::from_iter(&mut prepared)).unwrap();
-            session.finish(&mut prepared).unwrap();
+            let (key, prepared) = (Vec::from_iter(&case.resident_key), case.prepared_key());
             for (limbs, elements, count) in [(key.len(), &[][..], 1), (key.len() / 2 + 1, &[3], 2), (1, &[], 1)] {
                 let switch = Switch { limbs, elements, key: &key, rescales: false };
                 case.check(switch, &case.stack(switch, count), Method::Decomposed(&Vec::from_iter(&prepared)));
             }
         }
+    }
+}
+
+/// At the largest degree, the auxiliary primes lie furthest below 2^30, and a column pass has several rounds.
+#[test]
+fn prepared_keys_take_the_largest_digits_at_the_largest_degree() {
+    for case in cases(17, &[60, 60, 60]).filter(|case| case.chain.form == Form::Coefficient) {
+        let (key, prepared) = (Vec::from_iter(&case.resident_key), case.prepared_key());
+        let switch = Switch { limbs: 2, elements: &[], key: &key, rescales: false };
+        let largest = |index: usize| case.chain.modulus(index / case.chain.degree() % 2).value() - 1;
+        let stack = Vec::from_iter((0..switch.shape().words(case.chain.degree())).map(largest));
+        case.check(switch, &stack, Method::Decomposed(&Vec::from_iter(&prepared)));
     }
 }
 
