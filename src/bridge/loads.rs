@@ -58,8 +58,7 @@ pub fn count_kept_codec() {
 /// Copies a long read from memory on several cores. Returns false, with nothing done, if one core would have to.
 pub fn copy_input(from: &[u8], to: &mut [u8]) -> Result<bool> {
     catching_panics(|| {
-        let is_shared =
-            runtime::current().policy.backend != BackendChoice::Off && bulk::threads_for(from.len() / 8) > 1;
+        let is_shared = runtime::current().policy.backend != BackendChoice::Off && bulk::is_shared(from.len() / 8);
         STATS.count_shortcut(Shortcut::SharedRead, is_shared.into());
         Ok(is_shared.then(|| bulk::copy(to, from)).is_some())
     })

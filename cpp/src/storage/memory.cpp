@@ -27,7 +27,7 @@ void *allocate_block(std::size_t alignment, std::size_t bytes) noexcept {
 }
 
 bool copy_input(const char *from, char *to, std::size_t count) {
-    constexpr std::size_t least_bytes = 1 << 20;
+    constexpr std::size_t least_bytes = 64 << 10;
     const auto copy = [&] {
         return bridge::copy_input({reinterpret_cast<const std::uint8_t *>(from), count},
                                   {reinterpret_cast<std::uint8_t *>(to), count});

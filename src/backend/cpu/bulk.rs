@@ -15,6 +15,8 @@ const SMALL_PIECE_WORDS: usize = 1 << 12;
 pub const LEAST_SPREAD_WORDS: usize = 4 * PIECE_WORDS;
 /// So many cores fill the bus, and more only take longer to wake.
 const MOST_THREADS: usize = 8;
+/// A small ciphertext has about so many limbs, so its copies and its transforms are split alike.
+const MOST_AWAKE_THREADS: usize = 4;
 
 /// `SEALJET_THREADS`, or zero for `auto`. Words move in places that have no call's settings at hand, such as a destructor.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -35,13 +37,18 @@ pub fn threads_for(words: usize) -> usize {
 /// The threads for a pass over `words` words, and the words in each piece.
 fn threads_and_piece(words: usize) -> (usize, usize) {
     if (2 * SMALL_PIECE_WORDS..LEAST_SPREAD_WORDS).contains(&words) && workers().has_helpers_awake() {
-        return (workers().threads().min(MOST_THREADS).min(words / SMALL_PIECE_WORDS), SMALL_PIECE_WORDS);
+        return (workers().threads().min(MOST_AWAKE_THREADS).min(words / SMALL_PIECE_WORDS), SMALL_PIECE_WORDS);
     }
     (threads_for(words), PIECE_WORDS)
 }
 
+/// Whether several threads would share a pass over `words` words now.
+pub fn is_shared(words: usize) -> bool {
+    threads_and_piece(words).0 > 1
+}
+
 /// Whether `accepts` is true of every piece. After a refusal, the rest may be left out.
-fn all_pieces<T>(
+fn all_pieces<T: Send>(
     threads: usize,
     mut pieces: impl ExactSizeIterator<Item = T> + Send,
     accepts: impl Fn(T) -> bool + Sync,
@@ -50,7 +57,7 @@ fn all_pieces<T>(
         return pieces.all(accepts);
     }
     let is_refused = AtomicBool::new(false);
-    workers().for_each_among(threads, pieces, |piece| {
+    workers().for_each_part(threads, pieces, |piece| {
         if !is_refused.load(Relaxed) && !accepts(piece) {
             is_refused.store(true, Relaxed);
         }

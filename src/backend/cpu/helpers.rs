@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
@@ -27,6 +28,8 @@ const RUNNING: u32 = 2;
 
 static SEATS: [Seat; MOST_HELPERS] = [const { Seat::new() }; MOST_HELPERS];
 static ARE_DISMISSED: AtomicBool = AtomicBool::new(false);
+
+thread_local!(static RANK: Cell<usize> = const { Cell::new(0) });
 
 #[repr(align(128))]
 struct Seat {
@@ -56,6 +59,11 @@ pub fn share(wanted: usize, seats: usize, work: &(dyn Fn() + Sync), own: impl Fn
     if let Some(failure) = job.failure.into_inner().unwrap_or_else(PoisonError::into_inner) {
         resume_unwind(failure);
     }
+}
+
+/// A helper's number, from 1 in the order in which seats are claimed, or 0 for any other thread.
+pub fn rank() -> usize {
+    RANK.get()
 }
 
 pub fn are_dismissed() -> bool {
@@ -107,6 +115,7 @@ impl Seat {
 
     fn serve(&self) {
         let _spares = scratch::OwnSpares::new();
+        RANK.set(SEATS.element_offset(self).map_or(0, |seat| seat + 1));
         loop {
             if !self.state.wait_for(OFFERED, MOST_IDLE) && self.claim() {
                 self.has_thread.store(false, Relaxed);

@@ -2,11 +2,15 @@
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
+use std::slice::IterMut;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{helpers, scratch, series};
 use crate::system::memory;
+use crate::system::tenancy::OwnLine;
 use crate::system::threads::count_cores;
 
 /// The least work that repays waking a thread, counted in modular products.
@@ -64,9 +68,13 @@ impl Workers {
         run: impl Fn(T) + Sync,
     ) {
         let tasks = tasks.into_iter();
-        let (work, awake) = (tasks.len().saturating_mul(products), self.least_share.min(LEAST_AWAKE_SHARE));
-        let share = if work >= 2 * awake && self.has_helpers_awake() { awake } else { self.least_share };
-        self.for_each_among(work / share, tasks, run);
+        self.for_each_among(self.shares(tasks.len(), products), tasks, run);
+    }
+
+    /// How many threads so many `tasks` repay, if each costs about `products` modular products.
+    pub(super) fn shares(self, tasks: usize, products: usize) -> usize {
+        let (work, awake) = (tasks.saturating_mul(products), self.least_share.min(LEAST_AWAKE_SHARE));
+        work / if work >= 2 * awake && self.has_helpers_awake() { awake } else { self.least_share }
     }
 
     /// Notes a step that helpers could share if they were awake, and returns whether they should be.
@@ -84,8 +92,32 @@ impl Workers {
         let shares = tasks.len().min(threads);
         let pending = Mutex::new(tasks);
         self.drain(shares, &|| {
-            let task = pending.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let task = pending.lock().next();
             task.map(&run).is_some()
+        });
+    }
+
+    /// Runs the consecutive parts of a pass over an array, in any order, on at most `threads` threads.
+    ///
+    /// Each thread starts with a stretch of its own, and only then helps with the others'. So the next pass over the
+    /// array finds most of its words in the caches of the cores that take them.
+    pub fn for_each_part<T: Send>(
+        self,
+        threads: usize,
+        parts: impl ExactSizeIterator<Item = T> + Send,
+        run: impl Fn(T) + Sync,
+    ) {
+        let shares = parts.len().min(threads);
+        if shares < 2 || IS_IN_BATCH.get() || self.threads() == 1 {
+            return parts.for_each(run);
+        }
+        let mut parts = Vec::from_iter(parts.map(Some));
+        let len = parts.len().div_ceil(shares.min(self.threads()));
+        let stretches = Vec::from_iter(parts.chunks_mut(len).map(|stretch| OwnLine(Mutex::new(stretch.iter_mut()))));
+        self.drain(stretches.len(), &|| {
+            let (others, own) = stretches.split_at(helpers::rank() % stretches.len());
+            let next = |stretch: &OwnLine<Mutex<IterMut<_>>>| stretch.0.lock().next().and_then(Option::take);
+            own.iter().chain(others).find_map(next).map(&run).is_some()
         });
     }
 
@@ -164,5 +196,21 @@ impl Busy {
 impl Drop for Busy {
     fn drop(&mut self) {
         BUSY.fetch_sub(*self.0.get_mut(), Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_part_runs_once_however_unevenly_they_split() {
+        for (threads, count) in [(2, 2), (2, 7), (3, 4), (4, 100)] {
+            let runs = Mutex::new(Vec::new());
+            Workers::eager(threads).for_each_part(threads, 0..count, |part| runs.lock().push(part));
+            let mut runs = runs.into_inner();
+            runs.sort_unstable();
+            assert!(runs.into_iter().eq(0..count));
+        }
     }
 }

@@ -80,7 +80,7 @@ pub fn keep_limbs(cpu: &CpuBackend, shape: Shape, source: Option<&[u64]>, limbs:
     }
 }
 
-/// Calls `run` with each limb of each polynomial, and its number among them all.
+/// Calls `run` with each limb of each polynomial, and its number among them all. No call may wait for another.
 pub fn for_each_limb(
     cpu: &CpuBackend,
     shape: Shape,
@@ -89,7 +89,8 @@ pub fn for_each_limb(
     run: impl Fn(usize, &mut [u64]) + Sync,
 ) {
     let limbs = target[..shape.words(cpu.degree())].chunks_exact_mut(cpu.degree());
-    cpu.workers.for_each(limbs.enumerate(), products, |(index, words)| run(index, words));
+    let threads = cpu.workers.shares(limbs.len(), products);
+    cpu.workers.for_each_part(threads, limbs.enumerate(), |(index, words)| run(index, words));
 }
 
 /// Canonical words give canonical ones. Any others give what SEAL makes of them, here and in [`negate_words`].
