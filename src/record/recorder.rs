@@ -19,7 +19,7 @@ use crate::operation::Operation;
 use crate::runtime::{DeviceState, Setup};
 use crate::settings::BackendChoice;
 use crate::stats::{Outcome, STATS, Shortcut};
-use crate::store::{self, Demand, Host, HostMut, Operand, Origin};
+use crate::store::{self, Demand, Host, HostMut, Operand, Origin, Value};
 use crate::system::memory;
 
 /// A tape pledges memory in multiples of this, so that few calls write to the count that all threads share.
@@ -33,6 +33,8 @@ pub struct Recorder<'a> {
     device: Option<&'static Device>,
     /// If not, a call that rounds waits for its result.
     relies_on_shadows: bool,
+    /// A snapshot that this call has found equal to its held array, and so need not compare again.
+    compared: Option<&'a Value>,
 }
 
 impl<'a> Recorder<'a> {
@@ -48,7 +50,7 @@ impl<'a> Recorder<'a> {
         let device = route::expected_device(setup).filter(|_| gpu::supports(&context.chain, shape.limbs));
         let gains_from_batches = !op.rounds() || route::may_use_device(setup) || !route::are_cores_busy(setup);
         let relies_on_shadows = !setup.policy.checks_at_once && !setup.policy.verifies && gains_from_batches;
-        let recorder = Self { context, setup, device, relies_on_shadows };
+        let recorder = Self { context, setup, device, relies_on_shadows, compared: None };
         if pace::runs_at_once(op, &context.chain, shape)
             || (!route::may_use_device(setup) && recorder.gains_nothing_on_cpu(op, shape, target, inputs))
         {
@@ -61,6 +63,11 @@ impl<'a> Recorder<'a> {
             return None;
         }
         Some(recorder)
+    }
+
+    #[inline]
+    pub fn having_compared(self, compared: Option<&'a Value>) -> Self {
+        Self { compared, ..self }
     }
 
     fn gains_nothing_on_cpu(&self, op: Op, shape: Shape, target: &impl Host, inputs: &[impl Host]) -> bool {
@@ -221,7 +228,7 @@ impl<'a> Recorder<'a> {
             // For the CPU, copying a plaintext again costs no more than comparing it. A target is used only this once.
             let keeps =
                 array.mirror().is_tracked() && (route::may_use_device(self.setup) || array.len() > bounds.poly_len());
-            return store::held_operand(array, bounds, keeps);
+            return store::held_operand(array, bounds, keeps, self.compared);
         }
         let is_sure = (is_key || self.setup.policy.backend != BackendChoice::Auto) && route::has_one_device(self.setup);
         if let Some(device) = self.device.filter(|_| is_sure)

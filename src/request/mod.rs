@@ -18,7 +18,7 @@ use crate::operation::Operation;
 use crate::record::{self, Recorder};
 use crate::runtime::Setup;
 use crate::stats::Outcome;
-use crate::store::{self, Host, HostMut, decryptions};
+use crate::store::{self, Host, HostMut, Value, decryptions};
 
 /// A BFV plaintext is short if the degree is so many times its length. `Call::is_worth_taking` has the same ratio.
 const SHORT_PLAIN_RATIO: usize = 64;
@@ -48,18 +48,24 @@ impl<'a, Array: HostMut> Request<'a, Array> {
 
     pub fn run(self, instruction: impl Into<Instruction>) -> Result<Outcome> {
         let form = self.context.chain.form;
-        self.run_in(form, instruction.into())
+        self.run_in(form, instruction.into(), None)
     }
 
-    /// `form` is that of the main operand.
-    fn run_in(self, form: Form, instruction: Instruction) -> Result<Outcome> {
+    /// `form` is that of the main operand. A held input may have been `compared` with its snapshot already.
+    fn run_in(self, form: Form, instruction: Instruction, compared: Option<&Value>) -> Result<Outcome> {
         if instruction.op.switches_keys() && self.shape.limbs > MOST_KEY_DIGITS {
             return Ok(Outcome::UnsupportedSize);
         }
         match self.recorder(&instruction) {
             Some(recorder) => {
                 let target = self.target.expect("a recorded call has a target");
-                recorder.record(self.operation, instruction, (self.shape, form), target, self.inputs)
+                recorder.having_compared(compared).record(
+                    self.operation,
+                    instruction,
+                    (self.shape, form),
+                    target,
+                    self.inputs,
+                )
             }
             None => self.run_now(instruction),
         }
@@ -108,7 +114,7 @@ impl<'a, Array: HostMut> Request<'a, Array> {
         match Op::of_evaluator(self.operation, &self.context.chain, self.shape, lengths, details) {
             Some(op @ Op::MultiplyPlain { .. }) => self.multiply_by_coefficients(op),
             Some(op @ Op::AddPlain { len, .. }) => self.add_coefficients(op, len),
-            Some(op) => self.run_in(Form::of(details.is_ntt_form), op.into()),
+            Some(op) => self.run_in(Form::of(details.is_ntt_form), op.into(), None),
             None => Ok(Outcome::InvalidInput),
         }
     }
@@ -131,8 +137,8 @@ impl<'a, Array: HostMut> Request<'a, Array> {
         let (plain, bounds, pointers) =
             (&self.inputs[0], self.context.bounds(Moduli::Plain), self.setup.policy.pointers);
         let monomial = |words: &[u64]| as_monomial(&self.context.chain, self.shape.limbs, words);
-        if store::is_known_non_monomial(plain, (bounds, pointers), |words| monomial(words).is_some()) {
-            return self.run_in(Form::Coefficient, general.into());
+        if let Some(known) = store::known_non_monomial(plain, (bounds, pointers), |words| monomial(words).is_some()) {
+            return self.run_in(Form::Coefficient, general.into(), known.compared.as_ref());
         }
         if !store::is_within_on_host(plain, bounds, pointers)? {
             return Ok(Outcome::UnreducedCoefficients);
@@ -141,9 +147,13 @@ impl<'a, Array: HostMut> Request<'a, Array> {
             Some((coefficient, exponent)) => {
                 let product = Instruction { op: Op::MultiplyMonomial, data: Data::Monomial { coefficient, exponent } };
                 let request = Self { inputs: &[], ..self };
-                if plain.is_wiped() { request.run_now(product) } else { request.run_in(Form::Coefficient, product) }
+                if plain.is_wiped() {
+                    request.run_now(product)
+                } else {
+                    request.run_in(Form::Coefficient, product, None)
+                }
             }
-            None => self.run_in(Form::Coefficient, general.into()),
+            None => self.run_in(Form::Coefficient, general.into(), None),
         }
     }
 }

@@ -470,20 +470,26 @@ pub fn is_within_on_host(array: &dyn Host, bounds: &Arc<Bounds>, pointers: Point
     is_within(array, bounds, pointers)
 }
 
-/// Whether a plaintext is known to be within `bounds`, and no monomial. `is_monomial` is asked once for each value.
-pub fn is_known_non_monomial(
+/// A plaintext is known to be within its bounds, and no monomial.
+pub struct NonMonomial {
+    /// If the array is held, the snapshot that it has just been found equal to.
+    pub compared: Option<Value>,
+}
+
+/// `is_monomial` is asked once for each value.
+pub fn known_non_monomial(
     array: &dyn Host,
     (bounds, pointers): (&Arc<Bounds>, Pointers),
     is_monomial: impl FnOnce(&[u64]) -> bool,
-) -> bool {
+) -> Option<NonMonomial> {
     let (mirror, locked) = (array.mirror(), array.mirror().lock());
     let content = locked.links.content.clone().filter(|_| mirror.has(SNAPSHOT) || !mirror.is_held(pointers));
     let is_stale = mirror.is_stale();
     let snapshot = content.as_ref().filter(|_| mirror.has(SNAPSHOT)).map(Content::hold);
     drop(locked);
     let look = || (!is_stale).then(|| is_monomial(array.words()));
-    snapshot.is_none_or(|snapshot| snapshot::is_unchanged(array, &snapshot))
-        && content.and_then(|content| content.is_monomial(bounds, look)) == Some(false)
+    let is_current = snapshot.as_ref().is_none_or(|snapshot| snapshot::is_unchanged(array, snapshot));
+    (is_current && !content?.is_monomial(bounds, look)?).then_some(NonMonomial { compared: snapshot })
 }
 
 /// Whether all words are within `bounds`. They are not fetched if that is known already.

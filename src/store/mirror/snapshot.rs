@@ -30,12 +30,14 @@ impl Mirror {
 }
 
 /// The present words of a held array as a value, within `bounds` if it has any yet. If the array `keeps` it, later calls
-/// share that value until the words change.
-pub fn snapshot(array: &dyn Host, bounds: Option<&Arc<Bounds>>, keeps: bool) -> Result<Value> {
+/// share that value until the words change. The present call may have `compared` a snapshot with its array already.
+fn snapshot(array: &dyn Host, bounds: Option<&Arc<Bounds>>, keeps: bool, compared: Option<&Value>) -> Result<Value> {
     let mirror = array.mirror();
     let earlier = mirror.lock().links.content.as_ref().filter(|_| mirror.has(SNAPSHOT)).map(Content::hold);
     let is_usable = |earlier: &Value| bounds.is_none_or(|bounds| earlier.may_be_within(bounds));
-    if let Some(earlier) = earlier.filter(|earlier| is_usable(earlier) && is_unchanged(array, earlier)) {
+    let is_current =
+        |earlier: &Value| compared.is_some_and(|it| Arc::ptr_eq(it, earlier)) || is_unchanged(array, earlier);
+    if let Some(earlier) = earlier.filter(|earlier| is_usable(earlier) && is_current(earlier)) {
         STATS.count_shortcut(Shortcut::UnchangedOperand, 1);
         return Ok(earlier);
     }
@@ -74,18 +76,23 @@ pub(super) fn is_unchanged(array: &dyn Host, snapshot: &Value) -> bool {
 }
 
 /// As [`operand`], for a held array.
-pub fn held_operand(array: &dyn Host, bounds: &Arc<Bounds>, keeps: bool) -> Result<Option<Operand>> {
-    let value = snapshot(array, Some(bounds), keeps)?;
+pub fn held_operand(
+    array: &dyn Host,
+    bounds: &Arc<Bounds>,
+    keeps: bool,
+    compared: Option<&Value>,
+) -> Result<Option<Operand>> {
+    let value = snapshot(array, Some(bounds), keeps, compared)?;
     Ok(match value.admit(bounds, (None, true), || None)? {
         Admission::Within(operand) => Some(operand),
         Admission::Unreduced => None,
         // Another thread has just used the snapshot in another layout.
-        Admission::OtherBounds => return held_operand(array, bounds, false),
+        Admission::OtherBounds => return held_operand(array, bounds, false, None),
     })
 }
 
 /// As [`share`], for a held array.
 pub fn share_held(source: &dyn Host) -> Option<Operand> {
-    let value = snapshot(source, None, true).ok()?;
+    let value = snapshot(source, None, true, None).ok()?;
     value.share(source.len(), None::<fn() -> _>)
 }
