@@ -93,7 +93,7 @@ pub fn measure_noise(site: Site, encrypted: Array, secret: &[u64], bits: &mut u3
 
 impl<'a> Batching<'a> {
     fn layout(&self) -> BatchLayout<'a> {
-        BatchLayout { root: self.root, positions: self.positions }
+        BatchLayout { root: self.root, positions: self.positions, slots: self.slots }
     }
 }
 

@@ -129,6 +129,7 @@ mod ffi {
     struct Batching<'a> {
         root: u64,
         positions: &'a [usize],
+        slots: &'a [u32],
         is_signed: bool,
     }
 

@@ -10,26 +10,30 @@ namespace {
 
 // Lives in an encoder's slot. A fork may order the slots in any way, as long as each has a position of its own.
 struct SlotOrder : Slot::Value {
-    SlotOrder(const seal::BatchEncoder &encoder, std::size_t degree) : is_permutation(encoder.slot_count() == degree) {
-        std::vector<bool> is_taken(degree);
-        for (std::size_t slot = 0; is_permutation && slot < degree; slot++) {
+    SlotOrder(const seal::BatchEncoder &encoder, std::size_t degree)
+        : is_permutation(encoder.slot_count() == degree), slots(degree, static_cast<std::uint32_t>(degree)) {
+        for (std::uint32_t slot = 0; is_permutation && slot < degree; slot++) {
             const std::size_t position = ClientAccess::slot_positions(encoder)[slot];
-            is_permutation = position < degree && !is_taken[position];
-            is_taken[position % degree] = true;
+            is_permutation = position < degree && slots[position] == degree;
+            slots[position % degree] = slot;
         }
     }
 
     bool is_permutation;
+    // For each position, its slot.
+    std::vector<std::uint32_t> slots;
 };
 
 // Lets `compute(site, tables)` cross the bridge, for values of type T.
 template <typename T, typename Compute>
 bool with_tables(const Call &call, const Level &level, const seal::BatchEncoder &encoder, const Compute &compute) {
-    if (!Slot::of<SlotOrder>(encoder, encoder, level.degree()).is_permutation) {
+    const auto &order = Slot::of<SlotOrder>(encoder, encoder, level.degree());
+    if (!order.is_permutation) {
         return decline(call, bridge::Decline::ChangedCode);
     }
     const bridge::Batching tables = {level.data().plain_ntt_tables()->get_root(),
                                      {ClientAccess::slot_positions(encoder), level.degree()},
+                                     {order.slots.data(), order.slots.size()},
                                      std::is_signed_v<T>};
     return can_compute(call, level) &&
            compute_at(call, level, 1, [&](bridge::Site site) { return compute(site, tables); });

@@ -1,5 +1,7 @@
 //! SEAL's `BatchEncoder`: slots are the values of a plaintext modulo t, in an order that the caller gives.
 
+use std::hint::select_unpredictable;
+
 use super::linear::add_if_negative;
 use crate::backend::cpu::decisions::batch_is_in_range;
 use crate::backend::cpu::scratch::{Scratch, with_wiping};
@@ -14,6 +16,8 @@ pub struct BatchLayout<'a> {
     pub root: u64,
     /// For each of the N slots, its position in NTT form. Each position occurs once.
     pub positions: &'a [usize],
+    /// The inverse of that: for each position, its slot.
+    pub slots: &'a [u32],
 }
 
 /// The values of the leading slots; the rest are zero.
@@ -54,11 +58,10 @@ impl CpuBackend {
             BatchValues::Unsigned(values) => values,
             BatchValues::Signed(values) => bytemuck::cast_slice(values),
         };
-        if words.len() < target.len() {
-            target.fill(0);
-        }
-        for (&position, &word) in layout.positions[..words.len()].iter().zip(words) {
-            target[position] = add_if_negative(word, t);
+        let Some(last) = words.len().checked_sub(1) else { return target.fill(0) };
+        // Scattered reads overlap, where scattered writes would each wait for a cache line. Vector gathers are slower.
+        for (word, slot) in target.iter_mut().zip(layout.slots.iter().map(|&slot| slot as usize)) {
+            *word = select_unpredictable(slot <= last, add_if_negative(words[slot.min(last)], t), 0);
         }
     }
 

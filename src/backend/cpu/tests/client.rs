@@ -297,7 +297,9 @@ fn batching_and_its_range_check() {
         let (prime, degree) = (ntt_primes(bits, log_degree).next().unwrap(), 1 << log_degree);
         let (t, positions) = (prime.modulus.value(), Vec::from_iter((0..degree).map(|slot| (5 * slot + 1) % degree)));
         let backends = Backends::new(with_plain(&ckks(log_degree, &[55]), Scheme::Bfv, Form::Coefficient, t));
-        let (layout, half) = (BatchLayout { root: prime.root, positions: &positions }, (t / 2) as i64);
+        let mut slots = Vec::from_iter(0..degree as u32);
+        slots.sort_by_key(|&slot| positions[slot as usize]);
+        let (layout, half) = (BatchLayout { root: prime.root, positions: &positions, slots: &slots }, (t / 2) as i64);
         let signed =
             |words: &[u64]| Vec::from_iter(words.iter().map(|&x| x as i64 - if x > t / 2 { t as i64 } else { 0 }));
         for (len, pattern) in [0, degree - 1, degree].into_iter().flat_map(|len| PATTERNS.map(|pattern| (len, pattern)))
@@ -359,7 +361,7 @@ fn no_step_leaves_a_secret_in_scratch_memory() {
         &|_| assert!(cpu.noise_bits(shape, &ciphertext, chain.form, &words).unwrap() > 0),
         &|target| {
             cpu.decode_batch(
-                BatchLayout { root: plain.root, positions: &positions },
+                BatchLayout { root: plain.root, positions: &positions, slots: &[] },
                 &[3],
                 BatchSlots::Unsigned(target),
             )
