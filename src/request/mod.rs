@@ -59,13 +59,8 @@ impl<'a, Array: HostMut> Request<'a, Array> {
         match self.recorder(&instruction) {
             Some(recorder) => {
                 let target = self.target.expect("a recorded call has a target");
-                recorder.having_compared(compared).record(
-                    self.operation,
-                    instruction,
-                    (self.shape, form),
-                    target,
-                    self.inputs,
-                )
+                let recorder = recorder.having_compared(compared);
+                recorder.record(self.operation, instruction, (self.shape, form), target, self.inputs)
             }
             None => self.run_now(instruction),
         }

@@ -115,7 +115,7 @@ impl Seat {
 
     fn serve(&self) {
         let _spares = scratch::OwnSpares::new();
-        RANK.set(SEATS.element_offset(self).map_or(0, |seat| seat + 1));
+        RANK.set(SEATS.iter().position(|seat| std::ptr::eq(seat, self)).map_or(0, |seat| seat + 1));
         loop {
             if !self.state.wait_for(OFFERED, MOST_IDLE) && self.claim() {
                 self.has_thread.store(false, Relaxed);

@@ -2,9 +2,11 @@
 //!
 //! An operand of `None` is the target itself.
 
+use std::hint::select_unpredictable;
+
 use super::kernels::{Addend, GRANULE};
 use super::simd::{Simd, vectorize};
-use super::steps::linear::{negated, subtract_or_wrap};
+use super::steps::linear::subtract_or_wrap;
 use super::{Transform, all_below};
 use crate::math::modulus::Modulus;
 
@@ -33,7 +35,9 @@ impl Polynomials {
     }
 
     pub fn negate(self, target: &mut [u64], source: Option<&[u64]>) {
-        self.combine(target, source, Term::Scalar(self.modulus.value()), negated);
+        self.combine(target, source, Term::Scalar(self.modulus.value()), |x, q| {
+            select_unpredictable(x == 0, 0, q.wrapping_sub(x))
+        });
     }
 
     /// Multiplies by x to the power `shift`, modulo `x^N + 1`.

@@ -476,7 +476,7 @@ pub struct NonMonomial {
     pub compared: Option<Value>,
 }
 
-/// `is_monomial` is asked once for each value.
+/// `None` unless that is known of this plaintext. `is_monomial` is asked once for each value.
 pub fn known_non_monomial(
     array: &dyn Host,
     (bounds, pointers): (&Arc<Bounds>, Pointers),

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use crate::backend::cpu::kernels::{Column, LinearForm, Source};
-use crate::backend::cpu::simd::vectorize;
+use crate::backend::cpu::polynomials::{Polynomials, Term};
 use crate::backend::cpu::{CpuBackend, Simd};
 use crate::backend::{Combination, Operand, Shape, Sign};
 use crate::math::chain::Form;
@@ -95,26 +95,15 @@ pub fn for_each_limb(
 
 /// Canonical words give canonical ones. Any others give what SEAL makes of them, here and in [`negate_words`].
 pub fn add_words(simd: Simd, q: &Modulus, target: &mut [u64], operand: &[u64], sign: Sign) {
-    let q = q.value();
-    vectorize!(simd, {
-        let pairs = target.iter_mut().zip(operand);
-        match sign {
-            Sign::Plus => pairs.for_each(|(x, &y)| *x = subtract_or_wrap(x.wrapping_add(y), q, q)),
-            Sign::Minus => pairs.for_each(|(x, &y)| *x = subtract_or_wrap(*x, y, q)),
-        }
-    })
+    let (polynomials, term) = (Polynomials { simd, modulus: *q }, Term::Words(Some(operand)));
+    match sign {
+        Sign::Plus => polynomials.add(target, None, term),
+        Sign::Minus => polynomials.subtract(target, None, term),
+    }
 }
 
 pub fn negate_words(simd: Simd, q: &Modulus, target: &mut [u64]) {
-    let q = q.value();
-    vectorize!(simd, {
-        target.iter_mut().for_each(|x| *x = negated(*x, q));
-    })
-}
-
-#[inline(always)]
-pub fn negated(x: u64, q: u64) -> u64 {
-    select_unpredictable(x == 0, 0, q.wrapping_sub(x))
+    Polynomials { simd, modulus: *q }.negate(target, None);
 }
 
 /// `x - y`, plus `q` if that borrows. The borrow is worked out in the sign bit, which vectorises at every level.

@@ -28,7 +28,7 @@ impl Session<'_> {
             source: coefficients.polys,
             target: lifted.polys,
             primes: base.own,
-            factors: table.lift_factors,
+            factors: table.lift_factors.address,
             groups: table.lift,
         };
         let (source, auxiliary, galois) = (lifted.polys, table.auxiliary.address(), Galois::IDENTITY);

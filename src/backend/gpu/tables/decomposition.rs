@@ -6,7 +6,6 @@ use super::halves::HalvesTable;
 use super::matrix::{LastInput, MatrixWords};
 use super::table::{Table, shoup_pairs};
 use crate::backend::gpu::device::ThreadStreams;
-use crate::backend::gpu::driver::Address;
 use crate::backend::gpu::params::{HALF_PRIME_BITS, MOST_GROUPS, MOST_LIMBS, Matrix, PrimeGroup, QUAD};
 use crate::error::Result;
 use crate::math::chain::{Chain, Form, Scheme};
@@ -29,7 +28,7 @@ pub struct Layout {
 pub struct DecompositionTable {
     _tables: Vec<Table>,
     pub auxiliary: HalvesTable,
-    pub lift_factors: Address,
+    pub lift_factors: Table,
     /// Their rows include the factors of the return, which then has none to apply.
     pub lift: PrimeGroups,
     pub back: PrimeGroups,
@@ -39,15 +38,20 @@ pub struct DecompositionTable {
 impl Layout {
     /// The quickest split that the kernels allow.
     pub fn new(chain: &Chain) -> Option<Self> {
+        if !(2..=MOST_LIMBS).contains(&chain.primes.len()) {
+            return None;
+        }
         let (mut moduli, mut bits) = (ntt_moduli(HALF_PRIME_BITS, chain.log_degree), 0.0);
-        let mut layouts: Vec<Self> = Vec::new();
-        for auxiliary in (1..=MOST_AUXILIARY).take_while(|_| (2..=MOST_LIMBS).contains(&chain.primes.len())) {
+        let mut layouts = Vec::new();
+        for auxiliary in 1..=MOST_AUXILIARY {
             bits += moduli.by_ref().take(2).map(|b| (b as f64).log2()).sum::<f64>();
             let primes = 2 * auxiliary;
             let groups = groups(chain, primes, bits / primes as f64).filter(|all| all.len() <= MOST_GROUPS as usize);
             let Some(mut groups) = groups else { continue };
             groups.iter_mut().for_each(|group| group.auxiliary = primes);
-            if layouts.push_mut(Self { groups, auxiliary }).groups.len() == 1 {
+            let has_fewest_groups = groups.len() == 1;
+            layouts.push(Self { groups, auxiliary });
+            if has_fewest_groups {
                 break;
             }
         }
@@ -71,7 +75,10 @@ impl DecompositionTable {
         let limbs = primes.as_chunks().0;
         let (mut tables, mut factors) = (Vec::new(), Vec::new());
         let mut upload = |words: MatrixWords| -> Result<Matrix> {
-            Ok(words.at(tables.push_mut(Table::upload(streams, &words.words)?).address))
+            let table = Table::upload(streams, &words.words)?;
+            let matrix = words.at(table.address);
+            tables.push(table);
+            Ok(matrix)
         };
         let (mut lift, mut back, mut special) = (PrimeGroups::zeroed(), PrimeGroups::zeroed(), Matrix::zeroed());
         for (number, group) in layout.groups.iter().enumerate() {
@@ -88,7 +95,7 @@ impl DecompositionTable {
             back[number] =
                 with(upload(MatrixWords::of_halves(rows().map(|(q, row)| (q, with_division(chain, row, q)))))?);
         }
-        let lift_factors = tables.push_mut(Table::upload(streams, &factors)?).address;
+        let lift_factors = Table::upload(streams, &factors)?;
         let auxiliary = HalvesTable::new(streams, limbs, chain.log_degree)?;
         Ok(Self { _tables: tables, auxiliary, lift_factors, lift, back, special })
     }
