@@ -248,7 +248,7 @@ class Report(BenchTest):
         self.assertIn(f"]({recorded})", (ROOT / "README.md").read_text(encoding="utf-8"))
 
         # The chart has the speed-ups of the table's columns for the default settings and for `cpu`, rounded alike.
-        table = service_tables.headline(results.read(ROOT / "docs/results/h200_services.json"))
+        table = service_tables.headline(results.read(ROOT / "docs/results/h100_services.json"))
         tabled = [speedup for row in table.splitlines() for speedup in re.findall(r"[\d.]+×", row)[:2]]
         drawing = ElementTree.parse(chart).getroot()
         labels = [label.text or "" for label in drawing.findall("{*}text")]
