@@ -172,6 +172,8 @@ TEST_P(Devices, SixteenClientsSpreadEvenlyThoughTheyShareAKeyAndAPlaintext) {
 }
 
 TEST_P(Devices, AThreadsCallsRunAtItsStationWhoeverNeedsThem) {
+    // A new thread inherits the station of one that has ended, so this takes a list that no other test has dealt out.
+    const ScopedSetting unused_list("SEALJET_DEVICE", sealjet::setting("SEALJET_DEVICE") + ",0");
     Rig rig({scheme_type::ckks, 1024, {50, 50, 50}});
     const Ciphertext first = fixtures::unexposed(rig.ciphertext(rig.top()));
     const Ciphertext second = fixtures::unexposed(rig.ciphertext(rig.top()));
@@ -179,7 +181,7 @@ TEST_P(Devices, AThreadsCallsRunAtItsStationWhoeverNeedsThem) {
     rig.evaluator.negate(first, results[0]);
     std::async(std::launch::async, [&] { rig.evaluator.negate(second, results[1]); }).get();
     const std::vector<std::uint64_t> steps = of_each_device("steps");
-    EXPECT_EQ(std::count(steps.begin(), steps.end(), 1U), 2);
+    EXPECT_EQ(std::count(steps.begin(), steps.end(), 1U), 2) << sealjet::statistics_json();
 }
 
 TEST_P(Devices, ABatchTakesAFurtherOneOnlyIfItIsLong) {
