@@ -476,7 +476,7 @@ pub struct NonMonomial {
     pub compared: Option<Value>,
 }
 
-/// `None` unless that is known of this plaintext. `is_monomial` is asked once for each value.
+/// `None` unless the plaintext is known to be a [`NonMonomial`]. `is_monomial` is asked once for each value.
 pub fn known_non_monomial(
     array: &dyn Host,
     (bounds, pointers): (&Arc<Bounds>, Pointers),
