@@ -6,7 +6,6 @@ use std::hint::select_unpredictable;
 
 use super::kernels::{Addend, GRANULE};
 use super::simd::{Simd, vectorize};
-use super::steps::linear::subtract_or_wrap;
 use super::{Transform, all_below};
 use crate::math::modulus::Modulus;
 
@@ -99,4 +98,12 @@ impl Polynomials {
             }
         })
     }
+}
+
+/// `x - y`, plus `q` if that borrows. The borrow is worked out in the sign bit, which vectorises at every level.
+#[inline(always)]
+pub fn subtract_or_wrap(x: u64, y: u64, q: u64) -> u64 {
+    let difference = x.wrapping_sub(y);
+    let borrow = (!x & y) | (!(x ^ y) & difference);
+    select_unpredictable((borrow as i64) < 0, difference.wrapping_add(q), difference)
 }

@@ -12,8 +12,8 @@
 
 use super::automorphism::{Automorphism, quotient};
 use super::key_switch::key_limbs;
-use super::linear::subtract_or_wrap;
 use crate::backend::cpu::kernels::PermutedDigit;
+use crate::backend::cpu::polynomials::subtract_or_wrap;
 use crate::backend::cpu::scratch::Scratch;
 use crate::backend::cpu::simd::vectorize;
 use crate::backend::cpu::{CpuBackend, decisions};

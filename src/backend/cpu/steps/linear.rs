@@ -106,14 +106,6 @@ pub fn negate_words(simd: Simd, q: &Modulus, target: &mut [u64]) {
     Polynomials { simd, modulus: *q }.negate(target, None);
 }
 
-/// `x - y`, plus `q` if that borrows. The borrow is worked out in the sign bit, which vectorises at every level.
-#[inline(always)]
-pub fn subtract_or_wrap(x: u64, y: u64, q: u64) -> u64 {
-    let difference = x.wrapping_sub(y);
-    let borrow = (!x & y) | (!(x ^ y) & difference);
-    select_unpredictable((borrow as i64) < 0, difference.wrapping_add(q), difference)
-}
-
 /// `[-q, q)` to `[0, q)`. A test of the sign vectorises at every level, which an unsigned comparison does not.
 #[inline(always)]
 pub fn add_if_negative(x: u64, q: u64) -> u64 {
