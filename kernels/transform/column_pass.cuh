@@ -65,6 +65,10 @@ public:
         repeat<WORDS>([&](int word) { (limb + inner_index(0))[word * ROW] = field.to_bits(values[word]); });
     }
 
+    DEVICE static void load_outer(const u64 *limb, u64 *words) {
+        repeat<WORDS>([&](int word) { words[word] = load(limb + outer_index(word)); });
+    }
+
     DEVICE static void load_inner(const u64 *limb, u64 *words) {
         repeat<WORDS>([&](int word) { words[word] = load(limb + inner_index(0) + word * ROW); });
     }

@@ -18,7 +18,7 @@ DEVICE void forward_columns(const ForwardColumns &params) {
     const u64 *source = blockIdx.y < params.base.own_count ? params.source.limb(blockIdx.z, blockIdx.y) : target;
     u64 words[Pass::WORDS];
     await_operands();
-    repeat<Pass::WORDS>([&](int word) { words[word] = load(source + Pass::outer_index(word)); });
+    Pass::load_outer(source, words);
     pass.forward(params.base[blockIdx.y], words, target);
 }
 

@@ -104,7 +104,7 @@ impl KeySwitches {
     ) -> Result<()> {
         let mut prepared = SmallVec::<[_; 32]>::new();
         let (method, shortcut) = match &mut choice {
-            Choice::Direct => (Method::Direct, switch.rescales.then_some(Shortcut::MergedDivision)),
+            Choice::Direct => (Method::Direct, None),
             Choice::KeepingDigits(_, _, words) => (Method::KeepingDigits(P::Words::of_mut(words)), None),
             Choice::Hoisted(form) => {
                 let Kind::Digits { element } = form.kind else { unreachable!("hoisting takes digits") };
@@ -115,12 +115,14 @@ impl KeySwitches {
                 (Method::Decomposed(&prepared), Some(Shortcut::DecomposedKey))
             }
         };
+        let merges_division = switch.rescales && !method.shares_digits();
         let kept_element = processor.compute(&mut [target], |backend, targets| {
             stack(backend, if method.shares_digits() { 1 } else { self.count }, targets[0])?;
             switch_keys(backend, method, targets[0])
         })?;
         drop(prepared);
         shortcut.inspect(|&shortcut| STATS.count_shortcut(shortcut, self.count));
+        STATS.count_shortcut(Shortcut::MergedDivision, if merges_division { self.count } else { 0 });
         match (choice, kept_element.zip(self.source.as_ref())) {
             (Choice::KeepingDigits(_claim, charge, words), Some((element, source))) => {
                 let hoisted = switch.elements.iter().filter(|&&own| own != element).count();

@@ -161,9 +161,9 @@ TEST_P(DeviceCache, DigitsGoOnceOthersAreSwitchedAloneOrInABatch) {
 }
 
 /// A small chain for which key decomposition is worthwhile on the configured backend.
-Parameters long_chain(scheme_type scheme) {
+Parameters long_chain(scheme_type scheme, std::size_t cuda_degree = 32768) {
     if (!is_on("cpu")) {
-        return {scheme, is_on("cuda") ? 32768U : 1024U, std::vector<int>(is_on("cuda") ? 32 : 24, 60)};
+        return {scheme, is_on("cuda") ? cuda_degree : 1024U, std::vector<int>(is_on("cuda") ? 32 : 24, 60)};
     }
     const std::string level = sealjet::setting("SEALJET_SIMD");
     if (level == "avx2") {
@@ -450,6 +450,22 @@ TEST_P(MergedDivision, ServesAKeySwitchAndItsRescale) {
             EXPECT_EQ(count_of("merged_division"), rig.is_ntt_form() ? 1U : 0U) << call.name;
             EXPECT_EQ(count_of("flushes"), 1U) << "the check has needed the key switch by itself";
         }
+    }
+}
+
+TEST_P(MergedDivision, ServesAPreparedKeyToo) {
+    for (const auto scheme : schemes) {
+        if (scheme == scheme_type::bfv) {
+            continue;
+        }
+        Rig rig(long_chain(scheme, 8192));
+        const auto &ev = rig.evaluator;
+        const State state = make_state(rig, rig.top());
+        ASSERT_GT(calls_until_prepared(rig, state, rig.relin_keys()), 0);
+        const Call call = CALL(ev.relinearize(s.product, rig.relin_keys(), s.out), divide(rig, s.out));
+        expect_same_as_stock(rig, state, {call}, Start::on_host);
+        EXPECT_EQ(count_of("decomposed_key"), 1U);
+        EXPECT_EQ(count_of("merged_division"), 1U);
     }
 }
 

@@ -6,11 +6,11 @@ use super::key_switch::Batch;
 use crate::backend::Shape;
 use crate::backend::gpu::device::DeviceArray;
 use crate::backend::gpu::kernels::{
-    FINISH_KEY, INVERSE_HALVES, LIFT_KEY, PREPARED_PRODUCT, RETURN_SUMS, SPREAD_HALVES,
+    FINISH_KEY, INVERSE_HALVES, LIFT_KEY, MERGE_REMAINDERS, PREPARED_PRODUCT, RETURN_SUMS, SPREAD_HALVES,
 };
 use crate::backend::gpu::params::{
-    Addend, FinishKey, Galois, InverseHalves, LANES, LiftKey, Operands, Polys, PreparedProduct, Quotient, ReturnSums,
-    STRIP, SpreadDigits, SpreadHalves, staged_bytes,
+    Addend, FinishKey, Galois, InverseHalves, LANES, LiftKey, MergeRemainders, Operands, Polys, PreparedProduct,
+    Quotient, ReturnSums, STRIP, SpreadDigits, SpreadHalves, staged_bytes,
 };
 use crate::backend::gpu::session::Session;
 use crate::error::Result;
@@ -48,7 +48,13 @@ impl Session<'_> {
         Ok(prepared)
     }
 
-    pub(super) fn switch_decomposed(&self, batch: Batch, entries: &[&DeviceArray]) -> Result<DeviceArray> {
+    /// With `rescales`, which needs NTT form, the result has been divided by its last prime too.
+    pub(super) fn switch_decomposed(
+        &self,
+        batch: Batch,
+        entries: &[&DeviceArray],
+        rescales: bool,
+    ) -> Result<DeviceArray> {
         let ((table, layout), Batch { count, limbs, .. }) = (self.tables.decomposition(&self.streams)?, batch);
         let (auxiliary, groups) = (table.auxiliary.address(), layout.groups_at(limbs));
 
@@ -73,9 +79,11 @@ impl Session<'_> {
         let inverse = InverseHalves { target: sums.polys, auxiliary };
         self.launch_columns(INVERSE_HALVES, [layout.auxiliary as u32, (2 * count * groups) as u32], inverse)?;
 
-        let (result, is_ntt_form) = (self.result(batch.pairs(limbs))?, self.chain.form == Form::Ntt);
-        let quotient = self.switch_quotient(batch, Polys::zeroed(), false, &result)?;
-        let Quotient { target, primes, divisor, addend, witness, .. } = quotient;
+        let result = self.result(batch.pairs(limbs - usize::from(rescales)))?;
+        let unrescaled = rescales.then(|| self.arrays().scratch(batch.pairs(limbs))).transpose()?;
+        let (target, is_ntt_form) = (unrescaled.as_ref().unwrap_or(&result).polys, self.chain.form == Form::Ntt);
+        let quotient = self.switch_quotient(batch, Polys::zeroed(), rescales, &result)?;
+        let Quotient { primes, divisor, addend, witness, .. } = quotient;
         let (addend, witness) = if is_ntt_form { (Addend::zeroed(), 0) } else { (addend, witness) };
         let (source, special) = (sums.polys, table.special);
         let params =
@@ -84,9 +92,26 @@ impl Session<'_> {
         let shared_bytes = staged_bytes(groups as u32 * table.special.steps);
         self.launcher().launch_shaped(RETURN_SUMS, grid, block, shared_bytes, params)?;
         if is_ntt_form {
-            self.forward_columns(Operands::one(result.polys, 2 * count), result.polys, self.base(limbs)?)?;
+            if rescales {
+                self.merge_remainders(batch, target, quotient)?;
+            } else {
+                self.forward_columns(Operands::one(target, 2 * count), target, self.base(limbs)?)?;
+            }
             self.divide_rows(quotient)?;
         }
         Ok(result.array)
+    }
+
+    /// Adds the rescale's remainders to what `return_sums` left in `source`, and starts their transform for `divide_rows`.
+    fn merge_remainders(&self, batch: Batch, source: Polys, quotient: Quotient) -> Result<()> {
+        let (Batch { count, limbs, addend }, Quotient { target, primes, .. }) = (batch, quotient);
+        // The switched polynomials lie between the addends. Transforming a limb of them too keeps this to one launch.
+        let polys = count * (addend.count as usize + 1);
+        let last = self.arrays().scratch(Shape { polys, limbs: 1 })?;
+        let last_base = self.tables.base_from(&self.streams, limbs - 1, 1)?;
+        self.inverse_rows(addend.polys.starting_at(0, limbs - 1), last.polys, last_base, polys, addend.galois)?;
+        let addend = Addend { polys: last.polys, galois: Galois::IDENTITY, ..addend };
+        let params = MergeRemainders { source, addend, target, primes, divisors: self.both_divisors(limbs)? };
+        self.spread_divisor(MERGE_REMAINDERS, batch.pairs(limbs - 1), params)
     }
 }

@@ -85,7 +85,7 @@ impl Session<'_> {
         source: &DeviceArray,
     ) -> Result<(DeviceArray, Option<u32>)> {
         let (switched, is_rescaled, kept_element) = if let Method::Decomposed(entries) = method {
-            (self.switch_decomposed(self.batch(switch, source)?, entries)?, false, None)
+            (self.switch_decomposed(self.batch(switch, source)?, entries, switch.rescales)?, switch.rescales, None)
         } else {
             let (Undivided { batch, sums, rescales, _source }, kept_element) =
                 self.undivided(switch, method, source)?;

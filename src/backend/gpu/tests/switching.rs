@@ -145,12 +145,14 @@ fn prepared_keys_take_the_largest_digits_at_the_largest_degree() {
 
 #[test]
 fn a_merged_division_equals_two() {
-    for (log_degree, widths) in [(10, [60, 50, 40, 60]), (11, [30, 60, 55, 36])] {
+    for (log_degree, widths) in [(10, [60, 50, 40, 60]), (11, [30, 60, 55, 36]), (13, [36, 40, 60, 60])] {
         for case in cases(log_degree, &widths).filter(|case| case.chain.form == Form::Ntt) {
-            let key = Vec::from_iter(&case.resident_key);
-            for (limbs, elements, count) in [(3, &[][..], 2), (3, &[5], 1), (2, &[], 1)] {
+            let (key, prepared) = (Vec::from_iter(&case.resident_key), case.prepared_key());
+            for (limbs, elements, count) in [(3, &[][..], 2), (3, &[5], 2), (2, &[], 1)] {
                 let switch = Switch { limbs, elements, key: &key, rescales: true };
-                case.check(switch, &case.stack(switch, count), Method::Direct);
+                for method in [Method::Direct, Method::Decomposed(&Vec::from_iter(&prepared))] {
+                    case.check(switch, &case.stack(switch, count), method);
+                }
             }
         }
     }
