@@ -63,12 +63,9 @@ sanitized_plans() {
     done
 }
 
-# These tests are large, so racecheck takes only the kernels with shared memory that no smaller test launches.
-sanitized_switching() {
-    local only=()
-    [[ $1 == racecheck ]] && only=(--kernel-name=kne={keys_product,lift_key,finish_key,prepared_product,return_sums} --kernel-name=kns=_halves_)
-    sanitized "$1" "${only[@]}" "$kit/sealjet_tests" --gtest_filter='DeviceCache.*/cuda:SeveralKeys.*/cuda'
-}
+# raced FILTER OPTION...: racecheck takes minutes on a large test, so the options pick the kernels with shared memory that
+# no smaller test launches.
+raced() { sanitized racecheck "${@:2}" "$kit/sealjet_tests" --gtest_filter="$1"; }
 
 stage_smoke() {
     job doctor env SEALJET_BACKEND=cuda "$kit/sealjet" doctor
@@ -119,11 +116,16 @@ stage_upstream() {
 }
 
 stage_sanitizer() {
+    job memcheck-switching sanitized memcheck "$kit/sealjet_tests" --gtest_filter='DeviceCache.*/cuda:SeveralKeys.*/cuda:MergedDivision.*Prepared*/cuda'
+    job racecheck-keys raced 'SeveralKeys.*/cuda' --kernel-name=kne=keys_product
+    # Each of a key's entries is prepared by the same three launches.
+    job racecheck-preparing raced 'MergedDivision.*Prepared*/cuda' --kernel-name=kne={lift_key,finish_key} --kernel-name=kns=spread_halves --launch-count=6
+    job racecheck-prepared raced 'MergedDivision.*Prepared*/cuda:DeviceCache.*WithoutFp64Too/cuda' \
+        --kernel-name=kne={prepared_product,return_sums} --kernel-name=kns={inverse_halves,merge_remainders}
     for tool in memcheck racecheck; do
         job "$tool-plans" sanitized_plans $tool
         job "$tool-recording" sanitized $tool "$kit/sealjet_tests" --gtest_filter='Fusion.*/cuda:LongSums.*/cuda_performance'
-        job "$tool-switching" sanitized_switching $tool
-        job "$tool-sums" sanitized $tool "$kit/sealjet_tests" --gtest_filter='MergedDivision.*/cuda:SwitchSums.Still*/cuda_memory'
+        job "$tool-sums" sanitized $tool "$kit/sealjet_tests" --gtest_filter='MergedDivision.*/cuda:SwitchSums.Still*/cuda_memory-*Prepared*'
         job "$tool-batches" sanitized $tool "$kit/sealjet_tests" --gtest_filter='*Batches.*/cuda:Seeded*/cuda-*Join*:*ALoop*'
         job "$tool-layers" sanitized $tool "$kit/sealjet_tests" --gtest_filter='CompactKeys.Serve*/cuda:PeriodicWeights.AreEnc*/cuda_memory:RotatedProducts.AreOne*/cuda'
         for variant in performance memory integer; do
