@@ -51,8 +51,9 @@ A case is named BACKEND/FAMILY/SET/OPERATION/MODE, as in cuda/ckks/n15/rotate/qu
 
 Each result is checked first. Each time is the median of five batches, or of three if a call takes over 0.1 s.
 
-  --selection=NAME           quick (the default); summary_gpu or summary_cpu for the main figures; gpu or cpu
-                             for every operation and the papers' experiments; programs; services; or custom
+  --selection=NAME           quick (the default); summary_gpu or summary_cpu for the main figures; papers_gpu or
+                             papers_cpu for the papers' experiments; gpu or cpu for those and every operation;
+                             programs; services; or custom
   --benchmark_filter=REGEX   the cases to run, from all or from the selection given; a leading - inverts it
   --benchmark_list_tests     print the names of the cases
   --benchmark_out=FILE       also write JSON

@@ -9,6 +9,7 @@ namespace bench {
 std::string selection_filter(const std::string &name) {
     const std::string schemes = "(bfv|bgv|ckks)";
     const std::string transforms = "(cyclic|negacyclic|negacyclic_inverse|polymul)";
+    const std::string carm_sets = "n1([2-467]|5_l16)";
     const std::string main_operations =
         "(ckks/n.*/(mul|mul_relin_rescale|rotate)|bgv/n.*/(mul_relin|mul_coeff)|bfv/n.*/(mul|rotate))";
     const std::map<std::string, std::vector<std::string>> selections{
@@ -58,15 +59,28 @@ std::string selection_filter(const std::string &name) {
              "cpu/reduce/n12_.*/queued",
              "(off|cpu)/bfv_client/n1[35]/.*",
          }},
+        {"papers_gpu",
+         {
+             "cuda/(plan/n[0-9]+_l[0-9]+(_x[0-9]+)?|" + transforms + "/n[^/]*|reduce/n20_[^/]*)/.*/queued",
+             "off/plan/n[0-9]+_l[0-9]+/i?ntt/queued",
+             "(off|cuda)/((bfv|ckks)/" + carm_sets + "/mul|bgv/" + carm_sets + "/mul_coeff)/queued",
+         }},
+        {"papers_cpu",
+         {
+             "(off|cpu)/plan/n1[0-7]_l1(_x[0-9]+)?/(i?ntt|mul)/queued",
+             "cpu/(" + transforms + "/n|reduce/n12_).*/queued",
+         }},
         {"programs", {"(off|cpu|cuda|auto)(_immediate)?/program/n.*"}},
         {"services", {"(off|cpu|cuda|auto)/service/full/.*"}},
         {"custom", {"(off|cpu|cuda)/.*/custom/.*/queued"}},
     };
     const auto found = selections.find(name);
     if (found == selections.end()) {
-        throw std::invalid_argument(
-            "--selection takes quick, summary_gpu, summary_cpu, gpu, cpu, programs, services or custom, not '" + name +
-            "'");
+        std::string names;
+        for (const auto &selection : selections) {
+            names += selection.first + ", ";
+        }
+        throw std::invalid_argument("--selection takes one of " + names + "not '" + name + "'");
     }
     std::string filter;
     for (const std::string &pattern : found->second) {

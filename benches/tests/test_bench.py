@@ -280,6 +280,11 @@ class Report(BenchTest):
         self.assertRegex(page, r"\| dit \| [\d.,]+ \| [\d.,]+ \|")
         self.assertNotIn("other GPU libraries", page)
 
+    def test_the_papers_selections_have_the_papers_cases(self) -> None:
+        for backend in ("gpu", "cpu"):
+            self.assertLess(set(listed(f"--selection=papers_{backend}")), set(listed(f"--selection={backend}")))
+        self.assertLessEqual(set(baselines.PAPERS), set(self.made_up_run("papers_gpu").cases))
+
     def test_the_gpu_selection_fills_every_table(self) -> None:
         self.made_up_run("gpu")
         page = self.write_report()
