@@ -455,10 +455,10 @@ TEST_P(MergedDivision, ServesAKeySwitchAndItsRescale) {
 
 TEST_P(MergedDivision, ServesAPreparedKeyToo) {
     for (const auto scheme : schemes) {
-        if (scheme == scheme_type::bfv) {
+        Rig rig(long_chain(scheme, 8192));
+        if (!rig.is_ntt_form()) {
             continue;
         }
-        Rig rig(long_chain(scheme, 8192));
         const auto &ev = rig.evaluator;
         const State state = make_state(rig, rig.top());
         ASSERT_GT(calls_until_prepared(rig, state, rig.relin_keys()), 0);
