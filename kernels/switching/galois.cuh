@@ -32,7 +32,7 @@ struct Galois {
                 words[word] = load_coefficient(limb, Pass::outer_index(word), log_degree, prime.modulus.value);
             });
         } else {
-            repeat<Pass::WORDS>([&](int word) { words[word] = load(limb + Pass::outer_index(word)); });
+            Pass::load_outer(limb, words);
         }
     }
 
