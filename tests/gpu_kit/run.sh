@@ -117,7 +117,7 @@ stage_upstream() {
 
 stage_sanitizer() {
     job memcheck-switching sanitized memcheck "$kit/sealjet_tests" --gtest_filter='DeviceCache.*/cuda:SeveralKeys.*/cuda:MergedDivision.*Prepared*/cuda'
-    job racecheck-keys raced 'SeveralKeys.*/cuda' --kernel-name=kne=keys_product
+    job racecheck-keys raced 'SeveralKeys.*/cuda:DeviceCache.Digits*/cuda' --kernel-name=kne=keys_product
     # Each of a key's entries is prepared by the same three launches.
     job racecheck-preparing raced 'MergedDivision.*Prepared*/cuda' --kernel-name=kne={lift_key,finish_key} --kernel-name=kns=spread_halves --launch-count=6
     job racecheck-prepared raced 'MergedDivision.*Prepared*/cuda:DeviceCache.*WithoutFp64Too/cuda' \
